@@ -1,0 +1,5 @@
+import sys
+
+from traversal.cli import main
+
+sys.exit(main())

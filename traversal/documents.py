@@ -1,0 +1,115 @@
+"""The shared vocabulary: documents, passages, links and the view that every read takes."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+NameKind = Literal["path", "title", "alias"]
+"""`path` names only serve written links; titles and aliases are also looked for in prose."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link as its author wrote it. It is resolved during a walk, so one edit touches one document."""
+
+    target: str
+    """A page's path or name; empty for the page that holds the link."""
+    fragment: str = ""
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The world and the span of time in which a document holds."""
+
+    name: str | None = None
+    valid_from: date | None = None
+    valid_to: date | None = None
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A passage as it leaves its file, before the store has numbered it."""
+
+    text: str
+    """Verbatim. Quotes are checked against this."""
+    body: str
+    """The text without markup."""
+    heading: str = ""
+    context: str = ""
+    """Parent bullets or the table's header."""
+    line: int | None = None
+    last_line: int | None = None
+    """Equal to `line` when the text's own line breaks are not the file's, as in a JSONL record."""
+    page: int | None = None
+    links: tuple[Link, ...] = ()
+    anchors: tuple[str, ...] = ()
+
+
+@dataclass
+class Document:
+    id: str
+    title: str
+    cuts: list[Cut]
+    names: list[tuple[NameKind, str]] = field(default_factory=list)
+    kind: str = "source"
+    written: date | None = None
+    frame: Frame = Frame()
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A stored passage, with what a citation needs to know about its document."""
+
+    id: int
+    module_id: int
+    document_id: int
+    position: int
+    text: str
+    body: str
+    heading: str
+    context: str
+    line: int | None
+    last_line: int | None
+    page: int | None
+    module: str
+    document: str
+    title: str
+    path: str | None
+
+    @property
+    def searchable(self) -> str:
+        return searchable(self.title, self.heading, self.context, self.body)
+
+    def line_of(self, offset: int) -> int | None:
+        if self.line is None or self.last_line is None:
+            return None
+        return min(self.line + self.text.count("\n", 0, offset), self.last_line)
+
+    @property
+    def label(self) -> str:
+        return " > ".join(part for part in (self.title, self.heading) if part) or self.document
+
+
+def searchable(title: str, heading: str, context: str, body: str) -> str:
+    """What the embedder, the keyword index and the ranker see of a passage."""
+    place = " > ".join(part for part in (title, heading, context) if part)
+    return f"{place}: {body}" if place else body
+
+
+@dataclass(frozen=True)
+class Module:
+    id: int
+    name: str
+    version: int
+    """Rises with every change to the module's documents."""
+    local_only: bool
+
+
+@dataclass(frozen=True)
+class View:
+    """What one question may see. Every read takes one, so scope holds by construction."""
+
+    modules: tuple[Module, ...]
+    within: str | None = None
+    """Only this file, or the files under this folder."""

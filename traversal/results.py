@@ -1,0 +1,123 @@
+"""What the calls of `Memory` return. `--json` prints the same fields."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from traversal.budget.limits import Limit
+from traversal.documents import Passage
+from traversal.trace.events import Event, Spend, Status
+
+
+class _Place(BaseModel):
+    module: str
+    document: str
+    path: str | None
+    title: str
+    heading: str
+    line: int | None
+    page: int | None
+    passage: str
+    """Its id, for `show`."""
+
+
+def _place(passage: Passage, offset: int) -> dict[str, object]:
+    fields = {name: getattr(passage, name) for name in ("module", "document", "path", "title", "heading", "page")}
+    return fields | {"line": passage.line_of(offset), "passage": f"p{passage.id}"}
+
+
+class Citation(_Place):
+    quote: str
+
+    @classmethod
+    def of(cls, passage: Passage, start: int, end: int) -> "Citation":
+        return cls.model_validate(_place(passage, start) | {"quote": passage.text[start:end]})
+
+
+class Hit(_Place):
+    text: str
+    context: str
+    """The parent bullets or table header that the text stands under."""
+    score: float
+    """Higher is better. Comparable within one list only."""
+    via: str
+
+    @classmethod
+    def of(cls, passage: Passage, score: float, via: str) -> "Hit":
+        found = {"text": passage.text, "context": passage.context, "score": round(score, 4), "via": via}
+        return cls.model_validate(_place(passage, 0) | found)
+
+
+class Usage(Spend):
+    seconds: float
+
+
+class AgentResult(BaseModel):
+    id: str
+    parent: str | None
+    question: str
+    status: Status | Literal["failed", "stopped"]
+    answer: str | None
+    granted: Spend
+    used: Spend
+    """Descendants included."""
+
+
+class Retrieval(BaseModel):
+    run: str
+    hits: list[Hit]
+    warnings: list[str]
+    stopped_by: Limit | None
+    usage: Usage
+
+
+class Answer(Retrieval):
+    status: Status
+    answer: str | None
+    inferred: bool
+    citations: list[Citation]
+    reason: str
+    agents: list[AgentResult]
+
+
+class Trace(BaseModel):
+    run: str
+    started: str
+    question: str
+    erased: bool
+    """A passage that the run saw has been removed or changed, so its events and result are gone."""
+    events: list[Event]
+    result: Answer | Retrieval | None
+
+
+class ShownLink(BaseModel):
+    direction: Literal["out", "in"]
+    label: str
+    document: str | None
+    """None for a link to a page that does not exist."""
+    passage: str | None
+
+
+class Shown(BaseModel):
+    passages: list[Hit]
+    links: list[ShownLink]
+    warnings: list[str]
+
+
+class ModuleStatus(BaseModel):
+    name: str
+    version: int
+    local_only: bool
+    paths: list[str]
+    documents: int
+    passages: int
+
+
+class StoreStatus(BaseModel):
+    store: str
+    format: int
+    embedder: str | None
+    model: str | None
+    modules: list[ModuleStatus]
+    runs: int
+    warnings: list[str]

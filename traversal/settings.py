@@ -1,0 +1,56 @@
+"""Settings: a config file, then `TRAVERSAL_*` variables, then flags and arguments. Later ones win."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from traversal.bundled import read_toml
+from traversal.errors import UsageError
+
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    store: Path = Field(default_factory=lambda: platformdirs.user_data_path("traversal"))
+    models: Path = Field(default_factory=lambda: platformdirs.user_cache_path("traversal") / "models")
+    overrides: Path | None = None
+    model: str | None = None
+    sub_model: str | None = None
+    api_base: str | None = None
+    prices: dict[str, tuple[Price, Price]] = {}
+    """Dollars for a million input and a million output tokens, by model."""
+    budget: str = "default"
+    concurrency: int = Field(default=4, ge=1)
+    embedder: str | None = None
+    embedder_api_base: str | None = None
+    sync: bool = True
+
+
+def config_path() -> Path:
+    named = os.environ.get("TRAVERSAL_CONFIG")
+    return Path(named).expanduser() if named else platformdirs.user_config_path("traversal") / "config.toml"
+
+
+def load(**given: object) -> Settings:
+    path = config_path()
+    values = read_toml(path) if path.exists() or os.environ.get("TRAVERSAL_CONFIG") else {}
+    origins = dict.fromkeys(values, str(path))
+    for name in Settings.model_fields:
+        if value := os.environ.get(variable := f"TRAVERSAL_{name.upper()}"):
+            values[name], origins[name] = value, variable
+    values |= {name: value for name, value in given.items() if value is not None}
+    try:
+        settings = Settings(**values)
+    except ValidationError as error:
+        name, cause = str(error.errors()[0]["loc"][0]), error.errors()[0]["msg"]
+        cause = cause if name in Settings.model_fields else "there is no such setting"
+        raise UsageError(
+            f"The setting {name!r} from {origins.get(name, 'the call')} is wrong ({cause}); see docs/settings.md."
+        ) from None
+    paths = {name: Path(os.path.realpath(v.expanduser())) for name, v in settings if isinstance(v, Path)}
+    return settings.model_copy(update=paths)

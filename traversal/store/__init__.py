@@ -1,0 +1,27 @@
+"""SQLite, which is the truth, and Chroma, which is a disposable index. No other part knows either."""
+
+from pathlib import Path
+
+from traversal.store.catalog import Catalog
+from traversal.store.database import Database
+from traversal.store.journal import Journal
+from traversal.store.keywords import Keywords
+from traversal.store.sources import Sources
+from traversal.store.vectors import Vectors
+from traversal.store.writer import Writer
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.database = Database(folder)
+        self.sources = Sources(self.database)
+        self.writer = Writer(self.database)
+        self.catalog = Catalog(self.database)
+        self.keywords = Keywords(self.database)
+        self.vectors = Vectors(self.database)
+        self.journal = Journal(self.database)
+
+    def close(self) -> None:
+        self.vectors.close()
+        self.database.close()

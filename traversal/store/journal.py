@@ -1,0 +1,156 @@
+"""What a run leaves in the store: its request, events, paid replies, ledger and result."""
+
+import json
+import sqlite3
+import uuid
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock
+
+from traversal.errors import UsageError
+from traversal.store.database import IN, Database, many
+
+# Another process may erase a run while it goes on; from then on nothing that could hold text is kept.
+_UNLESS_ERASED = "WHERE NOT (SELECT erased FROM runs WHERE id = ?1)"
+
+
+def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
+    rows = db.execute(f"SELECT DISTINCT run FROM run_passages WHERE passage {IN}", (many(passages),))
+    _erase(db, [run for (run,) in rows.fetchall()])
+
+
+def _erase(db: sqlite3.Connection, runs: list[str]) -> None:
+    if runs:
+        db.execute(f"UPDATE runs SET erased = 1, result = NULL WHERE id {IN}", (many(runs),))
+        for table in ("events", "replies", "run_passages"):
+            db.execute(f"DELETE FROM {table} WHERE run {IN}", (many(runs),))
+        db.execute("INSERT OR REPLACE INTO meta VALUES ('purge runs', ?)", (uuid.uuid4().hex,))
+
+
+def delete_erased_checkpoints(database: Database) -> None:
+    files = [(path.name.partition(".")[0], path) for path in (database.folder / "runs").glob("*.sqlite*")]
+    erased = database.column(f"SELECT id FROM runs WHERE erased AND id {IN}", many(run for run, _ in files))
+    for run, path in files:
+        if run in erased:
+            path.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    id: str
+    started: str
+    question: str
+    request: dict[str, Any]
+    result: dict[str, Any] | None
+    erased: bool
+
+
+class Journal:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def begin(self, question: str, request: dict[str, Any]) -> "RunRecord":
+        id = uuid.uuid4().hex[:10]
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        sql = "INSERT INTO runs (id, started, question, request) VALUES (?, ?, ?, ?)"
+        self._db.rows(sql, id, started, question, json.dumps(request))
+        return self.record(id)
+
+    def record(self, id: str) -> "RunRecord":
+        return RunRecord(self._db, id)
+
+    def find(self, prefix: str | None) -> SavedRun:
+        """The run whose id starts so; the latest for None."""
+        rows = self._db.rows(
+            "SELECT id, started, question, request, result, erased FROM runs "
+            "WHERE substr(id, 1, length(?1)) = ?1 ORDER BY rowid DESC LIMIT 2",
+            prefix or "",
+        )
+        if not rows:
+            cause = f"There is no run {prefix!r}" if prefix else "This store has no runs yet"
+            raise UsageError(f"{cause}; `traversal ask` prints the id of each run.")
+        if prefix and len(rows) > 1:
+            raise UsageError(f"Several runs start with {prefix!r}; give more of the id.")
+        id, started, question, request, result, erased = rows[0]
+        return SavedRun(id, started, question, json.loads(request), json.loads(result or "null"), bool(erased))
+
+    def count(self) -> int:
+        return int(self._db.value("SELECT count(*) FROM runs"))
+
+
+class RunRecord:
+    """Entries have keys, so a step that is run again after a crash replaces what it wrote before."""
+
+    def __init__(self, database: Database, id: str) -> None:
+        self._db, self.id = database, id
+
+    def together(self) -> AbstractContextManager[object]:
+        return self._db.write()
+
+    @property
+    def checkpoints(self) -> Path:
+        """A file for each run: erasing is unlinking, and runs never wait for each other."""
+        return self._db.folder / "runs" / f"{self.id}.sqlite"
+
+    def lock(self) -> BaseFileLock:
+        return FileLock(self.checkpoints.with_suffix(".lock"), thread_local=False)
+
+    def delete_checkpoints(self) -> None:
+        for path in self.checkpoints.parent.glob(f"{self.id}.*"):
+            path.unlink(missing_ok=True)
+
+    def erase(self) -> None:
+        with self._db.write() as db:
+            _erase(db, [self.id])
+
+    def is_erased(self) -> bool:
+        return bool(self._db.value("SELECT erased FROM runs WHERE id = ?", self.id))
+
+    def saw(self, passages: Iterable[int]) -> None:
+        """Call before any text of these passages is recorded."""
+        if not (ids := set(passages)):
+            return
+        with self._db.write() as db:
+            if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", many(ids)) < len(ids):
+                _erase(db, [self.id])
+            sql = f"INSERT OR IGNORE INTO run_passages SELECT ?1, value FROM json_each(?2) {_UNLESS_ERASED}"
+            db.execute(sql, (self.id, many(ids)))
+
+    def add_event(self, key: str, event: str) -> None:
+        self._db.rows(
+            f"INSERT INTO events (run, key, event) SELECT ?1, ?2, ?3 {_UNLESS_ERASED} "
+            "ON CONFLICT DO UPDATE SET event = ?3",
+            *(self.id, key, event),
+        )
+
+    def events(self, kinds: Iterable[str] = ()) -> list[str]:
+        sql = f"SELECT event FROM events WHERE run = ? AND (? OR json_extract(event, '$.kind') {IN}) ORDER BY id"
+        return self._db.column(sql, self.id, not kinds, many(kinds))
+
+    def save_conversation(self, key: str, conversation: dict[str, Any]) -> None:
+        """A request's messages, followed by the model's reply."""
+        sql = f"REPLACE INTO replies SELECT ?1, ?2, ?3 {_UNLESS_ERASED}"
+        self._db.rows(sql, self.id, key, json.dumps(conversation, ensure_ascii=False))
+
+    def conversation(self, key: str) -> dict[str, Any]:
+        saved = self._db.value("SELECT conversation FROM replies WHERE run = ? AND key = ?", self.id, key)
+        return dict(json.loads(saved or "{}"))
+
+    def write_entry(self, key: str, entry: dict[str, Any]) -> None:
+        sql = "INSERT INTO ledger (run, key, entry) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET entry = ?3"
+        self._db.rows(sql, self.id, key, json.dumps(entry))
+
+    def entries(self) -> dict[str, dict[str, Any]]:
+        rows = self._db.rows("SELECT key, entry FROM ledger WHERE run = ? ORDER BY id", self.id)
+        return {key: json.loads(entry) for key, entry in rows}
+
+    def save_request(self, request: dict[str, Any]) -> None:
+        self._db.rows("UPDATE runs SET request = ?, result = NULL WHERE id = ?", json.dumps(request), self.id)
+
+    def finish(self, result: str) -> None:
+        self._db.rows("UPDATE runs SET result = ? WHERE id = ? AND NOT erased", result, self.id)

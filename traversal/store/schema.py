@@ -1,0 +1,127 @@
+"""The tables. A change of format appends a step to MIGRATIONS; released steps never change."""
+
+_FIRST = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE modules (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    version INTEGER NOT NULL DEFAULT 0,
+    local_only INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE roots (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    module INTEGER NOT NULL REFERENCES modules,
+    path TEXT NOT NULL UNIQUE,
+    is_folder INTEGER NOT NULL,
+    device TEXT NOT NULL,
+    excludes TEXT NOT NULL DEFAULT '[]'
+);
+CREATE TABLE removals (
+    root INTEGER NOT NULL REFERENCES roots ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    document TEXT NOT NULL,
+    PRIMARY KEY (root, path, document)
+);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    root INTEGER NOT NULL REFERENCES roots,
+    path TEXT NOT NULL,
+    stamp TEXT NOT NULL DEFAULT '',
+    hash TEXT NOT NULL DEFAULT '',
+    problems TEXT NOT NULL DEFAULT '[]',
+    UNIQUE (root, path)
+);
+
+CREATE TABLE documents (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    module INTEGER NOT NULL REFERENCES modules,
+    file INTEGER REFERENCES files,
+    name TEXT NOT NULL,
+    title TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    written TEXT, frame TEXT, valid_from TEXT, valid_to TEXT,
+    UNIQUE (file, name)
+);
+CREATE INDEX documents_by_name ON documents (name);
+CREATE TABLE names (
+    document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
+    module INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    key TEXT
+);
+CREATE INDEX names_by_document ON names (document);
+CREATE INDEX names_by_name ON names (module, name);
+CREATE INDEX names_by_key ON names (module, key) WHERE key IS NOT NULL;
+
+-- Ids only rise, so the vector index needs one number to know which passages it lacks.
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    module INTEGER NOT NULL,
+    document INTEGER NOT NULL REFERENCES documents,
+    position INTEGER NOT NULL,
+    line INTEGER, last_line INTEGER, page INTEGER,
+    digest BLOB NOT NULL,
+    twin INTEGER NOT NULL,
+    heading TEXT NOT NULL, context TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
+);
+CREATE INDEX passages_by_module ON passages (module);
+CREATE INDEX passages_by_document ON passages (document, position);
+CREATE INDEX passages_by_digest ON passages (digest);
+CREATE TABLE vectors (
+    passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE,
+    vector BLOB NOT NULL
+);
+CREATE TABLE anchors (
+    passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
+    anchor TEXT NOT NULL,
+    PRIMARY KEY (passage, anchor)
+) WITHOUT ROWID;
+CREATE INDEX anchors_by_name ON anchors (anchor);
+CREATE TABLE links (
+    passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
+    module INTEGER NOT NULL,
+    target TEXT NOT NULL, tail TEXT NOT NULL, fragment TEXT NOT NULL, label TEXT NOT NULL
+);
+CREATE INDEX links_by_passage ON links (passage);
+CREATE INDEX links_by_tail ON links (module, tail);
+
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    started TEXT NOT NULL,
+    question TEXT NOT NULL,
+    request TEXT NOT NULL,
+    result TEXT,
+    erased INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE run_passages (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    passage INTEGER NOT NULL,
+    PRIMARY KEY (passage, run)
+) WITHOUT ROWID;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    event TEXT NOT NULL,
+    UNIQUE (run, key)
+);
+CREATE TABLE replies (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    conversation TEXT NOT NULL,
+    PRIMARY KEY (run, key)
+);
+CREATE TABLE ledger (
+    id INTEGER PRIMARY KEY,
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    entry TEXT NOT NULL,
+    UNIQUE (run, key)
+)
+"""
+
+MIGRATIONS = (_FIRST,)
+FORMAT = len(MIGRATIONS)

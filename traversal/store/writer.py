@@ -1,0 +1,221 @@
+"""Every change to documents and passages, and the erasing of what they leave behind."""
+
+import hashlib
+import json
+import sqlite3
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import date
+
+from traversal import words
+from traversal.documents import Cut, Document, searchable
+from traversal.errors import UsageError
+from traversal.store import journal, keywords
+from traversal.store.database import IN, Database, many
+from traversal.store.sources import Root
+
+_PLACE = "position, line, last_line, page, heading, context"
+
+
+def digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:16]
+
+
+def searchable_cut(document: Document, cut: Cut) -> str:
+    return searchable(document.title, cut.heading, cut.context, cut.body)
+
+
+def _twin(document: Document, cut: Cut) -> int:
+    """Equal for copies of one text. A short text means little without its place, so it keeps that."""
+    text = cut.body if words.size(cut.body) >= 12 else searchable_cut(document, cut)
+    return int.from_bytes(digest(text)[:7])
+
+
+def _iso(day: date | None) -> str | None:
+    return day.isoformat() if day else None
+
+
+class Writer:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def together(self) -> AbstractContextManager[object]:
+        """Makes the changes inside it one transaction."""
+        return self._db.write()
+
+    def embedder(self) -> str | None:
+        return self._db.meta("embedder")
+
+    def check_embedder(self, name: str | None) -> None:
+        """Vectors of two embedders cannot be compared, so a store has one."""
+        stored = self.embedder()
+        if name and stored and stored != name and self._db.value("SELECT 1 FROM vectors LIMIT 1"):
+            raise UsageError(
+                f"This store was embedded with {stored}, not {name}; "
+                f"use that one, or switch with `traversal reindex --embedder {name}`."
+            )
+
+    def claim_embedder(self, name: str) -> None:
+        self.check_embedder(name)
+        self._db.set_meta("embedder", name)
+
+    def known_vectors(self, texts: Iterable[str]) -> dict[str, bytes]:
+        sql = "SELECT vector FROM passages p JOIN vectors ON passage = p.id WHERE digest = ? LIMIT 1"
+        return {text: vector for text in texts if (vector := self._db.value(sql, digest(text)))}
+
+    def open_file(self, root: Root, path: str) -> int:
+        """Marks a file as partly stored, so that a sync after a crash reads it again."""
+        return int(
+            self._db.value(
+                "INSERT INTO files (root, path) VALUES (?, ?) "
+                "ON CONFLICT DO UPDATE SET stamp = '', hash = '' RETURNING id",
+                *(root.id, path),
+            )
+        )
+
+    def close_file(self, file: int, stamp: str, hash: str, problems: Sequence[tuple[int | None, str]]) -> None:
+        sql = "UPDATE files SET stamp = ?, hash = ?, problems = ? WHERE id = ?"
+        self._db.rows(sql, stamp, hash, json.dumps(problems), file)
+
+    def put(self, module: int, file: int, document: Document, hash: str, vectors: Mapping[str, bytes]) -> None:
+        frame = document.frame
+        with self._db.write() as db:
+            id = self._db.value(
+                "INSERT INTO documents (module, file, name, title, kind, hash, written, frame, valid_from, "
+                "valid_to) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET (title, hash, "
+                "written, frame, valid_from, valid_to) = (?4, ?6, ?7, ?8, ?9, ?10) RETURNING id",
+                *(module, file, document.id, document.title, document.kind, hash, _iso(document.written)),
+                *(frame.name, _iso(frame.valid_from), _iso(frame.valid_to)),
+            )
+            db.execute("DELETE FROM names WHERE document = ?", (id,))
+            db.executemany(
+                "INSERT INTO names VALUES (?, ?, ?, ?, ?)",
+                [
+                    (id, module, kind, words.fold(name), None if kind == "path" else words.key(name))
+                    for kind, name in dict.fromkeys(document.names)
+                ],
+            )
+            self._put_passages(db, module, id, document, vectors)
+            db.execute("UPDATE modules SET version = version + 1 WHERE id = ?", (module,))
+
+    def _put_passages(
+        self, db: sqlite3.Connection, module: int, id: int, document: Document, vectors: Mapping[str, bytes]
+    ) -> None:
+        """A passage that an edit left alone keeps its id, and so its place in saved runs."""
+        old: dict[tuple[bytes, str], list[int]] = {}
+        for row in db.execute("SELECT digest, text, id FROM passages WHERE document = ?", (id,)).fetchall():
+            old.setdefault(row[:2], []).append(row[2])
+        for position, cut in enumerate(document.cuts):
+            text = searchable_cut(document, cut)
+            place = (position, cut.line, cut.last_line, cut.page, cut.heading, cut.context)
+            if same := old.get((digest(text), cut.text)):
+                passage = same.pop(0)
+                db.execute(f"UPDATE passages SET ({_PLACE}) = (?,?,?,?,?,?) WHERE id = ?", (*place, passage))
+                db.execute("DELETE FROM links WHERE passage = ?", (passage,))
+                db.execute("DELETE FROM anchors WHERE passage = ?", (passage,))
+            else:
+                passage = self._db.value(
+                    f"INSERT INTO passages ({_PLACE}, module, document, digest, twin, body, text) "
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                    *(*place, module, id, digest(text), _twin(document, cut), cut.body, cut.text),
+                )
+                db.execute("INSERT INTO vectors VALUES (?, ?)", (passage, vectors[text]))
+                keywords.insert(db, module, passage, text)
+            db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(passage, a) for a in cut.anchors])
+            for link in cut.links:
+                target = words.fold(link.target)
+                row = (passage, module, target, target.rpartition("/")[2], link.fragment, link.label)
+                db.execute("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._drop_passages(db, module, [passage for left in old.values() for passage in left])
+
+    def _drop_passages(self, db: sqlite3.Connection, module: int, passages: list[int]) -> None:
+        if passages:
+            keywords.delete(db, module, passages)
+            db.execute(f"DELETE FROM passages WHERE id {IN}", (many(passages),))
+            journal.erase_runs_that_saw(db, passages)
+            self._db.set_meta(f"purge {module}", uuid.uuid4().hex)
+
+    def drop_documents(self, documents: Sequence[int]) -> int:
+        with self._db.write() as db:
+            ids = many(documents)
+            for module in self._db.column(f"SELECT DISTINCT module FROM documents WHERE id {IN}", ids):
+                sql = f"SELECT id FROM passages WHERE document {IN} AND +module = ?"
+                self._drop_passages(db, module, self._db.column(sql, ids, module))
+                db.execute("UPDATE modules SET version = version + 1 WHERE id = ?", (module,))
+            return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,)).rowcount
+
+    def keep_only(self, file: int, names: Iterable[str]) -> int:
+        sql = f"SELECT id FROM documents WHERE file = ? AND name NOT {IN}"
+        return self.drop_documents(self._db.column(sql, file, many(names)))
+
+    def drop_files(self, files: Sequence[int]) -> int:
+        """Returns the number of documents that went."""
+        if not files:
+            return 0
+        with self._db.write() as db:
+            ids = many(files)
+            dropped = self.drop_documents(self._db.column(f"SELECT id FROM documents WHERE file {IN}", ids))
+            db.execute(f"DELETE FROM files WHERE id {IN}", (ids,))
+            return dropped
+
+    def drop_root(self, root: Root) -> int:
+        with self._db.write() as db:
+            dropped = self.drop_files(self._db.column("SELECT id FROM files WHERE root = ?", root.id))
+            db.execute("DELETE FROM roots WHERE id = ?", (root.id,))
+            if not self._db.value("SELECT 1 FROM roots WHERE module = ?", root.module):
+                keywords.drop(db, root.module)
+                db.execute("DELETE FROM modules WHERE id = ?", (root.module,))
+            return dropped
+
+    def purge(self) -> bool:
+        """Clears deleted text from the store's files. False if that must wait for another process.
+
+        The marks that ask for this are committed with the deletion, so a crash only delays it.
+        """
+        marks = self._db.rows("SELECT key, value FROM meta WHERE key LIKE 'purge %'")
+        if not marks:
+            return True
+        journal.delete_erased_checkpoints(self._db)
+        with self._db.write() as db:
+            for module in self._db.column("SELECT id FROM modules"):
+                if f"purge {module}" in dict(marks):
+                    keywords.purge(db, module)
+        if not self._db.empty_log():
+            return False
+        with self._db.write() as db:
+            db.executemany("DELETE FROM meta WHERE key = ? AND value = ?", marks)
+        return True
+
+    def reembed(self, name: str, embed: Callable[[list[str]], list[bytes]]) -> int:
+        """Switches embedder. New vectors wait in a table of their own, so an interruption loses nothing."""
+        self._db.rows(
+            "CREATE TABLE IF NOT EXISTS next_vectors (passage INTEGER PRIMARY KEY "
+            "REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL)"
+        )
+        self._db.rows("DELETE FROM next_vectors WHERE embedder != ?", name)
+        waiting = (
+            "SELECT p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = p.document "
+            "WHERE p.id > (SELECT coalesce(max(passage), 0) FROM next_vectors) ORDER BY p.id LIMIT 128"
+        )
+        while True:
+            while rows := self._db.rows(waiting):
+                vectors = embed([searchable(*row[1:]) for row in rows])
+                with self._db.write() as db:
+                    db.executemany(
+                        "INSERT OR REPLACE INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ?",
+                        [(name, vector, row[0]) for row, vector in zip(rows, vectors, strict=True)],
+                    )
+            with self._db.write() as db:
+                if self._db.rows(waiting):
+                    continue
+                count = db.execute("REPLACE INTO vectors SELECT passage, vector FROM next_vectors").rowcount
+                db.execute("DROP TABLE next_vectors")
+                db.execute("UPDATE modules SET version = version + 1")
+                self._db.set_meta("embedder", name)
+                self.outdate_index()
+                return count
+
+    def outdate_index(self) -> None:
+        """Chroma's files keep deleted vectors; only a rebuild erases them."""
+        self._db.set_meta("epoch", uuid.uuid4().hex)
