@@ -1,0 +1,1 @@
+"""Limits, and the ledger that holds a whole tree of agents to them."""

@@ -1,0 +1,124 @@
+"""Turns Hugging Face checkpoints into int8 CTranslate2 models. The stock converter needs torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ctranslate2 import specs
+from ctranslate2.specs import common_spec
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+Weights = dict[str, NDArray[Any]]
+
+
+def convert(source: Path, target: Path) -> None:
+    config = json.loads((source / "config.json").read_text(encoding="utf-8"))
+    weights = {
+        name.removeprefix("bert."): value.astype(np.float32, copy=False)
+        for name, value in load_file(source / "model.safetensors").items()
+    }
+    tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
+    vocabulary = [tokenizer.id_to_token(n) or f"<spare_{n}>" for n in range(config["vocab_size"])]
+    builders = {"bert": _bert, "t5": _t5}
+    if config["model_type"] not in builders:
+        raise ValueError(f"its architecture is {config['model_type']}, and only BERT and T5 are supported")
+    spec = builders[config["model_type"]](config, weights, vocabulary)
+    spec.validate()
+    spec.optimize(quantization="int8")
+    spec.save(str(target))
+    if "classifier.weight" in weights:
+        np.savez(target / "head.npz", weight=weights["classifier.weight"], bias=weights["classifier.bias"])
+
+
+def _linear(spec: Any, weights: Weights, *names: str) -> None:
+    """Several names are stacked: CTranslate2 computes queries, keys and values in one product."""
+    spec.weight = np.concatenate([weights[f"{name}.weight"] for name in names])
+    if f"{names[0]}.bias" in weights:
+        spec.bias = np.concatenate([weights[f"{name}.bias"] for name in names])
+
+
+def _norm(spec: Any, weights: Weights, name: str) -> None:
+    spec.gamma = weights[f"{name}.weight"]
+    if f"{name}.bias" in weights:
+        spec.beta = weights[f"{name}.bias"]
+
+
+def _bert(config: dict[str, Any], weights: Weights, vocabulary: list[str]) -> Any:
+    encoder = specs.TransformerEncoderSpec(
+        config["num_hidden_layers"],
+        config["num_attention_heads"],
+        pre_norm=False,
+        activation=common_spec.Activation.GELU,
+        layernorm_embedding=True,
+        num_source_embeddings=2,
+        embeddings_merge=common_spec.EmbeddingsMerge.ADD,
+    )
+    pooled = "classifier.weight" in weights
+    spec = specs.TransformerEncoderModelSpec(encoder, pooling_layer=pooled)
+    if pooled:
+        _linear(spec.pooler_dense, weights, "pooler.dense")
+    encoder.scale_embeddings = False
+    encoder.embeddings[0].weight = weights["embeddings.word_embeddings.weight"]
+    encoder.embeddings[1].weight = weights["embeddings.token_type_embeddings.weight"]
+    encoder.position_encodings.encodings = weights["embeddings.position_embeddings.weight"]
+    _norm(encoder.layernorm_embedding, weights, "embeddings.LayerNorm")
+    for number, layer in enumerate(encoder.layer):
+        at, attention = f"encoder.layer.{number}", layer.self_attention
+        _linear(attention.linear[0], weights, *(f"{at}.attention.self.{n}" for n in ("query", "key", "value")))
+        _linear(attention.linear[1], weights, f"{at}.attention.output.dense")
+        _norm(attention.layer_norm, weights, f"{at}.attention.output.LayerNorm")
+        _linear(layer.ffn.linear_0, weights, f"{at}.intermediate.dense")
+        _linear(layer.ffn.linear_1, weights, f"{at}.output.dense")
+        _norm(layer.ffn.layer_norm, weights, f"{at}.output.LayerNorm")
+    spec.register_vocabulary(vocabulary)
+    spec.config.unk_token = "[UNK]" if "[UNK]" in vocabulary else "<unk>"
+    spec.config.layer_norm_epsilon = config["layer_norm_eps"]
+    return spec
+
+
+def _t5(config: dict[str, Any], weights: Weights, vocabulary: list[str]) -> Any:
+    spec = specs.TransformerSpec.from_config(
+        (config["num_layers"], config["num_decoder_layers"]),
+        config["num_heads"],
+        pre_norm=True,
+        activation=common_spec.Activation.GELUTanh,
+        ffn_glu=True,
+        relative_attention_bias=True,
+        rms_norm=True,
+    )
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = weights["shared.weight"]
+    _t5_stack(spec.encoder, weights, "encoder", config["relative_attention_max_distance"])
+    _t5_stack(spec.decoder, weights, "decoder", config["relative_attention_max_distance"])
+    _linear(spec.decoder.projection, weights, "lm_head")
+    spec.register_source_vocabulary(vocabulary)
+    spec.register_target_vocabulary(vocabulary)
+    spec.config.bos_token = spec.config.decoder_start_token = "<pad>"
+    spec.config.eos_token, spec.config.unk_token = "</s>", "<unk>"
+    return spec
+
+
+def _t5_stack(stack: Any, weights: Weights, side: str, distance: int) -> None:
+    stack.scale_embeddings = False
+    _norm(stack.layer_norm, weights, f"{side}.final_layer_norm")
+    # Only the first block has a position bias; the others share it.
+    bias = weights[f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"]
+    for number, layer in enumerate(stack.layer):
+        at, own = f"{side}.block.{number}.layer", layer.self_attention
+        own.queries_scale = 1.0
+        own.relative_attention_bias, own.relative_attention_max_distance = bias, np.int32(distance)
+        _linear(own.linear[0], weights, *(f"{at}.0.SelfAttention.{n}" for n in "qkv"))
+        _linear(own.linear[1], weights, f"{at}.0.SelfAttention.o")
+        _norm(own.layer_norm, weights, f"{at}.0.layer_norm")
+        if side == "decoder":
+            layer.attention.queries_scale = 1.0
+            for linear, names in zip(layer.attention.linear, ("q", "kv", "o"), strict=True):
+                _linear(linear, weights, *(f"{at}.1.EncDecAttention.{n}" for n in names))
+            _norm(layer.attention.layer_norm, weights, f"{at}.1.layer_norm")
+        last = f"{at}.{2 if side == 'decoder' else 1}"
+        _linear(layer.ffn.linear_0, weights, f"{last}.DenseReluDense.wi_0")
+        _linear(layer.ffn.linear_0_noact, weights, f"{last}.DenseReluDense.wi_1")
+        _linear(layer.ffn.linear_1, weights, f"{last}.DenseReluDense.wo")
+        _norm(layer.ffn.layer_norm, weights, f"{last}.layer_norm")

@@ -1,0 +1,134 @@
+"""The embedder, ranker and reader that run on the CPU through CTranslate2."""
+
+import math
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from traversal.errors import TraversalError, brief
+from traversal.models.shelf import Shelf
+
+EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+READER = "google/flan-t5-base"
+
+Vectors = NDArray[np.float32]
+
+
+def _cores() -> int:
+    return min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+
+
+class _Model:
+    """Loads on first use, so that a command pays only for the models it needs."""
+
+    max_tokens: int
+
+    def __init__(self, name: str, shelf: Shelf) -> None:
+        self.name, self._shelf = name, shelf
+        self._lock = threading.Lock()
+        self._engine: Any = None
+        self._tokenizer: Any = None
+
+    def prepare(self) -> None:
+        """Download now if need be, before any clock starts."""
+        self._shelf.get(self.name)
+
+    def _load(self) -> None:
+        with self._lock:
+            if self._engine is not None:
+                return
+            from tokenizers import Tokenizer
+
+            self._folder = self._shelf.get(self.name)
+            try:
+                self._tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+                self._tokenizer.no_padding()
+                self._tokenizer.enable_truncation(self.max_tokens)
+                self._engine = self._start()
+            except Exception as error:
+                raise TraversalError(
+                    f"The model in {self._folder} is damaged ({brief(error)}); delete that folder and retry."
+                ) from error
+
+    def _start(self) -> Any:
+        raise NotImplementedError
+
+
+class _Encoder(_Model):
+    max_tokens = 256
+
+    def _start(self) -> Any:
+        from concurrent.futures import ThreadPoolExecutor
+
+        import ctranslate2
+
+        # Models this small gain more from one input on each core than from all cores on one input.
+        self._pool = ThreadPoolExecutor(_cores())
+        return ctranslate2.Encoder(str(self._folder), inter_threads=_cores(), intra_threads=1)
+
+    def _encode(self, inputs: Sequence[str | tuple[str, str]]) -> Iterator[Any]:
+        """One input a batch: there is no padding to pay for, and no result depends on its company."""
+        self._load()
+
+        def run(item: str | tuple[str, str]) -> Any:
+            tokens = self._tokenizer.encode(*([item] if isinstance(item, str) else item))
+            return self._engine.forward_batch([tokens.ids], token_type_ids=[tokens.type_ids])
+
+        return self._pool.map(run, inputs)
+
+
+class LocalEmbedder(_Encoder):
+    hosted = False
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        return unit(np.stack([np.array(out.last_hidden_state)[0].mean(0) for out in self._encode(texts)]))
+
+
+class Ranker(_Encoder):
+    def _start(self) -> Any:
+        with np.load(self._folder / "head.npz") as head:
+            self._weight, self._bias = head["weight"][0], float(head["bias"][0])
+        return super()._start()
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """How well each text answers its question, from about -11 to 11."""
+        return [float(np.array(o.pooler_output)[0] @ self._weight) + self._bias for o in self._encode(pairs)]
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    chance: float
+    """The reader's own probability for this text."""
+
+
+class Reader(_Model):
+    max_tokens = 640
+
+    def _start(self) -> Any:
+        import ctranslate2
+
+        return ctranslate2.Translator(str(self._folder), intra_threads=_cores())
+
+    def read(self, prompt: str) -> Reading:
+        self._load()
+        [result] = self._engine.translate_batch(
+            [self._tokenizer.encode(prompt).tokens],
+            beam_size=1,
+            max_decoding_length=32,
+            return_scores=True,
+            length_penalty=0,
+        )
+        ids = [self._tokenizer.token_to_id(token) or 0 for token in result.hypotheses[0]]
+        return Reading(self._tokenizer.decode(ids).strip(), math.exp(result.scores[0]))
+
+
+def unit(vectors: NDArray[Any]) -> Vectors:
+    lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    return np.asarray(vectors / lengths, dtype=np.float32)
