@@ -1,0 +1,1 @@
+"""From files to documents to passages, and keeping the store in step with the files."""

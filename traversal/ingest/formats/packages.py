@@ -1,0 +1,46 @@
+"""DOCX and EPUB: zip files whose content is read as HTML."""
+
+import io
+import posixpath
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from defusedxml import ElementTree
+
+from traversal import words
+from traversal.documents import Document
+from traversal.ingest.formats import html
+from traversal.ingest.source import Source, Unreadable, tidy
+
+
+def read_docx(source: Source) -> Iterator[Document]:
+    import mammoth
+
+    source.archive().close()
+    converted = mammoth.convert_to_html(
+        io.BytesIO(source.data),
+        style_map="p[style-name='Title'] => h1:fresh",
+        convert_image=mammoth.images.img_element(lambda _: {}),
+        external_file_access=False,
+    )
+    yield html.document(source, [converted.value], numbered=False)
+
+
+def read_epub(source: Source) -> Iterator[Document]:
+    with source.archive() as archive:
+        rootfile = ElementTree.fromstring(archive.read("META-INF/container.xml")).find(".//{*}rootfile")
+        if rootfile is None:
+            raise Unreadable("it is an EPUB without a package file")
+        package_path = rootfile.attrib["full-path"]
+        package = ElementTree.fromstring(archive.read(package_path))
+        files = {item.get("id"): item.get("href", "") for item in package.iterfind(".//{*}manifest/{*}item")}
+        chapters = []
+        # A chapter that is listed twice is read once, or the list could multiply the unpacked size.
+        for href in dict.fromkeys(files.get(ref.get("idref")) for ref in package.iterfind(".//{*}itemref")):
+            path = posixpath.normpath(posixpath.join(posixpath.dirname(package_path), unquote(href or "")))
+            try:
+                chapters.append(html.decode(Source(path, archive.read(path))))
+            except (KeyError, Unreadable):
+                source.problems.append((None, f"its chapter {path} is missing or encrypted"))
+    title = words.squeeze(tidy(package.findtext(".//{*}metadata/{*}title") or ""))
+    yield html.document(source, chapters, numbered=False, title=title)

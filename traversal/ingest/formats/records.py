@@ -1,0 +1,145 @@
+"""JSONL and JSON. A record with `text` is a document; other data is read as `key: value` lines."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from traversal import words
+from traversal.documents import Cut, Document, Link, NameKind
+from traversal.ingest import fields, names
+from traversal.ingest.blocks import Headings, cut
+from traversal.ingest.formats.text import paragraphs
+from traversal.ingest.source import MAX_NESTING, Source, Unreadable, tidy
+
+_decoder = json.JSONDecoder(strict=False)
+_BETWEEN = re.compile(r"[\s,]*")
+_TEXT_KEYS = ("text", "content", "body", "page_content")
+_TOO_DEEP = f"nested more than {MAX_NESTING} deep"
+
+
+def read_lines(source: Source) -> Iterator[Document]:
+    return _documents(source, _values(source, source.text(), by_line=True))
+
+
+def read_json(source: Source) -> Iterator[Document]:
+    return _documents(source, _values(source, source.text(), by_line=False))
+
+
+def _values(source: Source, text: str, by_line: bool) -> Iterator[tuple[int, object]]:
+    """Each value with the line it starts on. What the file holds counts for more than its extension."""
+    first = text.lstrip().partition("\n")[0].rstrip()
+    if first in ("{", "[") or (first.startswith("[") and _is_one_value(text)):
+        by_line = False
+    return _line_values(source, text) if by_line else _spread_values(text)
+
+
+def _is_one_value(text: str) -> bool:
+    try:
+        _decoder.decode(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _cause(error: Exception) -> str:
+    return _TOO_DEEP if isinstance(error, RecursionError) else f"not valid JSON ({getattr(error, 'msg', error)})"
+
+
+def _line_values(source: Source, text: str) -> Iterator[tuple[int, object]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                yield number, _decoder.decode(line.rstrip(", \t"))
+        except (ValueError, RecursionError) as error:
+            source.problems.append((number, f"{_cause(error)}; the line was left out"))
+
+
+def _spread_values(text: str) -> Iterator[tuple[int, object]]:
+    """The items of an array, or values that follow one another."""
+    at, end = len(text) - len(text.lstrip()), len(text.rstrip())
+    if text.startswith("[", at):
+        at, end = at + 1, end - text.endswith("]", 0, end)
+    line, counted = 1, 0
+    while (between := _BETWEEN.match(text, at)) and (at := between.end()) < end:
+        line, counted = line + text.count("\n", counted, at), at
+        try:
+            value, at = _decoder.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            raise Unreadable(f"{_cause(error)}; the rest was left out", getattr(error, "lineno", line)) from error
+        yield line, value
+
+
+def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator[Document]:
+    seen: dict[str, int] = {}
+    data: list[Cut] = []
+    for number, (line, value) in enumerate(values, 1):
+        try:
+            record = _record(value)
+            if record is None:
+                data += _cuts("\n".join(_flatten(value, "", 0)), line)
+                continue
+            document = _document(source, record, number, line)
+        except RecursionError:
+            source.problems.append((line, f"{_TOO_DEEP}; the value was left out"))
+            continue
+        if not document.cuts:
+            source.problems.append((line, "the record has no text"))
+        elif document.id in seen:
+            source.problems.append((line, f"the id {document.id!r} is taken by line {seen[document.id]}; left out"))
+        else:
+            seen[document.id] = line
+            yield document
+    yield names.page(source, source.stem, data)
+
+
+def _record(value: object) -> dict[str, object] | None:
+    if not isinstance(value, dict):
+        return None
+    record = {key.strip().lower(): item for key, item in value.items()}
+    key = next((key for key in _TEXT_KEYS if isinstance(record.get(key), str)), None)
+    return record | {"text": record[key]} if key else None
+
+
+def _scalar(value: object) -> str:
+    """Spreadsheets and data frames write the id 7 as 7.0."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return tidy(str(value)).strip() if isinstance(value, str | int | float) else ""
+
+
+def _document(source: Source, record: dict[str, object], number: int, line: int) -> Document:
+    id = _scalar(record.get("id", record.get("_id"))) or f"{source.name}#{number}"
+    title = words.squeeze(_scalar(record.get("title")))
+    cuts = _cuts(str(record["text"]), line)
+    given = record.get("links") or []
+    targets = map(_scalar, given if isinstance(given, list) else [given])
+    if cuts:
+        cuts[0] = replace(cuts[0], links=tuple(Link(target) for target in targets if target))
+    called: list[tuple[NameKind, str]] = [("path", id)]
+    # "Mercury (planet)" is mentioned as "Mercury".
+    called += [("title", name) for name in (title, re.sub(r"\s*\([^()]*\)$", "", title)) if name]
+    document = Document(id, title, cuts, called)
+    source.problems += [(line, cause) for cause in fields.apply(document, record)]
+    return document
+
+
+def _cuts(text: str, line: int | None) -> list[Cut]:
+    text = tidy(text)
+    cuts = cut(text, paragraphs(text, Headings()), "", numbered=False)
+    return [replace(piece, line=line, last_line=line) for piece in cuts]
+
+
+def _flatten(value: object, path: str, depth: int) -> Iterator[str]:
+    if depth > MAX_NESTING:
+        raise RecursionError
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _flatten(item, f"{path} {key}".strip(), depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _flatten(item, path, depth + 1)
+            if isinstance(item, dict):
+                yield ""
+    elif value is not None and value != "":
+        yield f"{path}: {value}" if path else str(value)

@@ -1,0 +1,146 @@
+"""Brings the store in step with one added folder or file."""
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from traversal.documents import Document
+from traversal.ingest import formats, scan
+from traversal.ingest.report import Problem, Report
+from traversal.ingest.source import Source
+from traversal.models.embedders import Embedder
+from traversal.store import Store
+from traversal.store.sources import File, Root
+from traversal.store.writer import searchable_cut
+
+Progress = Callable[[str, float], None]
+"""Takes the name of the work and the fraction of it that is done."""
+
+_BATCH = 128
+"""Passages embedded between commits: the most that a crash can cost, bar one long document."""
+_MAX_PROBLEMS = 100
+
+
+@dataclass
+class _Open:
+    """A file whose documents are being stored."""
+
+    path: str
+    id: int | None = None
+
+
+class Sync:
+    def __init__(self, store: Store, embedder: Embedder, root: Root, report: Report, progress: Progress) -> None:
+        self._store, self._embedder, self._root = store, embedder, root
+        self._report, self._progress = report, progress
+        self._texts: list[str] = []
+        self._writes: list[Callable[[dict[str, bytes]], object]] = []
+        self._shown = self._reached = 0.0
+
+    def run(self) -> None:
+        store, root = self._store, self._root
+        known = store.sources.files(root)
+        self._removals = store.sources.removals(root)
+        elsewhere = {str(other.path) for other in store.sources.roots()} | {str(store.folder)}
+        listing = scan.scan(root, elsewhere, {path for path, record in self._removals if not record})
+        self._report.skipped += [Problem(path=printable(path), cause=cause) for path, cause in listing.skipped]
+        if not known and listing.skipped:
+            self._report.met(
+                Problem(path=str(root.path), cause=f"{len(listing.skipped)} skipped; `traversal sync` says why")
+            )
+        changed = {p: s for p, s in listing.files.items() if p not in known or known[p].stamp != scan.stamp(s)}
+        self._report.unchanged += len(listing.files) - len(changed)
+        total, done = sum(status.st_size for status in changed.values()) or 1, 0
+        for path, status in sorted(changed.items()):
+            self._file(path, status, known.get(path), done / total, status.st_size / total)
+            done += status.st_size
+        self._flush()
+        # Deletions come last, so that a renamed file finds its vectors under the old name.
+        gone = [
+            file.id
+            for path, file in known.items()
+            if path not in listing.files and not path.startswith(tuple(listing.closed))
+        ]
+        self._report.removed += store.writer.drop_files(gone)
+        for path, file in sorted(store.sources.files(root).items()) if changed or gone else sorted(known.items()):
+            if file.problems:
+                listed = self._report.problems if store.sources.hashes(file.id) else self._report.skipped
+                listed += [Problem(path=path, line=line, cause=cause) for line, cause in file.problems]
+
+    def _file(self, path: str, status: os.stat_result, known: File | None, before: float, share: float) -> None:
+        writer, stamp = self._store.writer, scan.trusted_stamp(status)
+        base = self._root.path if self._root.is_folder else self._root.path.parent
+        source = Source(unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix()), b"")
+        try:
+            source.data = Path(path).read_bytes()
+            hash = scan.content_hash(source.data)
+        except OSError as error:
+            source.problems.append((None, f"it cannot be opened ({error.strerror})"))
+            stamp = hash = ""
+        if known and hash and hash == known.hash:
+            self._report.unchanged += 1
+            if stamp:
+                self._writes.append(lambda _: writer.close_file(known.id, stamp, hash, known.problems))
+            return
+        old = self._store.sources.hashes(known.id) if known else {}
+        file, ids, passed = _Open(path), [], 0
+        for document in formats.read(source):
+            passed += sum(len(cut.text) for cut in document.cuts)
+            self._reached = before + share * min(1, passed / len(source.data))
+            if (path, document.id) not in self._removals:
+                ids.append(document.id)
+                self._document(file, document, old.get(document.id))
+        self._report.read += bool(ids)
+        problems = source.problems[:_MAX_PROBLEMS]
+        if more := len(source.problems) - len(problems):
+            problems.append((None, f"and {more} more problems"))
+
+        for line, cause in problems:
+            if cause != formats.NO_TEXT:
+                self._report.met(Problem(path=path, line=line, cause=cause))
+
+        def close(_: object) -> None:
+            self._report.removed += writer.keep_only(self._id(file), ids)
+            writer.close_file(self._id(file), stamp, hash, problems)
+
+        self._writes.append(close)
+
+    def _id(self, file: _Open) -> int:
+        file.id = file.id or self._store.writer.open_file(self._root, file.path)
+        return file.id
+
+    def _document(self, file: _Open, document: Document, old_hash: str | None) -> None:
+        hash = hashlib.sha256(repr(document).encode()).hexdigest()
+        if hash == old_hash:
+            return
+        self._report.added += old_hash is None
+        self._report.updated += old_hash is not None
+        self._texts += [searchable_cut(document, cut) for cut in document.cuts]
+        put = self._store.writer.put
+        self._writes.append(lambda vectors: put(self._root.module, self._id(file), document, hash, vectors))
+        if len(self._texts) >= _BATCH:
+            self._flush()
+
+    def _flush(self) -> None:
+        """Embeds outside the transaction, so that other processes never wait for the model."""
+        vectors = self._store.writer.known_vectors(self._texts)
+        missing = [text for text in dict.fromkeys(self._texts) if text not in vectors]
+        for start in range(0, len(missing), _BATCH):
+            self._progress(self._root.path.name, self._shown + (self._reached - self._shown) * start / len(missing))
+            texts = missing[start : start + _BATCH]
+            vectors.update(zip(texts, (row.tobytes() for row in self._embedder.embed(texts)), strict=True))
+        if self._writes:
+            with self._store.writer.together():
+                if self._texts:
+                    self._store.writer.claim_embedder(self._embedder.name)
+                for write in self._writes:
+                    write(vectors)
+        self._report.embedded += len(missing)
+        self._texts, self._writes, self._shown = [], [], self._reached
+
+
+def printable(path: str) -> str:
+    return path.encode(errors="replace").decode()
