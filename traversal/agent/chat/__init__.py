@@ -1,0 +1,1 @@
+"""The navigator that asks a tool-calling chat model."""

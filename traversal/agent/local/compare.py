@@ -1,0 +1,49 @@
+"""Puts two sub-answers together. Code compares dates and numbers far better than the reader does."""
+
+import re
+
+from traversal import words
+from traversal.agent.local import lexicon
+from traversal.agent.local.grammar import Several
+
+_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9}
+_MONTHS = lexicon.MONTHS.split()
+
+
+def _date(text: str) -> tuple[float, ...] | None:
+    if iso := re.search(r"(\d{4})-(\d\d)-(\d\d)", text):
+        return tuple(map(int, iso.groups()))
+    if not (year := re.search(r"(?<!\d)\d{3,4}(?!\d)", text)):
+        return None
+    before = text[: year.start()]
+    month = next((_MONTHS.index(word[:3]) + 1 for word in words.words(before) if word[:3] in _MONTHS), 0)
+    day = re.search(r"\d\d?", before)
+    return -int(year[0]) if re.search(r"\bBCE?\b", text) else int(year[0]), month, int(day[0]) if day else 0
+
+
+def _amount(text: str) -> tuple[float, ...] | None:
+    if match := re.search(r"(\d+(?:,\d{3})*(?:\.\d+)?)\s*(\w*)", text):
+        return (float(match[1].replace(",", "")) * _SCALES.get(match[2].lower(), 1),)
+    return next(((lexicon.NUMBERS.index(word),) for word in words.words(text) if word in lexicon.NUMBERS), None)
+
+
+def _alike(a: str, b: str) -> bool:
+    """Four letters are enough to match "Italy" with "Italian"."""
+    return bool({term[:4] for term in words.terms(a)} & {term[:4] for term in words.terms(b)})
+
+
+def combine(plan: Several, a: str, b: str) -> str | None:
+    """None when the sub-answers do not settle it."""
+    if plan.how == "same":
+        return "yes" if _alike(a, b) else "no"
+    if plan.how == "both":
+        return "yes" if a == b == "yes" else "no"
+    if plan.how == "each":
+        return a if words.key(a) == words.key(b) else f"{plan.options[0]}: {a}; {plan.options[1]}: {b}"
+    if plan.how == "choice":
+        return None
+    measure = _date if plan.how in ("earlier", "later") else _amount
+    first, second = measure(a), measure(b)
+    if first is None or second is None or first == second:
+        return None
+    return plan.options[(first < second) != (plan.how in ("earlier", "less"))]

@@ -1,0 +1,74 @@
+"""Asks the reader, and ties what it says to a sentence of the source."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from traversal import words
+from traversal.agent.roles import Prompts
+from traversal.documents import Passage
+from traversal.models.local import Reader
+
+_COMMENT = re.compile(r"<!--.*?-->|%%.*?%%")
+
+
+@dataclass(frozen=True)
+class Quote:
+    passage: Passage
+    text: str
+
+
+@dataclass(frozen=True)
+class Found:
+    answer: str
+    chance: float
+    quote: Quote | None
+    """None when the answer stands in none of the passages."""
+
+
+def _loosely(answer: str) -> re.Pattern[str] | None:
+    """The reader drops characters that its vocabulary lacks, and moves spaces and punctuation."""
+    parts = re.findall(r"[^\W_]+", answer)
+    unknown = r"[^\x00-\x7f]"
+    letters = (f"{unknown}{{0,2}}".join(map(re.escape, part)) for part in parts)
+    body = rf"(?:[\W_]|{unknown}){{0,6}}".join(letters)
+    edge = r"[^\W\x00-\x7f]{0,2}"
+    return re.compile(rf"(?<![A-Za-z0-9]){edge}{body}{edge}(?![A-Za-z0-9])", re.I) if parts else None
+
+
+def _as_written(match: re.Match[str]) -> str:
+    """With what belongs to a flag, path or amount: `-Z dump-mir`, `.gitignore`, `$5`, `50%`."""
+    before = re.search(r"(?<![\w.-])(?:--?|[.$€£#@/+])$", match.string[max(0, match.start() - 3) : match.start()])
+    text = (before[0] if before else "") + match[0]
+    after = match.string[match.end() :]
+    for opening, closing in ("()", "[]", "<>", "“”"):
+        text += closing if text.count(opening) > text.count(closing) and after.startswith(closing) else ""
+    return words.squeeze(text + "".join(re.findall(r"^(?:%|\+\+|\(\))", after)))
+
+
+def best_sentence(passage: Passage, question: str, holding: re.Pattern[str] | None = None) -> Quote:
+    asked = set(words.terms(question))
+    sentences = [passage.text[start:end].strip() for start, end in words.sentences(passage.text)]
+
+    def merit(text: str) -> tuple[bool, bool, int]:
+        text = _COMMENT.sub("", text)
+        return bool(holding and holding.search(text)), not text.startswith("#"), len(asked & set(words.terms(text)))
+
+    return Quote(passage, max(sentences, key=merit, default=passage.text))
+
+
+def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Passage], prompt: str = "read") -> Found:
+    texts = [words.squeeze(passage.searchable) for passage in passages]
+    reading = reader.read(prompts.render(prompt, question=question, passages=texts))
+    if pattern := _loosely(reading.text):
+        asked = set(words.terms(question))
+        places = [(p, m) for p in passages if (m := pattern.search(p.body) or pattern.search(p.searchable))]
+        if places:
+            passage, match = max(places, key=lambda place: len(asked & set(words.terms(place[0].searchable))))
+            return Found(_as_written(match), reading.chance, best_sentence(passage, question, pattern))
+    return Found(reading.text, reading.chance, None)
+
+
+def bridge(source: Passage, name: str, question: str) -> Quote:
+    """The sentence in which a passage names the next one."""
+    return best_sentence(source, question, _loosely(name))

@@ -1,0 +1,83 @@
+"""Checks a quote against its source, and an answer against its quotes."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from traversal import words
+
+_STYLES = str.maketrans(dict.fromkeys("'‘’‚‛′\"“”„‟″«»‹›", "'"))
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_SPELLED = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
+_SMALL = {word: str(n) for n, word in enumerate([*_SPELLED.split(), "sixteen", "seventeen", "eighteen", "nineteen"])}
+_NAME = re.compile(r"(?<![\w’'-])(?:--?[A-Za-z][\w-]+|[A-ZÀ-Þ][\w-]*|\w+_\w+)")
+_NEGATIONS = frozenset({"not", "never", "cannot", "no", "t", "without", "none", "nor", "neither"})
+
+
+def locate(quote: str, text: str) -> tuple[int, int] | None:
+    """Where the quote stands in the text. White space and the style of quote marks may differ; nothing else."""
+    wanted = "".join(unicodedata.normalize("NFC", quote).split()).translate(_STYLES)
+    places = [at for at, character in enumerate(text) if not character.isspace()]
+    packed = "".join(text[at] for at in places).translate(_STYLES)
+    if not words.WORD.search(wanted):
+        return None
+    for match in re.finditer(f"(?={re.escape(wanted)})", packed):
+        start, end = places[match.start()], places[match.start() + len(wanted) - 1] + 1
+        if not _splits(text, start) and not _splits(text, end):
+            return start, end
+    return None
+
+
+def _splits(text: str, at: int) -> bool:
+    """A quote may not start or end inside a word or number: "code is 441" is not in "code is 4417"."""
+    if at == 0 or at == len(text):
+        return False
+    pair = text[at - 1 : at + 1]
+    in_number = re.fullmatch(r"\d[.,]\d", text[at - 1 : at + 2]) or re.fullmatch(
+        r"\d[.,]\d", text[max(0, at - 2) : at + 1]
+    )
+    return bool(in_number) or (pair.isalnum() and not words.CJK.search(pair))
+
+
+def _numbers(text: str) -> set[str]:
+    digits = {number.replace(",", "").lstrip("0") or "0" for number in _NUMBER.findall(text)}
+    return digits | {_SMALL[word] for word in words.words(text) if word in _SMALL and word != "one"}
+
+
+def _derived(numbers: set[str]) -> Iterator[str]:
+    """Counts, sums and differences: what a conclusion may hold that no quote does."""
+    yield from map(str, range(21))
+    for a, b in itertools.combinations([int(n) for n in numbers if n.isdecimal() and len(n) < 20][:40], 2):
+        yield from (str(a + b), str(abs(a - b)), str(abs(a - b) - 1))
+
+
+def is_verdict(answer: str) -> bool:
+    return bool(re.match(r"(yes|no)\b(?! \w)", answer.strip(), re.I))
+
+
+def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bool) -> str | None:
+    """What the answer says that its quotes do not. `sources` are the quotes with their titles and headings."""
+    quoted = "\n".join(sources)
+    answer = re.sub(r"(?m)(?:^|(?<=[.:;] ))\(?\d\d?[.)] |\bp\d+\b", "", answer)
+    found, asked = set(words.terms(quoted)), set(words.terms(question))
+    numbers = _numbers(quoted) | _numbers(question)
+    numbers |= {part for number in numbers for part in number.split(".")}
+    if stray := _numbers(answer) - numbers - set(_derived(numbers) if inferred else ()):
+        return f"the number {min(stray)}"
+    for name in _NAME.finditer(answer):
+        # A capital that only opens a sentence marks no name, unless it is nearly all of the answer.
+        opens = name[0].istitle() and answer[: name.start()].rstrip(' *-("“')[-1:] in ".!?:;\n"
+        if opens and (len(answer.split()) > 3 or is_verdict(answer)):
+            continue
+        if not (found | asked | _SMALL.keys()).issuperset(words.terms(name[0])):
+            return f"the name {name[0]!r}"
+    if inferred:
+        return None
+    said = {term for term in words.terms(answer) if not term.isdigit() and term not in _SMALL}
+    new = said - asked or said
+    if len(new - found) > len(new) / 2:
+        return "most of its words"
+    if {"not", "never", "cannot"} & set(words.words(answer)) and not _NEGATIONS & set(words.words(quoted)):
+        return "its denial"
+    return None

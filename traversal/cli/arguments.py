@@ -1,0 +1,124 @@
+"""The commands and their flags."""
+
+import argparse
+from typing import Any, NoReturn
+
+from traversal.errors import UsageError
+
+LIMITS = {
+    "steps": (int, "searches and loaded passages"),
+    "calls": (int, "requests to a chat model"),
+    "tokens": (int, "a chat model's input and output"),
+    "usd": (float, "dollars"),
+    "seconds": (float, "seconds, after downloads and sync"),
+    "depth": (int, "levels of sub-agents"),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[:1].upper()}{message[1:]}; see `{self.prog} --help`.")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"traversal {version('traversal-engine')}")
+        parser.exit()
+
+
+def price(text: str) -> tuple[float, float]:
+    sent, received = text.split(",")
+    return float(sent), float(received)
+
+
+def _common(parser: argparse.ArgumentParser, default: object) -> None:
+    parser.add_argument(
+        "--store", metavar="DIR", default=default, help="default: $TRAVERSAL_STORE, else your data folder"
+    )
+    parser.add_argument("--json", action="store_true", default=default, help="print one JSON value")
+
+
+def _scope(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("scope")
+    group.add_argument("--in", dest="within", metavar="PATH", help="add or sync this folder, and look only there")
+    group.add_argument("--module", dest="modules", metavar="NAME", action="append", help="look only here; repeatable")
+    group.add_argument(
+        "--no-sync", dest="sync", action="store_false", default=None, help="do not look for changed files first"
+    )
+
+
+def _model(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument("--model", metavar="M", help="a litellm chat model, or `local` (the default)")
+    group.add_argument("--sub-model", metavar="M", help="a cheaper one for sub-agents")
+    group.add_argument("--api-base", metavar="URL", help="the address of its server")
+    group.add_argument("--price", metavar="IN,OUT", type=price, help="dollars for a million tokens")
+
+
+def _budget(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("budget, for the whole tree of agents")
+    group.add_argument("--budget", metavar="PRESET", help="quick, default or deep")
+    for name, (kind, meaning) in LIMITS.items():
+        group.add_argument(f"--max-{name}", metavar="N", type=kind, help=meaning)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = _Parser(
+        prog="traversal",
+        description="Answers multi-hop questions over your documents, with checked quotes and one hard budget.",
+        epilog='example:\n  traversal ask "Who taught the founder of the guild?" --in ~/notes',
+    )
+    top.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    _common(top, None)
+    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True, parser_class=_Parser)
+
+    def command(name: str, purpose: str, example: str) -> argparse.ArgumentParser:
+        epilog = f"example:\n  traversal {name} {example}".rstrip()
+        added: argparse.ArgumentParser = commands.add_parser(name, help=purpose, description=purpose, epilog=epilog)
+        _common(added, argparse.SUPPRESS)
+        return added
+
+    add = command("add", "read folders and files into the store", "~/notes --exclude templates/")
+    add.add_argument("paths", metavar="PATH", nargs="+")
+    add.add_argument("--module", metavar="NAME", help="default: the folder's name")
+    add.add_argument("--exclude", metavar="PATTERN", action="append", help="as in .gitignore; repeatable; remembered")
+    add.add_argument(
+        "--local-only", action=argparse.BooleanOptionalAction, help="never send its text to a hosted model"
+    )
+    add.add_argument("--embedder", metavar="NAME", help="for a new store; see docs/models.md")
+
+    ask = command("ask", "answer a question, with quotes", '"Where was the founder born?" --in ~/notes')
+    ask.add_argument("question", metavar="QUESTION")
+    ask.add_argument("--no-learn", dest="learn", action="store_false", help="leave the graph untouched")
+
+    search = command("search", "list the passages that a question needs", '"founder birthplace" -k 10')
+    search.add_argument("question", metavar="QUESTION")
+    search.add_argument("-k", metavar="N", type=int, default=5, help="how many (default 5)")
+    search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
+    for asking in (ask, search):
+        _scope(asking)
+        _model(asking)
+        _budget(asking)
+
+    command("show", "print a passage or document, with its links", "p12").add_argument("id", metavar="ID")
+    trace = command("trace", "show a run again", "3f9a")
+    trace.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
+    resume = command("resume", "finish a run that was interrupted or ran out", "3f9a --max-steps 100")
+    resume.add_argument("run", metavar="RUN")
+    _budget(resume)
+    command("status", "show what the store holds", "")
+    command("sync", "pick up changes in everything added", "")
+    remove = command("remove", "erase a folder, file or record from the store", "~/notes/secret.md")
+    remove.add_argument("target", metavar="PATH_OR_ID")
+    reindex = command("reindex", "rebuild the vector index, or switch embedder", "--embedder NAME")
+    reindex.add_argument("--embedder", metavar="NAME")
+    command("export", "write the whole store as JSONL", "backup.jsonl").add_argument("path", metavar="FILE")
+    command("import", "fill an empty store from an export", "backup.jsonl --store new").add_argument(
+        "path", metavar="FILE"
+    )
+    return top

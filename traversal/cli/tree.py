@@ -1,0 +1,85 @@
+"""A run's events as a tree of agents. The live view and `trace` both draw this."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+from rich.tree import Tree
+
+from traversal import words
+from traversal.cli.text import count, plain, spend
+from traversal.trace import events
+
+COLOURS = {"answered": "green", "unsure": "yellow", "not_found": "red", "failed": "red"}
+
+
+def _ids(ids: Sequence[int], most: int = 5) -> str:
+    return " ".join(f"p{id}" for id in ids[:most]) + (" …" if len(ids) > most else "")
+
+
+def _line(verb: str, text: str, remark: str = "", colour: str = "dim") -> Text:
+    return Text.assemble((f"{verb} ", colour), plain(text), plain(f" ({remark})" if remark else "", "dim"))
+
+
+def _describe(event: events.Event, chat: bool, question: str) -> Text | None:
+    match event:
+        case events.Searched():
+            return _line(
+                "search",
+                "for the question" if event.query == question else event.query,
+                count(len(event.found), "lead"),
+            )
+        case events.Loaded():
+            via = f"from p{event.source}, {event.via}" if event.source else event.via
+            return _line("load", f"p{event.passage} {words.shorten(event.label, 60)}", words.shorten(via, 60))
+        case events.Ranked():
+            return _line("rank", _ids(event.queue), f"dropped {_ids(event.dropped)}" if event.dropped else "")
+        case events.Noted():
+            return _line(
+                "note", f'p{event.passage} "{words.shorten(event.quote, 110)}"', words.shorten(event.why, 60), "blue"
+            )
+        case events.Unloaded():
+            return _line("unload", _ids(event.passages))
+        case events.Refusal():
+            return _line("refused", f"{event.action}: {event.cause}", colour="red")
+        case events.Called():
+            remark = count(event.tokens, "token")
+            return _line("call", event.failure or event.model, remark, "red" if event.failure else "dim")
+        case events.Finished():
+            text = words.shorten(event.answer or event.reason, 160)
+            return _line(event.status.replace("_", " "), text, spend(event.used, chat), COLOURS[event.status])
+    return None
+
+
+def tree(history: Sequence[events.Event], recent: int | None = None) -> Tree:
+    """With `recent`, only so many of each running agent's latest steps, and only the results of the others."""
+    chat = any(isinstance(event, events.Called) for event in history)
+    started = {event.agent: event for event in history if isinstance(event, events.Started)}
+    steps: dict[str, list[events.Event]] = {id: [] for id in started}
+    for event in history:
+        owner = event.parent if isinstance(event, events.Started) else event.agent
+        if owner in steps:
+            steps[owner].append(event)
+
+    def branch(start: events.Started) -> Tree:
+        own = [event for event in steps[start.agent] if not isinstance(event, events.Started)]
+        ended = [event for event in own if isinstance(event, events.Finished)]
+        left = own[-1].left if own else start.granted
+        budget = f"{spend(left, chat)} left" if left and not ended else f"granted {spend(start.granted, chat)}"
+        node = Tree(Text.assemble(plain(start.question, "bold"), (f"  [{budget}]", "dim")), guide_style="dim")
+        shown = own if recent is None else ended or own[-recent:]
+        # A resumed agent's ending is stored where its first one was.
+        for event in sorted(steps[start.agent], key=lambda event: isinstance(event, events.Finished)):
+            if isinstance(event, events.Started):
+                node.children.append(branch(event))
+            elif any(event is other for other in shown) and (line := _describe(event, chat, start.question)):
+                node.add(line)
+        return node
+
+    return next((branch(start) for start in started.values() if start.parent is None), Tree(""))
+
+
+def reorderings(history: Sequence[events.Event]) -> tuple[int, int]:
+    """How often a navigator moved a passage up the queue, and how often that passage was then cited."""
+    cited = {id for event in history if isinstance(event, events.Finished) for id in event.cited}
+    moves = [event.promoted for event in history if isinstance(event, events.Ranked) and event.promoted]
+    return len(moves), sum(bool(cited.intersection(promoted)) for promoted in moves)

@@ -1,0 +1,1 @@
+"""Measures a `Memory` on a set of questions with known answers."""

@@ -1,0 +1,176 @@
+"""`Memory`: the public face, which wires the parts together."""
+
+import asyncio
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, Self, TypedDict, Unpack, cast
+
+from traversal import settings
+from traversal.budget.limits import Budget
+from traversal.errors import UsageError
+from traversal.ingest.folders import absolute
+from traversal.ingest.report import Report
+from traversal.memory import inspecting, moving
+from traversal.memory.background import blocking, on_loop, threaded
+from traversal.memory.parts import Parts
+from traversal.memory.request import MAX_HITS, Request, clean_question
+from traversal.results import Answer, Retrieval, Shown, StoreStatus, Trace
+from traversal.store.journal import RunRecord
+
+AnyPath = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """What `ask` and `retrieve` both take. One that is left out comes from the settings."""
+
+    within: AnyPath | None
+    modules: str | Sequence[str] | None
+    model: str | None
+    """None is the local navigator, whatever the settings say."""
+    sub_model: str | None
+    api_base: str | None
+    price: tuple[float, float] | None
+    budget: Budget | str | None
+    sync: bool
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | os.PathLike) else list(value or ())
+
+
+def _budget(budget: Budget | str | None) -> Budget:
+    if not isinstance(budget, Budget | str | None):
+        raise UsageError(f"The budget is {budget!r}; give a Budget(...) or a preset's name.")
+    return budget if isinstance(budget, Budget) else Budget(preset=budget)
+
+
+class Memory:
+    """A store of documents that answers questions. Safe to share between threads and tasks."""
+
+    def __init__(
+        self, store: AnyPath | None = None, *, embedder: str | None = None, overrides: AnyPath | None = None
+    ) -> None:
+        self._parts = Parts(settings.load(store=store and absolute(store), embedder=embedder, overrides=overrides))
+
+    def close(self) -> None:
+        self._parts.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    def add(
+        self,
+        *paths: AnyPath | Sequence[AnyPath],
+        module: str | None = None,
+        exclude: str | Sequence[str] | None = None,
+        local_only: bool | None = None,
+    ) -> Report:
+        """Reads folders and files, and keeps track of them. `exclude` takes .gitignore patterns."""
+        if not (named := [absolute(path) for given in paths for path in _listed(given)]):
+            raise UsageError("No path was given; name a file or folder.")
+        folders = self._parts.folders
+        self._parts.embedder()
+        roots = folders.enrol(named, module, None if exclude is None else _listed(exclude), local_only)
+        return folders.count(folders.sync(roots))
+
+    def sync(self) -> Report:
+        """Picks up edits, additions, renames and deletions in everything that was added."""
+        return self._parts.folders.count(self._parts.folders.sync(self._parts.store.sources.roots()))
+
+    def remove(self, target: AnyPath) -> Report:
+        """Erases a folder, file or record from the store and from the runs that saw it. No file is touched."""
+        return self._parts.folders.remove(os.fspath(target))
+
+    async def aask(self, question: str, *, learn: bool = True, **options: Unpack[Options]) -> Answer:
+        """Answers with checked quotes. With `learn=False`, the question leaves the graph untouched."""
+        return cast(Answer, await self._run(self._request("ask", question, 5, options)))
+
+    async def aretrieve(self, question: str, k: int = 5, *, walk: bool = True, **options: Unpack[Options]) -> Retrieval:
+        """The `k` passages that together best serve the question."""
+        return await self._run(self._request("walk" if walk else "flat", question, k, options))
+
+    async def aresume(self, run: str, *, budget: Budget | str | None = None) -> Answer | Retrieval:
+        """Finishes a run that was interrupted or ran out. Limits count the run's earlier spend."""
+        saved = self._parts.store.journal.find(run)
+        if saved.erased:
+            raise UsageError(f"Run {saved.id} was erased, since text that it saw has changed; ask again.")
+        request, result = Request.model_validate(saved.request), inspecting.saved_result(saved)
+        if result and not result.stopped_by:
+            return result
+        request.budget = _budget(budget).over(request.budget)
+        return await self._run(request, self._parts.store.journal.record(saved.id))
+
+    def show(self, id: AnyPath) -> Shown:
+        """A passage (`p12`), or a document by its id or path, with its written links."""
+        return inspecting.show(self._parts, os.fspath(id))
+
+    def trace(self, run: str | None = None) -> Trace:
+        """A run's events; the latest run's by default."""
+        return inspecting.trace(self._parts, run)
+
+    def status(self) -> StoreStatus:
+        return inspecting.status(self._parts)
+
+    def reindex(self, embedder: str | None = None) -> Report:
+        """Rebuilds the vector index; with another embedder, embeds every passage again."""
+        return moving.reindex(self._parts, embedder)
+
+    def export(self, path: AnyPath) -> Report:
+        return moving.export(self._parts, absolute(path))
+
+    def import_(self, path: AnyPath) -> Report:
+        """Fills this store, which must be empty, from an export."""
+        return moving.restore(self._parts, absolute(path))
+
+    ask, retrieve, resume = blocking(aask), blocking(aretrieve), blocking(aresume)
+    aadd, async_, aremove = threaded(add), threaded(sync), threaded(remove)
+    ashow, atrace, astatus = threaded(show), threaded(trace), threaded(status)
+    areindex, aexport, aimport = threaded(reindex), threaded(export), threaded(import_)
+
+    def _request(self, kind: str, question: str, k: int, options: Options) -> Request:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        if not isinstance(k, int) or not 1 <= k <= MAX_HITS:
+            raise UsageError(f"k is {k!r}; ask for 1 to {MAX_HITS} hits.")
+        if (price := options.get("price")) and (len(price) != 2 or not all(0 <= rate < math.inf for rate in price)):
+            raise UsageError(f"The price is {price!r}; give dollars for a million input and output tokens, 0 or more.")
+        given, within = self._parts.settings, options.get("within")
+        model = options.get("model", given.model)
+        if options.get("sub_model") and model in (None, "local"):
+            raise UsageError("A model for sub-agents needs a chat model for the root too; give --model.")
+        # A configured address and sub-model go with the configured model, not with another one.
+        usual = model == given.model or not given.model
+        return Request.model_validate(
+            {
+                "kind": kind,
+                "question": clean_question(question),
+                "k": k,
+                "within": None if within is None else absolute(within),
+                "modules": _listed(options.get("modules")),
+                "model": None if model == "local" else model,
+                "sub_model": options.get("sub_model") or (given.sub_model if usual else None),
+                "api_base": options.get("api_base") or (given.api_base if usual else None),
+                "price": price,
+                "budget": _budget(options.get("budget")),
+                "sync": options.get("sync", given.sync),
+            }
+        )
+
+    async def _run(self, request: Request, record: RunRecord | None = None) -> Retrieval:
+        from traversal.memory.asking import Asking
+
+        async def run() -> Retrieval:
+            asking = await asyncio.to_thread(Asking, self._parts, request, record)
+            return await asking.result()
+
+        return await on_loop(run())

@@ -1,0 +1,127 @@
+"""One run, from its request to its result."""
+
+import asyncio
+import functools
+import logging
+
+from filelock import Timeout
+
+from traversal.agent import outcomes
+from traversal.agent.run import Run
+from traversal.agent.state import Agent, Outcome
+from traversal.budget.ledger import ROOT, Ledger, Refused
+from traversal.budget.limits import Amount
+from traversal.errors import UsageError
+from traversal.memory import request as requests
+from traversal.memory.gather import Gathering
+from traversal.memory.parts import Parts
+from traversal.memory.request import Request
+from traversal.memory.setup import guard, setup
+from traversal.results import Retrieval
+from traversal.search import frontier
+from traversal.search.corpus import Corpus
+from traversal.store.journal import RunRecord
+from traversal.trace import events
+
+
+class Asking:
+    def __init__(self, parts: Parts, request: Request, record: RunRecord | None = None) -> None:
+        """Checks, syncs, downloads and imports: everything that comes before the clock starts.
+
+        With a `record`, that run goes on.
+        """
+        self._parts, self._request, self._resumed = parts, request, record
+        self._setup = setup(parts, request)
+        view, self._warnings = requests.view(parts, request)
+        view, warnings = guard(parts, view, self._setup.chats)
+        self._warnings += warnings
+        embedder = parts.embedder()
+        embedder.prepare()
+        parts.ranker.prepare()
+        if request.kind == "ask" and not request.model:
+            parts.reader.prepare()
+        self._corpus = Corpus(parts.store, view, embedder, parts.ranker)
+        if request.kind in ("ask", "walk"):
+            import traversal.agent.loop
+            import traversal.store.checkpoints  # noqa: F401
+
+    async def result(self) -> Retrieval:
+        request, saved = self._request, self._request.model_dump(mode="json")
+        record = self._resumed or self._parts.store.journal.begin(request.question, saved)
+        try:
+            lock = record.lock().acquire(timeout=0)
+        except Timeout:
+            raise UsageError(f"Run {record.id} is still going in another process; wait for it.") from None
+        with lock:
+            if self._resumed:
+                record.save_request(saved)
+            run = self._run(record)
+            gathering = Gathering(self._parts, request, run, self._warnings)
+            try:
+                result = await (self._walk if request.kind in ("ask", "walk") else self._search)(run, gathering)
+            except asyncio.CancelledError:
+                self._parts.watcher.interrupted(gathering.so_far("The run was interrupted."))
+                raise
+            finally:
+                run.ledger.end()
+            record.finish(result.model_dump_json())
+        if not result.stopped_by or record.is_erased():
+            record.delete_checkpoints()
+        return result
+
+    def _run(self, record: RunRecord) -> Run:
+        ready, budget = self._setup, self._setup.budget
+        ledger = Ledger(budget.amount, budget.seconds or 0, record.write_entry, record.entries())
+        slots = asyncio.Semaphore(self._parts.settings.concurrency)
+        listen = functools.partial(self._tell, record.id)
+        return Run(
+            self._corpus, record, ledger, ready.navigator, *ready.roles, budget.depth or 0, ready.priced, slots, listen
+        )
+
+    def _tell(self, run: str, event: events.Event) -> None:
+        try:
+            self._parts.watcher.event(run, event)
+        except Exception:
+            logging.getLogger("traversal").debug("A listener failed; the run goes on.", exc_info=True)
+
+    async def _walk(self, run: Run, gathering: Gathering) -> Retrieval:
+        from traversal.agent.loop import Loop, finish
+        from traversal.store.checkpoints import checkpointer
+
+        root = Agent.new(ROOT, self._request.question)
+        async with checkpointer(run.record) as saver:
+            deadline = asyncio.timeout(max(0, run.ledger.seconds_left))
+            try:
+                async with deadline:
+                    outcome = await Loop(run, saver).live(root, go_on=bool(self._resumed))
+            except TimeoutError:
+                if not deadline.expired():
+                    raise
+                outcome = outcomes.cut_short(run, gathering.root(), "seconds")
+        finish(run, root, outcome)
+        return gathering.result(outcome)
+
+    async def _search(self, run: Run, gathering: Gathering) -> Retrieval:
+        question, k, corpus = self._request.question, self._request.k, self._corpus
+        root = Agent.new(ROOT, question)
+        run.emit(
+            root, "started", events.Started(parent=None, question=question, granted=run.spend(run.ledger.granted(ROOT)))
+        )
+
+        def search() -> list[tuple[int, float]]:
+            if self._request.kind == "flat":
+                return frontier.flat(corpus, question, k)
+            vector = corpus.embed(question)
+            return [
+                (id, float(known.vector @ vector)) for id, known in corpus.know(corpus.by_vector(vector, k)).items()
+            ]
+
+        try:
+            run.ledger.reserve(ROOT, "search", Amount(steps=1))
+            found = await asyncio.wait_for(asyncio.to_thread(search), run.ledger.seconds_left)
+        except (Refused, TimeoutError) as error:
+            limit = error.limit if isinstance(error, Refused) else "seconds"
+            return gathering.result(Outcome(status="not_found", stopped_by=limit), [])
+        run.record.saw(id for id, _ in found)
+        run.emit(root, "search", events.Searched(query=question, found=[id for id, _ in found]))
+        return gathering.result(Outcome(status="not_found"), [(id, score, "search") for id, score in found])

@@ -1,0 +1,86 @@
+"""One event loop for the whole process, on a thread of its own.
+
+Sync calls then work inside a running loop, as in a notebook, and litellm's connections stay on one loop.
+"""
+
+import asyncio
+import functools
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+T = TypeVar("T")
+P = ParamSpec("P")
+Self = TypeVar("Self")
+
+_lock = threading.Lock()
+
+
+@functools.cache
+def _loop(_process: int) -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(16))
+    threading.Thread(target=loop.run_forever, name="traversal", daemon=True).start()
+    return loop
+
+
+class _Job:
+    """Cancelling it waits for the work to wind down, so that a run is saved before its caller moves on."""
+
+    def __init__(self, work: Coroutine[Any, Any, Any]) -> None:
+        self.done: Future[Any] = Future()
+        with _lock:
+            self._loop = _loop(os.getpid())
+        self._loop.call_soon_threadsafe(self._start, work)
+
+    def _start(self, work: Coroutine[Any, Any, Any]) -> None:
+        self._task = self._loop.create_task(work)
+        self._task.add_done_callback(self.done.set_result)
+
+    def cancel(self) -> None:
+        self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+
+
+async def on_loop(work: Coroutine[Any, Any, T]) -> T:
+    job = _Job(work)
+    done = asyncio.wrap_future(job.done)
+    try:
+        task: asyncio.Task[T] = await asyncio.shield(done)
+    except asyncio.CancelledError:
+        job.cancel()
+        await done
+        raise
+    return task.result()
+
+
+def wait(work: Coroutine[Any, Any, T]) -> T:
+    job = _Job(work)
+    try:
+        task: asyncio.Task[T] = job.done.result()
+    except KeyboardInterrupt:
+        job.cancel()
+        job.done.result()
+        raise
+    return task.result()
+
+
+def blocking(method: Callable[Concatenate[Self, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[Self, P], T]:
+    """The sync twin of an async method."""
+
+    @functools.wraps(method)
+    def twin(self: Self, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return wait(method(self, *args, **kwargs))
+
+    return twin
+
+
+def threaded(method: Callable[Concatenate[Self, P], T]) -> Callable[Concatenate[Self, P], Coroutine[Any, Any, T]]:
+    """The async twin of a sync method."""
+
+    @functools.wraps(method)
+    async def twin(self: Self, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self, *args, **kwargs)
+
+    return twin

@@ -1,0 +1,58 @@
+"""Changes to a store as a whole: export, import, and a switch of embedder."""
+
+from pathlib import Path
+
+from traversal.errors import UsageError
+from traversal.ingest.report import Report
+from traversal.memory.parts import Parts
+from traversal.store import transfer
+
+
+def _whole(parts: Parts, embedded: int = 0) -> Report:
+    modules = parts.store.sources.modules()
+    parts.store.vectors.refresh(modules)
+    return parts.folders.count(Report(modules=[module.name for module in modules], embedded=embedded))
+
+
+def export(parts: Parts, path: Path) -> Report:
+    if path.exists():
+        raise UsageError(f"{path} exists already; name a new file.")
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(f"{line}\n" for line in transfer.export(parts.store.database))
+        draft.replace(path)
+    except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
+        raise UsageError(f"Cannot write {path} ({error.strerror}); name another place.") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+    return _whole(parts)
+
+
+def restore(parts: Parts, path: Path) -> Report:
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file; check the path.")
+    with path.open("rb") as file:
+        transfer.restore(parts.store.database, file, str(path))
+    return _whole(parts)
+
+
+def reindex(parts: Parts, name: str | None) -> Report:
+    store, name = parts.store, name or parts.settings.embedder
+    if not name or name == store.writer.embedder():
+        store.writer.outdate_index()
+        return _whole(parts)
+    embedder, modules = parts.embedder_named(name), store.sources.modules()
+    if embedder.hosted:
+        parts.folders.refuse_local_only([module.id for module in modules], name)
+    embedder.prepare()
+    total, done = sum(store.sources.sizes(module.id)[1] for module in modules), 0
+
+    def embed(texts: list[str]) -> list[bytes]:
+        nonlocal done
+        parts.watcher.progress(name, done / max(total, 1))
+        done += len(texts)
+        return [row.tobytes() for row in embedder.embed(texts)]
+
+    return _whole(parts, store.writer.reembed(name, embed))

@@ -1,0 +1,54 @@
+"""The store, models and folders that one `Memory` works with."""
+
+import logging
+from typing import Any
+
+from traversal.bundled import Bundle
+from traversal.ingest.folders import Folders
+from traversal.models import local
+from traversal.models.embedders import Embedder, embedder
+from traversal.models.shelf import Shelf
+from traversal.settings import Settings
+from traversal.store import Store
+from traversal.trace.events import Event
+
+_log = logging.getLogger("traversal")
+
+
+class Watcher:
+    """Hears what a `Memory` is doing. The CLI draws it; by default, notices go to the `traversal` logger."""
+
+    def notice(self, text: str) -> None:
+        _log.warning("%s", text)
+
+    def progress(self, name: str, done: float) -> None:
+        pass
+
+    def event(self, run: str, event: Event) -> None:
+        pass
+
+    def interrupted(self, known: Any) -> None:
+        pass
+
+
+class Parts:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.watcher = settings, Watcher()
+        self.bundle = Bundle(settings.overrides)
+        self.store = Store(settings.store)
+        self.shelf = Shelf(settings.models, lambda text: self.watcher.notice(text))
+        self.ranker = local.Ranker(local.RANKER, self.shelf)
+        self.reader = local.Reader(local.READER, self.shelf)
+        self.folders = Folders(self.store, self.embedder, lambda name, done: self.watcher.progress(name, done))
+        self._embedders: dict[str, Embedder] = {}
+
+    def embedder_named(self, name: str) -> Embedder:
+        if name not in self._embedders:
+            self._embedders[name] = embedder(name, self.shelf, self.settings.embedder_api_base)
+        return self._embedders[name]
+
+    def embedder(self) -> Embedder:
+        """The store's own, unless the settings name one; then the two must agree."""
+        name = self.settings.embedder or self.store.writer.embedder() or local.EMBEDDER
+        self.store.writer.check_embedder(name)
+        return self.embedder_named(name)

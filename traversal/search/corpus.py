@@ -1,0 +1,76 @@
+"""What one run can see of the store, with what it has looked up so far."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from traversal import words
+from traversal.documents import Module, Passage, View
+from traversal.models.embedders import Embedder
+from traversal.models.local import Ranker
+from traversal.store import Store
+from traversal.store.vectors import Vector
+
+
+@dataclass(frozen=True)
+class Known:
+    passage: Passage
+    vector: Vector
+    twin: int
+    terms: frozenset[str]
+    title_terms: frozenset[str]
+    heading_terms: frozenset[str]
+
+
+class Corpus:
+    def __init__(self, store: Store, view: View, embedder: Embedder, ranker: Ranker) -> None:
+        self.store, self.view, self.ranker = store, view, ranker
+        self._embedder = embedder
+        self._modules = {module.id: module for module in view.modules}
+        self._known: dict[int, Known] = {}
+        self._vectors: dict[str, Vector] = {}
+
+    def know(self, ids: Iterable[int]) -> dict[int, Known]:
+        """Without passages that are out of view, or that another process has deleted."""
+        ids = list(ids)
+        if new := [id for id in ids if id not in self._known]:
+            with self.store.database.snapshot():
+                vectors, twins = self.store.vectors.of(new), self.store.catalog.twins(new)
+                for id, p in self.store.catalog.passages(self.view, new).items():
+                    terms = (frozenset(words.terms(text)) for text in (p.searchable, p.title, p.heading))
+                    self._known[id] = Known(p, vectors[id], twins[id], *terms)
+        return {id: self._known[id] for id in ids if id in self._known}
+
+    def passages(self, ids: Iterable[int]) -> list[Passage]:
+        return [known.passage for known in self.know(ids).values()]
+
+    def module(self, passage: Passage) -> Module:
+        return self._modules[passage.module_id]
+
+    def embed(self, text: str) -> Vector:
+        if text not in self._vectors:
+            self._vectors[text] = self._embedder.embed([text])[0]
+        return self._vectors[text]
+
+    def closest(self, ids: Iterable[int], vector: Vector, k: int) -> list[int]:
+        vectors = self.store.vectors.of(ids)
+        return sorted(vectors, key=lambda id: (-float(vectors[id] @ vector), id))[:k]
+
+    def by_vector(self, vector: Vector, k: int) -> list[int]:
+        found = [id for m in self.view.modules for id in self.store.vectors.nearest(self.view, m, vector, k)]
+        return found if len(self.view.modules) == 1 else self.closest(found, vector, k)
+
+    def by_keyword(self, terms: list[str], k: int, names: list[str] | None = None) -> list[int]:
+        """BM25 scores of two modules cannot be compared, so their hits merge by the terms they hold."""
+        lists = [self.store.keywords.search(self.view, m, terms, k, names or ()) for m in self.view.modules]
+        if len(lists) == 1:
+            return lists[0]
+        places = {id: place for found in lists for place, id in enumerate(found)}
+        known = self.know(places)
+        return sorted(known, key=lambda id: (-len(known[id].terms.intersection(terms)), places[id], id))[:k]
+
+    def weights(self, module: Module, terms: Iterable[str]) -> dict[str, float]:
+        """Each term's share of a question, by its rarity in the module. One that it lacks counts for little."""
+        keywords = self.store.keywords
+        raw = {t: keywords.rarity(module, t) if keywords.count(module, t) else 0.2 for t in sorted(set(terms))}
+        total = sum(raw.values()) or 1
+        return {term: weight / total for term, weight in raw.items()}

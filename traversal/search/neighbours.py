@@ -1,0 +1,120 @@
+"""The passages that a loaded passage leads to."""
+
+import math
+from collections.abc import Iterator
+
+from traversal import words
+from traversal.documents import Passage
+from traversal.search import names
+from traversal.search.corpus import Corpus
+from traversal.search.leads import Edge, Way
+
+Found = Iterator[tuple[int, Edge]]
+
+_NAMES = 14
+_CUE_WORDS = 7
+
+
+def _discount(count: int) -> float:
+    """A page that links to everything, or that everything links to, says little about any one."""
+    return 1 / (1 + math.log(max(1, count)))
+
+
+class Neighbours:
+    def __init__(self, corpus: Corpus, passage: Passage, question: str, open_part: str) -> None:
+        self._corpus, self._passage, self._catalog = corpus, passage, corpus.store.catalog
+        self._asked = frozenset(words.terms(question))
+        self._open_terms = words.terms(open_part)
+        self._open_vector = corpus.embed(open_part)
+        self._vector = self._open_vector + corpus.embed(question)
+        # Prefixes let "directed" be a cue for "director", which stems alone do not.
+        own = corpus.know([passage.id])[passage.id].title_terms
+        self._cues = {term[:5] for term in self._asked - own}
+
+    def all(self) -> Found:
+        for find in (self._links, self._backlinks, self._mentions, self._mentioned_in, self._shared, self._next):
+            yield from find()
+        for place, id in enumerate(self._corpus.by_vector(self._open_vector, 5)):
+            yield id, self._edge("open part", place=place)
+
+    def _edge(self, way: Way, name: str = "", strength: float = 1, place: int = 0, marked: bool = False) -> Edge:
+        cue = self._cue(name) if name and way in ("link", "mention", "shared name") else 0
+        return Edge(source=self._passage.id, way=way, name=name, strength=strength, place=place, marked=marked, cue=cue)
+
+    def _cue(self, name: str) -> float:
+        before, found, after = self._passage.body.partition(name)
+        if not found:
+            return 0
+        near = [*enumerate(reversed(words.terms(before[-120:]))), *enumerate(words.terms(after[:60]), 2)]
+        cues = {term[:5]: 1 - at / _CUE_WORDS for at, term in sorted(near, reverse=True) if at < _CUE_WORDS}
+        return sum(weight for term, weight in cues.items() if term in self._cues)
+
+    def _page(self, document: int) -> list[int]:
+        """A page is entered where it best fits the question, and at its start."""
+        parts = self._catalog.parts(self._corpus.view, document)
+        return (
+            parts if len(parts) < 2 else list(dict.fromkeys([*self._corpus.closest(parts, self._vector, 2), parts[0]]))
+        )
+
+    def _section(self, first: int) -> list[int]:
+        for start in self._corpus.passages([first]):
+            ids = self._catalog.parts(self._corpus.view, start.document_id, start.position + 1, start.position + 6)
+            rest = [p.id for p in self._corpus.passages(ids) if start.heading and p.heading.startswith(start.heading)]
+            return [first, *self._corpus.closest(rest, self._vector, 1)]
+        return []
+
+    def _links(self) -> Found:
+        landings = self._catalog.links_from(self._passage)
+        for landing in landings[:40]:
+            name = landing.link.label or landing.link.target
+            if landing.passage:
+                ids = self._section(landing.passage)
+            elif landing.document:
+                ids = self._page(landing.document)
+            else:
+                continue
+            for place, id in enumerate(ids):
+                yield id, self._edge("link", name, _discount(len(landings)), place, bool(landing.passage))
+
+    def _backlinks(self) -> Found:
+        sources = dict(self._catalog.links_to(self._corpus.view, self._passage))
+        for place, id in enumerate(self._corpus.closest(sources, self._vector, 5)):
+            landing = sources[id]
+            yield id, self._edge("backlink", landing.link.label, _discount(len(sources)), place, bool(landing.passage))
+
+    def _mentions(self) -> Found:
+        mentioned = {name.phrase: name for name in names.titles(self._corpus, self._passage.body)}
+        for name in sorted(mentioned.values(), key=lambda name: -name.rarity)[:_NAMES]:
+            others = [document for document in name.documents if document != self._passage.document_id]
+            for document in others[:4]:
+                for place, id in enumerate(self._page(document)):
+                    strength = name.rarity * _discount(len(name.documents))
+                    yield id, self._edge("mention", name.text, strength, place, name.capitalised)
+
+    def _mentioned_in(self) -> Found:
+        module, keywords = self._corpus.module(self._passage), self._corpus.store.keywords
+        phrases = [p for key in self._catalog.name_keys(self._passage.document_id) if (p := " ".join(words.terms(key)))]
+        if phrases:
+            rarity = min(keywords.rarity(module, phrase) for phrase in phrases)
+            found = self._corpus.passages(self._corpus.by_keyword(self._open_terms, 8, phrases))
+            for place, other in enumerate([p for p in found if p.document_id != self._passage.document_id][:5]):
+                yield other.id, self._edge("mentioned in", self._passage.title, rarity, place)
+
+    def _shared(self) -> Found:
+        own = self._corpus.know([self._passage.id])[self._passage.id].title_terms
+        found = names.shared(self._corpus, self._passage, self._asked | own)
+        found.sort(key=lambda name: -name.rarity - 0.25 * name.capitalised - 0.5 * self._cue(name.text))
+        for name in found[:_NAMES]:
+            ids = [id for id in self._corpus.by_keyword(self._open_terms, 4, [name.phrase]) if id != self._passage.id]
+            for place, id in enumerate(ids[:3]):
+                yield id, self._edge("shared name", name.text, name.rarity, place, name.capitalised)
+
+    def _next(self) -> Found:
+        at = self._passage.position
+        for other in self._corpus.passages(
+            self._catalog.parts(self._corpus.view, self._passage.document_id, at - 1, at + 1)
+        ):
+            yield (
+                other.id,
+                self._edge("next", marked=other.heading == self._passage.heading, place=int(other.position < at)),
+            )
