@@ -1,0 +1,119 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from server import Server
+
+from traversal import Memory
+from traversal.cli import main
+
+PROJECT = Path(__file__).parent.parent
+EXAMPLE = (PROJECT / "docs" / "example").resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    """No test can reach the user's store, settings or keys, and so none can call a real model."""
+    folder = tmp_path_factory.mktemp("home")
+    (folder / "config.toml").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            ours = name.startswith("TRAVERSAL_") and name != "TRAVERSAL_MODELS"
+            if ours or name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")):
+                patch.delenv(name)
+        patch.setenv("TRAVERSAL_CONFIG", str(folder / "config.toml"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def store(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRAVERSAL_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def memory(store):
+    with Memory(store) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def _example_store(tmp_path_factory, _isolated):
+    folder = tmp_path_factory.mktemp("example")
+    with Memory(folder) as opened:
+        opened.add(EXAMPLE)
+    return folder
+
+
+@pytest.fixture
+def example(_example_store, store):
+    """A store that holds docs/example."""
+    shutil.copytree(_example_store, store)
+    with Memory(store) as opened:
+        yield opened
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Writes files, and returns their folder."""
+
+    def write(files, name="notes"):
+        root = tmp_path / name
+        root.mkdir(exist_ok=True)
+        for path, content in files.items():
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(content.encode() if isinstance(content, str) else content)
+        return root
+
+    return write
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    servers = []
+
+    def start(script):
+        servers.append(Server(script))
+        monkeypatch.setenv("OLLAMA_API_BASE", servers[-1].url)
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+        assert not server.broken
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*args):
+        code = main([str(arg) for arg in args])
+        return Ran(code, *capsys.readouterr())
+
+    return run
+
+
+def start(*args, **options):
+    """The CLI as a process of its own."""
+    command = [sys.executable, "-m", "traversal", *map(str, args)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def holds(folder, text):
+    """The files under a folder whose bytes hold the text."""
+    return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]

@@ -1,0 +1,42 @@
+"""For each number N on stdin, asks a question in a new process that gets SIGKILL before its Nth write."""
+
+import itertools
+import json
+import os
+import signal
+import sys
+
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+import traversal.agent.chat.navigator
+import traversal.agent.loop
+import traversal.memory.asking
+from traversal.models.provider import library
+from traversal.store.journal import RunRecord
+
+
+def die_at(moment):
+    writes = itertools.count()
+
+    def mortal(write):
+        def wrapped(*args, **options):
+            if next(writes) == moment:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return write(*args, **options)
+
+        return wrapped
+
+    for name in ("add_event", "write_entry", "save_conversation"):
+        setattr(RunRecord, name, mortal(getattr(RunRecord, name)))
+    AsyncSqliteSaver.aput = mortal(AsyncSqliteSaver.aput)
+
+
+if __name__ == "__main__":
+    library()
+    for line in sys.stdin:
+        if not (child := os.fork()):
+            die_at(int(line))
+            budget = traversal.Budget(calls=200, tokens=3_000_000, steps=200)
+            traversal.Memory().ask(sys.argv[1], budget=budget, **json.loads(sys.argv[2]))
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

@@ -1,0 +1,56 @@
+import pytest
+
+from traversal.agent.queue import Queue
+from traversal.agent.quotes import locate, unsupported
+
+TEXT = "She said, “the gate’s code is\n  4417.” It costs 3.50 a day."
+
+
+@pytest.mark.parametrize(
+    ("quote", "found"),
+    [
+        ("\"the gate's code is 4417.\"", "“the gate’s code is\n  4417.”"),
+        (" code  is 4417 ", "code is\n  4417"),
+        ("code is 4418", None),
+        ("code is 441", None),
+        ("It costs 3", None),
+        ("50 a day", None),
+        ("she said", None),
+        ("She said … a day", None),
+        (" , ", None),
+    ],
+)
+def test_only_white_space_and_quote_style_may_differ(quote, found):
+    span = locate(quote, TEXT)
+    assert (span and TEXT[slice(*span)]) == found
+
+
+@pytest.mark.parametrize(
+    ("answer", "inferred", "borne_out"),
+    [
+        ("Saltmarrow", False, True),
+        ("He was born in Saltmarrow, in 1409.", False, True),
+        ("Paris", False, False),
+        ("Paris", True, False),
+        ("1410", False, False),
+        ("52 years", True, True),
+        ("75 years", True, False),
+        ("a small fishing village", False, False),
+        ("He was not born in Saltmarrow", False, False),
+        ("1. Saltmarrow\n2. 1461", False, True),
+    ],
+)
+def test_an_answer_must_be_borne_out(answer, inferred, borne_out):
+    sources = ["He was born in Saltmarrow in 1409", "he died in 1461"]
+    assert (unsupported(answer, "Where was he born?", sources, inferred) is None) == borne_out
+
+
+def test_new_candidates_never_pass_what_the_navigator_placed():
+    queue = Queue()
+    queue.offer({1: 0.9, 2: 0.5, 3: 0.1}, [1, 2, 3])
+    assert queue.insert([3], 1) == [3]
+    queue.drop([2])
+    assert queue.offer({1: 0.9, 2: 0.95, 3: 0.1, 4: 0.99}, [2, 4]) == [4]
+    assert queue.ids == [3, 4, 1]
+    queue.insert([1], 2)
+    assert queue.ids == [3, 1, 4]
