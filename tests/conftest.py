@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -114,6 +115,7 @@ def start(*args, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
-def holds(folder, text):
-    """The files under a folder whose bytes hold the text."""
-    return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+def holds(folder, pattern):
+    """The files under a folder whose bytes match."""
+    files = filter(Path.is_file, folder.rglob("*"))
+    return [path.name for path in files if re.search(pattern.encode(), path.read_bytes())]

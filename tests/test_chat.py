@@ -104,7 +104,9 @@ def test_each_provider_accepts_a_long_conversation(example, serve, monkeypatch, 
 
 
 def test_sub_agents_can_use_a_cheaper_model(example, serve):
-    server = serve(lambda s: [call("delegate", questions=["Who?"])] if (s.question, s.turn) == (QUESTION, 1) else answer(""))
+    server = serve(
+        lambda s: [call("delegate", questions=["Who?"])] if (s.question, s.turn) == (QUESTION, 1) else answer("")
+    )
     example.ask(QUESTION, sub_model="openai/small", **server.options)
     assert [seen.body["model"] for seen in server.requests] == ["scripted", "small", "scripted"]
 
@@ -120,7 +122,11 @@ def test_a_dollar_limit_needs_a_price(example, serve):
 
 
 def test_a_full_workspace_refuses_to_load(example, store, serve, folder):
-    role = (example._parts.bundle.find("agents", "root", ".toml")).read_text().replace("2400", "200")
+    role = (
+        (example._parts.bundle.find("agents", "root", ".toml"))
+        .read_text()
+        .replace("workspace_words = 2400", "workspace_words = 200")
+    )
     overrides = folder({"agents/root.toml": role, "prompts/navigator.md": "Be brief."})
     server = serve(lambda seen: [call("load", ids=seen.queue)] if seen.turn == 1 else answer(""))
     with Memory(store, overrides=overrides) as memory:
@@ -130,7 +136,9 @@ def test_a_full_workspace_refuses_to_load(example, store, serve, folder):
 
 
 def test_a_chat_model_can_drive_a_search(example, serve):
-    server = serve(lambda seen: [call("search", query="tame heron")] if seen.turn == 1 else answer("Pike", "called Pike"))
+    server = serve(
+        lambda seen: [call("search", query="tame heron")] if seen.turn == 1 else answer("Pike", "called Pike")
+    )
     found = example.retrieve(QUESTION, **server.options)
     assert (found.hits[0].title, found.usage.calls) == ("Odile Fenwick", 2)
 
@@ -143,7 +151,10 @@ def test_local_only_text_never_reaches_a_hosted_model(memory, folder, serve, mon
     monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", "test-key")
     result = memory.ask("What is the gate code?", model="openai/scripted")
-    assert result.warnings[-2:] == ["Text from public is sent to openai/scripted.", "Left out because it is local-only: private."]
+    assert result.warnings[-2:] == [
+        "Text from public is sent to openai/scripted.",
+        "Left out because it is local-only: private.",
+    ]
     assert len(server.requests) == 2 and not any("4417" in seen.text for seen in server.requests)
     with pytest.raises(UsageError, match="local-only"):
         memory.ask("What is the gate code?", model="openai/scripted", modules=["private"])

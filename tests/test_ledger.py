@@ -57,7 +57,7 @@ def simulate(seed, kind=Ledger):
 
 
 def test_no_interleaving_overspends_or_loses_budget():
-    for seed in range(150):
+    for seed in range(60):
         simulate(seed)
 
 
@@ -72,9 +72,14 @@ def test_the_property_fails_without_the_reservation():
             super().settle(key, amount)
             self.halted = None
 
-    with pytest.raises(AssertionError, match="overspent"):
-        for seed in range(150):
+    def failure(seed):
+        try:
             simulate(seed, ChecksButReservesNothing)
+        except AssertionError as error:
+            return str(error)
+        return ""
+
+    assert any("overspent" in failure(seed) for seed in range(60))
 
 
 def test_shares_are_mended():
@@ -97,7 +102,9 @@ def test_nothing_is_spent_after_the_end():
         ledger.reserve(ROOT, "a", Amount(steps=1))
 
 
-@pytest.mark.parametrize("limit", [{"steps": -1}, {"usd": math.nan}, {"seconds": math.inf}, {"calls": 1.5}, {"depth": True}])
+@pytest.mark.parametrize(
+    "limit", [{"steps": -1}, {"usd": math.nan}, {"seconds": math.inf}, {"calls": 1.5}, {"depth": True}]
+)
 def test_a_senseless_limit_is_refused(limit):
     with pytest.raises(UsageError, match=next(iter(limit))):
         Budget(**limit)

@@ -9,7 +9,7 @@ TEXT = "She said, “the gate’s code is\n  4417.” It costs 3.50 a day."
 @pytest.mark.parametrize(
     ("quote", "found"),
     [
-        ("\"the gate's code is 4417.\"", "“the gate’s code is\n  4417.”"),
+        ('"the gate\'s code is 4417."', "“the gate’s code is\n  4417.”"),
         (" code  is 4417 ", "code is\n  4417"),
         ("code is 4418", None),
         ("code is 441", None),

@@ -1,11 +1,9 @@
 import json
-import os
 import random
 import signal
 import subprocess
 import sys
 import threading
-import time
 from collections import Counter
 
 import pytest
@@ -29,7 +27,9 @@ def seven_agents(seen):
         return [call("note", quote=fact), call("load")] if seen.turn == 1 else answer(fact, fact)
     if seen.turn == 1:
         return [call("delegate", questions=PARTS[seen.question])]
-    facts = sorted((fact for fact in FACTS.values() if fact in seen.texts[-1].partition("Checked")[0]), key=seen.texts[-1].index)
+    facts = sorted(
+        (fact for fact in FACTS.values() if fact in seen.texts[-1].partition("Checked")[0]), key=seen.texts[-1].index
+    )
     return answer(", ".join(facts), *facts)
 
 
@@ -57,7 +57,9 @@ def test_killed_at_twenty_moments(example, store, serve):
         result = example.resume(cut.run)
 
         assert (result.answer, result.citations) == (whole.answer, whole.citations)
-        assert [(a.id, a.answer, a.used.steps) for a in result.agents] == [(a.id, a.answer, a.used.steps) for a in whole.agents]
+        assert [(a.id, a.answer, a.used.steps) for a in result.agents] == [
+            (a.id, a.answer, a.used.steps) for a in whole.agents
+        ]
         assert not stored & {(seen.question, seen.turn) for seen in server.requests[before:]}, "paid for twice"
         assert calls <= len(server.requests) <= result.usage.calls <= calls + 4, "only calls in flight are lost"
         assert result.usage.tokens >= server.tokens
@@ -98,14 +100,21 @@ def test_ctrl_c_prints_what_is_known_and_the_run_resumes(example, serve, cli):
 
 def test_a_run_that_ran_out_goes_on_with_more(example, serve):
     def script(seen):
-        return answer("Dorran Quill", POISONED) if len(server.requests) > 2 else [call("search", query=f"eel {seen.turn}")]
+        return (
+            answer("Dorran Quill", POISONED) if len(server.requests) > 2 else [call("search", query=f"eel {seen.turn}")]
+        )
 
     server = serve(script)
     first = example.ask(QUESTION, budget=Budget(calls=2), **server.options)
     assert (first.status, first.stopped_by) == ("not_found", "calls")
     assert example.resume(first.run).stopped_by == "calls"
     second = example.resume(first.run, budget=Budget(calls=5))
-    assert (second.status, second.stopped_by, second.usage.calls, second.usage.tokens) == ("answered", None, 3, server.tokens)
+    assert (second.status, second.stopped_by, second.usage.calls, second.usage.tokens) == (
+        "answered",
+        None,
+        3,
+        server.tokens,
+    )
     assert 'searched for "eel 1"' in server.requests[-1].text
     assert example.resume(first.run) == second
 

@@ -2,8 +2,8 @@
 
 import base64
 import json
+import random
 import uuid
-import zlib
 
 
 def _text(content):
@@ -133,11 +133,12 @@ def by_path(path):
 
 
 def embeddings(body):
-    """Bags of hashed words."""
+    """Sums of a random vector for each word."""
     data = []
     for index, text in enumerate(body["input"]):
-        vector = [0.0] * 32
+        vector = [0.0] * 64
         for word in text.lower().split():
-            vector[zlib.crc32(word.strip(".,?:").encode()) % 32] += 1
+            dice = random.Random(word.strip(".,?:"))
+            vector = [value + dice.gauss(0, 1) for value in vector]
         data.append({"object": "embedding", "index": index, "embedding": vector})
     return {"object": "list", "data": data, "model": body["model"], "usage": {"prompt_tokens": 1, "total_tokens": 1}}

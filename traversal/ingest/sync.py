@@ -131,6 +131,7 @@ class Sync:
         for start in range(0, len(missing), _BATCH):
             self._progress(self._root.path.name, self._shown + (self._reached - self._shown) * start / len(missing))
             texts = missing[start : start + _BATCH]
+            self._embedder.prepare()
             vectors.update(zip(texts, (row.tobytes() for row in self._embedder.embed(texts)), strict=True))
         if self._writes:
             with self._store.writer.together():

@@ -12,7 +12,7 @@ from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.ingest.report import Report
 from traversal.memory import inspecting, moving
-from traversal.memory.background import blocking, on_loop, threaded
+from traversal.memory.background import blocking, in_thread, on_loop, threaded
 from traversal.memory.parts import Parts
 from traversal.memory.request import MAX_HITS, Request, clean_question
 from traversal.results import Answer, Retrieval, Shown, StoreStatus, Trace
@@ -170,7 +170,7 @@ class Memory:
         from traversal.memory.asking import Asking
 
         async def run() -> Retrieval:
-            asking = await asyncio.to_thread(Asking, self._parts, request, record)
+            asking = await in_thread(lambda: Asking(self._parts, request, record))
             return await asking.result()
 
         return await on_loop(run())

@@ -4,6 +4,7 @@ Sync calls then work inside a running loop, as in a notebook, and litellm's conn
 """
 
 import asyncio
+import contextvars
 import functools
 import os
 import threading
@@ -16,6 +17,8 @@ P = ParamSpec("P")
 Self = TypeVar("Self")
 
 _lock = threading.Lock()
+_stop: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
+_GRACE_SECONDS = 5
 
 
 @functools.cache
@@ -66,6 +69,33 @@ def wait(work: Coroutine[Any, Any, T]) -> T:
     return task.result()
 
 
+async def in_thread(work: Callable[[], T]) -> T:
+    """Long work that ends at its next `stop_if_cancelled`. A download has none, so the thread is a daemon."""
+    done, stop = Future[T](), threading.Event()
+
+    def run() -> None:
+        _stop.set(stop)
+        try:
+            done.set_result(work())
+        except BaseException as error:
+            done.set_exception(error)
+
+    done.set_running_or_notify_cancel()
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        return await asyncio.wrap_future(done)
+    except asyncio.CancelledError:
+        stop.set()
+        await asyncio.to_thread(thread.join, _GRACE_SECONDS)
+        raise
+
+
+def stop_if_cancelled() -> None:
+    if (stop := _stop.get()) and stop.is_set():
+        raise InterruptedError
+
+
 def blocking(method: Callable[Concatenate[Self, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[Self, P], T]:
     """The sync twin of an async method."""
 
@@ -81,6 +111,6 @@ def threaded(method: Callable[Concatenate[Self, P], T]) -> Callable[Concatenate[
 
     @functools.wraps(method)
     async def twin(self: Self, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(method, self, *args, **kwargs)
+        return await in_thread(functools.partial(method, self, *args, **kwargs))
 
     return twin

@@ -51,7 +51,7 @@ def reindex(parts: Parts, name: str | None) -> Report:
 
     def embed(texts: list[str]) -> list[bytes]:
         nonlocal done
-        parts.watcher.progress(name, done / max(total, 1))
+        parts.progress(name, done / max(total, 1))
         done += len(texts)
         return [row.tobytes() for row in embedder.embed(texts)]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from traversal.bundled import Bundle
 from traversal.ingest.folders import Folders
+from traversal.memory.background import stop_if_cancelled
 from traversal.models import local
 from traversal.models.embedders import Embedder, embedder
 from traversal.models.shelf import Shelf
@@ -39,8 +40,12 @@ class Parts:
         self.shelf = Shelf(settings.models, lambda text: self.watcher.notice(text))
         self.ranker = local.Ranker(local.RANKER, self.shelf)
         self.reader = local.Reader(local.READER, self.shelf)
-        self.folders = Folders(self.store, self.embedder, lambda name, done: self.watcher.progress(name, done))
+        self.folders = Folders(self.store, self.embedder, self.progress)
         self._embedders: dict[str, Embedder] = {}
+
+    def progress(self, name: str, done: float) -> None:
+        stop_if_cancelled()
+        self.watcher.progress(name, done)
 
     def embedder_named(self, name: str) -> Embedder:
         if name not in self._embedders:

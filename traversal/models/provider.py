@@ -6,6 +6,7 @@ import logging
 import os
 import re
 import time
+import warnings
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -30,6 +31,8 @@ def library() -> Any:
     import litellm
 
     litellm.suppress_debug_info = True
+    # pydantic remarks on litellm's own type annotations, which a user can do nothing about.
+    warnings.filterwarnings("ignore", ".*ReadOnly", UserWarning, "pydantic")
     logging.getLogger("LiteLLM").setLevel(logging.CRITICAL)
     return litellm
 

@@ -5,6 +5,7 @@ owns the folder from opening to closing, and a folder is opened only if it match
 """
 
 import json
+import logging
 import shutil
 import threading
 import zlib
@@ -20,6 +21,7 @@ Batch = tuple[list[int], NDArray[np.float32]]
 
 # A lower sync_threshold than the default keeps Chroma from re-indexing its newest vectors at each opening.
 _HNSW = {"space": "cosine", "ef_search": 400, "sync_threshold": 2}
+_log = logging.getLogger("traversal")
 
 
 class Chroma:
@@ -65,6 +67,9 @@ class Chroma:
                 self._shut()
                 manifest = {"epoch": epoch, "marks": self._marks, "files": self._checksums()}
                 self._manifest.write_text(json.dumps(manifest), encoding="utf-8")
+            except Exception:
+                self.discard()
+                _log.warning("The vector index could not be written; searches are exact and slower until a sync can.")
             except BaseException:
                 self.discard()
                 raise
@@ -117,11 +122,17 @@ class Chroma:
     def _open(self) -> Any:
         if self._client is None:
             import chromadb
+            from chromadb.api.shared_system_client import SharedSystemClient
             from chromadb.config import Settings
 
             # A `.env` file in the working folder could otherwise choose which classes Chroma loads.
             settings = Settings(_env_file=None, anonymized_telemetry=False)  # type: ignore[call-arg]
-            self._client = chromadb.PersistentClient(str(self._folder), settings=settings)
+            try:
+                self._client = chromadb.PersistentClient(str(self._folder), settings=settings)
+            except Exception:
+                # Chroma remembers a client that failed to start, and would hand it out for the rebuilt folder too.
+                SharedSystemClient._identifier_to_system.pop(str(self._folder), None)
+                raise
         return self._client
 
     def _shut(self) -> None:

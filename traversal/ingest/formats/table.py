@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import statistics
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -54,7 +55,7 @@ def _delimiter(source: Source, text: str) -> str:
 def _header_at(rows: list[_Row]) -> int:
     """Title rows above the header fill fewer cells than the table does."""
     sample = rows[:50]
-    usual = sorted(row.filled for row in sample)[len(sample) * 3 // 4]
+    usual = statistics.median_high([row.filled for row in sample if row.filled > 1] or [1])
     return next(n for n, row in enumerate(sample) if row.filled >= min(usual, max(2, usual * 2 // 3 + 1)))
 
 

@@ -1,0 +1,147 @@
+"""What each reader makes of a file. No model is needed."""
+
+import codecs
+import unicodedata
+
+import pytest
+import samples
+
+from traversal.ingest import formats
+from traversal.ingest.source import Source
+
+FACT = "The gate is painted green."
+
+
+def read(name, content):
+    source = Source(name, content.encode() if isinstance(content, str) else content)
+    return list(formats.read(source)), source.problems
+
+
+def cuts(name, content):
+    documents, problems = read(name, content)
+    assert not problems
+    return [cut for document in documents for cut in document.cuts]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line"),
+    [
+        ("a.md", f"# Farm\n\nIntro.\n\n## Gate\n\n{FACT}\n", 5),
+        ("a.MD", f"Gate\n----\n{FACT}\n", 1),
+        ("a.md", f"- ## Gate\n\t- {FACT}\n\t  id:: 6102d7a5-0000-4000-8000-000000000000\n", 1),
+        ("a.txt", "Farm\n====\n\nIntro.\n\nGate\n----\n\nThe gate is\npainted green.\n", 6),
+        ("a.rst", f"====\nFarm\n====\n\nIntro.\n\nGate\n----\n\n{FACT}\n", 7),
+        ("a.adoc", f"= Farm\n\nIntro.\n\n== Gate\n\n{FACT}\n", 5),
+        ("a.html", f"<title>Farm</title>\n<script>var x</script>\n<h2>Gate</h2>\n<p>{FACT}</p>", 3),
+        ("a.docx", samples.docx("Gate", FACT), None),
+        ("a.epub", samples.epub("Gate", FACT), None),
+    ],
+    ids=lambda value: value if isinstance(value, str) and value.startswith("a.") else "",
+)
+def test_a_passage_has_its_heading_and_line(name, content, line):
+    cut = cuts(name, content)[-1]
+    assert (cut.heading, cut.body, cut.line) == ("Gate", FACT, line)
+
+
+def test_a_pdf_has_pages_and_a_scan_is_reported():
+    assert [(cut.page, cut.body) for cut in cuts("a.pdf", samples.pdf("One.", FACT))] == [(1, "One."), (2, FACT)]
+    assert "no text on page 2" in read("a.pdf", samples.pdf("One.", ""))[1][0][1]
+    assert "OCR" in read("a.pdf", samples.pdf(""))[1][0][1]
+
+
+def test_a_novel_is_cut_at_chapters_and_between_sentences():
+    talk = "“Is it so?” asked Mr. Hale. “It is\nso,” said she.\n\n" * 40
+    passages = cuts("novel.txt", f"Chapter 1\n\n{talk}CHAPTER II. The Gate\n\n{FACT}")
+    assert [cut.heading for cut in passages] == ["Chapter 1"] * (len(passages) - 1) + ["CHAPTER II. The Gate"]
+    assert all(cut.body.endswith(".") and len(cut.body.split()) <= 180 for cut in passages)
+
+
+def test_rows_and_bullets_carry_what_they_stand_under():
+    rows = "".join(f"| cow {n} | {'moo ' * 40}|\n" for n in range(8))
+    assert cuts("a.md", f"| Name | Sound |\n|--|--|\n{rows}")[-1].context == "Name | Sound"
+    leaves = "".join(f"    - leaf {n} {'word ' * 60}\n" for n in range(4))
+    assert cuts("a.md", f"Trees:\n\n- Oak\n  - Branch\n{leaves}")[-1].context.startswith("Oak > Branch")
+
+
+def test_code_is_searchable_and_holds_no_links_and_comments_are_left_out():
+    page = "Use `[[a]]` and [[b]].<!-- secret [[c]] --> %%hidden%%\n\n```\nif [[ -f x ]]; then run_it; fi\n```\n"
+    passages = cuts("a.md", page)
+    assert [link.target for cut in passages for link in cut.links] == ["b"]
+    assert "run_it" in passages[-1].body
+    assert passages[0].body == "Use [[a]] and b."
+
+
+PAGE = "---\naliases: [Café]\n---\n# Crème\n\nThe café’s price is 5 €.\n\n## More\n\nSee [[Zoë]].\n"
+TABLE = "name,city\nZoë,Malmö\nBo,Oslo\n"
+RECORDS = '{"id": "7", "title": "Zoë", "text": "She lives in Malmö."}\n'
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.md", PAGE), ("a.csv", TABLE), ("a.jsonl", RECORDS), ("a.txt", PAGE)])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: codecs.BOM_UTF8 + text.encode(),
+        lambda text: text.encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.encode("cp1252"),
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: unicodedata.normalize("NFD", text),
+    ],
+)
+def test_however_it_was_saved_it_reads_the_same(name, text, save):
+    assert read(name, save(text)) == read(name, text)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TABLE,
+        TABLE.replace(",", ";"),
+        TABLE.replace(",", "\t"),
+        "sep=;\n" + TABLE.replace(",", ";"),
+        "Members of 2024\n\n" + TABLE,
+        "Members of 2024,\n,\n" + TABLE,
+        TABLE.replace("\n", "\n\n"),
+        '"name","city"\n"Zoë", "Malmö"\nBo,Oslo',
+    ],
+)
+def test_a_row_keeps_its_header(table):
+    assert [cut.body for cut in cuts("a.csv", table)][-2:] == ["name: Zoë; city: Malmö", "name: Bo; city: Oslo"]
+
+
+@pytest.mark.parametrize("id", ["7", "7.0", '"7"'])
+def test_a_numeric_id_is_a_string(id):
+    assert read("a.jsonl", f'\n{{"id": {id}, "text": "x"}}\n\n')[0][0].id == "7"
+
+
+def test_json_without_records_is_read_as_data():
+    assert cuts("a.json", '{"db": {"port": 5432}}')[0].body == "db port: 5432"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "line", "cause", "kept"),
+    [
+        ("a.md", f"---\ntitle: A\ntags: [x\n---\n{FACT}", 4, "not valid YAML", True),
+        ("a.jsonl", RECORDS + "{oops\n", 2, "not valid JSON", True),
+        ("a.jsonl", RECORDS * 2, 2, "is taken by line 1", True),
+        ("a.jsonl", '{"text": "x", "date": "01/02/2024"}', 1, "not a date like", True),
+        ("a.csv", TABLE + "Cy,Rome,Italy\n", 4, "3 cells under a header of 2", True),
+        ("a.txt", "Привет, мир. Как дела? Всё хорошо.".encode("cp1251"), 1, "save it as UTF-8", False),
+        ("a.txt", b"\x00\x01\x02binary\x00\x00\x00data", None, "binary", False),
+        ("a.md", "", None, "no text", False),
+        ("a.docx", b"not a zip", None, "damaged", False),
+        ("a.pdf", b"%PDF-1.4 cut", None, "could not be parsed", False),
+        ("a.json", "[" * 5000 + "]" * 5000, 1, "nested more than 100", False),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "",
+)
+def test_a_problem_names_its_line_and_cause(name, content, line, cause, kept):
+    documents, [problem] = read(name, content)
+    assert (problem[0], bool(documents)) == (line, kept)
+    assert cause in problem[1]
+
+
+def test_an_archive_that_unpacks_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("traversal.ingest.source.MAX_UNPACKED", 1000)
+    assert "unpacks to more" in read("a.epub", samples.epub("Gate", "x" * 2000))[1][0][1]
