@@ -4,13 +4,22 @@ TRAVERSAL_DATA names the folder of public data (see docs/benchmarks.md); TRAVERS
 and model outputs are cached.
 """
 
+import contextlib
+import functools
 import hashlib
 import os
 import pickle
 import tempfile
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
+
+from traversal import Memory
+from traversal.documents import View
 from traversal.evaluation.sets import read_set
+from traversal.models import local
+from traversal.search.corpus import Corpus
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("TRAVERSAL_DATA", "data")).resolve()
@@ -39,14 +48,14 @@ def questions(name, part):
 class Remembered:
     """A model's outputs on disk, so that a rerun pays only for inputs that it has not seen."""
 
-    def __init__(self, name, compute):
-        self._path, self._compute = CACHE / f"{name}.pickle", compute
+    def __init__(self, name):
+        self._path = CACHE / f"{name}.pickle"
         self._known = pickle.loads(self._path.read_bytes()) if self._path.exists() else {}
 
-    def __call__(self, inputs):
+    def __call__(self, inputs, compute):
         keys = [hashlib.md5(repr(item).encode()).digest() for item in inputs]
         if new := {key: item for key, item in zip(keys, inputs, strict=True) if key not in self._known}:
-            self._known.update(zip(new, self._compute(list(new.values())), strict=True))
+            self._known.update(zip(new, compute(list(new.values())), strict=True))
         return [self._known[key] for key in keys]
 
     def save(self):
@@ -54,3 +63,47 @@ class Remembered:
         draft = self._path.with_suffix(f".{os.getpid()}")
         draft.write_bytes(pickle.dumps(saved | self._known))
         draft.replace(self._path)
+
+
+def memory(name):
+    opened = Memory(CACHE / name)
+    if not opened.status().modules:
+        opened.add(documents(name))
+    return opened
+
+
+@functools.cache
+def _remembered(kind):
+    model, method = {
+        "embedder": (local.LocalEmbedder, "embed"),
+        "ranker": (local.Ranker, "score"),
+        "reader": (local.Reader, "read"),
+    }[kind]
+    real, cache = getattr(model, method), Remembered(kind)
+
+    def answer(self, inputs):
+        if kind == "reader":
+            return cache([inputs], lambda prompts: [real(self, *prompts)])[0]
+        outputs = cache(inputs, functools.partial(real, self))
+        return np.array(outputs) if kind == "embedder" else outputs
+
+    return model, method, answer, cache
+
+
+@contextlib.contextmanager
+def remembering():
+    """Local models answer from disk where they can. Never use this while timing."""
+    with contextlib.ExitStack() as stack:
+        for model, method, answer, cache in map(_remembered, ("embedder", "ranker", "reader")):
+            stack.enter_context(mock.patch.object(model, method, answer))
+            stack.callback(cache.save)
+        yield
+
+
+@contextlib.contextmanager
+def corpora(name):
+    """Yields a function that makes a fresh `Corpus` of the set."""
+    with memory(name) as opened, remembering():
+        parts = opened._parts
+        view = View(tuple(parts.store.sources.modules()))
+        yield lambda: Corpus(parts.store, view, parts.embedder(), parts.ranker)

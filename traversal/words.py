@@ -63,6 +63,12 @@ def terms(text: str) -> list[str]:
     return found
 
 
+@lru_cache(maxsize=20_000)
+def term_set(name: str) -> frozenset[str]:
+    """For short texts that come up again and again, such as titles."""
+    return frozenset(terms(name))
+
+
 def size(text: str) -> int:
     """Length in words. Ten characters count as one, so that text without spaces is measured too."""
     parts = text.split()

@@ -20,31 +20,35 @@ from traversal.trace import events
 class State(TypedDict):
     agent: str
     """An `Agent` as JSON. Checkpoints then hold no classes, and loading one can run no code."""
+    done: bool
 
 
 @dataclass
 class Loop:
     run: Run
-    checkpointer: BaseCheckpointSaver[Any]
+    checkpointer: BaseCheckpointSaver[Any] | None
+    """None for a run that costs nothing to repeat."""
 
     def __post_init__(self) -> None:
         self._graph = _graph().copy({"checkpointer": self.checkpointer})
+        self._awake: dict[str, Agent] = {}
 
     async def live(self, agent: Agent, *, go_on: bool = False) -> Outcome:
         """Runs an agent from its last checkpoint, if it has one. `go_on` reopens one that ran out of budget."""
         config: RunnableConfig = {"configurable": {"thread_id": agent.id}, "recursion_limit": 10**6}
-        saved = await self._graph.aget_state(config)
-        start: State | None = {"agent": agent.model_dump_json()}
-        if saved.values:
-            agent, start = self.wake(saved.values), None
+        saved = (await self._graph.aget_state(config)).values if self.checkpointer else None
+        start = None if saved else self.state(agent)
+        if saved:
+            agent = self.wake(saved)
             if go_on and agent.outcome and agent.outcome.stopped_by:
                 agent.outcome, agent.short_of, agent.idle, agent.fresh = None, None, 0, True
-                start = {"agent": agent.model_dump_json()}
+                start = self.state(agent)
         granted = self.run.spend(self.run.ledger.granted(agent.id))
         self.run.emit(agent, "started", events.Started(parent=agent.parent, question=agent.question, granted=granted))
+        durability = "sync" if self.checkpointer else None
         # A tracing switch in the environment would otherwise send every state to LangSmith.
         with langsmith.tracing_context(enabled=False):
-            agent = self.wake(await self._graph.ainvoke(start, config, context=self, durability="sync"))
+            agent = self.wake(await self._graph.ainvoke(start, config, context=self, durability=durability))
         assert agent.outcome
         return agent.outcome
 
@@ -59,8 +63,13 @@ class Loop:
         finish(self.run, agent, outcome)
         return outcome
 
+    def state(self, agent: Agent) -> State:
+        self._awake[saved := agent.model_dump_json()] = agent
+        return {"agent": saved, "done": agent.outcome is not None}
+
     def wake(self, state: Any) -> Agent:
-        agent = Agent.model_validate_json(state["agent"])
+        """Parses only what comes from an earlier process."""
+        agent = self._awake.pop(state["agent"], None) or Agent.model_validate_json(state["agent"])
         self.run.agents[agent.id] = agent
         return agent
 
@@ -79,7 +88,7 @@ async def _seed(state: State, runtime: Runtime[Loop]) -> State:
     agent = loop.wake(state)
     if not agent.searches:
         await Turn(loop.run, agent, loop.live_child).seed()
-    return {"agent": agent.model_dump_json()}
+    return loop.state(agent)
 
 
 async def _decide(state: State, runtime: Runtime[Loop]) -> State:
@@ -88,18 +97,18 @@ async def _decide(state: State, runtime: Runtime[Loop]) -> State:
     agent = loop.wake(state)
     agent.turn += 1
     agent.actions = await loop.run.navigator.decide(loop.run, agent)
-    return {"agent": agent.model_dump_json()}
+    return loop.state(agent)
 
 
 async def _act(state: State, runtime: Runtime[Loop]) -> State:
     loop = runtime.context
     agent = loop.wake(state)
     await Turn(loop.run, agent, loop.live_child).act()
-    return {"agent": agent.model_dump_json()}
+    return loop.state(agent)
 
 
 async def _next(state: State) -> str:
-    return END if Agent.model_validate_json(state["agent"]).outcome else "decide"
+    return END if state["done"] else "decide"
 
 
 @functools.cache

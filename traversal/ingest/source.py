@@ -46,7 +46,9 @@ class Source:
     def _decode(self, declared: str | None) -> str:
         data = self.data
         encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _utf16(data)
-        if not encoding and b"\0" in data.rstrip(b"\0")[:8000]:
+        # A database's export can hold a stray null; binary data is full of them.
+        head = data.rstrip(b"\0")[:8000]
+        if not encoding and head.count(0) > 1 + len(head) // 500:
             raise Unreadable("it is binary, not text")
         try:
             return data.decode(encoding or "utf-8")

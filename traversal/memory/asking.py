@@ -1,6 +1,7 @@
 """One run, from its request to its result."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 
@@ -89,7 +90,9 @@ class Asking:
         from traversal.store.checkpoints import checkpointer
 
         root = Agent.new(ROOT, self._request.question)
-        async with checkpointer(run.record) as saver:
+        # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
+        free = self._request.kind == "walk" and not self._request.model
+        async with contextlib.nullcontext() if free else checkpointer(run.record) as saver:
             deadline = asyncio.timeout(max(0, run.ledger.seconds_left))
             try:
                 async with deadline:

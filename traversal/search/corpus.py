@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from traversal import words
 from traversal.documents import Module, Passage, View
@@ -28,6 +29,8 @@ class Corpus:
         self._modules = {module.id: module for module in view.modules}
         self._known: dict[int, Known] = {}
         self._vectors: dict[str, Vector] = {}
+        self.memo: dict[object, Any] = {}
+        """Signals that stay the same from turn to turn."""
 
     def know(self, ids: Iterable[int]) -> dict[int, Known]:
         """Without passages that are out of view, or that another process has deleted."""
@@ -35,9 +38,11 @@ class Corpus:
         if new := [id for id in ids if id not in self._known]:
             with self.store.database.snapshot():
                 vectors, twins = self.store.vectors.of(new), self.store.catalog.twins(new)
-                for id, p in self.store.catalog.passages(self.view, new).items():
-                    terms = (frozenset(words.terms(text)) for text in (p.searchable, p.title, p.heading))
-                    self._known[id] = Known(p, vectors[id], twins[id], *terms)
+                passages = self.store.catalog.passages(self.view, new)
+                terms = self.store.keywords.of(passages.values())
+                for id, p in passages.items():
+                    place = words.term_set(p.title), words.term_set(p.heading)
+                    self._known[id] = Known(p, vectors[id], twins[id], terms[id], *place)
         return {id: self._known[id] for id in ids if id in self._known}
 
     def passages(self, ids: Iterable[int]) -> list[Passage]:
@@ -47,9 +52,12 @@ class Corpus:
         return self._modules[passage.module_id]
 
     def embed(self, text: str) -> Vector:
-        if text not in self._vectors:
-            self._vectors[text] = self._embedder.embed([text])[0]
-        return self._vectors[text]
+        return self.embed_all([text])[0]
+
+    def embed_all(self, texts: list[str]) -> list[Vector]:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            self._vectors.update(zip(new, self._embedder.embed(new), strict=True))
+        return [self._vectors[text] for text in texts]
 
     def closest(self, ids: Iterable[int], vector: Vector, k: int) -> list[int]:
         vectors = self.store.vectors.of(ids)

@@ -1,23 +1,23 @@
 """Grows an agent's leads, spends the ranker on the most promising, and gives each a chance."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from traversal import words
 from traversal.search import names, network
-from traversal.search.corpus import Corpus
-from traversal.search.leads import Lead, Leads
+from traversal.search.clauses import clauses, open_part
+from traversal.search.corpus import Corpus, Known
+from traversal.search.leads import Hop, Lead, Leads
 from traversal.search.neighbours import Neighbours
-from traversal.search.signals import Measure, Signals, strongest
+from traversal.search.signals import Measure, Table, strongest
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 _SEEDS = 25
 _KEPT = 120
 """Leads beyond these are forgotten, so that a long walk's turns stay quick."""
-
-Row = tuple[int, int | None, Signals]
-"""A lead, the source it was reached from (None for the search), and its signals."""
+_CLAUSE_SEEDS = 8
+_WORTH_JUDGING = 0.003
+_WORTH_LOADING = 0.06
 
 
 def flat(corpus: Corpus, question: str, k: int, pairs: int = 30) -> list[tuple[int, float]]:
@@ -37,16 +37,6 @@ def flat(corpus: Corpus, question: str, k: int, pairs: int = 30) -> list[tuple[i
     return sorted(zip((passage.id for passage in passages), fits, strict=True), key=lambda hit: -hit[1])[:k]
 
 
-def open_part(question: str, covered: frozenset[str]) -> str:
-    """The question without the words that are covered. Its small words stay, since the ranker reads them."""
-
-    def keep(word: re.Match[str]) -> str:
-        terms = words.terms(word[0])
-        return "" if terms and covered.issuperset(terms) else word[0]
-
-    return words.squeeze(words.WORD.sub(keep, question))
-
-
 class Frontier:
     def __init__(self, corpus: Corpus, leads: Leads, weights: network.Network | None = None) -> None:
         self._corpus, self._leads = corpus, leads
@@ -57,11 +47,16 @@ class Frontier:
 
     def seed(self, pairs: int) -> None:
         corpus, question = self._corpus, self._leads.question
-        vector = corpus.embed(question)
+        vector, *_ = corpus.embed_all([question, *clauses(question)])
         for place, id in enumerate(corpus.by_vector(vector, _SEEDS)):
             self._lead(id).vector_place = place
         for place, id in enumerate(corpus.by_keyword(words.terms(question), _SEEDS)):
             self._lead(id).keyword_place = place
+        for clause in clauses(question):
+            near = corpus.by_vector(corpus.embed(clause), _CLAUSE_SEEDS)
+            for place, id in (*enumerate(near), *enumerate(corpus.by_keyword(words.terms(clause), _CLAUSE_SEEDS))):
+                lead = self._lead(id)
+                lead.clause_place = place if lead.clause_place is None else min(place, lead.clause_place)
         for name in names.titles(corpus, question):
             for document in name.documents[:5]:
                 parts = corpus.store.catalog.parts(corpus.view, document)
@@ -80,36 +75,48 @@ class Frontier:
         if id in leads.loaded:
             return
         known = self._corpus.know([id])[id]
-        source = self._lead(id).source
+        leads.hops[id] = self._hop(self._lead(id), known)
         leads.loaded.append(id)
-        leads.open_parts[id] = open_part(leads.open_parts[source] if source else leads.question, known.terms)
-        for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.open_parts[id]).all():
+        for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.hops[id]).all():
             if other not in leads.loaded:
                 self._lead(other).edges.append(edge)
         self._judge(pairs)
 
-    def rows(self) -> list[Row]:
-        """Copies of a text that is loaded, or that another lead already offers, get none."""
-        measure = Measure(self._corpus, self._leads)
-        twins = {measure.known[id].twin for id in self._leads.loaded if id in measure.known}
-        rows: list[Row] = []
-        for id, known in measure.known.items():
-            if known.twin not in twins:
-                twins.add(known.twin)
-                rows += [(id, source, signals) for source, signals in measure.rows(id)]
-        return rows
+    def _hop(self, lead: Lead, known: Known) -> Hop:
+        corpus, question = self._corpus, self._leads.question
+        weights = corpus.weights(corpus.module(known.passage), words.term_set(question))
+
+        def weight(terms: Iterable[str]) -> float:
+            return sum(weights.get(term, 0) for term in sorted(terms))
+
+        def answered(clause: str) -> float:
+            terms = words.term_set(clause)
+            return float(corpus.embed(clause) @ known.vector) + weight(terms & known.terms) / (weight(terms) or 1)
+
+        rest = open_part(self._leads.hops[lead.source].open_part if lead.source else question, known.terms)
+        # Where the question names the page, its words say what is covered. A paraphrase has only its clauses.
+        by_words = lead.source or weight(words.term_set(lead.named)) > 0.25
+        query = rest if by_words else min(clauses(question), key=answered, default=rest)
+        body = known.passage.body
+        sentences = [body[start:end][:400] for start, end in words.sentences(body)]
+        best = max(sentences, key=lambda text: weight(set(words.terms(text))), default=known.passage.label)
+        return Hop(open_part=rest, query=query, told=open_part(best, words.term_set(question)))
+
+    def table(self) -> Table:
+        return Measure(self._corpus, self._leads).table()
 
     def _scored(self) -> list[tuple[float, int, int | None]]:
-        rows = self.rows()
-        chances = self._network.chances([signals for *_, signals in rows])
-        scored = [(chance, id, source) for chance, (id, source, _) in zip(chances, rows, strict=True)]
+        table = self.table()
+        chances = self._network.chances(table.signals).tolist() if table.rows else []
+        scored = [(chance, id, source) for chance, (id, source) in zip(chances, table.rows, strict=True)]
         return sorted(scored, key=lambda row: (-row[0], row[1]))
 
     def _judge(self, pairs: int) -> None:
         leads, scored = self._leads, self._scored()
         waiting = [
             (id, source)
-            for _, id, source in scored
+            for place, (chance, id, source) in enumerate(scored)
+            if chance >= _WORTH_JUDGING or place < 5
             if (leads.all[id].fit is None if source is None else source not in leads.all[id].fits)
         ][:pairs]
         known = self._corpus.know(id for id, _ in waiting)
@@ -122,7 +129,11 @@ class Frontier:
         self._rate(self._scored() if waiting else scored)
 
     def _query(self, id: int, source: int | None) -> str:
-        return self._leads.question if source is None else self._leads.open_parts[source]
+        if source is None:
+            return self._leads.question
+        edge = strongest([edge for edge in self._leads.all[id].edges if edge.source == source])
+        name = edge.name if edge.way in ("link", "shared name") else ""
+        return f"{self._leads.hops[source].query} {name}".strip()
 
     def _rate(self, scored: list[tuple[float, int, int | None]]) -> None:
         leads = self._leads
@@ -144,3 +155,8 @@ class Frontier:
         leads = self._leads
         waiting = [id for id, lead in leads.all.items() if lead.chance and id not in leads.loaded]
         return sorted(waiting, key=lambda id: (-leads.all[id].chance, id))
+
+    def is_spent(self) -> bool:
+        """Nothing left is likely to be needed, so an easy question need not walk on."""
+        best = self.best()
+        return not best or (len(self._leads.loaded) > 1 and self._leads.all[best[0]].chance < _WORTH_LOADING)

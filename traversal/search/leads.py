@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Way = Literal["link", "backlink", "mention", "mentioned in", "shared name", "next", "open part"]
+Way = Literal["link", "backlink", "mention", "mentioned in", "shared name", "next", "same page", "follow-up"]
 
 
 class Edge(BaseModel):
@@ -27,6 +27,8 @@ class Edge(BaseModel):
 class Lead(BaseModel):
     vector_place: int | None = None
     keyword_place: int | None = None
+    clause_place: int | None = None
+    """Its best place in the searches for each clause alone."""
     named: str = ""
     """Its title, as the question has it."""
     named_rarity: float = 0
@@ -45,10 +47,20 @@ class Lead(BaseModel):
         return self.fit is not None or bool(self.fits)
 
 
+class Hop(BaseModel):
+    """What is left to find after a passage is loaded."""
+
+    open_part: str
+    """The question without the words that the passage and its sources cover."""
+    query: str
+    """The clause that the passage does not answer, or else the open part."""
+    told: str
+    """What the passage's best sentence says beyond the question. The next hop's subject is often in it."""
+
+
 class Leads(BaseModel):
     question: str
     all: dict[int, Lead] = {}
     loaded: list[int] = []
     """In order, unloaded ones too."""
-    open_parts: dict[int, str] = {}
-    """For each loaded passage, the question without what it and its sources cover."""
+    hops: dict[int, Hop] = {}

@@ -3,16 +3,22 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from traversal import words
 from traversal.documents import Passage
 from traversal.search import names
 from traversal.search.corpus import Corpus
-from traversal.search.leads import Edge, Way
+from traversal.search.leads import Edge, Hop, Way
+from traversal.store.vectors import Vector
 
 Found = Iterator[tuple[int, Edge]]
 
-_NAMES = 14
+_NAMES = 12
 _CUE_WORDS = 7
+_FOLLOWED = 11
+_PAGE = 25
+"""In a book, so many passages either way count as the same page."""
 
 
 def _discount(count: int) -> float:
@@ -20,22 +26,25 @@ def _discount(count: int) -> float:
     return 1 / (1 + math.log(max(1, count)))
 
 
+def hop_vector(corpus: Corpus, hop: Hop) -> Vector:
+    query, told = corpus.embed_all([hop.query, hop.told or hop.query])
+    return query + np.float32(0.7) * told
+
+
 class Neighbours:
-    def __init__(self, corpus: Corpus, passage: Passage, question: str, open_part: str) -> None:
-        self._corpus, self._passage, self._catalog = corpus, passage, corpus.store.catalog
-        self._asked = frozenset(words.terms(question))
-        self._open_terms = words.terms(open_part)
-        self._open_vector = corpus.embed(open_part)
-        self._vector = self._open_vector + corpus.embed(question)
+    def __init__(self, corpus: Corpus, passage: Passage, question: str, hop: Hop) -> None:
+        self._corpus, self._passage, self._catalog, self._hop = corpus, passage, corpus.store.catalog, hop
+        self._asked = words.term_set(question)
+        self._open_terms = words.terms(f"{hop.open_part} {hop.query}")
+        self._hop_vector = hop_vector(corpus, hop)
+        self._vector = corpus.embed(hop.query) + corpus.embed(question)
         # Prefixes let "directed" be a cue for "director", which stems alone do not.
-        own = corpus.know([passage.id])[passage.id].title_terms
-        self._cues = {term[:5] for term in self._asked - own}
+        self._cues = {term[:5] for term in self._asked - words.term_set(passage.title)}
 
     def all(self) -> Found:
-        for find in (self._links, self._backlinks, self._mentions, self._mentioned_in, self._shared, self._next):
+        named = (self._links, self._backlinks, self._mentions, self._mentioned_in, self._shared)
+        for find in (*named, self._next, self._same_page, self._follow_up):
             yield from find()
-        for place, id in enumerate(self._corpus.by_vector(self._open_vector, 5)):
-            yield id, self._edge("open part", place=place)
 
     def _edge(self, way: Way, name: str = "", strength: float = 1, place: int = 0, marked: bool = False) -> Edge:
         cue = self._cue(name) if name and way in ("link", "mention", "shared name") else 0
@@ -52,9 +61,8 @@ class Neighbours:
     def _page(self, document: int) -> list[int]:
         """A page is entered where it best fits the question, and at its start."""
         parts = self._catalog.parts(self._corpus.view, document)
-        return (
-            parts if len(parts) < 2 else list(dict.fromkeys([*self._corpus.closest(parts, self._vector, 2), parts[0]]))
-        )
+        best = self._corpus.closest(parts, self._vector, 3) if len(parts) > 1 else []
+        return list(dict.fromkeys([*best, *parts[:1]]))
 
     def _section(self, first: int) -> list[int]:
         for start in self._corpus.passages([first]):
@@ -101,8 +109,7 @@ class Neighbours:
                 yield other.id, self._edge("mentioned in", self._passage.title, rarity, place)
 
     def _shared(self) -> Found:
-        own = self._corpus.know([self._passage.id])[self._passage.id].title_terms
-        found = names.shared(self._corpus, self._passage, self._asked | own)
+        found = names.shared(self._corpus, self._passage, self._asked | words.term_set(self._passage.title))
         found.sort(key=lambda name: -name.rarity - 0.25 * name.capitalised - 0.5 * self._cue(name.text))
         for name in found[:_NAMES]:
             ids = [id for id in self._corpus.by_keyword(self._open_terms, 4, [name.phrase]) if id != self._passage.id]
@@ -118,3 +125,16 @@ class Neighbours:
                 other.id,
                 self._edge("next", marked=other.heading == self._passage.heading, place=int(other.position < at)),
             )
+
+    def _same_page(self) -> Found:
+        at = self._passage.position
+        parts = self._catalog.parts(self._corpus.view, self._passage.document_id, at - _PAGE, at + _PAGE)
+        for place, id in enumerate(self._corpus.closest(set(parts) - {self._passage.id}, self._vector, 3)):
+            yield id, self._edge("same page", strength=_discount(len(parts)), place=place)
+
+    def _follow_up(self) -> Found:
+        """A search for what is still open, together with what the passage has told."""
+        terms = words.terms(f"{self._hop.query} {self._hop.told}")
+        for found in self._corpus.by_vector(self._hop_vector, _FOLLOWED), self._corpus.by_keyword(terms, _FOLLOWED):
+            for place, id in enumerate(id for id in found if id != self._passage.id):
+                yield id, self._edge("follow-up", strength=2 / (place + 2), place=place)

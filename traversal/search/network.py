@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-
-
-def table(rows: Sequence[Mapping[str, float]], names: Sequence[str]) -> Array:
-    """A signal that a row lacks is 0."""
-    return np.array([[row.get(name, 0.0) for name in names] for row in rows]).reshape(len(rows), len(names))
 
 
 @dataclass(frozen=True)
@@ -29,8 +24,9 @@ class Network:
         units = np.maximum(0, signals @ self.hidden[:-1] + self.hidden[-1])
         return np.asarray(np.hstack([units, signals]) @ self.output[:-1] + self.output[-1])
 
-    def chances(self, rows: Sequence[Mapping[str, float]]) -> list[float]:
-        return [float(x) for x in 1 / (1 + np.exp(-self.logits(table(rows, self.names)).clip(-30, 30)))]
+    def chances(self, signals: Mapping[str, Array]) -> Array:
+        table = np.column_stack([signals[name] for name in self.names])
+        return np.asarray(1 / (1 + np.exp(-self.logits(table).clip(-30, 30))))
 
     def save(self, path: Path) -> None:
         hidden = dict(zip([*self.names, "bias"], self.hidden.round(3).tolist(), strict=True))

@@ -2,10 +2,10 @@
 
 import math
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from traversal import words
-from traversal.documents import Module, View
+from traversal.documents import Module, Passage, View
 from traversal.store.database import IN, Database, many
 from traversal.store.scope import visible
 
@@ -54,6 +54,15 @@ class Keywords:
             counts = {"": self._db.value("SELECT count(*) FROM passages WHERE module = ?", module.id)}
             self._counts[module.id] = module.version, counts
         return counts
+
+    def of(self, passages: Collection[Passage]) -> dict[int, frozenset[str]]:
+        """Their terms. Reading them back is quicker than stemming the text again."""
+        found = {}
+        for module in {passage.module_id for passage in passages}:
+            sql = f"SELECT rowid, terms FROM keywords_{module:d} WHERE rowid {IN}"
+            rows = self._db.rows(sql, many(passage.id for passage in passages if passage.module_id == module))
+            found |= {id: frozenset(terms.split()) for id, terms in rows}
+        return found
 
     def count(self, module: Module, phrase: str) -> int:
         """The passages that hold these terms in a row; all passages for the empty phrase."""

@@ -85,7 +85,7 @@ class Conversation:
         lead = agent.leads.all.get(passage.id)
         via = (
             f" (p{lead.source} {words.shorten(lead.via, 45)})"
-            if lead and lead.source and lead.via != "open part"
+            if lead and lead.source and lead.via != "follow-up"
             else ""
         )
         wanted = set(words.terms(f"{agent.question} {agent.searches[-1] if agent.searches else ''} {via}"))

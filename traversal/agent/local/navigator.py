@@ -40,8 +40,9 @@ class LocalNavigator:
             return await asyncio.to_thread(_Answering(run, agent, self._prompts, self._reader).actions)
 
     def _walk(self, run: Run, agent: Agent) -> list[Action]:
-        role, best = run.role(agent), Frontier(run.corpus, agent.leads).best()[:3]
-        if len(agent.leads.loaded) >= len(role.load_pairs) or not best or agent.idle:
+        role, frontier = run.role(agent), Frontier(run.corpus, agent.leads)
+        best = frontier.best()[:3]
+        if len(agent.leads.loaded) >= len(role.load_pairs) or frontier.is_spent() or agent.idle:
             return []
         if limit := agent.short_of or run.ledger.lacks(agent.id, Amount(steps=1)):
             agent.short_of = limit

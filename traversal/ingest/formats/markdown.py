@@ -7,7 +7,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from traversal import words
-from traversal.documents import Document
+from traversal.documents import Cut, Document
 from traversal.ingest import fields, names
 from traversal.ingest.blocks import Block, Headings, anchor, cut, lines
 from traversal.ingest.formats import comments, front_matter, outline
@@ -42,6 +42,10 @@ def read(source: Source) -> Iterator[Document]:
         title = headings.title
     title = next(iter(front.values("title")), title) or names.decoded(source.stem)
     cuts = cut(text, blocks, title, hidden=visible.hidden, shown=visible.text)
+    if front.end and not cuts:
+        # A page with properties alone still has a name, so links to it resolve and meet there.
+        last = text.count("\n", 0, front.end - 1) + 1
+        cuts = [Cut(text[: front.end].rstrip(), "", line=1, last_line=last)]
     document = names.page(source, title, cuts, aliases)
     source.problems += [(1, cause) for cause in fields.apply(document, front.fields)]
     yield document

@@ -98,6 +98,8 @@ def _record(value: object) -> dict[str, object] | None:
         return None
     record = {key.strip().lower(): item for key, item in value.items()}
     key = next((key for key in _TEXT_KEYS if isinstance(record.get(key), str)), None)
+    if not key and record.keys() & {"id", "title"} and record.keys() <= {"id", "title", "text", "date", "links"}:
+        return record | {"text": _scalar(record.get("text"))} if "text" in record else None
     return record | {"text": record[key]} if key else None
 
 

@@ -1,0 +1,111 @@
+"""Fits traversal/search/weights.json: `python benchmarks/fit.py [--check]`.
+
+Walks the `fit` questions with the current weights, labels every lead met on the way as needed or not, and
+fits a new network to those rows from a random start. A third of the questions are asked in lower case.
+`--check` instead fits once without each set and reports the recall on that set.
+"""
+
+import argparse
+import functools
+import pickle
+
+import numpy as np
+import sets
+from learn import learn
+
+from traversal.agent.roles import role
+from traversal.bundled import Bundle
+from traversal.search import frontier, network
+from traversal.search.leads import Leads
+
+UNITS = 24
+
+
+class Watched(frontier.Frontier):
+    """Keeps every table that the walk scores."""
+
+    def __init__(self, *args):
+        super().__init__(*args)
+        self.tables = []
+
+    def table(self):
+        self.tables.append((super().table(), list(self._leads.loaded)))
+        return self.tables[-1][0]
+
+
+def walk(corpus, question, weights, pairs=None, early=True):
+    root = role(Bundle(), "root")
+    seed, *loads = pairs or (root.seed_pairs, *root.load_pairs)
+    leads = Leads(question=question)
+    walked = Watched(corpus, leads, weights)
+    walked.seed(seed)
+    for count in loads:
+        if not walked.best() or (early and walked.is_spent()):
+            break
+        walked.expand(walked.best()[0], count)
+    return corpus.passages([*leads.loaded, *walked.best()[:10]]), walked.tables
+
+
+def examples(corpus, question, tables):
+    """A lead is needed if it holds evidence that no loaded passage does."""
+
+    @functools.cache
+    def holds(id):
+        [passage] = corpus.passages([id])
+        places = {n for n, place in enumerate(question.evidence) if place.is_in(passage, passage.text)}
+        return places | ({passage.document} & set(question.support))
+
+    for table, loaded in tables:
+        if table.rows:
+            have = set().union(*map(holds, loaded))
+            labels = np.array([bool(holds(id) - have) for id, _ in table.rows], np.float32)
+            yield np.column_stack(list(table.signals.values())).astype(np.float32), labels
+
+
+def gather(name, weights):
+    """The signals' names, and each question's recall, rows and labels."""
+    found = []
+    with sets.corpora(name) as new_corpus:
+        for number, question in enumerate(sets.questions(name, "fit")[:150]):
+            corpus = new_corpus()
+            text = question.question.lower() if number % 3 == 2 else question.question
+            hits, tables = walk(corpus, text, weights, early=number % 2)
+            found.append((question.recall(hits), *map(np.concatenate, zip(*examples(corpus, question, tables), strict=True))))
+    print(f"{name}: recall {100 * np.mean([recall for recall, *_ in found]):.1f} of {len(found)} before", flush=True)
+    return list(tables[0][0].signals), found
+
+
+def fit(names, gathered, **options):
+    """Every question counts the same, however many rows it has."""
+    found = [one for questions in gathered.values() for one in questions]
+    rows, labels = (np.concatenate([one[n] for one in found]) for n in (1, 2))
+    shares = np.concatenate([np.full(len(one[2]), 1 / len(one[2])) for one in found])
+    return learn(names, rows, labels, shares, **{"units": UNITS} | options)
+
+
+def recall(name, part, weights, limit=None, change=str, **options):
+    with sets.corpora(name) as new_corpus:
+        questions = [question for question in sets.questions(name, part) if question.answers][:limit]
+        return [q.recall(walk(new_corpus(), change(q.question), weights, **options)[0]) for q in questions]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="needs the rows of an earlier run")
+    saved = sets.CACHE / "rows.pickle"
+    if parser.parse_args().check:
+        names, gathered = pickle.loads(saved.read_bytes())
+        for group in (*([name] for name in sets.WIKI), sets.FOLDERS):
+            weights = fit(names, {name: found for name, found in gathered.items() if name not in group})
+            scores = [score for name in group for score in recall(name, "test", weights, 80)]
+            print(f"fitted without {', '.join(group)}: {100 * np.mean(scores):.1f} of {len(scores)}", flush=True)
+        return
+    gathered = {}
+    for name in (*sets.FOLDERS, *sets.WIKI):
+        names, gathered[name] = gather(name, network.load(frontier.WEIGHTS))
+    saved.write_bytes(pickle.dumps((names, gathered)))
+    fit(names, gathered).save(frontier.WEIGHTS)
+
+
+if __name__ == "__main__":
+    main()
