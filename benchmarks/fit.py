@@ -40,7 +40,7 @@ def walk(corpus, question, weights, pairs=None, early=True):
     walked = Watched(corpus, leads, weights)
     walked.seed(seed)
     for count in loads:
-        if not walked.best() or (early and walked.is_spent()):
+        if not walked.best() or (early and walked.is_spent(len(loads))):
             break
         walked.expand(walked.best()[0], count)
     return corpus.passages([*leads.loaded, *walked.best()[:10]]), walked.tables
@@ -66,11 +66,13 @@ def gather(name, weights):
     """The signals' names, and each question's recall, rows and labels."""
     found = []
     with sets.corpora(name) as new_corpus:
-        for number, question in enumerate(sets.questions(name, "fit")[:150]):
+        for number, question in enumerate([q for q in sets.questions(name, "fit") if q.answers][:120]):
             corpus = new_corpus()
             text = question.question.lower() if number % 3 == 2 else question.question
             hits, tables = walk(corpus, text, weights, early=number % 2)
-            found.append((question.recall(hits), *map(np.concatenate, zip(*examples(corpus, question, tables), strict=True))))
+            found.append(
+                (question.recall(hits), *map(np.concatenate, zip(*examples(corpus, question, tables), strict=True)))
+            )
     print(f"{name}: recall {100 * np.mean([recall for recall, *_ in found]):.1f} of {len(found)} before", flush=True)
     return list(tables[0][0].signals), found
 
@@ -95,13 +97,13 @@ def main():
     saved = sets.CACHE / "rows.pickle"
     if parser.parse_args().check:
         names, gathered = pickle.loads(saved.read_bytes())
-        for group in (*([name] for name in sets.WIKI), sets.FOLDERS):
+        for group in (*([name] for name in sets.QA), sets.FOLDERS):
             weights = fit(names, {name: found for name, found in gathered.items() if name not in group})
             scores = [score for name in group for score in recall(name, "test", weights, 80)]
             print(f"fitted without {', '.join(group)}: {100 * np.mean(scores):.1f} of {len(scores)}", flush=True)
         return
     gathered = {}
-    for name in (*sets.FOLDERS, *sets.WIKI):
+    for name in (*sets.FOLDERS, *sets.QA):
         names, gathered[name] = gather(name, network.load(frontier.WEIGHTS))
     saved.write_bytes(pickle.dumps((names, gathered)))
     fit(names, gathered).save(frontier.WEIGHTS)

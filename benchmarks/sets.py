@@ -26,18 +26,19 @@ DATA = Path(os.environ.get("TRAVERSAL_DATA", "data")).resolve()
 CACHE = Path(os.environ.get("TRAVERSAL_BENCH", Path(tempfile.gettempdir()) / "traversal-bench"))
 
 WIKI = ("2wiki", "hotpotqa", "musique")
+QA = (*WIKI, "timeqa")
 FOLDERS = ("rustc-dev-guide", "obsidian-tasks", "logseq-docs", "hound", "pride")
 
 
 def documents(name):
     if name == "pride":
         return DATA / "files/gutenberg/pride-and-prejudice.txt"
-    return DATA / (f"qa/{name}/corpus.jsonl" if name in WIKI else f"folders/{name}/documents")
+    return DATA / (f"qa/{name}/corpus.jsonl" if name in QA else f"folders/{name}/documents")
 
 
 def questions(name, part):
     """`fit` is all that weights and rules may be tuned on. `test` and `held-out` are only reported."""
-    if name in WIKI:
+    if name in QA:
         every = read_set(DATA / "qa" / name).questions
         return {"fit": every[::2], "test": every[1::2], "held-out": []}[part]
     if part == "test":
@@ -106,4 +107,4 @@ def corpora(name):
     with memory(name) as opened, remembering():
         parts = opened._parts
         view = View(tuple(parts.store.sources.modules()))
-        yield lambda: Corpus(parts.store, view, parts.embedder(), parts.ranker)
+        yield lambda: Corpus(parts.store, view, parts.embedder(), parts.ranker, parts.now())

@@ -113,3 +113,10 @@ class View:
     modules: tuple[Module, ...]
     within: str | None = None
     """Only this file, or the files under this folder."""
+    owner: str = ""
+    """Whose saved answers and learned links."""
+
+    @property
+    def scope(self) -> str:
+        """An answer that was found under one scope says nothing of another."""
+        return self.within or ""

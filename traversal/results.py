@@ -91,16 +91,33 @@ class Trace(BaseModel):
 
 
 class ShownLink(BaseModel):
-    direction: Literal["out", "in"]
+    direction: Literal["out", "in", "both"]
     label: str
     document: str | None
     """None for a link to a page that does not exist."""
     passage: str | None
+    origin: Literal["author", "use", "model", "user"] = "author"
+    strength: float = 1
+    """A learned link fades from 1, and is forgotten below 0.1."""
+
+
+class ShownDerived(BaseModel):
+    id: str
+    kind: str
+    text: str
+    """For a saved answer, its question."""
+    answer: str | None
+    reasoning: list[str]
+    sources: list[str]
+    runs: list[str]
+    """That gave this answer."""
+    used: str | None
 
 
 class Shown(BaseModel):
     passages: list[Hit]
     links: list[ShownLink]
+    derived: list[ShownDerived]
     warnings: list[str]
 
 
@@ -120,4 +137,23 @@ class StoreStatus(BaseModel):
     model: str | None
     modules: list[ModuleStatus]
     runs: int
+    saved_answers: int
+    learned_links: int
     warnings: list[str]
+
+
+class Done(BaseModel):
+    message: str
+
+
+class Slept(BaseModel):
+    dry_run: bool
+    """Nothing was changed; the lists say what would go."""
+    linked: int = 0
+    forgotten_links: list[str] = []
+    forgotten_answers: list[str] = []
+    forgotten_runs: list[str] = []
+    usage: Usage | None = None
+    """None without a chat model."""
+    stopped_by: Limit | None = None
+    warnings: list[str] = []

@@ -73,6 +73,8 @@ class Answer(_Action):
     why: str = ""
     chance: float = 1
     """That it is right, as the local navigator reckons."""
+    signals: dict[str, float] = {}
+    """What that reckoning rests on."""
 
 
 class Stop(_Action):

@@ -55,6 +55,7 @@ class Turn:
             return
         await asyncio.to_thread(self._frontier.seed, self._role.seed_pairs)
         agent.searches.append(words.key(agent.question))
+        self._run.record.saw(id for recalled in agent.leads.recalled for id in recalled.sources)
         self._emit(events.Searched(query=agent.question, found=self._offer(self._frontier.best())))
         if self._run.navigator.preloads:
             await self._preload()
@@ -63,6 +64,8 @@ class Turn:
     async def _preload(self) -> None:
         agent = self._agent
         for _ in self._role.load_pairs[: self._run.ledger.granted(agent.id).steps - 1]:
+            if any(recalled.close for recalled in agent.leads.recalled) and self._frontier.is_spent(0):
+                break
             with contextlib.suppress(Denied):
                 await self._load(actions.Load())
             agent.queue.ids = []

@@ -34,7 +34,7 @@ def judged(run: Run, agent: Agent, action: Answer, evidence: list[Evidence], mis
     reason = " ".join(doubts) or action.why or ("" if action.sure else "The evidence is not conclusive.")
     return Outcome.model_validate(
         {"status": status, "answer": action.answer, "inferred": inferred, "evidence": evidence}
-        | {"reason": reason, "stopped_by": limit, "chance": action.chance}
+        | {"reason": reason, "stopped_by": limit, "chance": action.chance, "signals": action.signals}
     )
 
 

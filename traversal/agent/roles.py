@@ -14,15 +14,15 @@ class Role(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     prompt: str
-    tools: list[Literal["search", "load", "rank", "note", "unload", "delegate", "answer"]]
+    tools: list[Literal["search", "load", "rank", "note", "unload", "delegate", "answer"]] = []
     model: str | None = None
     """Replaces the run's chat model for this role. It never turns a local run into a chat run."""
     context_tokens: int = Field(ge=2000)
     output_tokens: int = Field(ge=1)
-    workspace_words: int = Field(ge=200)
+    workspace_words: int = Field(default=2400, ge=200)
     reply_seconds: float = Field(gt=0)
-    seed_pairs: NonNegativeInt
-    load_pairs: list[NonNegativeInt] = Field(min_length=1)
+    seed_pairs: NonNegativeInt = 0
+    load_pairs: list[NonNegativeInt] = Field(default=[0], min_length=1)
     """The walk loads as many passages as this is long, and ranks so many neighbours of each."""
 
     def pairs(self, loaded: int) -> int:

@@ -30,6 +30,7 @@ class Outcome(BaseModel):
     evidence: list[Evidence] = []
     reason: str = ""
     chance: float = 0
+    signals: dict[str, float] = {}
     stopped_by: Limit | None = None
 
 

@@ -92,6 +92,8 @@ def parser() -> argparse.ArgumentParser:
     )
     add.add_argument("--embedder", metavar="NAME", help="for a new store; see docs/models.md")
 
+    add.add_argument("--questions", action="store_true", help="have a chat model write question seeds")
+
     ask = command("ask", "answer a question, with quotes", '"Where was the founder born?" --in ~/notes')
     ask.add_argument("question", metavar="QUESTION")
     ask.add_argument("--no-learn", dest="learn", action="store_false", help="leave the graph untouched")
@@ -102,8 +104,29 @@ def parser() -> argparse.ArgumentParser:
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
     for asking in (ask, search):
         _scope(asking)
-        _model(asking)
-        _budget(asking)
+
+    evaluate = command("eval", "measure recall and answers on a set of questions", "my-set/ --sample 50")
+    evaluate.add_argument("path", metavar="PATH", help="questions.jsonl or its folder; see docs/benchmarks.md")
+    evaluate.add_argument("--in", dest="documents", metavar="PATH", help="the documents, if they are not beside it")
+    evaluate.add_argument("--sample", metavar="N", type=int, help="so many questions, the same each time")
+    evaluate.add_argument("--no-answers", dest="answers", action="store_false", help="measure recall only")
+    evaluate.add_argument("--fresh", action="store_true", help="reuse no run of an earlier evaluation")
+
+    sleep = command("sleep", "tend the memory: forget what has faded", "--dry-run")
+    sleep.add_argument("--now", metavar="DATE", help="as if it were then")
+    sleep.add_argument("--dry-run", action="store_true", help="show what would go, and change nothing")
+    for spending in (add, ask, search, evaluate, sleep):
+        _model(spending)
+        _budget(spending)
+
+    alias = command("alias", "give a document another name", 'people/Ada.md "the Countess"')
+    alias.add_argument("id", metavar="ID")
+    alias.add_argument("name", metavar="NAME")
+    alias.add_argument("--remove", action="store_true", help="take the name back")
+    for name, purpose in ("link", "link two documents"), ("unlink", "keep walks from stepping between two documents"):
+        command(name, purpose, "a.md b.md").add_argument("ids", metavar="ID", nargs=2)
+    wrong = command("wrong", "mark a run wrong, and take back what it taught", "3f9a")
+    wrong.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
 
     command("show", "print a passage or document, with its links", "p12").add_argument("id", metavar="ID")
     trace = command("trace", "show a run again", "3f9a")

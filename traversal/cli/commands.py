@@ -4,23 +4,30 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 from pydantic import BaseModel
 from rich.console import Console
 
 from traversal.budget.limits import Budget
-from traversal.cli import display
+from traversal.cli import display, figures
 from traversal.cli.arguments import LIMITS
 from traversal.cli.live import Screen
 from traversal.cli.text import console
+from traversal.evaluation.report import Evaluation
+from traversal.evaluation.running import evaluate
+from traversal.evaluation.sets import read_set
+from traversal.ingest.folders import absolute
 from traversal.ingest.report import Report
 from traversal.memory import Memory, Options
-from traversal.results import Answer, Retrieval, Shown, StoreStatus, Trace
+from traversal.results import Answer, Done, Retrieval, Shown, Slept, StoreStatus, Trace
 
 _DISPLAYS: dict[type, Any] = {
     Answer: display.result,
     Retrieval: display.result,
+    Done: display.done,
+    Evaluation: figures.evaluation,
+    Slept: display.slept,
     Report: display.report,
     Shown: display.shown,
     StoreStatus: display.status,
@@ -32,14 +39,32 @@ def _budget(args: Namespace) -> Budget:
     return Budget(preset=args.budget, **{name: getattr(args, f"max_{name}") for name in LIMITS})
 
 
-def _options(args: Namespace) -> Options:
+def _options(args: Namespace) -> Any:
     given = {name: value for name in Options.__annotations__ if (value := getattr(args, name, None)) is not None}
-    return cast(Options, given | {"budget": _budget(args)})
+    return given | {"budget": _budget(args)}
+
+
+def _evaluate(memory: Memory, args: Namespace) -> Evaluation:
+    found = read_set(absolute(args.path), args.documents and absolute(args.documents))
+    return evaluate(memory, found, _options(args), args.sample, args.answers, args.fresh)
 
 
 def _call(memory: Memory, args: Namespace) -> BaseModel:
     calls: dict[str, Callable[[], BaseModel]] = {
-        "add": lambda: memory.add(args.paths, module=args.module, exclude=args.exclude, local_only=args.local_only),
+        "add": lambda: memory.add(
+            args.paths,
+            module=args.module,
+            exclude=args.exclude,
+            local_only=args.local_only,
+            questions=args.questions,
+            **_options(args),
+        ),
+        "eval": lambda: _evaluate(memory, args),
+        "sleep": lambda: memory.sleep(args.now, dry_run=args.dry_run, **_options(args)),
+        "alias": lambda: memory.alias(args.id, args.name, remove=args.remove),
+        "link": lambda: memory.link(*args.ids),
+        "unlink": lambda: memory.unlink(*args.ids),
+        "wrong": lambda: memory.wrong(args.run),
         "ask": lambda: memory.ask(args.question, learn=args.learn, **_options(args)),
         "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **_options(args)),
         "resume": lambda: memory.resume(args.run, budget=_budget(args)),
@@ -58,13 +83,14 @@ def _call(memory: Memory, args: Namespace) -> BaseModel:
 def run(args: Namespace) -> None:
     out, err = console(sys.stdout), console(sys.stderr)
     screen = Screen(err)
+    screen.follows_runs = args.command in ("ask", "search", "resume")
     with Memory(args.store, embedder=args.embedder if args.command == "add" else None) as memory:
         memory._parts.watcher = screen
         try:
             with screen:
                 result = _call(memory, args)
         except KeyboardInterrupt:
-            if not screen.known:
+            if not screen.known or not screen.follows_runs:
                 raise
             _interrupted(out, err, screen.known, args.json)
             raise KeyboardInterrupt("reported") from None

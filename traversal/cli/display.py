@@ -10,7 +10,7 @@ from traversal import words
 from traversal.cli.text import count, place, plain, short_path, spend
 from traversal.cli.tree import COLOURS, reorderings, tree
 from traversal.ingest.report import Problem, Report
-from traversal.results import Answer, Hit, Retrieval, Shown, StoreStatus, Trace
+from traversal.results import Answer, Done, Hit, Retrieval, Shown, Slept, StoreStatus, Trace
 from traversal.trace.events import Event
 
 _LISTED = 5
@@ -106,6 +106,8 @@ def report(out: Console, done: Report) -> None:
         out.print(f"Documents: {', '.join(changes)}.")
     if done.embedded:
         out.print(f"Embedded {count(done.embedded, 'passage')}.")
+    if done.questions:
+        out.print(f"Wrote {count(done.questions, 'question seed')}.")
     sizes = ", ".join(map(count, (done.documents, done.passages, done.links), ("document", "passage", "link")))
     lost = f" and {done.links_without_page:,} without a page" if done.links_without_page else ""
     out.print(plain(f"{', '.join(done.modules)}: {sizes}{lost}." if done.modules else "The store is empty."))
@@ -121,12 +123,35 @@ def shown(out: Console, found: Shown) -> None:
         out.print(plain(f"{hit.text}\n"))
     for link in found.links:
         target = f"{link.document} ({link.passage})" if link.document else "no page"
-        out.print(plain(f"{'links to' if link.direction == 'out' else 'linked from'} {target}: {link.label}"))
+        verb = {"out": "links to", "in": "linked from", "both": "linked with"}[link.direction]
+        strength = f" (strength {link.strength:.2f})" if link.origin in ("use", "model") else ""
+        out.print(plain(f"{verb} {target}: {link.label}{strength}"))
+    for item in found.derived:
+        out.print(plain(f"\n{item.id}  {item.kind}: {item.text}", "bold") + plain(f" {item.answer or ''}"))
+        runs = f"; given by {count(len(item.runs), 'run')}, last {item.runs[-1]} at {item.used}" if item.runs else ""
+        for line in (*item.reasoning, f"from {', '.join(item.sources)}{runs}"):
+            out.print(plain(f"    {line}", "dim"))
+
+
+def done(out: Console, result: Done) -> None:
+    out.print(plain(result.message))
+
+
+def slept(out: Console, night: Slept) -> None:
+    gone = {"learned link": night.forgotten_links, "saved answer": night.forgotten_answers}
+    sizes = ", ".join(count(len(items), noun) for noun, items in (gone | {"old run": night.forgotten_runs}).items())
+    out.print(f"{'Would forget' if night.dry_run else 'Forgot'} {sizes}.")
+    for line in (line for lines in gone.values() for line in lines) if night.dry_run else ():
+        out.print(plain(f"  {line}"))
+    if night.usage:
+        stopped = f"; stopped by the limit on {night.stopped_by}" if night.stopped_by else ""
+        out.print(f"Made {count(night.linked, 'link')}; spent {spend(night.usage, True)}{stopped}.")
 
 
 def status(out: Console, store: StoreStatus) -> None:
     out.print(plain(f"Store: {store.store} (format {store.format}, {count(store.runs, 'run')})"), soft_wrap=True)
     out.print(plain(f"Embedder: {store.embedder or 'none yet'}\nNavigator: {store.model or 'local'}"))
+    out.print(f"Learned: {count(store.saved_answers, 'saved answer')}, {count(store.learned_links, 'link')}")
     for module in store.modules:
         sizes = f"{count(module.documents, 'document')}, {count(module.passages, 'passage')}"
         out.print(plain(f"\n{module.name}", "bold") + plain(f": {sizes}{', local-only' if module.local_only else ''}"))

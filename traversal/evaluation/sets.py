@@ -52,10 +52,12 @@ class Question(BaseModel):
     id: str
     question: str
     answers: list[str] = []
-    """None means that the documents do not tell."""
+    """Empty means that the documents do not tell."""
     support: list[str] = []
     evidence: list[Evidence] = []
     type: str = "untyped"
+    module: str | None = None
+    """Asked within this module alone."""
 
     def recall(self, hits: Sequence[Found]) -> float | None:
         """Of `support`, in the first five documents; of `evidence`, in five passages and 800 words."""

@@ -1,21 +1,9 @@
 """The fields that front matter and records share: a date and a frame."""
 
-import re
 from collections.abc import Mapping
-from datetime import date
 
+from traversal.dates import parse_date
 from traversal.documents import Document, Frame
-
-_DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?(?:[T ].*)?")
-
-
-def parse_date(text: str) -> date | None:
-    """Year first, the one order that needs no guess. A year or month stands for its first day."""
-    try:
-        match = _DATE.fullmatch(text.strip())
-        return date(*(int(part or 1) for part in match.groups())) if match else None
-    except ValueError:
-        return None
 
 
 def apply(document: Document, fields: Mapping[str, object]) -> list[str]:

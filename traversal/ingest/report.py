@@ -20,6 +20,8 @@ class Report(BaseModel):
     removed: int = 0
     embedded: int = 0
     """Passages that needed a new vector."""
+    questions: int = 0
+    """Question seeds that a chat model wrote."""
     documents: int = 0
     """In these modules now, as are `passages` and the links."""
     passages: int = 0

@@ -3,35 +3,45 @@
 import asyncio
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack, cast
 
 from traversal import settings
 from traversal.budget.limits import Budget
+from traversal.dates import When, moment
+from traversal.documents import View
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.ingest.report import Report
-from traversal.memory import inspecting, moving
+from traversal.memory import inspecting, moving, teaching
 from traversal.memory.background import blocking, in_thread, on_loop, threaded
 from traversal.memory.parts import Parts
 from traversal.memory.request import MAX_HITS, Request, clean_question
-from traversal.results import Answer, Retrieval, Shown, StoreStatus, Trace
+from traversal.results import Answer, Done, Retrieval, Shown, Slept, StoreStatus, Trace
 from traversal.store.journal import RunRecord
+from traversal.upkeep.curator import Curator
+from traversal.upkeep.questions import write_questions
 
 AnyPath = str | os.PathLike[str]
 
 
-class Options(TypedDict, total=False):
-    """What `ask` and `retrieve` both take. One that is left out comes from the settings."""
+class ModelOptions(TypedDict, total=False):
+    """For every call that can use a chat model. One that is left out comes from the settings."""
 
-    within: AnyPath | None
-    modules: str | Sequence[str] | None
     model: str | None
-    """None is the local navigator, whatever the settings say."""
+    """None is no chat model, whatever the settings say."""
     sub_model: str | None
     api_base: str | None
     price: tuple[float, float] | None
     budget: Budget | str | None
+
+
+class Options(ModelOptions, total=False):
+    """What `ask` and `retrieve` both take."""
+
+    within: AnyPath | None
+    modules: str | Sequence[str] | None
     sync: bool
 
 
@@ -49,9 +59,15 @@ class Memory:
     """A store of documents that answers questions. Safe to share between threads and tasks."""
 
     def __init__(
-        self, store: AnyPath | None = None, *, embedder: str | None = None, overrides: AnyPath | None = None
+        self,
+        store: AnyPath | None = None,
+        *,
+        embedder: str | None = None,
+        overrides: AnyPath | None = None,
+        clock: Callable[[], datetime] | None = None,
     ) -> None:
-        self._parts = Parts(settings.load(store=store and absolute(store), embedder=embedder, overrides=overrides))
+        given = settings.load(store=store and absolute(store), embedder=embedder, overrides=overrides)
+        self._parts = Parts(given, clock)
 
     def close(self) -> None:
         self._parts.store.close()
@@ -74,14 +90,29 @@ class Memory:
         module: str | None = None,
         exclude: str | Sequence[str] | None = None,
         local_only: bool | None = None,
+        questions: bool = False,
+        **options: Unpack[ModelOptions],
     ) -> Report:
-        """Reads folders and files, and keeps track of them. `exclude` takes .gitignore patterns."""
+        """Reads folders and files, and keeps track of them. `exclude` takes .gitignore patterns.
+
+        With `questions`, a chat model then writes question seeds for the passages that have none.
+        """
         if not (named := [absolute(path) for given in paths for path in _listed(given)]):
             raise UsageError("No path was given; name a file or folder.")
-        folders = self._parts.folders
-        self._parts.embedder()
+        parts, folders = self._parts, self._parts.folders
+        curator = self._curator(options) if questions else None
+        if questions and not curator:
+            raise UsageError("Question seeds need a chat model; give --model.")
+        embedder = parts.embedder()
         roots = folders.enrol(named, module, None if exclude is None else _listed(exclude), local_only)
-        return folders.count(folders.sync(roots))
+        report = folders.count(folders.sync(roots))
+        if questions and (curator := self._curator(options)):  # A new one, since its clock starts after the sync.
+            view = View(tuple(module for module in parts.view().modules if module.name in report.modules))
+            report.questions = write_questions(parts.store, view, embedder, curator, parts.progress)
+            report.warnings += curator.warnings
+            if curator.stopped_by:
+                report.warnings.append(f"The limit on {curator.stopped_by} was reached; add again to write the rest.")
+        return report
 
     def sync(self) -> Report:
         """Picks up edits, additions, renames and deletions in everything that was added."""
@@ -93,7 +124,8 @@ class Memory:
 
     async def aask(self, question: str, *, learn: bool = True, **options: Unpack[Options]) -> Answer:
         """Answers with checked quotes. With `learn=False`, the question leaves the graph untouched."""
-        return cast(Answer, await self._run(self._request("ask", question, 5, options)))
+        request = self._request("ask", question, 5, options).model_copy(update={"learn": learn})
+        return cast(Answer, await self._run(request))
 
     async def aretrieve(self, question: str, k: int = 5, *, walk: bool = True, **options: Unpack[Options]) -> Retrieval:
         """The `k` passages that together best serve the question."""
@@ -101,7 +133,7 @@ class Memory:
 
     async def aresume(self, run: str, *, budget: Budget | str | None = None) -> Answer | Retrieval:
         """Finishes a run that was interrupted or ran out. Limits count the run's earlier spend."""
-        saved = self._parts.store.journal.find(run)
+        saved = self._parts.store.journal.find(run, self._parts.owner)
         if saved.erased:
             raise UsageError(f"Run {saved.id} was erased, since text that it saw has changed; ask again.")
         request, result = Request.model_validate(saved.request), inspecting.saved_result(saved)
@@ -110,8 +142,28 @@ class Memory:
         request.budget = _budget(budget).over(request.budget)
         return await self._run(request, self._parts.store.journal.record(saved.id))
 
+    def sleep(self, now: When | None = None, *, dry_run: bool = False, **options: Unpack[ModelOptions]) -> Slept:
+        """Forgets what has faded. With a chat model, also proposes links."""
+        from traversal.memory import sleeping
+
+        return sleeping.sleep(self._parts, moment(now) if now else self._parts.now(), self._curator(options), dry_run)
+
+    def alias(self, document: AnyPath, name: str, *, remove: bool = False) -> Done:
+        return teaching.alias(self._parts, os.fspath(document), name, remove)
+
+    def link(self, one: AnyPath, other: AnyPath) -> Done:
+        return teaching.tie(self._parts, os.fspath(one), os.fspath(other), True)
+
+    def unlink(self, one: AnyPath, other: AnyPath) -> Done:
+        """No walk steps between the two documents any more, by any kind of link."""
+        return teaching.tie(self._parts, os.fspath(one), os.fspath(other), False)
+
+    def wrong(self, run: str | None = None) -> Done:
+        """Takes back what a run taught; the latest run by default."""
+        return teaching.wrong(self._parts, run)
+
     def show(self, id: AnyPath) -> Shown:
-        """A passage (`p12`), or a document by its id or path, with its written links."""
+        """A passage (`p12`), a saved answer (`a3`), or a document by its id or path, with its links."""
         return inspecting.show(self._parts, os.fspath(id))
 
     def trace(self, run: str | None = None) -> Trace:
@@ -136,6 +188,14 @@ class Memory:
     aadd, async_, aremove = threaded(add), threaded(sync), threaded(remove)
     ashow, atrace, astatus = threaded(show), threaded(trace), threaded(status)
     areindex, aexport, aimport = threaded(reindex), threaded(export), threaded(import_)
+
+    asleep, aalias, awrong = threaded(sleep), threaded(alias), threaded(wrong)
+    alink, aunlink = threaded(link), threaded(unlink)
+
+    def _curator(self, options: ModelOptions) -> Curator | None:
+        from traversal.memory.setup import curator
+
+        return curator(self._parts, self._request("ask", "upkeep", 1, cast(Options, options)))
 
     def _request(self, kind: str, question: str, k: int, options: Options) -> Request:
         if unknown := options.keys() - Options.__annotations__.keys():

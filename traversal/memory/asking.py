@@ -12,8 +12,9 @@ from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
 from traversal.budget.ledger import ROOT, Ledger, Refused
 from traversal.budget.limits import Amount
-from traversal.errors import UsageError
+from traversal.errors import TraversalError, UsageError
 from traversal.memory import request as requests
+from traversal.memory import sleeping
 from traversal.memory.gather import Gathering
 from traversal.memory.parts import Parts
 from traversal.memory.request import Request
@@ -23,6 +24,7 @@ from traversal.search import frontier
 from traversal.search.corpus import Corpus
 from traversal.store.journal import RunRecord
 from traversal.trace import events
+from traversal.upkeep import learning
 
 
 class Asking:
@@ -41,14 +43,16 @@ class Asking:
         parts.ranker.prepare()
         if request.kind == "ask" and not request.model:
             parts.reader.prepare()
-        self._corpus = Corpus(parts.store, view, embedder, parts.ranker)
+        self._corpus = Corpus(parts.store, view, embedder, parts.ranker, parts.now())
         if request.kind in ("ask", "walk"):
             import traversal.agent.loop
             import traversal.store.checkpoints  # noqa: F401
 
     async def result(self) -> Retrieval:
         request, saved = self._request, self._request.model_dump(mode="json")
-        record = self._resumed or self._parts.store.journal.begin(request.question, saved)
+        record = self._resumed or self._parts.store.journal.begin(
+            request.question, saved, self._corpus.now, self._parts.owner
+        )
         try:
             lock = record.lock().acquire(timeout=0)
         except Timeout:
@@ -101,8 +105,23 @@ class Asking:
                 if not deadline.expired():
                     raise
                 outcome = outcomes.cut_short(run, gathering.root(), "seconds")
+        disputed = outcome.answer and outcome.answer in self._parts.store.journal.wrong_answers(
+            root.question, self._parts.owner
+        )
+        if disputed:
+            outcome = outcome.model_copy(update={"status": "unsure", "reason": "You marked this answer wrong before."})
         finish(run, root, outcome)
-        return gathering.result(outcome)
+        result = gathering.result(outcome)
+        if self._request.learn and not disputed:
+            await asyncio.to_thread(self._learn, run, gathering.root(), result)
+        return result
+
+    def _learn(self, run: Run, root: Agent, result: Retrieval) -> None:
+        try:
+            learning.learn(run, root, run.corpus.now)
+            sleeping.tend(self._parts)
+        except TraversalError as error:
+            result.warnings.append(f"Nothing was learned from this question: {error}")
 
     async def _search(self, run: Run, gathering: Gathering) -> Retrieval:
         question, k, corpus = self._request.question, self._request.k, self._corpus

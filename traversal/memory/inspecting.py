@@ -1,34 +1,84 @@
 """Looking into a store without changing it: `show`, `trace` and `status`."""
 
 import re
+from collections.abc import Iterator
 
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.ingest import scan
 from traversal.ingest.folders import absolute
 from traversal.memory.parts import Parts
-from traversal.results import Answer, Hit, ModuleStatus, Retrieval, Shown, ShownLink, StoreStatus, Trace
+from traversal.results import Answer, Hit, ModuleStatus, Retrieval, Shown, ShownDerived, ShownLink, StoreStatus, Trace
+from traversal.store.derived import Derived
 from traversal.store.journal import SavedRun
 from traversal.store.schema import FORMAT
 from traversal.trace import events
 
 
-def show(parts: Parts, id: str) -> Shown:
-    catalog, view = parts.store.catalog, View(tuple(parts.store.sources.modules()))
-    path = str(absolute(id))
-    ids = [part for document, *_ in catalog.find(id, path) for part in catalog.parts(view, document)]
+def passages_of(parts: Parts, id: str) -> list[Passage]:
+    catalog, view = parts.store.catalog, parts.view()
+    ids = [part for document, *_ in catalog.find(id, str(absolute(id))) for part in catalog.parts(view, document)]
     if not ids and re.fullmatch(r"p[0-9]{1,18}", id):
         ids = [int(id[1:])]
     if not (passages := list(catalog.passages(view, ids).values())):
         raise UsageError(f"There is no passage, document or file {id!r}; `traversal search` prints ids.")
+    return passages
+
+
+def show(parts: Parts, id: str) -> Shown:
+    view, derived = parts.view(), parts.store.derived
+    made = derived.get([int(id[1:])]) if re.fullmatch(r"a[0-9]{1,18}", id) else []
+    if made := _mine(parts, made):
+        passages = list(parts.store.catalog.passages(view, made[0].sources).values())
+    else:
+        passages = passages_of(parts, id)
+        made = _mine(parts, derived.made_from(passage.id for passage in passages))
     stale = parts.folders.stale(passages)
     passages = [passage for passage in passages if passage.path not in stale]
     links = {link.model_dump_json(): link for passage in passages[:500] for link in _links(parts, view, passage)}
     return Shown(
         passages=[Hit.of(passage, 1, "show") for passage in passages],
         links=list(links.values()),
+        derived=[_derived(item) for item in made if not stale],
         warnings=[scan.withheld(path) for path in sorted(stale)],
     )
+
+
+def _mine(parts: Parts, items: list[Derived]) -> list[Derived]:
+    def is_in_view(item: Derived) -> bool:
+        return len(parts.store.catalog.passages(parts.view(), item.sources)) == len(item.sources)
+
+    return [item for item in items if (item.kind != "answer" or parts.owner in ("", item.owner)) and is_in_view(item)]
+
+
+def _derived(item: Derived) -> ShownDerived:
+    return ShownDerived(
+        id=f"a{item.id}",
+        kind=item.kind,
+        text=item.text,
+        answer=item.body.get("answer"),
+        reasoning=item.body.get("reasoning", []),
+        sources=[f"p{id}" for id in item.sources],
+        runs=item.body.get("runs", []),
+        used=item.used or None,
+    )
+
+
+def _taught(parts: Parts, view: View, passage: Passage) -> Iterator[ShownLink]:
+    catalog, lessons = parts.store.catalog, parts.store.lessons
+    for link in lessons.of(passage.id, view.owner):
+        for other in catalog.passages(view, [link.other(passage.id)]).values():
+            runs = [use.run for use in link.uses if use.run]
+            label = f"used {len(runs)} times, last by run {runs[-1]}" if runs else "proposed during sleep"
+            place = {"direction": "both", "document": other.document, "passage": f"p{other.id}", "label": label}
+            strength = round(link.strength(parts.now()), 2)
+            yield ShownLink.model_validate(place | {"origin": "use" if runs else "model", "strength": strength})
+    for document, linked in lessons.ties(passage.document_id, view.owner).items():
+        for other in catalog.passages(view, catalog.parts(view, document, 0, 0)).values():
+            place = {"direction": "both", "document": other.document, "passage": f"p{other.id}", "origin": "user"}
+            yield ShownLink.model_validate(
+                place | {"label": "made by you" if linked else "cut by you", "strength": linked}
+            )
 
 
 def _links(parts: Parts, view: View, passage: Passage) -> list[ShownLink]:
@@ -44,7 +94,7 @@ def _links(parts: Parts, view: View, passage: Passage) -> list[ShownLink]:
         links.append(
             ShownLink(direction="in", label=incoming[number].link.label, document=source.document, passage=f"p{number}")
         )
-    return links
+    return [*links, *_taught(parts, view, passage)]
 
 
 def saved_result(run: SavedRun) -> Answer | Retrieval | None:
@@ -52,7 +102,7 @@ def saved_result(run: SavedRun) -> Answer | Retrieval | None:
 
 
 def trace(parts: Parts, id: str | None) -> Trace:
-    run = parts.store.journal.find(id)
+    run = parts.store.journal.find(id, parts.owner)
     saved = [events.parse(event) for event in parts.store.journal.record(run.id).events()]
     return Trace(
         run=run.id,
@@ -91,6 +141,8 @@ def status(parts: Parts) -> StoreStatus:
         embedder=parts.store.writer.embedder(),
         model=parts.settings.model,
         modules=modules,
-        runs=parts.store.journal.count(),
+        runs=parts.store.journal.count(parts.owner),
+        saved_answers=parts.store.derived.count("answer", parts.owner),
+        learned_links=len(parts.store.lessons.every(parts.owner or None)),
         warnings=warnings,
     )

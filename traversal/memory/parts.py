@@ -1,9 +1,12 @@
 """The store, models and folders that one `Memory` works with."""
 
 import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from traversal.bundled import Bundle
+from traversal.documents import View
 from traversal.ingest.folders import Folders
 from traversal.memory.background import stop_if_cancelled
 from traversal.models import local
@@ -33,8 +36,9 @@ class Watcher:
 
 
 class Parts:
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.watcher = settings, Watcher()
+    def __init__(self, settings: Settings, clock: Callable[[], datetime] | None) -> None:
+        self.settings, self.watcher, self._clock = settings, Watcher(), clock or datetime.now
+        self.owner = ""
         self.bundle = Bundle(settings.overrides)
         self.store = Store(settings.store)
         self.shelf = Shelf(settings.models, lambda text: self.watcher.notice(text))
@@ -42,6 +46,13 @@ class Parts:
         self.reader = local.Reader(local.READER, self.shelf)
         self.folders = Folders(self.store, self.embedder, self.progress)
         self._embedders: dict[str, Embedder] = {}
+
+    def now(self) -> datetime:
+        return self._clock().astimezone(UTC)
+
+    def view(self) -> View:
+        """Of all that this `Memory` can reach."""
+        return View(tuple(self.store.sources.modules()), owner=self.owner)
 
     def progress(self, name: str, done: float) -> None:
         stop_if_cancelled()

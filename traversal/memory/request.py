@@ -30,6 +30,7 @@ class Request(BaseModel):
     budget: Budget
     """As the user gave it. The preset fills the rest when the run starts."""
     sync: bool = True
+    learn: bool = False
 
 
 def clean_question(question: str) -> str:
@@ -70,7 +71,7 @@ def view(parts: Parts, request: Request) -> tuple[View, list[str]]:
     ids = {root.module for root in roots}
     whole = not within or all(root.path.is_relative_to(within) for root in every if root.module in ids)
     modules = tuple(module for module in parts.store.sources.modules() if module.id in ids)
-    seen = View(modules, None if whole else str(within))
+    seen = View(modules, None if whole else str(within), parts.owner)
     if parts.store.catalog.is_empty(seen):
         cause = f"There are no documents in {within or 'the store'}"
         # A question whose last document has just been deleted was no wrong call.

@@ -1,15 +1,17 @@
 """Makes ready what a request needs, and refuses what cannot work, before anything is spent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from traversal.agent.roles import Prompts, Role, role
 from traversal.agent.run import Navigator
 from traversal.budget.limits import Budget
 from traversal.documents import View
 from traversal.errors import UsageError
+from traversal.memory.background import wait
 from traversal.memory.parts import Parts
 from traversal.memory.request import Request
 from traversal.models.chat import Chat
+from traversal.upkeep.curator import Curator
 
 
 @dataclass
@@ -51,6 +53,14 @@ def setup(parts: Parts, request: Request) -> Setup:
     return Setup(budget, (root, child), ChatNavigator(prompts, (first, root), (second, child)), [first, second])
 
 
+def curator(parts: Parts, request: Request) -> Curator | None:
+    if not request.model:
+        return None
+    seat = role(parts.bundle, "curator")
+    chat = chat_for(parts, request, seat.model or request.model, seat.context_tokens)
+    return Curator(chat, seat, Prompts(parts.bundle), request.budget.filled(parts.bundle, parts.settings.budget), wait)
+
+
 def guard(parts: Parts, view: View, chats: list[Chat]) -> tuple[View, list[str]]:
     """Keeps local-only modules from hosted models, and says whose text will be sent."""
     hosted = sorted({chat.name for chat in chats if chat.endpoint.hosted})
@@ -62,4 +72,4 @@ def guard(parts: Parts, view: View, chats: list[Chat]) -> tuple[View, list[str]]
         raise UsageError(f"{private} is local-only and {hosted[0]} is hosted; use a model on this machine, or none.")
     sent = f"Text from {', '.join(module.name for module in kept)} is sent to {' and '.join(hosted)}."
     parts.watcher.notice(sent)
-    return View(kept, view.within), [sent, *([f"Left out because it is local-only: {private}."] if private else [])]
+    return replace(view, modules=kept), [sent, *([f"Left out because it is local-only: {private}."] if private else [])]

@@ -33,6 +33,7 @@ class Reply:
     """Whole, as it must be sent back: thinking blocks and signatures ride on it."""
     cost: Amount | None
     """None when the server did not say."""
+    cut_off: bool
 
 
 class Chat:
@@ -78,7 +79,8 @@ class Chat:
             raise CallFailed("passing", f"{self.name} sent a reply with no message")
         # A JSON escape can make half a surrogate pair, which no store or terminal takes.
         dumped = json.dumps(response.choices[0].message.model_dump(exclude_none=True), ensure_ascii=False)
-        return Reply(json.loads(dumped.encode(errors="replace")), self._cost(response, self.size(messages, tools)))
+        cost = self._cost(response, self.size(messages, tools))
+        return Reply(json.loads(dumped.encode(errors="replace")), cost, response.choices[0].finish_reason == "length")
 
     def _cost(self, response: Any, expected: int) -> Amount | None:
         sent, received = response.usage.prompt_tokens or 0, response.usage.completion_tokens or 0

@@ -116,17 +116,25 @@ class Reader(_Model):
 
         return ctranslate2.Translator(str(self._folder), intra_threads=_cores())
 
-    def read(self, prompt: str) -> Reading:
+    def read(self, prompt: str) -> list[Reading]:
+        """Its best few replies, each with another first word, likeliest first."""
         self._load()
         [result] = self._engine.translate_batch(
             [self._tokenizer.encode(prompt).tokens],
             beam_size=1,
-            max_decoding_length=32,
+            num_hypotheses=3,
+            return_alternatives=True,
+            min_alternative_expansion_prob=0.02,
+            max_decoding_length=24,
             return_scores=True,
             length_penalty=0,
         )
-        ids = [self._tokenizer.token_to_id(token) or 0 for token in result.hypotheses[0]]
-        return Reading(self._tokenizer.decode(ids).strip(), math.exp(result.scores[0]))
+        return [
+            Reading(
+                self._tokenizer.decode([self._tokenizer.token_to_id(t) or 0 for t in tokens]).strip(), math.exp(score)
+            )
+            for tokens, score in zip(result.hypotheses, result.scores, strict=True)
+        ] or [Reading("", 0)]
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:

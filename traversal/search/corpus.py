@@ -1,13 +1,17 @@
 """What one run can see of the store, with what it has looked up so far."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
+
+import numpy as np
 
 from traversal import words
 from traversal.documents import Module, Passage, View
 from traversal.models.embedders import Embedder
 from traversal.models.local import Ranker
+from traversal.search import years
 from traversal.store import Store
 from traversal.store.vectors import Vector
 
@@ -23,8 +27,9 @@ class Known:
 
 
 class Corpus:
-    def __init__(self, store: Store, view: View, embedder: Embedder, ranker: Ranker) -> None:
-        self.store, self.view, self.ranker = store, view, ranker
+    def __init__(self, store: Store, view: View, embedder: Embedder, ranker: Ranker, now: datetime) -> None:
+        self.store, self.view, self.ranker, self.now = store, view, ranker, now
+        self.newest = store.catalog.newest(view)
         self._embedder = embedder
         self._modules = {module.id: module for module in view.modules}
         self._known: dict[int, Known] = {}
@@ -52,16 +57,26 @@ class Corpus:
         return self._modules[passage.module_id]
 
     def embed(self, text: str) -> Vector:
-        return self.embed_all([text])[0]
+        if text not in self._vectors:
+            self.embed_all([text])
+        return self._vectors[text]
 
-    def embed_all(self, texts: list[str]) -> list[Vector]:
+    def embed_all(self, texts: Sequence[str]) -> Vector:
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             self._vectors.update(zip(new, self._embedder.embed(new), strict=True))
-        return [self._vectors[text] for text in texts]
+        return np.array([self._vectors[text] for text in texts])
 
     def closest(self, ids: Iterable[int], vector: Vector, k: int) -> list[int]:
         vectors = self.store.vectors.of(ids)
         return sorted(vectors, key=lambda id: (-float(vectors[id] @ vector), id))[:k]
+
+    def entries(self, ids: list[int], question: str, vector: Vector, k: int) -> list[int]:
+        """Where to enter a page: the `k` nearest passages, and as many again that fit the question's years."""
+        if not (asked := years.years(words.term_set(question))) or len(ids) <= k:
+            return self.closest(ids, vector, k)
+        known = self.know(self.closest(ids, vector, 60))
+        merits = {id: sum(years.fit(asked, years.years(k.terms))) + 8 * k.vector @ vector for id, k in known.items()}
+        return list(dict.fromkeys([*list(known)[:k], *sorted(known, key=lambda id: -merits[id])[: k + 2]]))
 
     def by_vector(self, vector: Vector, k: int) -> list[int]:
         found = [id for m in self.view.modules for id in self.store.vectors.nearest(self.view, m, vector, k)]

@@ -8,7 +8,8 @@ from traversal.search import names, network
 from traversal.search.clauses import clauses, open_part
 from traversal.search.corpus import Corpus, Known
 from traversal.search.leads import Hop, Lead, Leads
-from traversal.search.neighbours import Neighbours
+from traversal.search.neighbours import Neighbours, taught
+from traversal.search.recall import recall
 from traversal.search.signals import Measure, Table, strongest
 
 WEIGHTS = Path(__file__).with_name("weights.json")
@@ -18,6 +19,8 @@ _KEPT = 120
 _CLAUSE_SEEDS = 8
 _WORTH_JUDGING = 0.003
 _WORTH_LOADING = 0.06
+_HINTS = {"question": 0.7, "answer": 0.1}
+_VIA = {"question": "question seed", "answer": "saved answer"}
 
 
 def flat(corpus: Corpus, question: str, k: int, pairs: int = 30) -> list[tuple[int, float]]:
@@ -58,16 +61,33 @@ class Frontier:
                 lead = self._lead(id)
                 lead.clause_place = place if lead.clause_place is None else min(place, lead.clause_place)
         for name in names.titles(corpus, question):
-            for document in name.documents[:5]:
-                parts = corpus.store.catalog.parts(corpus.view, document)
-                for id in {*parts[:1], *corpus.closest(parts, vector, 2)}:
-                    self._lead(id).named, self._lead(id).named_rarity = name.text, name.rarity
+            parts, pages = corpus.store.catalog.all_parts(corpus.view, name.documents, 300), min(5, len(name.documents))
+            for id in dict.fromkeys([*parts[:pages], *corpus.entries(parts, question, vector, 1 + pages)]):
+                self._lead(id).named, self._lead(id).named_rarity = name.text, name.rarity
+        self._recall()
         self._judge(pairs)
 
-    def add(self, ids: Iterable[int]) -> None:
-        """Hits of a search that the navigator worded itself."""
+    def _hint(self, id: int, chance: float, by: str) -> None:
+        if chance > self._lead(id).hint:
+            self._lead(id).hint, self._lead(id).hinted_by = chance, by
+
+    def _recall(self) -> None:
+        leads = self._leads
+        leads.recalled = recall(self._corpus, leads.question)
+        for recalled in leads.recalled:
+            for id in recalled.sources:
+                # A question that is merely like another says little: it may be about someone else.
+                chance = 0.95 if recalled.close else _HINTS[recalled.kind] * max(0, (recalled.near - 0.5) / 0.5) ** 2
+                self._hint(id, chance, _VIA[recalled.kind])
+            for id, lead in leads.all.items() if recalled.close else ():
+                places = [place for place in (lead.vector_place, lead.keyword_place) if place is not None]
+                if id > recalled.newest and min(places, default=_SEEDS) < 3:
+                    self._hint(id, 0.5, "newer than the saved answer")
+
+    def add(self, ids: Iterable[int], by: str = "") -> None:
+        """Passages that the navigator found in its own way."""
         for id in ids:
-            self._lead(id)
+            self._hint(id, 1e-6 if by else 0, by)
 
     def expand(self, id: int, pairs: int) -> None:
         """Takes a lead as loaded, and its neighbours as leads."""
@@ -80,6 +100,8 @@ class Frontier:
         for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.hops[id]).all():
             if other not in leads.loaded:
                 self._lead(other).edges.append(edge)
+        for other, chance, by in taught(self._corpus, known.passage):
+            self._hint(other, chance * self._lead(id).chance, by)
         self._judge(pairs)
 
     def _hop(self, lead: Lead, known: Known) -> Hop:
@@ -108,7 +130,10 @@ class Frontier:
     def _scored(self) -> list[tuple[float, int, int | None]]:
         table = self.table()
         chances = self._network.chances(table.signals).tolist() if table.rows else []
-        scored = [(chance, id, source) for chance, (id, source) in zip(chances, table.rows, strict=True)]
+        scored = [
+            (1 - (1 - chance) * (1 - self._leads.all[id].hint), id, source)
+            for chance, (id, source) in zip(chances, table.rows, strict=True)
+        ]
         return sorted(scored, key=lambda row: (-row[0], row[1]))
 
     def _judge(self, pairs: int) -> None:
@@ -146,6 +171,8 @@ class Frontier:
             if source is not None:
                 edge = strongest([edge for edge in lead.edges if edge.source == source])
                 lead.via = f"{edge.way}: {edge.name}" if edge.name else edge.way
+            if lead.hint > chance / 2:
+                lead.via = lead.hinted_by
         for id in self.best()[_KEPT:]:
             if leads.all[id].edges and not leads.all[id].judged:
                 del leads.all[id]
@@ -156,7 +183,11 @@ class Frontier:
         waiting = [id for id, lead in leads.all.items() if lead.chance and id not in leads.loaded]
         return sorted(waiting, key=lambda id: (-leads.all[id].chance, id))
 
-    def is_spent(self) -> bool:
-        """Nothing left is likely to be needed, so an easy question need not walk on."""
-        best = self.best()
-        return not best or (len(self._leads.loaded) > 1 and self._leads.all[best[0]].chance < _WORTH_LOADING)
+    def is_spent(self, most: int) -> bool:
+        """Whether a walk of `most` loads should end. An easy question, or one answered before, ends sooner."""
+        leads, best = self._leads, self.best()
+        if not best:
+            return True
+        if any(recalled.close for recalled in leads.recalled):
+            return all(leads.all[id].hint < 0.5 for id in best) or len(leads.loaded) >= most + 6
+        return len(leads.loaded) >= most or (len(leads.loaded) > 1 and leads.all[best[0]].chance < _WORTH_LOADING)

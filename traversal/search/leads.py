@@ -41,6 +41,9 @@ class Lead(BaseModel):
     """That the question needs it, given what is loaded. Fixed once it is loaded itself."""
     source: int | None = None
     via: str = "search"
+    hint: float = 0
+    """The chance that derived memory gives it, whatever the signals say."""
+    hinted_by: str = ""
 
     @property
     def judged(self) -> bool:
@@ -58,9 +61,27 @@ class Hop(BaseModel):
     """What the passage's best sentence says beyond the question. The next hop's subject is often in it."""
 
 
+class Recalled(BaseModel):
+    """A piece of derived memory that is near the question."""
+
+    id: int
+    kind: str
+    near: float
+    sources: list[int]
+    close: bool = False
+    """It is a saved answer to this question, perhaps in other words."""
+    newest: int = 0
+    """For such an answer, the newest passage that there was when it was saved."""
+
+
 class Leads(BaseModel):
     question: str
     all: dict[int, Lead] = {}
     loaded: list[int] = []
     """In order, unloaded ones too."""
     hops: dict[int, Hop] = {}
+    recalled: list[Recalled] = []
+
+    def take_as_new(self) -> None:
+        for recalled in self.recalled:
+            recalled.close = False

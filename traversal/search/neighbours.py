@@ -10,12 +10,14 @@ from traversal.documents import Passage
 from traversal.search import names
 from traversal.search.corpus import Corpus
 from traversal.search.leads import Edge, Hop, Way
+from traversal.store.lessons import FADED
 from traversal.store.vectors import Vector
 
 Found = Iterator[tuple[int, Edge]]
 
 _NAMES = 12
 _CUE_WORDS = 7
+_OWN = "made by you"
 _FOLLOWED = 11
 _PAGE = 25
 """In a book, so many passages either way count as the same page."""
@@ -28,13 +30,24 @@ def _discount(count: int) -> float:
 
 def hop_vector(corpus: Corpus, hop: Hop) -> Vector:
     query, told = corpus.embed_all([hop.query, hop.told or hop.query])
-    return query + np.float32(0.7) * told
+    return np.asarray(query + 0.7 * told, np.float32)
+
+
+def taught(corpus: Corpus, passage: Passage) -> Iterator[tuple[int, float, str]]:
+    """Where learned links and the user's own lead, each with a chance that its strength sets."""
+    lessons, owner = corpus.store.lessons, corpus.view.owner
+    for link in lessons.of(passage.id, owner):
+        if corpus.know([link.other(passage.id)]) and (strength := link.strength(corpus.now)) >= FADED:
+            yield link.other(passage.id), 0.15 * strength, "learned link"
+    for document in (id for id, linked in lessons.ties(passage.document_id, owner).items() if linked):
+        for id in corpus.store.catalog.parts(corpus.view, document, 0, 0):
+            yield id, 0.3, f"link: {_OWN}"
 
 
 class Neighbours:
     def __init__(self, corpus: Corpus, passage: Passage, question: str, hop: Hop) -> None:
         self._corpus, self._passage, self._catalog, self._hop = corpus, passage, corpus.store.catalog, hop
-        self._asked = words.term_set(question)
+        self._question, self._asked = question, words.term_set(question)
         self._open_terms = words.terms(f"{hop.open_part} {hop.query}")
         self._hop_vector = hop_vector(corpus, hop)
         self._vector = corpus.embed(hop.query) + corpus.embed(question)
@@ -43,8 +56,12 @@ class Neighbours:
 
     def all(self) -> Found:
         named = (self._links, self._backlinks, self._mentions, self._mentioned_in, self._shared)
-        for find in (*named, self._next, self._same_page, self._follow_up):
-            yield from find()
+        found = [pair for find in (*named, self._next, self._same_page, self._follow_up) for pair in find()]
+        ties = self._corpus.store.lessons.ties(self._passage.document_id, self._corpus.view.owner)
+        cut = set(self._catalog.all_parts(self._corpus.view, (id for id in ties if not ties[id]), -1) if ties else ())
+        yield from ((id, edge) for id, edge in found if id not in cut)
+        for document in (id for id in ties if ties[id]):
+            yield from ((id, self._edge("link", _OWN, place=place)) for place, id in enumerate(self._page(document)))
 
     def _edge(self, way: Way, name: str = "", strength: float = 1, place: int = 0, marked: bool = False) -> Edge:
         cue = self._cue(name) if name and way in ("link", "mention", "shared name") else 0
@@ -127,9 +144,14 @@ class Neighbours:
             )
 
     def _same_page(self) -> Found:
-        at = self._passage.position
-        parts = self._catalog.parts(self._corpus.view, self._passage.document_id, at - _PAGE, at + _PAGE)
-        for place, id in enumerate(self._corpus.closest(set(parts) - {self._passage.id}, self._vector, 3)):
+        corpus, passage = self._corpus, self._passage
+        parts = self._catalog.parts(
+            corpus.view, passage.document_id, passage.position - _PAGE, passage.position + _PAGE
+        )
+        for same_title in self._catalog.called(corpus.module(passage), [words.key(passage.title)]).values():
+            parts += self._catalog.all_parts(corpus.view, set(same_title) - {passage.document_id}, 200)
+        others = [id for id in parts if id != passage.id]
+        for place, id in enumerate(corpus.entries(others, self._question, self._vector, 3)):
             yield id, self._edge("same page", strength=_discount(len(parts)), place=place)
 
     def _follow_up(self) -> Found:

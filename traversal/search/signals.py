@@ -9,6 +9,7 @@ from typing import TypeVar, get_args
 import numpy as np
 
 from traversal import words
+from traversal.search import years
 from traversal.search.clauses import clauses
 from traversal.search.corpus import Corpus, Known
 from traversal.search.leads import Edge, Leads, Way
@@ -103,6 +104,7 @@ class Measure:
             math.log1p(len(known.terms)) / 4,
             min(1, len(passage.body) / (len(passage.text) + 1)),
             math.log1p(sum(term[0].isdigit() for term in known.terms)) / 2,
+            *years.fit(years.years(self._asked), years.years(known.terms)),
         ]
         return np.array(list(weights.values())), np.array(self._mask(known.terms), float), np.array(signals, float)
 
@@ -115,7 +117,7 @@ class Measure:
         judged, fit = np.array([x.fit is not None for x in leads], float), np.array([x.fit or 0 for x in leads]) / 10
         best_fit = max((lead.fit / 10 for lead in leads if lead.fit is not None), default=0)
         names = ("title covers", "heading covers", "title asked", "first", "in file", "length", "prose", "numbers")
-        signals = dict(zip(names, alone.T, strict=True)) | {
+        signals = dict(zip((*names, *years.SIGNALS), alone.T, strict=True)) | {
             "near": near,
             "near gap": near - near.max(),
             "vector place": _places(lead.vector_place for lead in leads),
@@ -138,7 +140,7 @@ class Measure:
     def _by_clause(self) -> Columns:
         """A passage that answers one clause well may fit the whole question poorly."""
         parts = self._once("clauses", lambda: clauses(self._leads.question) or [self._leads.question])
-        near = self._vectors @ np.array(self._corpus.embed_all(parts)).T
+        near = self._vectors @ self._corpus.embed_all(parts).T
         masks = np.array([self._mask(words.term_set(part)) for part in parts], float).T
         covers = (self._weighed * self._holds) @ masks / np.maximum(self._weighed @ masks, 1e-9)
         return {
@@ -152,8 +154,10 @@ class Measure:
     def _by_company(self, signals: Columns) -> Columns:
         """Hits on the same page, and next door, speak for a passage too."""
         passages = [known.passage for known in self._known.values()]
-        page, at = np.array([(passage.document_id, passage.position) for passage in passages]).T
-        apart = np.where(page[:, None] == page, abs(at[:, None] - at), 10**6)
+        numbers = [(passage.document_id, passage.position, hash(passage.title or passage.id)) for passage in passages]
+        page, at, title = np.array(numbers).T
+        # Records with one title are parts of one page, in no known order.
+        apart = np.where(page[:, None] == page, abs(at[:, None] - at), np.where(title[:, None] == title, 10, 10**6))
         votes = signals["vector place"] + signals["keyword place"] + signals["clause place"] / 2
         return {
             "page votes": np.log1p(((apart > 0) & (apart < 25)) @ votes),
@@ -174,7 +178,9 @@ class Measure:
             "still open": still_open.sum(1),
             "adds": (still_open * self._holds).sum(1),
             "adds to first": (self._weighed * self._holds * (1 - self._holds[rows[:1]].max(0, initial=0))).sum(1),
-            "newly named": np.array([x.named_rarity * (1 - _overlap(words.term_set(x.named), named)) for x in self._all]),
+            "newly named": np.array(
+                [x.named_rarity * (1 - _overlap(words.term_set(x.named), named)) for x in self._all]
+            ),
             "alike": (self._vectors @ self._vectors[rows].T).max(1, initial=0),
             "title alike": np.array([_overlap(k.title_terms, named) for k in known]),
             "sources": np.log1p([len({e.source for e in x.edges if e.name}) for x in self._all]),
@@ -229,7 +235,7 @@ class Measure:
             best.marked,
             2 / (best.place + 2),
             math.log1p(len(edges)),
-            known.passage.document_id == origin.passage.document_id,
+            known.passage.title == origin.passage.title,
             hop.query != hop.open_part,
             *(max((edge.strength for edge in edges if edge.way == way), default=0) for way in WAYS),
         ]

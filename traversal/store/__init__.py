@@ -4,8 +4,10 @@ from pathlib import Path
 
 from traversal.store.catalog import Catalog
 from traversal.store.database import Database
+from traversal.store.derived import DerivedMemory
 from traversal.store.journal import Journal
 from traversal.store.keywords import Keywords
+from traversal.store.lessons import Lessons
 from traversal.store.sources import Sources
 from traversal.store.vectors import Vectors
 from traversal.store.writer import Writer
@@ -20,6 +22,8 @@ class Store:
         self.catalog = Catalog(self.database)
         self.keywords = Keywords(self.database)
         self.vectors = Vectors(self.database)
+        self.derived = DerivedMemory(self.database)
+        self.lessons = Lessons(self.database)
         self.journal = Journal(self.database)
 
     def close(self) -> None:

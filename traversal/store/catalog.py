@@ -8,7 +8,7 @@ from traversal.documents import Link, Module, Passage, View
 from traversal.store.database import IN, Database, many
 from traversal.store.scope import visible
 
-_RANK = {"path": 0, "title": 1, "alias": 2}
+_RANK = {"path": 0, "title": 1, "alias": 2, "given": 3}
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,23 @@ class Catalog:
         sql = f"SELECT id FROM passages p WHERE document = ? AND position BETWEEN ? AND ? AND {seen}"
         return self._db.column(f"{sql} ORDER BY position", document, first, last, *args)
 
+    def all_parts(self, view: View, documents: Iterable[int], limit: int) -> list[int]:
+        """The passages of several documents, the first of each before any other."""
+        seen, args = visible(view)
+        sql = f"SELECT id FROM passages p WHERE document {IN} AND {seen} ORDER BY position, id LIMIT ?"
+        return self._db.column(sql, many(documents), *args, limit)
+
     def find(self, name: str, path: str) -> list[tuple[int, str, str | None, int | None]]:
         """The documents with this id or in this file: number, id, path and root."""
         select = "SELECT d.id, d.name, f.path, f.root FROM documents d LEFT JOIN files f ON f.id = d.file"
         return self._db.rows(f"{select} WHERE d.name = ?", name) or self._db.rows(
             f"{select} WHERE f.path = ? ORDER BY d.id", path
         )
+
+    def newest(self, view: View) -> int:
+        """Ids only rise, so a passage with a higher one came later."""
+        sql = "SELECT max(id) FROM passages WHERE module = ?"
+        return max((self._db.value(sql, module.id) or 0 for module in view.modules), default=0)
 
     def is_empty(self, view: View) -> bool:
         seen, args = visible(view)

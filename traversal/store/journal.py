@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from traversal.store.database import IN, Database, many
 
 # Another process may erase a run while it goes on; from then on nothing that could hold text is kept.
 _UNLESS_ERASED = "WHERE NOT (SELECT erased FROM runs WHERE id = ?1)"
+_LEAST_RUNS, _MOST_RUNS, _RUN_AGE = 100, 5000, timedelta(days=30)
 
 
 def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
@@ -54,22 +55,21 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def begin(self, question: str, request: dict[str, Any]) -> "RunRecord":
+    def begin(self, question: str, request: dict[str, Any], now: datetime, owner: str) -> "RunRecord":
         id = uuid.uuid4().hex[:10]
-        started = datetime.now(UTC).isoformat(timespec="seconds")
-        sql = "INSERT INTO runs (id, started, question, request) VALUES (?, ?, ?, ?)"
-        self._db.rows(sql, id, started, question, json.dumps(request))
+        sql = "INSERT INTO runs (id, started, question, request, owner) VALUES (?, ?, ?, ?, ?)"
+        self._db.rows(sql, id, now.isoformat(timespec="seconds"), question, json.dumps(request), owner)
         return self.record(id)
 
     def record(self, id: str) -> "RunRecord":
         return RunRecord(self._db, id)
 
-    def find(self, prefix: str | None) -> SavedRun:
-        """The run whose id starts so; the latest for None."""
+    def find(self, prefix: str | None, owner: str) -> SavedRun:
+        """The run whose id starts so; the latest for None. With no owner, anyone's."""
         rows = self._db.rows(
             "SELECT id, started, question, request, result, erased FROM runs "
-            "WHERE substr(id, 1, length(?1)) = ?1 ORDER BY rowid DESC LIMIT 2",
-            prefix or "",
+            "WHERE substr(id, 1, length(?1)) = ?1 AND ?2 IN ('', owner) ORDER BY rowid DESC LIMIT 2",
+            *(prefix or "", owner),
         )
         if not rows:
             cause = f"There is no run {prefix!r}" if prefix else "This store has no runs yet"
@@ -79,8 +79,32 @@ class Journal:
         id, started, question, request, result, erased = rows[0]
         return SavedRun(id, started, question, json.loads(request), json.loads(result or "null"), bool(erased))
 
-    def count(self) -> int:
-        return int(self._db.value("SELECT count(*) FROM runs"))
+    def learned_since(self, run: str | None, owner: str) -> list[str]:
+        return self._db.column(
+            "SELECT id FROM runs WHERE rowid > coalesce((SELECT rowid FROM runs WHERE id = ?), 0) AND owner = ? "
+            "AND NOT wrong AND json_extract(request, '$.learn') ORDER BY rowid",
+            *(run, owner),
+        )
+
+    def wrong_answers(self, question: str, owner: str) -> list[str]:
+        sql = "SELECT json_extract(result, '$.answer') FROM runs WHERE wrong AND question = ? AND owner = ?"
+        return self._db.column(sql, question, owner)
+
+    def old(self, now: datetime, owner: str | None) -> list[str]:
+        """The runs that the policy lets go. One that was marked wrong stays, so that it is not learned again."""
+        return self._db.column(
+            "SELECT id FROM (SELECT id, started, row_number() OVER (PARTITION BY owner ORDER BY rowid DESC) AS place "
+            "FROM runs WHERE NOT wrong AND owner = coalesce(?, owner)) WHERE place > ? OR (place > ? AND started < ?)",
+            *(owner, _MOST_RUNS, _LEAST_RUNS, (now - _RUN_AGE).isoformat(timespec="seconds")),
+        )
+
+    def delete(self, runs: list[str]) -> None:
+        self._db.rows(f"DELETE FROM runs WHERE id {IN}", many(runs))
+        for id in {path.name.partition(".")[0] for path in (self._db.folder / "runs").glob("*")}.intersection(runs):
+            self.record(id).delete_checkpoints()
+
+    def count(self, owner: str) -> int:
+        return int(self._db.value("SELECT count(*) FROM runs WHERE ? IN ('', owner)", owner))
 
 
 class RunRecord:

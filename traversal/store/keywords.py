@@ -57,7 +57,7 @@ class Keywords:
 
     def of(self, passages: Collection[Passage]) -> dict[int, frozenset[str]]:
         """Their terms. Reading them back is quicker than stemming the text again."""
-        found = {}
+        found: dict[int, frozenset[str]] = {}
         for module in {passage.module_id for passage in passages}:
             sql = f"SELECT rowid, terms FROM keywords_{module:d} WHERE rowid {IN}"
             rows = self._db.rows(sql, many(passage.id for passage in passages if passage.module_id == module))

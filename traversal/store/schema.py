@@ -88,19 +88,54 @@ CREATE TABLE links (
 CREATE INDEX links_by_passage ON links (passage);
 CREATE INDEX links_by_tail ON links (module, tail);
 
+CREATE TABLE derived (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT NOT NULL,
+    module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE,
+    owner TEXT NOT NULL, key TEXT NOT NULL, run TEXT, used TEXT NOT NULL,
+    text TEXT NOT NULL, body TEXT NOT NULL, vector BLOB NOT NULL
+);
+CREATE UNIQUE INDEX derived_by_key ON derived (module, kind, owner, key);
+CREATE INDEX answers_by_key ON derived (key) WHERE kind = 'answer';
+CREATE TABLE derived_sources (
+    derived INTEGER NOT NULL REFERENCES derived ON DELETE CASCADE,
+    passage INTEGER NOT NULL,
+    PRIMARY KEY (derived, passage)
+) WITHOUT ROWID;
+CREATE INDEX derived_by_source ON derived_sources (passage);
+CREATE TABLE link_uses (
+    id INTEGER PRIMARY KEY,
+    a INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
+    b INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
+    owner TEXT NOT NULL, at TEXT NOT NULL, run TEXT
+);
+CREATE INDEX link_uses_by_a ON link_uses (a);
+CREATE INDEX link_uses_by_b ON link_uses (b);
+CREATE TABLE ties (
+    a INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
+    b INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
+    owner TEXT NOT NULL, linked INTEGER NOT NULL,
+    PRIMARY KEY (a, b, owner)
+) WITHOUT ROWID;
+CREATE INDEX ties_by_b ON ties (b);
+
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     started TEXT NOT NULL,
     question TEXT NOT NULL,
     request TEXT NOT NULL,
     result TEXT,
-    erased INTEGER NOT NULL DEFAULT 0
+    erased INTEGER NOT NULL DEFAULT 0,
+    wrong INTEGER NOT NULL DEFAULT 0,
+    owner TEXT NOT NULL DEFAULT ''
 );
+CREATE INDEX runs_marked_wrong ON runs (question) WHERE wrong;
 CREATE TABLE run_passages (
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     passage INTEGER NOT NULL,
     PRIMARY KEY (passage, run)
 ) WITHOUT ROWID;
+CREATE INDEX run_passages_by_run ON run_passages (run);
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,

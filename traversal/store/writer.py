@@ -11,7 +11,7 @@ from datetime import date
 from traversal import words
 from traversal.documents import Cut, Document, searchable
 from traversal.errors import UsageError
-from traversal.store import journal, keywords
+from traversal.store import derived, journal, keywords
 from traversal.store.database import IN, Database, many
 from traversal.store.sources import Root
 
@@ -88,7 +88,9 @@ class Writer:
                 *(module, file, document.id, document.title, document.kind, hash, _iso(document.written)),
                 *(frame.name, _iso(frame.valid_from), _iso(frame.valid_to)),
             )
-            db.execute("DELETE FROM names WHERE document = ?", (id,))
+            db.execute("DELETE FROM names WHERE document = ? AND kind != 'given'", (id,))
+            # An edit anywhere in a document can change what one of its passages means for an answer.
+            derived.fall(db, self._db.column("SELECT id FROM passages WHERE document = ?", id), "answer")
             db.executemany(
                 "INSERT INTO names VALUES (?, ?, ?, ?, ?)",
                 [
@@ -132,6 +134,7 @@ class Writer:
     def _drop_passages(self, db: sqlite3.Connection, module: int, passages: list[int]) -> None:
         if passages:
             keywords.delete(db, module, passages)
+            derived.fall(db, passages)
             db.execute(f"DELETE FROM passages WHERE id {IN}", (many(passages),))
             journal.erase_runs_that_saw(db, passages)
             self._db.set_meta(f"purge {module}", uuid.uuid4().hex)
@@ -144,6 +147,16 @@ class Writer:
                 self._drop_passages(db, module, self._db.column(sql, ids, module))
                 db.execute("UPDATE modules SET version = version + 1 WHERE id = ?", (module,))
             return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,)).rowcount
+
+    def alias(self, document: int, name: str, keep: bool) -> None:
+        """A name that the user gave, which an edit of the file leaves alone."""
+        with self._db.write() as db:
+            row = document, words.fold(name), words.key(name)
+            db.execute("DELETE FROM names WHERE (document, name, key, kind) = (?, ?, ?, 'given')", row)
+            if keep:
+                db.execute("INSERT INTO names SELECT id, module, 'given', ?2, ?3 FROM documents WHERE id = ?1", row)
+            sql = "UPDATE modules SET version = version + 1 WHERE id = (SELECT module FROM documents WHERE id = ?)"
+            db.execute(sql, (document,))
 
     def keep_only(self, file: int, names: Iterable[str]) -> int:
         sql = f"SELECT id FROM documents WHERE file = ? AND name NOT {IN}"
@@ -206,11 +219,15 @@ class Writer:
                         "INSERT OR REPLACE INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ?",
                         [(name, vector, row[0]) for row, vector in zip(rows, vectors, strict=True)],
                     )
+            texts = dict(self._db.rows("SELECT id, text FROM derived"))
+            made = dict(zip(texts, embed(list(texts.values())), strict=True)) if texts else {}
             with self._db.write() as db:
                 if self._db.rows(waiting):
                     continue
                 count = db.execute("REPLACE INTO vectors SELECT passage, vector FROM next_vectors").rowcount
                 db.execute("DROP TABLE next_vectors")
+                for id, text in self._db.rows("SELECT id, text FROM derived"):
+                    db.execute("UPDATE derived SET vector = ? WHERE id = ?", (made.get(id) or embed([text])[0], id))
                 db.execute("UPDATE modules SET version = version + 1")
                 self._db.set_meta("embedder", name)
                 self.outdate_index()

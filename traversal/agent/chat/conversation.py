@@ -13,6 +13,8 @@ from traversal.models.chat import Message
 
 _SHOWN = 8
 _PREVIEW = 130
+_SHOWN_FROM = 0.65
+"""How near a saved answer must be to be worth its tokens."""
 _OUR_TAGS = re.compile(r"<(?=/?passage\b)", re.I)
 
 
@@ -33,6 +35,7 @@ class Conversation:
             question=agent.question,
             larger=agent.above[-1] if agent.above else None,
             notes=[self._note(note) for note in agent.notes],
+            saved=self._saved(),
             log=agent.log if agent.turn > 1 else [],
             passages=self._passages(agent.workspace[:passages]),
         )
@@ -59,6 +62,17 @@ class Conversation:
         return [
             {"id": p.id, "place": _shown(" > ".join(filter(None, (p.label, p.context)))), "text": _shown(p.text)}
             for p in self._run.corpus.passages(ids)
+        ]
+
+    def _saved(self) -> list[dict[str, object]]:
+        near = [item.id for item in self._agent.leads.recalled if item.kind == "answer" and item.near > _SHOWN_FROM]
+        return [
+            {
+                "question": _shown(item.text),
+                "answer": _shown(words.shorten(" ".join([item.body["answer"], *item.body["reasoning"]]), 500)),
+                "sources": ", ".join(f"p{id}" for id in item.sources),
+            }
+            for item in self._run.corpus.store.derived.get(near[:2])
         ]
 
     def _note(self, note: Evidence) -> dict[str, object]:

@@ -60,6 +60,10 @@ class Several:
     questions: tuple[str, str]
     how: Literal["earlier", "later", "more", "less", "same", "both", "choice", "each"]
 
+    @property
+    def is_choice(self) -> bool:
+        return self.how not in ("same", "both", "each")
+
 
 def is_yes_no(question: str) -> bool:
     return bool(re.match(rf"\s*{_AUX}", question, re.I)) and not re.search(r"\bor\b", question, re.I)

@@ -9,6 +9,7 @@ from traversal.agent.roles import Prompts
 from traversal.documents import Passage
 from traversal.models.local import Reader
 
+_SILENT = "unanswerable"
 _COMMENT = re.compile(r"<!--.*?-->|%%.*?%%")
 
 
@@ -24,6 +25,8 @@ class Found:
     chance: float
     quote: Quote | None
     """None when the answer stands in none of the passages."""
+    silence: float
+    """The reader's probability that the passages do not tell."""
 
 
 def _loosely(answer: str) -> re.Pattern[str] | None:
@@ -58,15 +61,19 @@ def best_sentence(passage: Passage, question: str, holding: re.Pattern[str] | No
 
 
 def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Passage], prompt: str = "read") -> Found:
+    """The likeliest of the reader's answers that stands in a passage."""
     texts = [words.squeeze(passage.searchable) for passage in passages]
-    reading = reader.read(prompts.render(prompt, question=question, passages=texts))
-    if pattern := _loosely(reading.text):
-        asked = set(words.terms(question))
-        places = [(p, m) for p in passages if (m := pattern.search(p.body) or pattern.search(p.searchable))]
+    readings = reader.read(prompts.render(prompt, question=question, passages=texts))
+    silence = sum(reading.chance for reading in readings if reading.text == _SILENT)
+    answers = [reading for reading in readings if reading.text != _SILENT] or readings
+    asked = set(words.terms(question))
+    for reading in answers if prompt == "read" else ():
+        pattern = _loosely(reading.text)
+        places = [(p, m) for p in passages if pattern and (m := pattern.search(p.body) or pattern.search(p.searchable))]
         if places:
             passage, match = max(places, key=lambda place: len(asked & set(words.terms(place[0].searchable))))
-            return Found(_as_written(match), reading.chance, best_sentence(passage, question, pattern))
-    return Found(reading.text, reading.chance, None)
+            return Found(_as_written(match), reading.chance, best_sentence(passage, question, pattern), silence)
+    return Found(answers[0].text, answers[0].chance, None, silence)
 
 
 def bridge(source: Passage, name: str, question: str) -> Quote:

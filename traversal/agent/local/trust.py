@@ -1,0 +1,37 @@
+"""How likely a local answer is to be right. `benchmarks/answers.py` fits the weights."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from traversal.agent.state import Outcome
+from traversal.search import network
+
+WEIGHTS = Path(__file__).with_name("trust.json")
+SURE = 0.7
+_HOPELESS = 0.06
+_HIGHER_IS_BETTER = ("read", "lead", "fit", "quote fit", "quote covers", "named")
+
+
+def chance(signals: Mapping[str, float]) -> float:
+    """A signal that is not given is 0."""
+    weights = network.load(WEIGHTS)
+    return float(weights.chances({name: np.array([signals.get(name, 0)]) for name in weights.names})[0])
+
+
+def weakest(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """An answer from several parts is as good as the worst of them."""
+    parts = list(parts)
+    worst = {name: min(part.get(name, 0) for part in parts) for name in _HIGHER_IS_BETTER}
+    faults = ("read silence", "verdict", "unresolved")
+    return worst | {name: max(part.get(name, 0) for part in parts) for name in faults}
+
+
+def can_build_on(outcome: Outcome) -> bool:
+    """Whether a sub-answer is good enough to put into the next question."""
+    return bool(outcome.answer) and outcome.status != "failed" and len((outcome.answer or "").split()) <= 12
+
+
+def is_silence(signals: Mapping[str, float], chance: float) -> bool:
+    return bool(signals) and chance < _HOPELESS

@@ -1,0 +1,68 @@
+"""What derived memory offers a question. All of it is a lead to passages, and none of it is evidence."""
+
+import re
+
+from traversal import words
+from traversal.search.corpus import Corpus
+from traversal.search.leads import Recalled
+
+_RELATED = 0.55
+_REWORDED = 0.78
+_RARE = 0.45
+# Embeddings put opposites close together, so a question that swaps one of these is another question.
+_CONTRASTS = """not never no without before after first last earlier later older younger oldest youngest more less most
+least fewer larger smaller longer shorter higher lower father mother son daughter brother sister uncle aunt nephew
+niece grandfather grandmother grandson granddaughter paternal maternal start end north south east west buy sell"""
+_SAME = {"die": "death", "died": "death", "death": "death", "born": "birth", "birth": "birth", "birthplace": "birth"}
+_TELLING = {word: word for word in _CONTRASTS.split()} | _SAME
+_KINDS = {"time": r"when\b|(what|which) (year|date|day)", "number": r"how (many|much)", "reason": r"why\b"}
+
+
+def _numbers(question: str) -> set[str]:
+    return set(re.findall(r"\d+", question))
+
+
+def _marks(question: str) -> set[str]:
+    """What two wordings of one question must share: numbers, opposites, and the kind of thing asked for."""
+    kinds = {kind for kind, pattern in _KINDS.items() if re.search(rf"\b({pattern})", question, re.I)}
+    return _numbers(question) | kinds | {_TELLING[word] for word in words.words(question) if word in _TELLING}
+
+
+def _is_rewording(corpus: Corpus, question: str, saved: str, sources: list[int]) -> bool:
+    """Also, neither may name something that the other lacks."""
+    module = corpus.module(corpus.passages(sources)[0])
+    keywords, both = corpus.store.keywords, words.term_set(question) & words.term_set(saved)
+    named = {
+        term
+        for text in (question, saved)
+        for name in re.findall(r"(?<=\s)[A-Z]\w+", text)
+        for term in words.terms(name)
+    }
+    titled = frozenset[str]().union(*(known.title_terms for known in corpus.know(sources).values()))
+    rare = {term for term in words.term_set(saved) & titled if keywords.rarity(module, term) >= _RARE}
+    return _marks(question) == _marks(saved) and named | rare <= both
+
+
+def is_same(question: str, saved: str) -> bool:
+    """Word for word, bar articles and punctuation."""
+    first, second = ([w for w in words.words(text) if w not in ("the", "a", "an")] for text in (question, saved))
+    return first == second
+
+
+def recall(corpus: Corpus, question: str) -> list[Recalled]:
+    """The nearest first. At most one saved answer is taken for a rewording of the question."""
+    found: list[Recalled] = []
+    for item, near in corpus.store.derived.nearest(corpus.view, corpus.embed(question), 10, _RELATED):
+        sources = list(item.sources)
+        if not sources or len(corpus.know(sources)) < len(sources):
+            continue
+        close = False
+        if item.kind == "answer":
+            asked, saved = _numbers(question), _numbers(item.text)
+            if item.body["scope"] != corpus.view.scope or (asked - saved and saved - asked):
+                continue
+            close = near >= _REWORDED and not any(other.close for other in found)
+            close = close and _is_rewording(corpus, question, item.text, sources)
+        newest = item.body["newest"] if close else 0
+        found.append(Recalled(id=item.id, kind=item.kind, near=near, sources=sources, close=close, newest=newest))
+    return found

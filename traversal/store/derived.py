@@ -1,0 +1,119 @@
+"""Derived memory: texts that were made from passages, are matched by vector alone, and fall with them."""
+
+import json
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from traversal.documents import Module, View
+from traversal.store.database import IN, Database, many
+from traversal.store.vectors import Vector
+
+Kind = Literal["question", "answer"]
+Embed = Callable[[Sequence[str]], Vector]
+
+
+@dataclass(frozen=True)
+class Derived:
+    kind: Kind
+    module: int
+    """That of its first source."""
+    key: str
+    """Writing the same kind and key again replaces it."""
+    text: str
+    """What is matched."""
+    body: dict[str, Any] = field(default_factory=dict)
+    sources: tuple[int, ...] = ()
+    owner: str = ""
+    run: str | None = None
+    used: str = ""
+    id: int = 0
+
+
+def fall(db: sqlite3.Connection, passages: Iterable[int], kind: Kind | None = None) -> None:
+    """Deletes what was made from these passages."""
+    made = f"SELECT derived FROM derived_sources WHERE passage {IN}"
+    db.execute(f"DELETE FROM derived WHERE id IN ({made}) AND kind = coalesce(?, kind)", (many(passages), kind))
+
+
+class DerivedMemory:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._matrices: dict[tuple[int, str], tuple[object, list[int], Vector]] = {}
+
+    def put(self, items: Sequence[Derived], embed: Embed) -> int:
+        """Skips those whose sources have gone in the meantime. Returns how many were stored."""
+        if not items:
+            return 0
+        vectors, stored = embed([item.text for item in items]), 0
+        with self._db.write() as db:
+            for item, vector in zip(items, vectors, strict=True):
+                sources = many(set(item.sources))
+                if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", sources) < len(set(item.sources)):
+                    continue
+                place = item.kind, item.module, item.owner, item.key
+                db.execute("DELETE FROM derived WHERE (kind, module, owner, key) = (?, ?, ?, ?)", place)
+                id = db.execute(
+                    "INSERT INTO derived (kind, module, owner, key, text, body, vector, run, used) "
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    (*place, item.text, json.dumps(item.body), vector.tobytes(), item.run, item.used),
+                ).lastrowid
+                db.execute("INSERT INTO derived_sources SELECT ?, value FROM json_each(?)", (id, sources))
+                stored += 1
+        return stored
+
+    def where(self, condition: str, *args: object) -> list[Derived]:
+        rows = self._db.rows(
+            "SELECT kind, module, key, text, body, (SELECT json_group_array(passage) FROM derived_sources "
+            f"WHERE derived = d.id), owner, run, used, id FROM derived d WHERE {condition}",
+            *args,
+        )
+        return [
+            Derived(kind, module, key, text, json.loads(body), tuple(json.loads(sources)), *rest)
+            for kind, module, key, text, body, sources, *rest in rows
+        ]
+
+    def get(self, ids: Iterable[int]) -> list[Derived]:
+        return self.where(f"id {IN} ORDER BY id", many(ids))
+
+    def made_from(self, passages: Iterable[int]) -> list[Derived]:
+        return self.where(f"id IN (SELECT derived FROM derived_sources WHERE passage {IN}) ORDER BY id", many(passages))
+
+    def count(self, kind: Kind, owner: str) -> int:
+        return int(self._db.value("SELECT count(*) FROM derived WHERE kind = ? AND ? IN ('', owner)", kind, owner))
+
+    def delete(self, ids: Iterable[int]) -> None:
+        self._db.rows(f"DELETE FROM derived WHERE id {IN}", many(ids))
+
+    def lacking(self, kind: Kind, module: Module) -> list[int]:
+        """The module's passages from which nothing of this kind was made."""
+        return self._db.column(
+            "SELECT id FROM passages p WHERE module = ? AND body != '' AND NOT EXISTS (SELECT 1 FROM derived_sources s "
+            "JOIN derived d ON d.id = s.derived WHERE s.passage = p.id AND d.kind = ?) ORDER BY id",
+            *(module.id, kind),
+        )
+
+    def nearest(self, view: View, vector: Vector, k: int, least: float) -> list[tuple[Derived, float]]:
+        """With their closeness. The caller must check that the view holds all of each one's sources."""
+        found: dict[int, float] = {}
+        for module in view.modules:
+            ids, matrix = self._matrix(module.id, view.owner)
+            if ids:
+                near = matrix @ vector
+                found |= {ids[row]: float(near[row]) for row in np.argsort(-near)[:k] if near[row] >= least}
+        items = self.get(sorted(found, key=lambda id: (-found[id], id))[:k]) if found else []
+        return sorted(((item, found[item.id]) for item in items), key=lambda pair: -pair[1])
+
+    def _matrix(self, module: int, owner: str) -> tuple[list[int], Vector]:
+        # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.
+        mine = "FROM derived WHERE module = ? AND (owner = ? OR kind != 'answer')"
+        state = self._db.rows(f"SELECT max(id), count(*) {mine}", module, owner), self._db.meta("epoch")
+        cached = self._matrices.get((module, owner))
+        if not cached or cached[0] != state:
+            rows = self._db.rows(f"SELECT id, vector {mine} ORDER BY id", module, owner)
+            matrix = np.array([np.frombuffer(blob, np.float32) for _, blob in rows])
+            cached = self._matrices[module, owner] = state, [id for id, _ in rows], matrix
+        return cached[1:]

@@ -1,0 +1,1 @@
+"""Writes derived memory: leads that steer later walks, and never evidence."""
