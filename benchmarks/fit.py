@@ -67,7 +67,7 @@ def gather(name, weights):
     found = []
     with sets.corpora(name) as new_corpus:
         for number, question in enumerate([q for q in sets.questions(name, "fit") if q.answers][:120]):
-            corpus = new_corpus()
+            corpus = new_corpus(question)
             text = question.question.lower() if number % 3 == 2 else question.question
             hits, tables = walk(corpus, text, weights, early=number % 2)
             found.append(
@@ -88,7 +88,7 @@ def fit(names, gathered, **options):
 def recall(name, part, weights, limit=None, change=str, **options):
     with sets.corpora(name) as new_corpus:
         questions = [question for question in sets.questions(name, part) if question.answers][:limit]
-        return [q.recall(walk(new_corpus(), change(q.question), weights, **options)[0]) for q in questions]
+        return [q.recall(walk(new_corpus(q), change(q.question), weights, **options)[0]) for q in questions]
 
 
 def main():
@@ -97,13 +97,13 @@ def main():
     saved = sets.CACHE / "rows.pickle"
     if parser.parse_args().check:
         names, gathered = pickle.loads(saved.read_bytes())
-        for group in (*([name] for name in sets.QA), sets.FOLDERS):
+        for group in (*([name] for name in (*sets.QA, "locomo")), sets.FOLDERS):
             weights = fit(names, {name: found for name, found in gathered.items() if name not in group})
             scores = [score for name in group for score in recall(name, "test", weights, 80)]
             print(f"fitted without {', '.join(group)}: {100 * np.mean(scores):.1f} of {len(scores)}", flush=True)
         return
     gathered = {}
-    for name in (*sets.FOLDERS, *sets.QA):
+    for name in (*sets.FOLDERS, *sets.QA, "locomo"):
         names, gathered[name] = gather(name, network.load(frontier.WEIGHTS))
     saved.write_bytes(pickle.dumps((names, gathered)))
     fit(names, gathered).save(frontier.WEIGHTS)

@@ -17,13 +17,15 @@ import numpy as np
 
 from traversal import Memory
 from traversal.documents import View
-from traversal.evaluation.sets import read_set
+from traversal.evaluation.running import add
+from traversal.evaluation.sets import QuestionSet, read_set
 from traversal.models import local
 from traversal.search.corpus import Corpus
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("TRAVERSAL_DATA", "data")).resolve()
 CACHE = Path(os.environ.get("TRAVERSAL_BENCH", Path(tempfile.gettempdir()) / "traversal-bench"))
+LOCOMO = DATA / "locomo/first-five.json"
 
 WIKI = ("2wiki", "hotpotqa", "musique")
 QA = (*WIKI, "timeqa")
@@ -38,6 +40,10 @@ def documents(name):
 
 def questions(name, part):
     """`fit` is all that weights and rules may be tuned on. `test` and `held-out` are only reported."""
+    if name == "locomo":
+        every = read_set(LOCOMO).questions
+        first = [q for q in every if q.module in list(read_set(LOCOMO).conversations)[:2] and q.evidence]
+        return {"fit": first[::2], "test": [q for q in every if q.evidence and q not in first], "held-out": []}[part]
     if name in QA:
         every = read_set(DATA / "qa" / name).questions
         return {"fit": every[::2], "test": every[1::2], "held-out": []}[part]
@@ -69,7 +75,7 @@ class Remembered:
 def memory(name):
     opened = Memory(CACHE / name)
     if not opened.status().modules:
-        opened.add(documents(name))
+        add(opened, read_set(LOCOMO) if name == "locomo" else QuestionSet(documents(name), []))
     return opened
 
 
@@ -103,8 +109,13 @@ def remembering():
 
 @contextlib.contextmanager
 def corpora(name):
-    """Yields a function that makes a fresh `Corpus` of the set."""
+    """Yields a function that makes a fresh `Corpus` for a question of the set."""
     with memory(name) as opened, remembering():
         parts = opened._parts
-        view = View(tuple(parts.store.sources.modules()))
-        yield lambda: Corpus(parts.store, view, parts.embedder(), parts.ranker, parts.now())
+        modules = parts.store.sources.modules()
+
+        def corpus(question):
+            view = View(tuple(module for module in modules if question.module in (None, module.name)))
+            return Corpus(parts.store, view, parts.embedder(), parts.ranker, parts.now())
+
+        yield corpus

@@ -18,17 +18,26 @@ class Link:
     label: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Frame:
-    """The world and the span of time in which a document holds."""
+    """When a passage was written, and the world and span of time in which it holds."""
 
-    name: str | None = None
+    frame: str | None = None
+    common: bool = False
+    """Known to every point of view within its frame."""
     valid_from: date | None = None
     valid_to: date | None = None
+    """The first day on which it no longer holds."""
+    chapter: float | None = None
+    """Its place in a story's own time."""
+    written: date | None = None
+    moment: str | None = None
+    """An episode's place in the chain: its time in UTC, or empty for "after what came before". Else None."""
+    speaker: str = ""
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cut(Frame):
     """A passage as it leaves its file, before the store has numbered it."""
 
     text: str
@@ -53,12 +62,11 @@ class Document:
     cuts: list[Cut]
     names: list[tuple[NameKind, str]] = field(default_factory=list)
     kind: str = "source"
-    written: date | None = None
-    frame: Frame = Frame()
+    """Or `episode`, `table` or `tool`."""
 
 
 @dataclass(frozen=True)
-class Passage:
+class Passage(Frame):
     """A stored passage, with what a citation needs to know about its document."""
 
     id: int
@@ -76,6 +84,7 @@ class Passage:
     document: str
     title: str
     path: str | None
+    kind: str
 
     @property
     def searchable(self) -> str:
@@ -115,8 +124,13 @@ class View:
     """Only this file, or the files under this folder."""
     owner: str = ""
     """Whose saved answers and learned links."""
+    frame: str | None = None
+    as_of: date | None = None
+    chapter: float | None = None
+    any_frame: bool = False
+    """For looking into the store rather than answering: every frame and time, and replaced memories too."""
 
     @property
     def scope(self) -> str:
         """An answer that was found under one scope says nothing of another."""
-        return self.within or ""
+        return "|".join(str(part) for part in (self.within, self.frame, self.as_of, self.chapter))

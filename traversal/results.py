@@ -1,5 +1,6 @@
 """What the calls of `Memory` return. `--json` prints the same fields."""
 
+import datetime
 from typing import Literal
 
 from pydantic import BaseModel
@@ -19,10 +20,15 @@ class _Place(BaseModel):
     page: int | None
     passage: str
     """Its id, for `show`."""
+    date: datetime.date | None
+    """When it was written or said."""
+    frame: str | None
+    speaker: str | None
 
 
 def _place(passage: Passage, offset: int) -> dict[str, object]:
     fields = {name: getattr(passage, name) for name in ("module", "document", "path", "title", "heading", "page")}
+    fields |= {"date": passage.written, "frame": passage.frame, "speaker": passage.speaker or None}
     return fields | {"line": passage.line_of(offset), "passage": f"p{passage.id}"}
 
 
@@ -30,8 +36,8 @@ class Citation(_Place):
     quote: str
 
     @classmethod
-    def of(cls, passage: Passage, start: int, end: int) -> "Citation":
-        return cls.model_validate(_place(passage, start) | {"quote": passage.text[start:end]})
+    def of(cls, passage: Passage, start: int, quote: str) -> "Citation":
+        return cls.model_validate(_place(passage, start) | {"quote": quote})
 
 
 class Hit(_Place):
@@ -96,7 +102,7 @@ class ShownLink(BaseModel):
     document: str | None
     """None for a link to a page that does not exist."""
     passage: str | None
-    origin: Literal["author", "use", "model", "user"] = "author"
+    origin: Literal["author", "use", "model", "user", "chain", "correction"] = "author"
     strength: float = 1
     """A learned link fades from 1, and is forgotten below 0.1."""
 
@@ -112,6 +118,8 @@ class ShownDerived(BaseModel):
     runs: list[str]
     """That gave this answer."""
     used: str | None
+    related: list[str]
+    """For a summary or theme: its parts, the previous period, and earlier themes like it."""
 
 
 class Shown(BaseModel):
@@ -149,6 +157,7 @@ class Done(BaseModel):
 class Slept(BaseModel):
     dry_run: bool
     """Nothing was changed; the lists say what would go."""
+    summarised: list[str] = []
     linked: int = 0
     forgotten_links: list[str] = []
     forgotten_answers: list[str] = []
@@ -157,3 +166,32 @@ class Slept(BaseModel):
     """None without a chat model."""
     stopped_by: Limit | None = None
     warnings: list[str] = []
+
+
+class Remembered(BaseModel):
+    id: str | None
+    """None if there was nothing new to store."""
+    module: str | None
+    at: datetime.datetime
+    warnings: list[str]
+
+
+class Context(BaseModel):
+    text: str
+    tokens: int
+    """Counted high, so that no tokenizer makes it more than was allowed."""
+    left_out: int
+    """Lines that did not fit."""
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class ScratchNote(BaseModel):
+    text: str
+    failed: bool
+
+
+class Scratchpad(BaseModel):
+    notes: list[ScratchNote]

@@ -29,6 +29,9 @@ class Settings(BaseModel):
     embedder: str | None = None
     embedder_api_base: str | None = None
     sync: bool = True
+    frame: str | None = None
+    """Of questions and episodes that name none."""
+    timezone: str | None = None
 
 
 def config_path() -> Path:

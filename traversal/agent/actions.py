@@ -63,6 +63,13 @@ class Delegate(_Action):
     shares: Annotated[list[float | None], BeforeValidator(_listed)] = []
 
 
+class Query(_Action):
+    kind: Literal["query"] = "query"
+    id: Id
+    """The loaded memory of a table or tool."""
+    query: str = Field(min_length=1, max_length=20_000)
+
+
 class Answer(_Action):
     kind: Literal["answer"] = "answer"
     answer: str | None = ""
@@ -94,8 +101,8 @@ class Invalid(_Action):
 
 
 Action = Annotated[
-    Search | Load | Rank | Note | Unload | Delegate | Answer | Stop | Invalid, Field(discriminator="kind")
+    Search | Load | Rank | Note | Unload | Delegate | Query | Answer | Stop | Invalid, Field(discriminator="kind")
 ]
-TOOLS: dict[str, type[Search | Load | Rank | Note | Unload | Delegate | Answer]] = {
-    tool.__name__.lower(): tool for tool in (Search, Load, Rank, Note, Unload, Delegate, Answer)
+TOOLS: dict[str, type[Search | Load | Rank | Note | Unload | Delegate | Query | Answer]] = {
+    tool.__name__.lower(): tool for tool in (Search, Load, Rank, Note, Unload, Delegate, Query, Answer)
 }

@@ -5,12 +5,13 @@ import contextlib
 import itertools
 
 from traversal import words
-from traversal.agent import actions, delegation, outcomes, quotes
+from traversal.agent import actions, delegation, outcomes, quotes, unlocked
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence, Result
 from traversal.budget.ledger import Refused
 from traversal.budget.limits import Amount
 from traversal.search import frontier
+from traversal.store.tables import BadQuery
 from traversal.trace import events
 
 _IDLE_TURNS = 3
@@ -90,7 +91,7 @@ class Turn:
         try:
             if action.kind in actions.TOOLS and action.kind not in self._role.tools:
                 raise Denied("this agent does not have that tool")
-            if self._last and action.kind in ("search", "load", "delegate"):
+            if self._last and action.kind in ("search", "load", "delegate", "query"):
                 raise Denied(f"no {self._last} left")
             result: Result = await getattr(self, f"_{action.kind}")(action)
         except Denied as denied:
@@ -174,7 +175,26 @@ class Turn:
         found = self._offer(
             [other for other in best if agent.leads.all[other].source == id or other not in agent.queue.ids]
         )
-        self._emit(events.Loaded(passage=id, label=passages[0].label, via=lead.via, source=lead.source, found=found))
+        label, timing = passages[0].label, self._frontier.precedence.remark(passages[0])
+        self._emit(events.Loaded(passage=id, label=label, via=lead.via, source=lead.source, found=found, timing=timing))
+        # A model's tools cannot change within a conversation.
+        agent.fresh |= unlocked.queryable(self._run, agent) == passages
+
+    async def _query(self, action: actions.Query) -> Result:
+        agent = self._agent
+        if not (found := [passage for passage in unlocked.queryable(self._run, agent) if passage.id == action.id]):
+            raise Denied(f"p{action.id} is no table or tool that you loaded")
+        self._step()
+        had = agent.queried.setdefault(action.id, [])
+        try:
+            rows, more = await unlocked.rows(self._run, found[0], action.query)
+        except BadQuery as cause:
+            raise Denied(cause) from None
+        self._progress |= not set(rows) <= set(had)
+        had += [row for row in rows if row not in had]
+        self._emit(events.Queried(passage=action.id, query=action.query, rows=len(rows)))
+        count = f"{len(rows)} rows{', and more that are not shown' if more else ''}"
+        return Result(text=f'queried p{action.id} with "{words.shorten(action.query, 200)}": {count}', rows=rows)
 
     async def _rank(self, action: actions.Rank) -> Result:
         agent = self._agent
@@ -195,18 +215,19 @@ class Turn:
         for passage in corpus.passages(sorted(agent.leads.loaded, key=lambda id: id != first)):
             if span := quotes.locate(quote, passage.text):
                 return Evidence(passage=passage.id, start=span[0], end=span[1])
+        for id, row in ((id, row) for id, rows in agent.queried.items() for row in rows):
+            if span := quotes.locate(quote, row):
+                return Evidence(passage=id, start=span[0], end=span[1], row=row)
         for note in agent.notes:
-            for passage in corpus.passages([note.passage]):
-                if span := quotes.locate(quote, passage.text[note.start : note.end]):
-                    return Evidence(passage=passage.id, start=note.start + span[0], end=note.start + span[1])
+            if span := quotes.locate(quote, outcomes.quoted(self._run, note)):
+                return note.model_copy(update={"start": note.start + span[0], "end": note.start + span[1], "why": ""})
         raise Denied(f'"{words.shorten(quote, 80)}" is in no passage that you loaded; copy one unbroken span exactly')
 
     def _keep(self, evidence: Evidence) -> None:
         if self._agent.keep(evidence):
             self._progress = True
-            [passage] = self._run.corpus.passages([evidence.passage])
-            quote = passage.text[evidence.start : evidence.end]
-            self._emit(events.Noted(passage=passage.id, quote=quote, why=evidence.why))
+            quote = outcomes.quoted(self._run, evidence)
+            self._emit(events.Noted(passage=evidence.passage, quote=quote, why=evidence.why))
 
     async def _note(self, action: actions.Note) -> Result:
         evidence = self._check(action.quote, action.id)

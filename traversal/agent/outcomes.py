@@ -1,17 +1,21 @@
 """How an agent ends. Whatever the navigator says, the status is decided here, from checked quotes."""
 
+import re
+
 from traversal import words
 from traversal.agent import quotes
 from traversal.agent.actions import Answer
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence, Outcome
 from traversal.budget.limits import Limit
+from traversal.dates import spelled
 
+_ABOUT_TALK = re.compile(r"\b(you|your|assistant|say|said|tell|told|suggest\w*|recommend\w*|advi\w+)\b", re.I)
 SILENT = "The documents do not tell."
 
 
 def quoted(run: Run, evidence: Evidence) -> str:
-    return "".join(p.text[evidence.start : evidence.end] for p in run.corpus.passages([evidence.passage]))
+    return "".join(evidence.text(p) for p in run.corpus.passages([evidence.passage]))
 
 
 def judged(run: Run, agent: Agent, action: Answer, evidence: list[Evidence], misquoted: bool) -> Outcome:
@@ -23,11 +27,16 @@ def judged(run: Run, agent: Agent, action: Answer, evidence: list[Evidence], mis
         reason = "The model's answer had no quote that is in the documents, so it is withheld."
         return Outcome(status="not_found", reason=reason, stopped_by=limit)
     passages = run.corpus.passages(note.passage for note in evidence)
-    sources = [*(quoted(run, note) for note in evidence), *(f"{p.label} {p.context}" for p in passages)]
+    sources = [
+        *(quoted(run, note) for note in evidence),
+        *(f"{p.label} {p.context} {spelled(p.written) if p.written else ''} {p.written or ''}" for p in passages),
+    ]
     inferred = action.inferred or quotes.is_verdict(action.answer)
     doubts = []
     if missing := quotes.unsupported(action.answer, agent.question, sources, inferred):
         doubts.append(f"The quotes do not bear out the answer: they lack {missing}.")
+    if all(p.speaker == "assistant" for p in passages) and not _ABOUT_TALK.search(agent.question):
+        doubts.append("Only an assistant said this, which does not show that it is so.")
     if misquoted:
         doubts.append("Some of its quotes are not in the documents and were left out.")
     status = "answered" if action.sure and not doubts else "unsure"

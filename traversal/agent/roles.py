@@ -14,7 +14,7 @@ class Role(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     prompt: str
-    tools: list[Literal["search", "load", "rank", "note", "unload", "delegate", "answer"]] = []
+    tools: list[Literal["search", "load", "rank", "note", "unload", "delegate", "query", "answer"]] = []
     model: str | None = None
     """Replaces the run's chat model for this role. It never turns a local run into a chat run."""
     context_tokens: int = Field(ge=2000)

@@ -1,7 +1,7 @@
 """What the agents of one run share. None of it is in a checkpoint: a resumed run is given it anew."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -39,6 +39,9 @@ class Run:
     slots: asyncio.Semaphore
     """Held around a model call only. Holding it while waiting for children would deadlock."""
     listen: Callable[[Event], None]
+    identity: str
+    tools: Mapping[tuple[int, str], Callable[[str], Awaitable[object]]]
+    """The user's own, by the module and id of the memory that unlocks each."""
     agents: dict[str, Agent] = field(default_factory=dict)
     """As they are now, for an answer at the deadline or on Ctrl-C."""
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from traversal.agent.actions import Action
 from traversal.agent.queue import Queue
 from traversal.budget.limits import Limit
+from traversal.documents import Passage
 from traversal.search.leads import Leads
 from traversal.trace.events import Status
 
@@ -18,9 +19,18 @@ class Evidence(BaseModel):
     start: int
     end: int
     why: str = ""
+    row: str | None = None
+    """For a quote from a query: the row, of which it is a span. The passage is then the table's memory."""
+
+    def text(self, passage: Passage) -> str:
+        return (self.row or passage.text)[self.start : self.end]
 
     def holds(self, other: "Evidence") -> bool:
-        return self.passage == other.passage and self.start <= other.start and other.end <= self.end
+        return (
+            (self.passage, self.row) == (other.passage, other.row)
+            and self.start <= other.start
+            and other.end <= self.end
+        )
 
 
 class Outcome(BaseModel):
@@ -46,6 +56,7 @@ class Result(BaseModel):
     text: str
     loaded: list[int] = []
     children: list[Child] = []
+    rows: list[str] = []
 
 
 class Agent(BaseModel):
@@ -62,6 +73,8 @@ class Agent(BaseModel):
     log: list[str] = []
     children: list[Child] = []
     searches: list[str] = []
+    queried: dict[int, list[str]] = {}
+    """The rows that queries have returned, by the passage that unlocked them."""
     actions: list[Action] = []
     results: list[Result] = []
     fresh: bool = True

@@ -47,6 +47,8 @@ def _scope(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("scope")
     group.add_argument("--in", dest="within", metavar="PATH", help="add or sync this folder, and look only there")
     group.add_argument("--module", dest="modules", metavar="NAME", action="append", help="look only here; repeatable")
+    group.add_argument("--frame", metavar="NAME", help="the world, place or point of view to answer in")
+    group.add_argument("--as-of", metavar="DATE", help='only what held then; in a story, "chapter 3"')
     group.add_argument(
         "--no-sync", dest="sync", action="store_false", default=None, help="do not look for changed files first"
     )
@@ -92,6 +94,7 @@ def parser() -> argparse.ArgumentParser:
     )
     add.add_argument("--embedder", metavar="NAME", help="for a new store; see docs/models.md")
 
+    add.add_argument("--frame", metavar="NAME", help="the world in which it is true, such as a novel's")
     add.add_argument("--questions", action="store_true", help="have a chat model write question seeds")
 
     ask = command("ask", "answer a question, with quotes", '"Where was the founder born?" --in ~/notes')
@@ -102,7 +105,26 @@ def parser() -> argparse.ArgumentParser:
     search.add_argument("question", metavar="QUESTION")
     search.add_argument("-k", metavar="N", type=int, default=5, help="how many (default 5)")
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
-    for asking in (ask, search):
+    ask.add_argument("--remember", action="store_true", help="keep the question as a derived episode")
+
+    remember = command("remember", "store an episode", '"Moved to Oslo." --at 2024-03-02')
+    remember.add_argument("text", metavar="TEXT")
+    remember.add_argument("--at", metavar="DATE", help="when it happened or was said (default: now)")
+    remember.add_argument("--id", metavar="ID", help="the same id again overwrites")
+    remember.add_argument("--module", metavar="NAME", help="default: episodes")
+    remember.add_argument("--frame", metavar="NAME", help="the world in which it is true")
+    remember.add_argument("--speaker", metavar="NAME", default="", help="`assistant` shows only that it was said")
+    remember.add_argument("--replaces", metavar="ID", help="the memory that this corrects")
+    context = command("context", "print an agent's working memory", '"Where do I live?" --tokens 1500')
+    context.add_argument("question", metavar="QUESTION", nargs="?")
+    context.add_argument("--tokens", metavar="N", type=int, default=2000, help="at most (default 2000)")
+    identity = command("identity", "print or set the standing instructions", '"Answer in metric units."')
+    identity.add_argument("text", metavar="TEXT", nargs="?")
+    scratch = command("scratch", "print or add to the scratchpad", '"The v1 API is gone" --failed')
+    scratch.add_argument("text", metavar="TEXT", nargs="?")
+    scratch.add_argument("--failed", action="store_true", help="it records a failure, and is never dropped")
+    scratch.add_argument("--clear", action="store_true", help="empty it first")
+    for asking in (ask, search, context):
         _scope(asking)
 
     evaluate = command("eval", "measure recall and answers on a set of questions", "my-set/ --sample 50")
@@ -112,7 +134,7 @@ def parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--no-answers", dest="answers", action="store_false", help="measure recall only")
     evaluate.add_argument("--fresh", action="store_true", help="reuse no run of an earlier evaluation")
 
-    sleep = command("sleep", "tend the memory: forget what has faded", "--dry-run")
+    sleep = command("sleep", "summarise what has changed, and forget what has faded", "--dry-run")
     sleep.add_argument("--now", metavar="DATE", help="as if it were then")
     sleep.add_argument("--dry-run", action="store_true", help="show what would go, and change nothing")
     for spending in (add, ask, search, evaluate, sleep):

@@ -20,11 +20,14 @@ from traversal.evaluation.sets import read_set
 from traversal.ingest.folders import absolute
 from traversal.ingest.report import Report
 from traversal.memory import Memory, Options
-from traversal.results import Answer, Done, Retrieval, Shown, Slept, StoreStatus, Trace
+from traversal.results import Answer, Context, Done, Remembered, Retrieval, Scratchpad, Shown, Slept, StoreStatus, Trace
 
 _DISPLAYS: dict[type, Any] = {
     Answer: display.result,
     Retrieval: display.result,
+    Context: display.context,
+    Remembered: display.remembered,
+    Scratchpad: display.scratchpad,
     Done: display.done,
     Evaluation: figures.evaluation,
     Slept: display.slept,
@@ -41,7 +44,7 @@ def _budget(args: Namespace) -> Budget:
 
 def _options(args: Namespace) -> Any:
     given = {name: value for name in Options.__annotations__ if (value := getattr(args, name, None)) is not None}
-    return given | {"budget": _budget(args)}
+    return given | ({"budget": _budget(args)} if "budget" in args else {})
 
 
 def _evaluate(memory: Memory, args: Namespace) -> Evaluation:
@@ -61,11 +64,17 @@ def _call(memory: Memory, args: Namespace) -> BaseModel:
         ),
         "eval": lambda: _evaluate(memory, args),
         "sleep": lambda: memory.sleep(args.now, dry_run=args.dry_run, **_options(args)),
+        "remember": lambda: memory.remember(
+            args.text, **{name: getattr(args, name) for name in ("at", "id", "module", "frame", "speaker", "replaces")}
+        ),
+        "context": lambda: memory.context(args.question, args.tokens, **_options(args)),
+        "identity": lambda: Done(message=memory.identity(args.text)),
+        "scratch": lambda: memory.scratch(args.text, failed=args.failed, clear=args.clear),
         "alias": lambda: memory.alias(args.id, args.name, remove=args.remove),
         "link": lambda: memory.link(*args.ids),
         "unlink": lambda: memory.unlink(*args.ids),
         "wrong": lambda: memory.wrong(args.run),
-        "ask": lambda: memory.ask(args.question, learn=args.learn, **_options(args)),
+        "ask": lambda: memory.ask(args.question, learn=args.learn, remember=args.remember, **_options(args)),
         "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **_options(args)),
         "resume": lambda: memory.resume(args.run, budget=_budget(args)),
         "show": lambda: memory.show(args.id),

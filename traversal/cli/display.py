@@ -10,7 +10,19 @@ from traversal import words
 from traversal.cli.text import count, place, plain, short_path, spend
 from traversal.cli.tree import COLOURS, reorderings, tree
 from traversal.ingest.report import Problem, Report
-from traversal.results import Answer, Done, Hit, Retrieval, Shown, Slept, StoreStatus, Trace
+from traversal.results import (
+    Answer,
+    Context,
+    Done,
+    Hit,
+    Remembered,
+    Retrieval,
+    Scratchpad,
+    Shown,
+    Slept,
+    StoreStatus,
+    Trace,
+)
 from traversal.trace.events import Event
 
 _LISTED = 5
@@ -129,7 +141,7 @@ def shown(out: Console, found: Shown) -> None:
     for item in found.derived:
         out.print(plain(f"\n{item.id}  {item.kind}: {item.text}", "bold") + plain(f" {item.answer or ''}"))
         runs = f"; given by {count(len(item.runs), 'run')}, last {item.runs[-1]} at {item.used}" if item.runs else ""
-        for line in (*item.reasoning, f"from {', '.join(item.sources)}{runs}"):
+        for line in (*item.reasoning, f"from {', '.join(item.sources)}{runs}", *(f"see {x}" for x in item.related)):
             out.print(plain(f"    {line}", "dim"))
 
 
@@ -137,7 +149,24 @@ def done(out: Console, result: Done) -> None:
     out.print(plain(result.message))
 
 
+def remembered(out: Console, stored: Remembered) -> None:
+    if stored.id:
+        out.print(plain(f"Remembered as {stored.id} in {stored.module}."))
+
+
+def context(out: Console, found: Context) -> None:
+    out.print(plain(found.text), soft_wrap=True)
+
+
+def scratchpad(out: Console, pad: Scratchpad) -> None:
+    for note in pad.notes:
+        out.print(plain(f"- {'FAILED: ' if note.failed else ''}{note.text}"))
+
+
 def slept(out: Console, night: Slept) -> None:
+    if night.summarised:
+        periods = words.shorten(", ".join(night.summarised), 200)
+        out.print(f"{'Would summarise' if night.dry_run else 'Summarised'} {len(night.summarised):,}: {periods}")
     gone = {"learned link": night.forgotten_links, "saved answer": night.forgotten_answers}
     sizes = ", ".join(count(len(items), noun) for noun, items in (gone | {"old run": night.forgotten_runs}).items())
     out.print(f"{'Would forget' if night.dry_run else 'Forgot'} {sizes}.")

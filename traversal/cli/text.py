@@ -38,7 +38,11 @@ def place(item: Citation | Hit) -> Text:
     where += f":{item.line}" if item.line else f", page {item.page}" if item.page else ""
     text = plain(where.replace("\n", " "))
     text.stylize(Style(color="cyan", link=Path(item.path).as_uri() if item.path else None))
-    return text + plain(f"  {' > '.join(filter(None, (item.title, item.heading)))}", "dim")
+    label = " > ".join(filter(None, (item.title, item.heading)))
+    day = item.date if item.date and str(item.date.year) not in label else None
+    return text + plain(
+        "  " + ", ".join(map(str, filter(None, (label, day, item.frame and f"frame {item.frame}")))), "dim"
+    )
 
 
 def count(number: int, noun: str) -> str:

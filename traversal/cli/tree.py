@@ -30,7 +30,13 @@ def _describe(event: events.Event, chat: bool, question: str) -> Text | None:
             )
         case events.Loaded():
             via = f"from p{event.source}, {event.via}" if event.source else event.via
-            return _line("load", f"p{event.passage} {words.shorten(event.label, 60)}", words.shorten(via, 60))
+            return _line(
+                "load",
+                f"p{event.passage} {words.shorten(event.label, 60)}",
+                "; ".join(filter(None, (words.shorten(via, 60), event.timing))),
+            )
+        case events.Queried():
+            return _line("query", f"p{event.passage} {words.shorten(event.query, 110)}", count(event.rows, "row"))
         case events.Ranked():
             return _line("rank", _ids(event.queue), f"dropped {_ids(event.dropped)}" if event.dropped else "")
         case events.Noted():

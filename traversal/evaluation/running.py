@@ -12,6 +12,7 @@ from typing import cast
 from traversal.errors import UsageError
 from traversal.evaluation.report import Evaluation, Trial, report
 from traversal.evaluation.sets import Question, QuestionSet
+from traversal.ingest.report import Report
 from traversal.memory import Memory, Options
 from traversal.memory.background import wait
 from traversal.results import Answer, Retrieval
@@ -25,10 +26,10 @@ def _digest(*values: object) -> str:
 
 
 @contextlib.contextmanager
-def _holding(memory: Memory, documents: Path) -> Iterator[Memory]:
+def _holding(memory: Memory, found: QuestionSet) -> Iterator[Memory]:
     """Documents that the user has not added get a store of their own, so that they answer no other question."""
-    parts = memory._parts
-    if any(documents.is_relative_to(root.path) for root in parts.store.sources.roots()):
+    parts, documents = memory._parts, found.documents
+    if not found.conversations and any(documents.is_relative_to(root.path) for root in parts.store.sources.roots()):
         yield memory
         return
     with Memory(parts.store.folder / "eval" / _digest(documents)) as own:
@@ -63,6 +64,17 @@ class _Runs:
         return result
 
 
+def add(memory: Memory, found: QuestionSet) -> Report:
+    """Each conversation becomes a module, since its questions are about it alone."""
+    report = Report() if found.conversations else memory.add(found.documents)
+    for name, conversation in found.conversations.items():
+        path = Path(memory.status().store) / "conversations" / f"{_digest(name)}.json"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(conversation, encoding="utf-8")
+        report = memory.add(path, module=name)
+    return report
+
+
 def evaluate(
     memory: Memory, found: QuestionSet, options: Options, sample: int | None, answers: bool, fresh: bool
 ) -> Evaluation:
@@ -74,9 +86,10 @@ def evaluate(
         # A larger sample then starts with a smaller one, whose runs are reused.
         questions = random.Random(0).sample(questions, len(questions))[:sample]
     model = memory._request("ask", questions[0].question, 1, options).model
-    with _holding(memory, found.documents) as store:
-        added = store.add(found.documents)
-        runs, trials = _Runs(store, options | {"within": found.documents, "sync": False}, fresh), []
+    with _holding(memory, found) as store:
+        added = add(store, found)
+        within = None if found.conversations else found.documents
+        runs, trials = _Runs(store, options | {"within": within, "sync": False}, fresh), []
         for done, question in enumerate(questions):
             store._parts.progress(f"{len(questions)} questions", done / len(questions))
             answer = cast(Answer, runs.result("ask", question)) if answers else None
@@ -91,6 +104,6 @@ def evaluate(
 
 def _unknown(memory: Memory, questions: list[Question]) -> list[str]:
     named = {name for question in questions for name in (*question.support, *(e.path for e in question.evidence))}
-    if lost := sorted(name for name in named if not memory._parts.store.catalog.find(name, "")):
+    if lost := sorted(name for name in named - {"*"} if not memory._parts.store.catalog.find(name, "")):
         return [f"{len(lost)} documents named as evidence are not in the corpus, such as {lost[0]!r}."]
     return []

@@ -1,7 +1,7 @@
 """A set of questions, and how much of a question's evidence a list of hits holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -28,6 +28,7 @@ class Found(Protocol):
 
 class Evidence(BaseModel):
     path: str
+    """Or `*` for any."""
     quote: str | None = None
     line: int | None = None
 
@@ -39,7 +40,7 @@ class Evidence(BaseModel):
 
     def is_in(self, hit: Found, text: str) -> bool:
         """`text` is as much of the hit's text as counts."""
-        if hit.document != self.path:
+        if self.path not in (hit.document, "*"):
             return False
         if self.quote:
             return words.squeeze(self.quote) in words.squeeze(text)
@@ -58,14 +59,16 @@ class Question(BaseModel):
     type: str = "untyped"
     module: str | None = None
     """Asked within this module alone."""
+    turns: bool = False
+    """Its evidence is turns of a conversation, looked for among the first ten."""
 
     def recall(self, hits: Sequence[Found]) -> float | None:
         """Of `support`, in the first five documents; of `evidence`, in five passages and 800 words."""
         if self.support:
             first = list(dict.fromkeys(hit.document for hit in hits))[:TOP]
             return len(set(self.support) & set(first)) / len(set(self.support))
-        read, left = [], _MAX_WORDS
-        for hit in hits[:TOP]:
+        read, left = [], 10**6 if self.turns else _MAX_WORDS
+        for hit in hits[: 2 * TOP if self.turns else TOP]:
             parts = hit.text.split(None, left)
             read.append((hit, hit.text.removesuffix(parts[left]) if len(parts) > left else hit.text))
             left = max(0, left - len(parts))
@@ -77,6 +80,8 @@ class Question(BaseModel):
 class QuestionSet:
     documents: Path
     questions: list[Question]
+    conversations: dict[str, str] = field(default_factory=dict)
+    """For LoCoMo: each as JSON, by the name of the module that it is to be."""
 
 
 def read_set(path: Path, documents: Path | None = None) -> QuestionSet:
@@ -84,6 +89,10 @@ def read_set(path: Path, documents: Path | None = None) -> QuestionSet:
     file = path / "questions.jsonl" if path.is_dir() else path
     if not file.is_file():
         raise UsageError(f"{file} does not exist; see docs/benchmarks.md for the layout of a set.")
+    if file.suffix.lower() == ".json" and b'"session_1"' in file.read_bytes():
+        from traversal.evaluation.locomo import read_locomo
+
+        return read_locomo(file)
     beside = (file.with_name(name) for name in ("corpus.jsonl", "documents"))
     if not (documents := documents or next(filter(Path.exists, beside), None)):
         raise UsageError(f"There is no corpus.jsonl or documents/ beside {file}; name the documents with --in.")
@@ -103,8 +112,8 @@ def _questions(file: Path) -> list[Question]:
             question = Question.model_validate_json(line)
         except ValidationError as error:
             first = error.errors()[0]
-            field = ".".join(map(str, first["loc"]))
-            raise UsageError(f"{file}:{number}: {field or 'the line'} is wrong ({first['msg']}).") from error
+            name = ".".join(map(str, first["loc"]))
+            raise UsageError(f"{file}:{number}: {name or 'the line'} is wrong ({first['msg']}).") from error
         if questions.setdefault(question.id, question) is not question:
             raise UsageError(f"{file}:{number}: the id {question.id!r} is used twice; make it unique.")
     if not questions:

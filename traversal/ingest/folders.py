@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from datetime import tzinfo
 from pathlib import Path
 
 from filelock import Timeout
 
+from traversal import frames
 from traversal.documents import Module, Passage
 from traversal.errors import UsageError
 from traversal.ingest import formats, scan
@@ -25,13 +27,25 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return resolved
 
 
+def check_name(name: str) -> str:
+    if not (name.strip() and name.isprintable() and len(name) <= 200):
+        raise UsageError("A name or id cannot be empty, hold control characters or pass 200 characters; give another.")
+    return name
+
+
 class Folders:
-    def __init__(self, store: Store, embedder: Callable[[], Embedder], progress: Progress) -> None:
+    def __init__(self, store: Store, embedder: Callable[[], Embedder], progress: Progress, zone: tzinfo | None) -> None:
+        self._zone = zone
         self._store, self._sources = store, store.sources
         self._embedder, self._progress = embedder, progress
 
     def enrol(
-        self, paths: Sequence[Path], module: str | None, exclude: Sequence[str] | None, local_only: bool | None
+        self,
+        paths: Sequence[Path],
+        module: str | None,
+        exclude: Sequence[str] | None,
+        local_only: bool | None,
+        frame: str | None = None,
     ) -> list[Root]:
         """Makes the paths known, and returns the roots that hold them. Nothing is read yet."""
         for path in paths:
@@ -39,15 +53,19 @@ class Folders:
                 raise UsageError(f"{path} does not exist; check the path.")
             if not path.is_dir() and not formats.is_readable(path.name):
                 raise UsageError(f"There is no reader for {path.name}; see the formats in docs/folders.md.")
-        if module is not None and not (module.strip() and module.isprintable()):
-            raise UsageError("A module's name cannot be empty or hold control characters; give another.")
+        if module is not None:
+            check_name(module)
         if wrong := [pattern for pattern in exclude or () if not scan.is_pattern(pattern)]:
             raise UsageError(f"{wrong[0]!r} is not a valid pattern; write it as in a .gitignore file.")
         with self._store.writer.together():
             roots = {root.id: root for path in paths for root in self._enrol(path, module, exclude)}
             for root in roots.values() if local_only is not None else ():
                 self._sources.set_local_only(root.module, bool(local_only))
-        return list(roots.values())
+            for path in paths if frame is not None else ():
+                if not (own := [root for root in roots.values() if root.path == path]):
+                    raise UsageError(f"{path} is part of an added folder; give it a --module too, or a `frame` field.")
+                self._sources.set_frame(own[0], frames.tidy(frame or ""))
+        return [root for root in self._sources.roots() if root.id in roots]
 
     def _enrol(self, path: Path, module: str | None, exclude: Sequence[str] | None) -> list[Root]:
         roots, modules = self._sources.roots(), {m.id: m for m in self._sources.modules()}
@@ -94,7 +112,7 @@ class Folders:
             try:
                 with self._sources.lock(root).acquire(timeout=-1 if wait else 2):
                     if root.id in {known.id for known in self._sources.roots()}:
-                        Sync(self._store, embedder, root, report, self._progress).run()
+                        Sync(self._store, embedder, root, report, self._progress, self._zone).run()
             except Timeout:
                 report.warnings.append(f"Another process is still reading {root.path}; some of it may be missed.")
         self._tidy(report, touched)
@@ -138,7 +156,7 @@ class Folders:
             if Path(name).is_relative_to(path)
         ]
         with writer.together():
-            if whole or files:
+            if (whole or files) and (path.exists() or not self._store.catalog.find(target, "")):
                 report.removed = sum(map(writer.drop_root, whole)) + writer.drop_files([f.id for *_, f in files])
                 for root in roots:
                     if root not in whole and path.is_relative_to(root.path) and path.exists():

@@ -6,6 +6,8 @@ import posixpath
 import unicodedata
 import zipfile
 from dataclasses import dataclass, field
+from datetime import tzinfo
+from pathlib import Path
 
 MAX_FILE = 200_000_000
 MAX_UNPACKED = 500_000_000
@@ -35,6 +37,9 @@ class Source:
     data: bytes
     problems: list[tuple[int | None, str]] = field(default_factory=list)
     """Lines and causes. The rest of the file is still read."""
+    path: Path | None = None
+    zone: tzinfo | None = None
+    """In which times without an offset are read. None is this machine's."""
 
     @property
     def stem(self) -> str:

@@ -5,10 +5,11 @@ import os
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
 
 from traversal.documents import Document
-from traversal.ingest import formats, scan
+from traversal.ingest import episodes, fields, formats, scan
 from traversal.ingest.report import Problem, Report
 from traversal.ingest.source import Source
 from traversal.models.embedders import Embedder
@@ -33,7 +34,10 @@ class _Open:
 
 
 class Sync:
-    def __init__(self, store: Store, embedder: Embedder, root: Root, report: Report, progress: Progress) -> None:
+    def __init__(
+        self, store: Store, embedder: Embedder, root: Root, report: Report, progress: Progress, zone: tzinfo | None
+    ) -> None:
+        self._zone = zone
         self._store, self._embedder, self._root = store, embedder, root
         self._report, self._progress = report, progress
         self._texts: list[str] = []
@@ -73,7 +77,9 @@ class Sync:
     def _file(self, path: str, status: os.stat_result, known: File | None, before: float, share: float) -> None:
         writer, stamp = self._store.writer, scan.trusted_stamp(status)
         base = self._root.path if self._root.is_folder else self._root.path.parent
-        source = Source(unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix()), b"")
+        source = Source(
+            unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix()), b"", [], Path(path), self._zone
+        )
         try:
             source.data = Path(path).read_bytes()
             hash = scan.content_hash(source.data)
@@ -88,6 +94,9 @@ class Sync:
         old = self._store.sources.hashes(known.id) if known else {}
         file, ids, passed = _Open(path), [], 0
         for document in formats.read(source):
+            fields.fill(document, source.stem, self._root.frame)
+            if document.kind == "source":
+                episodes.journal(document, source.stem if document.id == source.name else "", self._zone)
             passed += sum(len(cut.text) for cut in document.cuts)
             self._reached = before + share * min(1, passed / len(source.data))
             if (path, document.id) not in self._removals:

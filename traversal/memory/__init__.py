@@ -1,24 +1,26 @@
 """`Memory`: the public face, which wires the parts together."""
 
 import asyncio
+import inspect
 import math
 import os
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, Self, TypedDict, Unpack, cast
 
-from traversal import settings
+from traversal import frames, settings
 from traversal.budget.limits import Budget
 from traversal.dates import When, moment
 from traversal.documents import View
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.ingest.report import Report
-from traversal.memory import inspecting, moving, teaching
+from traversal.memory import inspecting, moving, remembering, sleeping, teaching
+from traversal.memory import request as requests
 from traversal.memory.background import blocking, in_thread, on_loop, threaded
 from traversal.memory.parts import Parts
 from traversal.memory.request import MAX_HITS, Request, clean_question
-from traversal.results import Answer, Done, Retrieval, Shown, Slept, StoreStatus, Trace
+from traversal.results import Answer, Context, Done, Remembered, Retrieval, Scratchpad, Shown, Slept, StoreStatus, Trace
 from traversal.store.journal import RunRecord
 from traversal.upkeep.curator import Curator
 from traversal.upkeep.questions import write_questions
@@ -38,8 +40,11 @@ class ModelOptions(TypedDict, total=False):
 
 
 class Options(ModelOptions, total=False):
-    """What `ask` and `retrieve` both take."""
+    """What `ask`, `retrieve` and `context` take."""
 
+    frame: str | None
+    as_of: When | None
+    """A date, or in a story "chapter 3"."""
     within: AnyPath | None
     modules: str | Sequence[str] | None
     sync: bool
@@ -90,6 +95,7 @@ class Memory:
         module: str | None = None,
         exclude: str | Sequence[str] | None = None,
         local_only: bool | None = None,
+        frame: str | None = None,
         questions: bool = False,
         **options: Unpack[ModelOptions],
     ) -> Report:
@@ -104,7 +110,7 @@ class Memory:
         if questions and not curator:
             raise UsageError("Question seeds need a chat model; give --model.")
         embedder = parts.embedder()
-        roots = folders.enrol(named, module, None if exclude is None else _listed(exclude), local_only)
+        roots = folders.enrol(named, module, None if exclude is None else _listed(exclude), local_only, frame)
         report = folders.count(folders.sync(roots))
         if questions and (curator := self._curator(options)):  # A new one, since its clock starts after the sync.
             view = View(tuple(module for module in parts.view().modules if module.name in report.modules))
@@ -122,9 +128,14 @@ class Memory:
         """Erases a folder, file or record from the store and from the runs that saw it. No file is touched."""
         return self._parts.folders.remove(os.fspath(target))
 
-    async def aask(self, question: str, *, learn: bool = True, **options: Unpack[Options]) -> Answer:
-        """Answers with checked quotes. With `learn=False`, the question leaves the graph untouched."""
-        request = self._request("ask", question, 5, options).model_copy(update={"learn": learn})
+    async def aask(
+        self, question: str, *, learn: bool = True, remember: bool = False, **options: Unpack[Options]
+    ) -> Answer:
+        """Answers with checked quotes. With `learn=False`, the question leaves the graph untouched.
+
+        With `remember`, the question also becomes an episode, marked as derived.
+        """
+        request = self._request("ask", question, 5, options).model_copy(update={"learn": learn, "remember": remember})
         return cast(Answer, await self._run(request))
 
     async def aretrieve(self, question: str, k: int = 5, *, walk: bool = True, **options: Unpack[Options]) -> Retrieval:
@@ -143,10 +154,54 @@ class Memory:
         return await self._run(request, self._parts.store.journal.record(saved.id))
 
     def sleep(self, now: When | None = None, *, dry_run: bool = False, **options: Unpack[ModelOptions]) -> Slept:
-        """Forgets what has faded. With a chat model, also proposes links."""
-        from traversal.memory import sleeping
+        """Summarises what has changed and forgets what has faded. A chat model also proposes links."""
+        return sleeping.sleep(
+            self._parts, moment(now, self._parts.zone) if now else self._parts.now(), self._curator(options), dry_run
+        )
 
-        return sleeping.sleep(self._parts, moment(now) if now else self._parts.now(), self._curator(options), dry_run)
+    def remember(
+        self,
+        text: str,
+        *,
+        at: When | None = None,
+        id: str | None = None,
+        module: str | None = None,
+        frame: str | None = None,
+        speaker: str = "",
+        replaces: str | None = None,
+    ) -> Remembered:
+        """Stores an episode, dated now unless `at` says otherwise. `replaces` corrects an earlier one."""
+        stored = remembering.remember(self._parts, text, at, id, module, frame, speaker, replaces)
+        sleeping.tend(self._parts)
+        return stored
+
+    async def acontext(self, question: str | None = None, tokens: int = 2000, **options: Unpack[Options]) -> Context:
+        """An agent's working memory, within `tokens`. It takes no chat model unless one is named here."""
+        from traversal.memory.context import context
+
+        if not isinstance(tokens, int) or tokens < 1:
+            raise UsageError(f"tokens is {tokens!r}; give a whole number, 1 or more.")
+        parts, request = self._parts, self._request("walk", question or "context", 8, {"model": None, **options})
+        view, warnings = await in_thread(lambda: requests.view(parts, request, may_be_empty=True))
+        found = await self._run(request) if question and not parts.store.catalog.is_empty(view) else None
+        return await in_thread(lambda: context(parts, view, tokens, question, found.hits if found else [], warnings))
+
+    def identity(self, text: str | None = None) -> str:
+        """Returns the identity and standing instructions, after setting them if `text` is given."""
+        return remembering.identity(self._parts, text)
+
+    def scratch(self, text: str | None = None, *, failed: bool = False, clear: bool = False) -> Scratchpad:
+        """Returns the scratchpad, after adding `text` to it. A note of what `failed` is never compacted away."""
+        return remembering.scratch(self._parts, text, failed, clear)
+
+    def tool(self, name: str, description: str, function: Callable[[str], Any], *, module: str | None = None) -> None:
+        """Remembers a tool. An agent of this `Memory` that loads the description can call it and cite its lines."""
+
+        async def call(text: str) -> object:
+            result = await in_thread(lambda: function(text))
+            return await result if inspect.isawaitable(result) else result
+
+        self._parts.tools[remembering.tool(self._parts, name, description, module)] = call
 
     def alias(self, document: AnyPath, name: str, *, remove: bool = False) -> Done:
         return teaching.alias(self._parts, os.fspath(document), name, remove)
@@ -190,6 +245,8 @@ class Memory:
     areindex, aexport, aimport = threaded(reindex), threaded(export), threaded(import_)
 
     asleep, aalias, awrong = threaded(sleep), threaded(alias), threaded(wrong)
+    context, aremember, atool = blocking(acontext), threaded(remember), threaded(tool)
+    aidentity, ascratch = threaded(identity), threaded(scratch)
     alink, aunlink = threaded(link), threaded(unlink)
 
     def _curator(self, options: ModelOptions) -> Curator | None:
@@ -223,6 +280,8 @@ class Memory:
                 "price": price,
                 "budget": _budget(options.get("budget")),
                 "sync": options.get("sync", given.sync),
+                "frame": frames.tidy((given.frame if options.get("frame") is None else options.get("frame")) or ""),
+                **requests.as_of(options.get("as_of"), self._parts),
             }
         )
 

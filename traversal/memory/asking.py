@@ -43,7 +43,7 @@ class Asking:
         parts.ranker.prepare()
         if request.kind == "ask" and not request.model:
             parts.reader.prepare()
-        self._corpus = Corpus(parts.store, view, embedder, parts.ranker, parts.now())
+        self._corpus = Corpus(parts.store, view, embedder, parts.ranker, parts.now().astimezone(parts.zone))
         if request.kind in ("ask", "walk"):
             import traversal.agent.loop
             import traversal.store.checkpoints  # noqa: F401
@@ -51,7 +51,7 @@ class Asking:
     async def result(self) -> Retrieval:
         request, saved = self._request, self._request.model_dump(mode="json")
         record = self._resumed or self._parts.store.journal.begin(
-            request.question, saved, self._corpus.now, self._parts.owner
+            request.question, saved, self._parts.now(), self._parts.owner
         )
         try:
             lock = record.lock().acquire(timeout=0)
@@ -80,7 +80,17 @@ class Asking:
         slots = asyncio.Semaphore(self._parts.settings.concurrency)
         listen = functools.partial(self._tell, record.id)
         return Run(
-            self._corpus, record, ledger, ready.navigator, *ready.roles, budget.depth or 0, ready.priced, slots, listen
+            self._corpus,
+            record,
+            ledger,
+            ready.navigator,
+            *ready.roles,
+            budget.depth or 0,
+            ready.priced,
+            slots,
+            listen,
+            self._parts.store.layers.identity(self._parts.owner),
+            self._parts.tools,
         )
 
     def _tell(self, run: str, event: events.Event) -> None:
@@ -114,11 +124,13 @@ class Asking:
         result = gathering.result(outcome)
         if self._request.learn and not disputed:
             await asyncio.to_thread(self._learn, run, gathering.root(), result)
+        if self._request.remember:
+            await asyncio.to_thread(learning.note_asked, run, root.question, outcome, self._parts.now())
         return result
 
     def _learn(self, run: Run, root: Agent, result: Retrieval) -> None:
         try:
-            learning.learn(run, root, run.corpus.now)
+            learning.learn(run, root, self._parts.now())
             sleeping.tend(self._parts)
         except TraversalError as error:
             result.warnings.append(f"Nothing was learned from this question: {error}")

@@ -1,9 +1,12 @@
 """Turns what a run's agents found into its result, withholding whatever has gone stale."""
 
+from dataclasses import replace
+
 from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
 from traversal.budget.ledger import ROOT
+from traversal.documents import Passage
 from traversal.ingest import scan
 from traversal.memory.parts import Parts
 from traversal.memory.request import Request
@@ -59,6 +62,8 @@ class Gathering:
         stale = self._parts.folders.stale(stored.values())
         warnings += map(scan.withheld, sorted(stale))
         fresh = {id: passage for id, passage in stored.items() if passage.path not in stale}
+        if outcome.status != "answered":
+            warnings += self._elsewhere([fresh[id] for id, _, _ in found[:3] if id in fresh])
         used = run.spend(run.ledger.used(ROOT))
         retrieval = Retrieval(
             run=run.record.id,
@@ -84,11 +89,28 @@ class Gathering:
             **outcome.model_dump(include={"status", "answer", "inferred", "reason"}),
             citations=list(
                 {
-                    (e.passage, e.start, e.end): Citation.of(fresh[e.passage], e.start, e.end) for e in outcome.evidence
+                    (e.passage, e.row, e.start, e.end): Citation.of(fresh[e.passage], e.start, e.text(fresh[e.passage]))
+                    for e in outcome.evidence
                 }.values()
             ),
             agents=agents,
         )
+
+    def _elsewhere(self, best: list[Passage]) -> list[str]:
+        """Names another frame if it alone has evidence, without a word of what it says."""
+        corpus, question = self._run.corpus, self._request.question
+        view, store = corpus.view, corpus.store
+        if not (view.frame or store.catalog.frames(view)) or self._run.ledger.seconds_left < 1:
+            return []
+        wide = replace(view, any_frame=True)
+        near = [id for module in view.modules for id in store.vectors.nearest(wide, module, corpus.embed(question), 3)]
+        others = [
+            p for p in store.catalog.passages(wide, near).values() if p.frame != view.frame and not corpus.know([p.id])
+        ]
+        fits = corpus.ranker.score([(question, passage.searchable) for passage in (*others[:6], *best)])
+        bar = max([-2, *(fit + 3 for fit in fits[len(others[:6]) :])])
+        names = dict.fromkeys(p.frame or "" for p, fit in zip(others[:6], fits, strict=False) if fit > bar)
+        return [f"Only another frame has evidence; ask with --frame {name!r}." for name in names]
 
     def _agents(self, outcome: Outcome) -> list[AgentResult]:
         run = self._run

@@ -13,6 +13,7 @@ from traversal.store.derived import Derived
 from traversal.store.journal import SavedRun
 from traversal.store.schema import FORMAT
 from traversal.trace import events
+from traversal.upkeep import periods
 
 
 def passages_of(parts: Parts, id: str) -> list[Passage]:
@@ -39,7 +40,7 @@ def show(parts: Parts, id: str) -> Shown:
     return Shown(
         passages=[Hit.of(passage, 1, "show") for passage in passages],
         links=list(links.values()),
-        derived=[_derived(item) for item in made if not stale],
+        derived=[_derived(parts, item) for item in made if not stale],
         warnings=[scan.withheld(path) for path in sorted(stale)],
     )
 
@@ -48,11 +49,21 @@ def _mine(parts: Parts, items: list[Derived]) -> list[Derived]:
     def is_in_view(item: Derived) -> bool:
         return len(parts.store.catalog.passages(parts.view(), item.sources)) == len(item.sources)
 
-    return [item for item in items if (item.kind != "answer" or parts.owner in ("", item.owner)) and is_in_view(item)]
+    return [
+        item
+        for item in items
+        if (item.kind not in ("answer", "asked") or parts.owner in ("", item.owner)) and is_in_view(item)
+    ]
 
 
-def _derived(item: Derived) -> ShownDerived:
+def _derived(parts: Parts, item: Derived) -> ShownDerived:
+    store, period = parts.store, periods.of(item)
+    related = [*period.parts(store), *period.previous(store)] if period else []
+    related += [
+        theme for key in item.body.get("related", ()) for theme in store.derived.keyed(item.module, "theme", key, key)
+    ]
     return ShownDerived(
+        related=[f"a{other.id} ({other.body['name']})" for other in related],
         id=f"a{item.id}",
         kind=item.kind,
         text=item.text,
@@ -73,6 +84,21 @@ def _taught(parts: Parts, view: View, passage: Passage) -> Iterator[ShownLink]:
             place = {"direction": "both", "document": other.document, "passage": f"p{other.id}", "label": label}
             strength = round(link.strength(parts.now()), 2)
             yield ShownLink.model_validate(place | {"origin": "use" if runs else "model", "strength": strength})
+    beside = [
+        (parts.store.timeline.beside(view, passage, after), "chain", "next" if after else "previous")
+        for after in (False, True)
+        if passage.moment is not None
+    ]
+    for document, newer in catalog.corrections(passage.document_id):
+        beside += [
+            (id, "correction", "replaced by this" if newer else "replaces this")
+            for id in catalog.parts(view, document, 0, 0)
+        ]
+    for id, origin, label in beside:
+        for other in catalog.passages(view, [id or 0]).values():
+            place = {"direction": "both", "document": other.document, "passage": f"p{other.id}"}
+            if other.document_id != passage.document_id:
+                yield ShownLink.model_validate(place | {"origin": origin, "label": label})
     for document, linked in lessons.ties(passage.document_id, view.owner).items():
         for other in catalog.passages(view, catalog.parts(view, document, 0, 0)).values():
             place = {"direction": "both", "document": other.document, "passage": f"p{other.id}", "origin": "user"}

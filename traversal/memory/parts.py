@@ -1,12 +1,15 @@
 """The store, models and folders that one `Memory` works with."""
 
 import logging
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Awaitable, Callable
+from datetime import UTC, date, datetime, tzinfo
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from traversal.bundled import Bundle
+from traversal.dates import moment
 from traversal.documents import View
+from traversal.errors import UsageError
 from traversal.ingest.folders import Folders
 from traversal.memory.background import stop_if_cancelled
 from traversal.models import local
@@ -14,6 +17,7 @@ from traversal.models.embedders import Embedder, embedder
 from traversal.models.shelf import Shelf
 from traversal.settings import Settings
 from traversal.store import Store
+from traversal.store.sources import Root
 from traversal.trace.events import Event
 
 _log = logging.getLogger("traversal")
@@ -37,22 +41,41 @@ class Watcher:
 
 class Parts:
     def __init__(self, settings: Settings, clock: Callable[[], datetime] | None) -> None:
-        self.settings, self.watcher, self._clock = settings, Watcher(), clock or datetime.now
-        self.owner = ""
+        self.settings, self.watcher, self._clock = settings, Watcher(), clock or (lambda: datetime.now(UTC))
+        self.owner, self.own_module = "", "episodes"
         self.bundle = Bundle(settings.overrides)
         self.store = Store(settings.store)
+        self.zone = self._zone()
+        self.tools: dict[tuple[int, str], Callable[[str], Awaitable[object]]] = {}
         self.shelf = Shelf(settings.models, lambda text: self.watcher.notice(text))
         self.ranker = local.Ranker(local.RANKER, self.shelf)
         self.reader = local.Reader(local.READER, self.shelf)
-        self.folders = Folders(self.store, self.embedder, self.progress)
+        self.folders = Folders(self.store, self.embedder, self.progress, self.zone)
         self._embedders: dict[str, Embedder] = {}
 
+    def _zone(self) -> tzinfo | None:
+        """Once named, it stays with the store. None is this machine's."""
+        database, named = self.store.database, self.settings.timezone
+        try:
+            zone = ZoneInfo(name) if (name := named or database.meta("timezone")) else None
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise UsageError(f"There is no time zone {name!r}; name one like Europe/Oslo.") from None
+        if named and named != database.meta("timezone"):
+            database.set_meta("timezone", named)
+        return zone
+
+    def today(self) -> date:
+        return self.now().astimezone(self.zone).date()
+
     def now(self) -> datetime:
-        return self._clock().astimezone(UTC)
+        return moment(self._clock(), self.zone)
 
     def view(self) -> View:
         """Of all that this `Memory` can reach."""
-        return View(tuple(self.store.sources.modules()), owner=self.owner)
+        return View(tuple(self.store.sources.modules()), owner=self.owner, any_frame=True)
+
+    def roots(self) -> list[Root]:
+        return self.store.sources.roots()
 
     def progress(self, name: str, done: float) -> None:
         stop_if_cancelled()

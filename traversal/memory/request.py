@@ -1,12 +1,15 @@
 """A question with all its options, as it is saved for `resume`, and the view that it gets."""
 
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
-from traversal import words
+from traversal import frames, words
 from traversal.budget.limits import Budget
+from traversal.dates import When, moment
 from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.ingest.source import tidy
@@ -31,6 +34,10 @@ class Request(BaseModel):
     """As the user gave it. The preset fills the rest when the run starts."""
     sync: bool = True
     learn: bool = False
+    remember: bool = False
+    frame: str | None = None
+    as_of: date | None = None
+    chapter: float | None = None
 
 
 def clean_question(question: str) -> str:
@@ -44,16 +51,12 @@ def clean_question(question: str) -> str:
 def _named(parts: Parts, names: list[str]) -> list[Module]:
     modules = parts.store.sources.modules()
     known = [module.name for module in modules]
-    if not modules:
-        raise UsageError(
-            f"The store in {parts.store.folder} is empty; run `traversal add PATH`, or ask with --in PATH."
-        )
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f"There is no module {unknown[0]!r}; choose from {', '.join(known)}.")
     return [module for module in modules if module.name in names or not names]
 
 
-def view(parts: Parts, request: Request) -> tuple[View, list[str]]:
+def view(parts: Parts, request: Request, may_be_empty: bool = False) -> tuple[View, list[str]]:
     """Syncs what the question may see, and returns that with any warnings."""
     folders, within = parts.folders, request.within
     known = parts.store.sources.roots()
@@ -63,22 +66,42 @@ def view(parts: Parts, request: Request) -> tuple[View, list[str]]:
         raise UsageError(f"{within} does not exist; check the path.")
     else:
         added = []
+    if not may_be_empty and not parts.view().modules:
+        raise UsageError(
+            f"The store in {parts.store.folder} is empty; run `traversal add PATH`, or ask with --in PATH."
+        )
     ids = {module.id for module in _named(parts, request.modules)}
     every = parts.store.sources.roots()
     roots = [root for root in every if root.module in ids and (not within or _overlaps(root, within))]
     report = folders.sync(roots if request.sync else added, wait=bool(added))
     warnings = report.warnings + report.news()
-    ids = {root.module for root in roots}
+    ids = {root.module for root in roots} if within else ids
     whole = not within or all(root.path.is_relative_to(within) for root in every if root.module in ids)
     modules = tuple(module for module in parts.store.sources.modules() if module.id in ids)
-    seen = View(modules, None if whole else str(within), parts.owner)
-    if parts.store.catalog.is_empty(seen):
+    seen = View(modules, None if whole else str(within), parts.owner, request.frame, request.as_of, request.chapter)
+    parts.store.vectors.refresh(modules)
+    if request.frame and request.frame != parts.settings.frame:
+        _check_frame(request.frame, parts.store.catalog.frames(seen))
+    if not may_be_empty and parts.store.catalog.is_empty(replace(seen, any_frame=True)):
         cause = f"There are no documents in {within or 'the store'}"
         # A question whose last document has just been deleted was no wrong call.
         if not report.removed and not any(module.version for module in modules):
             raise UsageError(f"{cause}; `traversal add PATH` reads them and says what it skips.")
         warnings.append(f"{cause}.")
     return seen, warnings
+
+
+def _check_frame(name: str, known: list[str]) -> None:
+    """An inner frame or a point of view needs no passages of its own."""
+    outer = name.partition("/")[0]
+    if not outer.startswith("@") and outer not in {frame.partition("/")[0] for frame in known}:
+        raise UsageError(f"There is no frame {name!r} here; the frames are: {', '.join(known) or 'none'}.")
+
+
+def as_of(when: When | None, parts: Parts) -> dict[str, object]:
+    if isinstance(when, str) and (chapter := frames.chapter(when)) is not None:
+        return {"chapter": chapter}
+    return {"as_of": moment(str(when), parts.zone).astimezone(parts.zone).date()} if when else {}
 
 
 def _overlaps(root: Root, path: Path) -> bool:

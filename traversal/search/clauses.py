@@ -41,3 +41,9 @@ def open_part(question: str, covered: frozenset[str]) -> str:
         return "" if terms and covered.issuperset(terms) else word[0]
 
     return words.squeeze(words.WORD.sub(keep, question))
+
+
+def step_asked(question: str) -> str | None:
+    """`after` or `before`, if the question asks for the episode next to one that it describes."""
+    match = re.match(r"\W*what (?:happened|came|did \w+ do) (?:\w+ )?(after|next|before)\b", question, re.I)
+    return match[1].lower().replace("next", "after") if match else None

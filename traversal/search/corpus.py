@@ -28,7 +28,9 @@ class Known:
 
 class Corpus:
     def __init__(self, store: Store, view: View, embedder: Embedder, ranker: Ranker, now: datetime) -> None:
+        """`now` is in the store's time zone."""
         self.store, self.view, self.ranker, self.now = store, view, ranker, now
+        self.today = now.date()
         self.newest = store.catalog.newest(view)
         self._embedder = embedder
         self._modules = {module.id: module for module in view.modules}

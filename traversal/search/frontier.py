@@ -5,10 +5,11 @@ from pathlib import Path
 
 from traversal import words
 from traversal.search import names, network
-from traversal.search.clauses import clauses, open_part
+from traversal.search.clauses import clauses, open_part, step_asked
 from traversal.search.corpus import Corpus, Known
 from traversal.search.leads import Hop, Lead, Leads
 from traversal.search.neighbours import Neighbours, taught
+from traversal.search.precedence import Precedence
 from traversal.search.recall import recall
 from traversal.search.signals import Measure, Table, strongest
 
@@ -19,7 +20,7 @@ _KEPT = 120
 _CLAUSE_SEEDS = 8
 _WORTH_JUDGING = 0.003
 _WORTH_LOADING = 0.06
-_HINTS = {"question": 0.7, "answer": 0.1}
+_HINTS = {"question": 0.7}
 _VIA = {"question": "question seed", "answer": "saved answer"}
 
 
@@ -43,6 +44,7 @@ def flat(corpus: Corpus, question: str, k: int, pairs: int = 30) -> list[tuple[i
 class Frontier:
     def __init__(self, corpus: Corpus, leads: Leads, weights: network.Network | None = None) -> None:
         self._corpus, self._leads = corpus, leads
+        self.precedence = Precedence(corpus, leads.question)
         self._network = weights or network.load(WEIGHTS)
 
     def _lead(self, id: int) -> Lead:
@@ -64,8 +66,17 @@ class Frontier:
             parts, pages = corpus.store.catalog.all_parts(corpus.view, name.documents, 300), min(5, len(name.documents))
             for id in dict.fromkeys([*parts[:pages], *corpus.entries(parts, question, vector, 1 + pages)]):
                 self._lead(id).named, self._lead(id).named_rarity = name.text, name.rarity
+        self._around_episodes()
         self._recall()
         self._judge(pairs)
+
+    def _around_episodes(self) -> None:
+        """One turn of a conversation often holds the words, and the next the answer."""
+        leads = self._leads.all
+        places = {id: [p for p in (x.vector_place, x.keyword_place) if p is not None] for id, x in leads.items()}
+        for passage in self._corpus.passages(id for id in places if min(places[id], default=_SEEDS) < 10):
+            for after in (True, False) if passage.moment is not None else ():
+                self.add(filter(None, [self._corpus.store.timeline.beside(self._corpus.view, passage, after)]))
 
     def _hint(self, id: int, chance: float, by: str) -> None:
         if chance > self._lead(id).hint:
@@ -77,8 +88,12 @@ class Frontier:
         for recalled in leads.recalled:
             for id in recalled.sources:
                 # A question that is merely like another says little: it may be about someone else.
-                chance = 0.95 if recalled.close else _HINTS[recalled.kind] * max(0, (recalled.near - 0.5) / 0.5) ** 2
-                self._hint(id, chance, _VIA[recalled.kind])
+                chance = (
+                    0.95
+                    if recalled.close
+                    else _HINTS.get(recalled.kind, 0.1) * max(0, (recalled.near - 0.5) / 0.5) ** 2
+                )
+                self._hint(id, chance, _VIA.get(recalled.kind, "summary"))
             for id, lead in leads.all.items() if recalled.close else ():
                 places = [place for place in (lead.vector_place, lead.keyword_place) if place is not None]
                 if id > recalled.newest and min(places, default=_SEEDS) < 3:
@@ -102,6 +117,11 @@ class Frontier:
                 self._lead(other).edges.append(edge)
         for other, chance, by in taught(self._corpus, known.passage):
             self._hint(other, chance * self._lead(id).chance, by)
+        if known.passage.moment is not None and len(leads.loaded) == 1 and (way := step_asked(leads.question)):
+            for other in filter(
+                None, [self._corpus.store.timeline.beside(self._corpus.view, known.passage, way == "after")]
+            ):
+                self._hint(other, 0.9, f"next: {way}")
         self._judge(pairs)
 
     def _hop(self, lead: Lead, known: Known) -> Hop:
@@ -173,6 +193,9 @@ class Frontier:
                 lead.via = f"{edge.way}: {edge.name}" if edge.name else edge.way
             if lead.hint > chance / 2:
                 lead.via = lead.hinted_by
+        for id, known in self._corpus.know(self.best()).items():
+            leads.all[id].chance *= self.precedence.factor(known.passage)
+        self.precedence.reorder(leads, self.best())
         for id in self.best()[_KEPT:]:
             if leads.all[id].edges and not leads.all[id].judged:
                 del leads.all[id]

@@ -135,6 +135,11 @@ class Neighbours:
 
     def _next(self) -> Found:
         at = self._passage.position
+        if self._passage.moment is not None:
+            for place, name in enumerate(("after", "before")):
+                if id := self._corpus.store.timeline.beside(self._corpus.view, self._passage, name == "after"):
+                    yield id, self._edge("next", name, marked=True, place=place)
+            return
         for other in self._corpus.passages(
             self._catalog.parts(self._corpus.view, self._passage.document_id, at - 1, at + 1)
         ):

@@ -104,6 +104,7 @@ class Measure:
             math.log1p(len(known.terms)) / 4,
             min(1, len(passage.body) / (len(passage.text) + 1)),
             math.log1p(sum(term[0].isdigit() for term in known.terms)) / 2,
+            passage.moment is not None,
             *years.fit(years.years(self._asked), years.years(known.terms)),
         ]
         return np.array(list(weights.values())), np.array(self._mask(known.terms), float), np.array(signals, float)
@@ -116,7 +117,17 @@ class Measure:
         near = self._vectors @ self._corpus.embed(question)
         judged, fit = np.array([x.fit is not None for x in leads], float), np.array([x.fit or 0 for x in leads]) / 10
         best_fit = max((lead.fit / 10 for lead in leads if lead.fit is not None), default=0)
-        names = ("title covers", "heading covers", "title asked", "first", "in file", "length", "prose", "numbers")
+        names = (
+            "title covers",
+            "heading covers",
+            "title asked",
+            "first",
+            "in file",
+            "length",
+            "prose",
+            "numbers",
+            "episode",
+        )
         signals = dict(zip((*names, *years.SIGNALS), alone.T, strict=True)) | {
             "near": near,
             "near gap": near - near.max(),
@@ -154,7 +165,9 @@ class Measure:
     def _by_company(self, signals: Columns) -> Columns:
         """Hits on the same page, and next door, speak for a passage too."""
         passages = [known.passage for known in self._known.values()]
-        numbers = [(passage.document_id, passage.position, hash(passage.title or passage.id)) for passage in passages]
+        # Episodes are one long page, and are nearly always added in order.
+        places = [(p.document_id, p.position) if p.moment is None else (-p.module_id, p.id) for p in passages]
+        numbers = [(*place, hash(p.title or p.id)) for place, p in zip(places, passages, strict=True)]
         page, at, title = np.array(numbers).T
         # Records with one title are parts of one page, in no known order.
         apart = np.where(page[:, None] == page, abs(at[:, None] - at), np.where(title[:, None] == title, 10, 10**6))
@@ -162,6 +175,8 @@ class Measure:
         return {
             "page votes": np.log1p(((apart > 0) & (apart < 25)) @ votes),
             "beside votes": ((apart == 1) * votes).max(1),
+            "before votes": (((apart == 1) & (at[:, None] > at)) * votes).max(1),
+            "beside fit": np.where((apart == 1) * signals["judged"], signals["fit"] + 1.1, 0).max(1),
             "same document": (apart[:, self._loaded] < 25).any(1).astype(float),
         }
 

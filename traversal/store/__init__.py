@@ -7,8 +7,10 @@ from traversal.store.database import Database
 from traversal.store.derived import DerivedMemory
 from traversal.store.journal import Journal
 from traversal.store.keywords import Keywords
+from traversal.store.layers import Layers
 from traversal.store.lessons import Lessons
 from traversal.store.sources import Sources
+from traversal.store.timeline import Timeline
 from traversal.store.vectors import Vectors
 from traversal.store.writer import Writer
 
@@ -24,6 +26,8 @@ class Store:
         self.vectors = Vectors(self.database)
         self.derived = DerivedMemory(self.database)
         self.lessons = Lessons(self.database)
+        self.timeline = Timeline(self.database)
+        self.layers = Layers(self.database)
         self.journal = Journal(self.database)
 
     def close(self) -> None:

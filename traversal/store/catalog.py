@@ -2,13 +2,23 @@
 
 import posixpath
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from datetime import date
+from typing import Any
 
-from traversal.documents import Link, Module, Passage, View
+from traversal.documents import Frame, Link, Module, Passage, View
 from traversal.store.database import IN, Database, many
 from traversal.store.scope import visible
 
 _RANK = {"path": 0, "title": 1, "alias": 2, "given": 3}
+FRAME = ", ".join(_FRAME := [field.name for field in fields(Frame)])
+
+
+def _passage(row: Any) -> Passage:
+    frame = dict(zip(_FRAME, row[-len(_FRAME) :], strict=True))
+    days = {name: date.fromisoformat(frame[name]) for name in ("valid_from", "valid_to", "written") if frame[name]}
+    frame.update(days)
+    return Passage(*row[: -len(_FRAME)], **frame)
 
 
 @dataclass(frozen=True)
@@ -32,11 +42,11 @@ class Catalog:
         seen, args = visible(view)
         rows = self._db.rows(
             "SELECT p.id, p.module, p.document, position, text, body, heading, context, line, last_line, page, "
-            "m.name, d.name, title, f.path FROM passages p JOIN documents d ON d.id = p.document "
+            f"m.name, d.name, title, f.path, kind, {FRAME} FROM passages p JOIN documents d ON d.id = p.document "
             f"JOIN modules m ON m.id = p.module LEFT JOIN files f ON f.id = d.file WHERE p.id {IN} AND {seen}",
             *(many(ids), *args),
         )
-        found = {row[0]: Passage(*row) for row in rows}
+        found = {row[0]: _passage(row) for row in rows}
         return {id: found[id] for id in ids if id in found}
 
     def twins(self, ids: Iterable[int]) -> dict[int, int]:
@@ -61,6 +71,21 @@ class Catalog:
         return self._db.rows(f"{select} WHERE d.name = ?", name) or self._db.rows(
             f"{select} WHERE f.path = ? ORDER BY d.id", path
         )
+
+    def holds(self, view: View, text: str) -> bool:
+        """Whether a passage or a piece of derived memory has this text in it."""
+        modules, start = many(module.id for module in view.modules), text.rstrip("…")[:60]
+        sql = f"SELECT 1 FROM {{}} WHERE module {IN} AND instr(replace(text, char(10), ' '), ?) LIMIT 1"
+        return any(self._db.value(sql.format(table), modules, start) for table in ("derived", "passages"))
+
+    def frames(self, view: View) -> list[str]:
+        sql = f"SELECT DISTINCT frame FROM passages WHERE module {IN} AND frame IS NOT NULL ORDER BY frame"
+        return self._db.column(sql, many(module.id for module in view.modules))
+
+    def corrections(self, document: int) -> list[tuple[int, bool]]:
+        """The documents that replace this one (True), and the one that it replaces (False)."""
+        sql = "SELECT id, 1 FROM documents WHERE replaces = ?1 UNION SELECT replaces, 0 FROM documents WHERE id = ?1"
+        return [(id, bool(newer)) for id, newer in self._db.rows(sql, document) if id]
 
     def newest(self, view: View) -> int:
         """Ids only rise, so a passage with a higher one came later."""

@@ -12,7 +12,7 @@ from traversal.documents import Module, View
 from traversal.store.database import IN, Database, many
 from traversal.store.vectors import Vector
 
-Kind = Literal["question", "answer"]
+Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme"]
 Embed = Callable[[Sequence[str]], Vector]
 
 
@@ -79,6 +79,15 @@ class DerivedMemory:
     def get(self, ids: Iterable[int]) -> list[Derived]:
         return self.where(f"id {IN} ORDER BY id", many(ids))
 
+    def keyed(self, module: int, kind: str, first: str, last: str, limit: int = -1) -> list[Derived]:
+        """Those with a key in this range, the highest first."""
+        condition = "module = ? AND kind = ? AND owner = '' AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?"
+        return self.where(condition, module, kind, first, last, limit)
+
+    def vectors(self, items: Sequence[Derived]) -> Vector:
+        blobs = dict(self._db.rows(f"SELECT id, vector FROM derived WHERE id {IN}", many(item.id for item in items)))
+        return np.array([np.frombuffer(blobs[item.id], np.float32) for item in items])
+
     def made_from(self, passages: Iterable[int]) -> list[Derived]:
         return self.where(f"id IN (SELECT derived FROM derived_sources WHERE passage {IN}) ORDER BY id", many(passages))
 
@@ -109,7 +118,7 @@ class DerivedMemory:
 
     def _matrix(self, module: int, owner: str) -> tuple[list[int], Vector]:
         # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.
-        mine = "FROM derived WHERE module = ? AND (owner = ? OR kind != 'answer')"
+        mine = "FROM derived WHERE module = ? AND kind != 'asked' AND (owner = ? OR kind != 'answer')"
         state = self._db.rows(f"SELECT max(id), count(*) {mine}", module, owner), self._db.meta("epoch")
         cached = self._matrices.get((module, owner))
         if not cached or cached[0] != state:

@@ -101,5 +101,5 @@ class Keywords:
             f"WITH hits AS MATERIALIZED (SELECT rowid AS id, rank FROM {table} WHERE terms MATCH ? "
             f"ORDER BY rank LIMIT ?) SELECT p.id, min(rank) AS best FROM hits CROSS JOIN passages p "
             f"ON p.id = hits.id WHERE {seen} GROUP BY p.twin ORDER BY best, p.id LIMIT ?",
-            *(query, -1 if view.within else 40 * k, *args, k),
+            *(query, -1 if view.within or view.frame else 40 * k, *args, k),
         )

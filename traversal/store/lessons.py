@@ -85,7 +85,7 @@ class Lessons:
         with self._db.write() as db:
             db.execute("UPDATE runs SET wrong = 1 WHERE id = ?", (run,))
             answers = db.execute(
-                "DELETE FROM derived WHERE kind = 'answer' AND (run = ?1 OR EXISTS "
+                "DELETE FROM derived WHERE kind IN ('answer', 'asked') AND (run = ?1 OR EXISTS "
                 "(SELECT 1 FROM json_each(body, '$.runs') WHERE value = ?1))",
                 (run,),
             ).rowcount

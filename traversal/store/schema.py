@@ -15,7 +15,8 @@ CREATE TABLE roots (
     path TEXT NOT NULL UNIQUE,
     is_folder INTEGER NOT NULL,
     device TEXT NOT NULL,
-    excludes TEXT NOT NULL DEFAULT '[]'
+    excludes TEXT NOT NULL DEFAULT '[]',
+    frame TEXT
 );
 CREATE TABLE removals (
     root INTEGER NOT NULL REFERENCES roots ON DELETE CASCADE,
@@ -41,9 +42,11 @@ CREATE TABLE documents (
     title TEXT NOT NULL,
     kind TEXT NOT NULL,
     hash TEXT NOT NULL,
-    written TEXT, frame TEXT, valid_from TEXT, valid_to TEXT,
+    replaces INTEGER REFERENCES documents ON DELETE SET NULL,
     UNIQUE (file, name)
 );
+CREATE UNIQUE INDEX documents_without_file ON documents (module, name) WHERE file IS NULL;
+CREATE INDEX corrections ON documents (replaces) WHERE replaces IS NOT NULL;
 CREATE INDEX documents_by_name ON documents (name);
 CREATE TABLE names (
     document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
@@ -65,11 +68,16 @@ CREATE TABLE passages (
     line INTEGER, last_line INTEGER, page INTEGER,
     digest BLOB NOT NULL,
     twin INTEGER NOT NULL,
+    frame TEXT, common INTEGER NOT NULL DEFAULT 0, valid_from TEXT, valid_to TEXT, chapter REAL,
+    written TEXT, moment TEXT, speaker TEXT NOT NULL DEFAULT '',
     heading TEXT NOT NULL, context TEXT NOT NULL, body TEXT NOT NULL, text TEXT NOT NULL
 );
 CREATE INDEX passages_by_module ON passages (module);
 CREATE INDEX passages_by_document ON passages (document, position);
 CREATE INDEX passages_by_digest ON passages (digest);
+CREATE INDEX chain ON passages (module, moment, document, position) WHERE moment IS NOT NULL;
+CREATE INDEX days ON passages (module, written) WHERE moment IS NOT NULL;
+CREATE INDEX passages_by_frame ON passages (module, frame) WHERE frame IS NOT NULL;
 CREATE TABLE vectors (
     passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE,
     vector BLOB NOT NULL
@@ -96,13 +104,20 @@ CREATE TABLE derived (
     text TEXT NOT NULL, body TEXT NOT NULL, vector BLOB NOT NULL
 );
 CREATE UNIQUE INDEX derived_by_key ON derived (module, kind, owner, key);
-CREATE INDEX answers_by_key ON derived (key) WHERE kind = 'answer';
+CREATE INDEX answers_by_key ON derived (key, used) WHERE kind = 'answer';
 CREATE TABLE derived_sources (
     derived INTEGER NOT NULL REFERENCES derived ON DELETE CASCADE,
     passage INTEGER NOT NULL,
     PRIMARY KEY (derived, passage)
 ) WITHOUT ROWID;
 CREATE INDEX derived_by_source ON derived_sources (passage);
+CREATE INDEX questions_as_episodes ON derived (used) WHERE kind = 'asked';
+CREATE TABLE unslept (
+    module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE,
+    frame TEXT NOT NULL, kind TEXT NOT NULL, first TEXT NOT NULL,
+    PRIMARY KEY (module, kind, first, frame)
+) WITHOUT ROWID;
+CREATE TABLE layers (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL);
 CREATE TABLE link_uses (
     id INTEGER PRIMARY KEY,
     a INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,

@@ -2,6 +2,7 @@
 
 import os
 
+from traversal import frames
 from traversal.documents import View
 from traversal.store.database import IN, many
 
@@ -24,4 +25,23 @@ def visible(view: View) -> tuple[str, list[object]]:
             f" WHERE d.id = p.document AND {inside})"
         )
         args += more
+    if not view.any_frame:
+        framed, more = _framed(view)
+        sql, args = f"{sql} AND {framed}", args + more
     return sql, args
+
+
+def _framed(view: View) -> tuple[str, list[object]]:
+    sql, args = "p.frame IS NULL", list[object]()
+    if view.frame:
+        sql = f"(p.frame {IN} OR p.common AND coalesce(p.frame, '') {IN})"
+        args += map(many, frames.inherited(view.frame))
+    if view.chapter is not None:
+        sql += " AND NOT coalesce(p.chapter > ?, 0)"
+        args += [view.chapter]
+    corrections = "SELECT 1 FROM documents n WHERE n.replaces = p.document"
+    if not view.as_of:
+        return f"{sql} AND NOT EXISTS ({corrections})", args
+    made = "SELECT 1 FROM passages c WHERE c.document = n.id AND c.written <= ?"
+    sql += " AND NOT coalesce(p.valid_from > ?, 0) AND NOT coalesce(p.valid_to <= ?, 0)"
+    return f"{sql} AND NOT EXISTS ({corrections} AND EXISTS ({made}))", args + [str(view.as_of)] * 3

@@ -23,6 +23,7 @@ class Root:
     is_folder: bool
     device: str
     excludes: list[str]
+    frame: str | None
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,8 @@ class Sources:
         return [Module(id, name, version, bool(local)) for id, name, version, local in rows]
 
     def roots(self) -> list[Root]:
-        rows = self._db.rows("SELECT id, module, path, is_folder, device, excludes FROM roots ORDER BY id")
-        return [Root(r[0], r[1], Path(r[2]), bool(r[3]), r[4], json.loads(r[5])) for r in rows]
+        rows = self._db.rows("SELECT id, module, path, is_folder, device, excludes, frame FROM roots ORDER BY id")
+        return [Root(r[0], r[1], Path(r[2]), bool(r[3]), r[4], json.loads(r[5]), r[6]) for r in rows]
 
     def ensure_module(self, name: str) -> int:
         with self._db.write() as db:
@@ -64,6 +65,12 @@ class Sources:
             *(module, str(path), path.is_dir(), str(path.stat().st_dev), json.dumps(excludes)),
         )
         return next(root for root in self.roots() if root.path == path)
+
+    def set_frame(self, root: Root, frame: str | None) -> None:
+        """Its files are then read again, though nothing is embedded again."""
+        with self._db.write() as db:
+            if db.execute("UPDATE roots SET frame = ?1 WHERE id = ?2 AND frame IS NOT ?1", (frame, root.id)).rowcount:
+                db.execute("UPDATE files SET stamp = '', hash = '' WHERE root = ?", (root.id,))
 
     def lock(self, root: Root) -> BaseFileLock:
         """Held while a root is synced, so that two processes never embed the same file."""

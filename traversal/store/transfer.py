@@ -15,9 +15,10 @@ from traversal.store.schema import FORMAT
 # Each table comes after those it refers to.
 _TABLES = (
     *("modules", "roots", "removals", "files", "documents", "names", "passages", "vectors", "anchors", "links"),
-    *("derived", "derived_sources", "link_uses", "ties"),
+    *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers"),
     *("runs", "run_passages", "events", "replies", "ledger"),
 )
+_SETTINGS = ("embedder", "timezone")
 
 
 def _columns(database: Database, table: str) -> dict[str, str]:
@@ -27,7 +28,7 @@ def _columns(database: Database, table: str) -> dict[str, str]:
 def export(database: Database) -> Iterator[str]:
     count = 0
     with database.snapshot():
-        yield json.dumps({"traversal": FORMAT, "embedder": database.meta("embedder")})
+        yield json.dumps({"traversal": FORMAT, **{key: database.meta(key) for key in _SETTINGS}})
         for table in _TABLES:
             columns = _columns(database, table)
             for row in database.stream(f"SELECT * FROM {table}"):
@@ -45,6 +46,8 @@ def restore(database: Database, lines: Iterable[bytes], name: str) -> None:
     with database.write() as db:
         if database.value("SELECT 1 FROM modules UNION SELECT 1 FROM runs"):
             raise UsageError(f"The store in {database.folder} is not empty; import into a new one with --store.")
+        # A correction may come before the memory that it replaces.
+        db.execute("PRAGMA defer_foreign_keys=ON")
         try:
             _check_header(database, json.loads(next(filled, (1, b"{}"))[1]), name)
             for count, (number, line) in enumerate(filled):  # noqa: B007 (the handler names the line)
@@ -66,8 +69,8 @@ def _check_header(database: Database, header: dict[str, Any], name: str) -> None
         raise UsageError(f"{name} was not written by `traversal export`; to read documents, use `traversal add`.")
     if header["traversal"] > FORMAT:
         raise UsageError(f"{name} has format {header['traversal']}, newer than {FORMAT}; upgrade Traversal.")
-    if header["embedder"]:
-        database.set_meta("embedder", header["embedder"])
+    for key in filter(header.get, _SETTINGS):
+        database.set_meta(key, header[key])
 
 
 def _insert(db: sqlite3.Connection, table: str, columns: dict[str, str], row: dict[str, Any]) -> None:

@@ -58,14 +58,17 @@ class Vectors:
         if not view.within and self._size(module) >= INDEX_FROM:
             highest, _ = self._chroma.indexed(self._epoch(), module.id)
             if highest and (proposed := self._chroma.query(module.id, vector, 3 * k)) is not None:
-                rows = self._db.rows(f"{_SELECT} p.id {IN} AND +p.module = ?", many(proposed), module.id)
+                seen, args = visible(view)
+                rows = self._db.rows(
+                    f"{_SELECT} p.id {IN} AND +p.module = ? AND {seen}", many(proposed), module.id, *args
+                )
                 # Too few are left when the nearest vectors belong to copies or to deleted passages.
                 if len({row[1] for row in rows}) >= k:
                     return _best([_block(rows), self._scan(view, module, highest)], vector, k)
         return _best([self._scan(view, module, 0)], vector, k)
 
     def _scan(self, view: View, module: Module, after: int) -> Block:
-        key = (module.version, after, view.within)
+        key = (module.version, after, view.scope, view.any_frame)
         cached = self._scans.get(module.id)
         if not cached or cached[0] != key:
             seen, args = visible(view)

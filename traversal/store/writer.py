@@ -6,16 +6,19 @@ import sqlite3
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from datetime import date
 
 from traversal import words
 from traversal.documents import Cut, Document, searchable
 from traversal.errors import UsageError
-from traversal.store import derived, journal, keywords
+from traversal.store import derived, journal, keywords, timeline
+from traversal.store.catalog import FRAME
 from traversal.store.database import IN, Database, many
 from traversal.store.sources import Root
 
-_PLACE = "position, line, last_line, page, heading, context"
+_PLACE = f"position, line, last_line, page, heading, context, {FRAME}"
+_MARKS = ", ".join("?" for _ in _PLACE.split())
 
 
 def digest(text: str) -> bytes:
@@ -29,11 +32,9 @@ def searchable_cut(document: Document, cut: Cut) -> str:
 def _twin(document: Document, cut: Cut) -> int:
     """Equal for copies of one text. A short text means little without its place, so it keeps that."""
     text = cut.body if words.size(cut.body) >= 12 else searchable_cut(document, cut)
+    if cut.moment is not None:
+        text += f" {cut.written} {cut.speaker}"
     return int.from_bytes(digest(text)[:7])
-
-
-def _iso(day: date | None) -> str | None:
-    return day.isoformat() if day else None
 
 
 class Writer:
@@ -78,19 +79,27 @@ class Writer:
         sql = "UPDATE files SET stamp = ?, hash = ?, problems = ? WHERE id = ?"
         self._db.rows(sql, stamp, hash, json.dumps(problems), file)
 
-    def put(self, module: int, file: int, document: Document, hash: str, vectors: Mapping[str, bytes]) -> None:
-        frame = document.frame
+    def put(
+        self,
+        module: int,
+        file: int | None,
+        document: Document,
+        hash: str,
+        vectors: Mapping[str, bytes],
+        replaces: int | None = None,
+    ) -> None:
         with self._db.write() as db:
             id = self._db.value(
-                "INSERT INTO documents (module, file, name, title, kind, hash, written, frame, valid_from, "
-                "valid_to) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET (title, hash, "
-                "written, frame, valid_from, valid_to) = (?4, ?6, ?7, ?8, ?9, ?10) RETURNING id",
-                *(module, file, document.id, document.title, document.kind, hash, _iso(document.written)),
-                *(frame.name, _iso(frame.valid_from), _iso(frame.valid_to)),
+                "INSERT INTO documents (module, file, name, title, kind, hash, replaces) VALUES (?, ?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET (title, kind, hash, replaces) = (?4, ?5, ?6, coalesce(?7, replaces)) "
+                "RETURNING id",
+                *(module, file, document.id, document.title, document.kind, hash, replaces),
             )
+            if replaces:
+                timeline.changed(db, self._parts(replaces), erased=True)
             db.execute("DELETE FROM names WHERE document = ? AND kind != 'given'", (id,))
             # An edit anywhere in a document can change what one of its passages means for an answer.
-            derived.fall(db, self._db.column("SELECT id FROM passages WHERE document = ?", id), "answer")
+            derived.fall(db, self._parts(id), "answer")
             db.executemany(
                 "INSERT INTO names VALUES (?, ?, ?, ?, ?)",
                 [
@@ -98,8 +107,21 @@ class Writer:
                     for kind, name in dict.fromkeys(document.names)
                 ],
             )
+            timeline.changed(db, self._parts(id))
             self._put_passages(db, module, id, document, vectors)
+            timeline.changed(db, self._parts(id))
             db.execute("UPDATE modules SET version = version + 1 WHERE id = ?", (module,))
+
+    def _parts(self, document: int) -> list[int]:
+        return self._db.column("SELECT id FROM passages WHERE document = ?", document)
+
+    def _place(self, module: int, position: int, cut: Cut) -> tuple[object, ...]:
+        """In the order of `_PLACE`. An episode with no time takes that of the latest one, and so follows it."""
+        if cut.moment == "":
+            sql = "SELECT max(moment) FROM passages WHERE module = ? AND moment IS NOT NULL"
+            cut = replace(cut, moment=self._db.value(sql, module) or "")
+        values = (getattr(cut, name) for name in _PLACE.split(", ")[1:])
+        return position, *(str(value) if isinstance(value, date) else value for value in values)
 
     def _put_passages(
         self, db: sqlite3.Connection, module: int, id: int, document: Document, vectors: Mapping[str, bytes]
@@ -110,16 +132,16 @@ class Writer:
             old.setdefault(row[:2], []).append(row[2])
         for position, cut in enumerate(document.cuts):
             text = searchable_cut(document, cut)
-            place = (position, cut.line, cut.last_line, cut.page, cut.heading, cut.context)
+            place = self._place(module, position, cut)
             if same := old.get((digest(text), cut.text)):
                 passage = same.pop(0)
-                db.execute(f"UPDATE passages SET ({_PLACE}) = (?,?,?,?,?,?) WHERE id = ?", (*place, passage))
+                db.execute(f"UPDATE passages SET ({_PLACE}) = ({_MARKS}) WHERE id = ?", (*place, passage))
                 db.execute("DELETE FROM links WHERE passage = ?", (passage,))
                 db.execute("DELETE FROM anchors WHERE passage = ?", (passage,))
             else:
                 passage = self._db.value(
                     f"INSERT INTO passages ({_PLACE}, module, document, digest, twin, body, text) "
-                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                    f"VALUES ({_MARKS}, ?, ?, ?, ?, ?, ?) RETURNING id",
                     *(*place, module, id, digest(text), _twin(document, cut), cut.body, cut.text),
                 )
                 db.execute("INSERT INTO vectors VALUES (?, ?)", (passage, vectors[text]))
@@ -135,6 +157,7 @@ class Writer:
         if passages:
             keywords.delete(db, module, passages)
             derived.fall(db, passages)
+            timeline.changed(db, passages, erased=True)
             db.execute(f"DELETE FROM passages WHERE id {IN}", (many(passages),))
             journal.erase_runs_that_saw(db, passages)
             self._db.set_meta(f"purge {module}", uuid.uuid4().hex)
@@ -176,7 +199,8 @@ class Writer:
         with self._db.write() as db:
             dropped = self.drop_files(self._db.column("SELECT id FROM files WHERE root = ?", root.id))
             db.execute("DELETE FROM roots WHERE id = ?", (root.id,))
-            if not self._db.value("SELECT 1 FROM roots WHERE module = ?", root.module):
+            in_use = "SELECT 1 FROM roots WHERE module = ?1 UNION SELECT 1 FROM passages WHERE module = ?1 LIMIT 1"
+            if not self._db.value(in_use, root.module):
                 keywords.drop(db, root.module)
                 db.execute("DELETE FROM modules WHERE id = ?", (root.module,))
             return dropped

@@ -52,6 +52,15 @@ class Loaded(_Event):
     """The passage that led here."""
     found: list[int]
     """Its neighbours that joined the queue."""
+    timing: str = ""
+    """Whether it holds at the time that the question is about."""
+
+
+class Queried(_Event):
+    kind: Literal["queried"] = "queried"
+    passage: int
+    query: str
+    rows: int
 
 
 class Ranked(_Event):
@@ -98,7 +107,7 @@ class Finished(_Event):
 
 
 Event = Annotated[
-    Started | Searched | Loaded | Ranked | Noted | Unloaded | Refusal | Called | Finished,
+    Started | Searched | Loaded | Queried | Ranked | Noted | Unloaded | Refusal | Called | Finished,
     Field(discriminator="kind"),
 ]
 

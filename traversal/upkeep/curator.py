@@ -25,16 +25,16 @@ class Curator:
         self._chat, self._role, self._prompts, self._wait = chat, role, prompts, wait
         self._ledger = Ledger(budget.amount, budget.seconds or 0, lambda *_: None)
         self._keys = map(str, itertools.count())
-        self.name = chat.name
+        self.name, self.hosted = chat.name, chat.endpoint.hosted
         self.stopped_by: Limit | None = None
         self.failures: list[str] = []
         self.sent: dict[str, None] = {}
         """The modules whose text has gone to a hosted model."""
 
     def may_read(self, module: Module) -> bool:
-        if self._chat.endpoint.hosted and not module.local_only:
+        if self.hosted and not module.local_only:
             self.sent[module.name] = None
-        return not (self._chat.endpoint.hosted and module.local_only)
+        return not (self.hosted and module.local_only)
 
     @property
     def is_spent(self) -> bool:

@@ -48,6 +48,7 @@ def due(store: Store, view: View, now: datetime, curator: Curator | None = None)
         for answer in store.derived.where("kind = 'answer' AND owner = coalesce(?, owner) AND used < ?", owner, cutoff)
         if now - datetime.fromisoformat(answer.used) > timedelta(_ANSWER_DAYS * min(4, len(answer.body["runs"])))
     ]
+    answers += store.derived.where("kind = 'asked' AND owner = coalesce(?, owner) AND used < ?", owner, cutoff)
     return Forgotten(faded + surplus, answers, store.journal.old(now, owner))
 
 

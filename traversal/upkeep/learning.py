@@ -17,6 +17,8 @@ def learn(run: Run, root: Agent, now: datetime) -> None:
     store, view = run.corpus.store, run.corpus.view
     agents = [root, *(agent for agent in run.agents.values() if agent.parent)]
     answered = [(agent, agent.outcome) for agent in agents if agent.outcome and agent.outcome.status == "answered"]
+    # A row can change without any passage changing.
+    answered = [(agent, outcome) for agent, outcome in answered if not any(e.row for e in outcome.evidence)]
     saved = [_saved(run, agent, outcome, now) for agent, outcome in answered]
     pairs = {pair for agent, outcome in answered for pair in _served(agent, outcome)}
     run.corpus.embed_all([item.text for item in saved])
@@ -30,6 +32,17 @@ def learn(run: Run, root: Agent, now: datetime) -> None:
             a, b = run.corpus.passages([one, other])
             if store.lessons.ties(a.document_id, view.owner).get(b.document_id, True):
                 store.lessons.reinforce(one, other, view.owner, now, run.record.id)
+
+
+def note_asked(run: Run, question: str, outcome: Outcome, now: datetime) -> None:
+    """The question as an episode. It is derived, so it shows in `context` but is never evidence."""
+    corpus, sources = run.corpus, tuple(evidence.passage for evidence in outcome.evidence)
+    if corpus.view.modules and not run.record.is_erased():
+        module = next((passage.module_id for passage in corpus.passages(sources)), corpus.view.modules[0].id)
+        body = {"answer": outcome.answer or "not found", "day": str(corpus.today), "scope": corpus.view.scope}
+        key, owner = f"{corpus.today} {words.key(question)}", corpus.view.owner
+        item = Derived("asked", module, key, question, body, sources, owner, run.record.id, now.isoformat())
+        corpus.store.derived.put([item], corpus.embed_all)
 
 
 def _served(agent: Agent, outcome: Outcome) -> set[tuple[int, int]]:

@@ -23,6 +23,19 @@ def _shown(text: str) -> str:
     return _OUR_TAGS.sub("< ", re.sub(r"\n\s*\n", "\n", re.sub(r"[ \t]{3,}", "  ", text)))
 
 
+def _place(passage: Passage) -> str:
+    facts = {
+        "written": passage.written,
+        "holds from": passage.valid_from,
+        "until": passage.valid_to,
+        "frame": passage.frame,
+    }
+    facts |= {"chapter": passage.frame and passage.chapter is not None and f"{passage.chapter:g}"}  # type: ignore[dict-item]
+    told = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
+    said = "; shows only what an assistant said" if passage.speaker == "assistant" else ""
+    return _shown(" > ".join(filter(None, (passage.label, passage.context))) + (f"; {told}" if told else "") + said)
+
+
 class Conversation:
     def __init__(self, prompts: Prompts, run: Run, agent: Agent) -> None:
         self._prompts, self._run, self._agent = prompts, run, agent
@@ -36,10 +49,12 @@ class Conversation:
             larger=agent.above[-1] if agent.above else None,
             notes=[self._note(note) for note in agent.notes],
             saved=self._saved(),
+            scope=self._scope(),
+            rows=[_shown(row) for rows in agent.queried.values() for row in rows][-60:] if passages != 0 else [],
             log=agent.log if agent.turn > 1 else [],
             passages=self._passages(agent.workspace[:passages]),
         )
-        system = self._prompts.render(self._run.role(agent).prompt)
+        system = self._prompts.render(self._run.role(agent).prompt, identity=self._run.identity)
         return [
             {"role": "system", "content": system},
             {"role": "user", "content": f"{task}\n\n{self._status(last, '')}"},
@@ -59,10 +74,17 @@ class Conversation:
         return [*history, *results]
 
     def _passages(self, ids: list[int]) -> list[dict[str, object]]:
-        return [
-            {"id": p.id, "place": _shown(" > ".join(filter(None, (p.label, p.context)))), "text": _shown(p.text)}
-            for p in self._run.corpus.passages(ids)
-        ]
+        return [{"id": p.id, "place": _place(p), "text": _shown(p.text)} for p in self._run.corpus.passages(ids)]
+
+    def _scope(self) -> dict[str, object] | None:
+        """Only where it can matter, since it costs tokens in every request."""
+        corpus = self._run.corpus
+        view, passages = corpus.view, corpus.passages(self._agent.workspace)
+        if not (
+            view.frame or view.as_of or view.chapter or any(p.written or p.valid_from or p.valid_to for p in passages)
+        ):
+            return None
+        return {"day": view.as_of or corpus.today, "frame": view.frame, "chapter": view.chapter}
 
     def _saved(self) -> list[dict[str, object]]:
         near = [item.id for item in self._agent.leads.recalled if item.kind == "answer" and item.near > _SHOWN_FROM]
@@ -82,7 +104,13 @@ class Conversation:
 
     def _result(self, result: Result) -> str:
         notes = [self._note(note) for child in result.children for note in child.outcome.evidence]
-        return self._prompts.render("result", text=result.text, notes=notes, passages=self._passages(result.loaded))
+        return self._prompts.render(
+            "result",
+            text=result.text,
+            notes=notes,
+            passages=self._passages(result.loaded),
+            rows=[*map(_shown, result.rows)],
+        )
 
     def _status(self, last: bool, history: str) -> str:
         run, agent = self._run, self._agent

@@ -12,6 +12,7 @@ from traversal.agent.chat.conversation import Conversation
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
+from traversal.agent.unlocked import queryable
 from traversal.budget.limits import Amount, Limit
 from traversal.errors import TraversalError, UsageError
 from traversal.models.chat import Chat, Message
@@ -40,12 +41,14 @@ class ChatNavigator:
         self._prompts = prompts
         self._seats = [(chat, tools.schemas(prompts, role.tools)) for chat, role in (root, child)]
 
-    def _seat(self, agent: Agent) -> tuple[Chat, list[Message]]:
-        return self._seats[agent.parent is not None]
+    def _seat(self, run: Run, agent: Agent) -> tuple[Chat, list[Message]]:
+        chat, schemas = self._seats[agent.parent is not None]
+        locked = "" if queryable(run, agent) else "query"
+        return chat, [schema for schema in schemas if schema["function"]["name"] != locked]
 
     def least(self, run: Run, agent: Agent) -> Amount:
         """One last call, from the notes and what a turn adds."""
-        chat, schemas = self._seat(agent)
+        chat, schemas = self._seat(run, agent)
         messages = Conversation(self._prompts, run, agent).fresh(True, 0) if run.ledger.has(agent.id) else []
         return chat.worst(chat.size(messages, schemas) + _GROWTH * (1 if messages else 2), _LEAST_OUTPUT)
 
@@ -64,7 +67,7 @@ class ChatNavigator:
             return actions
         if agent.short_of or (agent.log and agent.log[-1].endswith(_NO_TOOL)):
             reason = (
-                f"{self._seat(agent)[0].name} wrote prose instead of calling tools. Prose cannot be checked "
+                f"{self._seat(run, agent)[0].name} wrote prose instead of calling tools. Prose cannot be checked "
                 "against the documents, so it is withheld; use a model that calls tools, or none."
             )
             return [Stop(reason=reason)]
@@ -90,7 +93,7 @@ class ChatNavigator:
 
     def _requests(self, run: Run, agent: Agent) -> Iterator[_Request]:
         """From the best request to the smallest. All but a last one leave enough for a last one."""
-        chat, schemas = self._seat(agent)
+        chat, schemas = self._seat(run, agent)
         talk, role = Conversation(self._prompts, run, agent), run.role(agent)
         history = [] if agent.fresh else run.record.conversation(f"{agent.id} {agent.turn - 1}").get("messages")
         outputs = sorted({max(role.output_tokens // n, min(_LEAST_OUTPUT, role.output_tokens)) for n in (1, 2, 4, 99)})
@@ -134,7 +137,7 @@ class ChatNavigator:
                 await asyncio.sleep(wait)
 
     async def _call(self, run: Run, agent: Agent, request: _Request) -> dict[str, Any]:
-        chat, schemas = self._seat(agent)
+        chat, schemas = self._seat(run, agent)
         ledger, turn = run.ledger, f"{agent.id} {agent.turn}"
         # An attempt that a crash cut off keeps its reservation: the provider may have billed it.
         key = next(key for n in itertools.count() if not ledger.has(key := f"{turn} call {n}"))

@@ -26,6 +26,7 @@ _PARAMETERS: dict[str, tuple[dict[str, Any], list[str]]] = {
     "note": ({"id": _TEXT, "quote": _TEXT, "why": _TEXT}, ["quote"]),
     "unload": ({"ids": _TEXTS}, ["ids"]),
     "delegate": ({"questions": _TEXTS, "shares": {"type": "array", "items": {"type": "number"}}}, ["questions"]),
+    "query": ({"id": _TEXT, "query": _TEXT}, ["id", "query"]),
     "answer": ({"answer": _TEXT, "quotes": _TEXTS, "inferred": _FLAG, "sure": _FLAG}, ["answer", "quotes"]),
 }
 
@@ -53,7 +54,7 @@ def _action(call: Message) -> Action:
     function = call.get("function") or {}
     name = words.shorten(str(function.get("name")), 40)
     if name not in TOOLS:
-        return Invalid(name=name, cause=f"there is no such tool; use {', '.join(TOOLS)}")
+        return Invalid(name=name, cause="there is no such tool; use one that you were given")
     if (arguments := _arguments(function)) is None:
         return Invalid(name=name, cause="its arguments are not a whole JSON object; if they were cut off, be briefer")
     if unknown := arguments.keys() - _PARAMETERS[name][0].keys():

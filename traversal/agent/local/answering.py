@@ -48,6 +48,8 @@ class Answering:
         return f1(self._desk.read_quotes(self._quotes([outcome])), [outcome.answer or ""]) >= 0.6
 
     def actions(self) -> list[Action]:
+        if finding := self._desk.read_rows(self._agent.queried) or self._desk.next_episode():
+            return self._answer(finding, finding.signals.get("settled"))
         plan = self._plan()
         if isinstance(plan, Several):
             return self._several(plan)
@@ -120,7 +122,7 @@ class Answering:
             self._desk.passages_as_answer() if grammar.wants_explanation(self._question) else self._desk.read(options)
         )
         finding.signals["unresolved"] = unresolved
-        return self._answer(finding)
+        return self._answer(finding, finding.signals.get("settled"))
 
     def _answer(self, finding: Finding, chance: float | None = None) -> list[Action]:
         chance = trust.chance(finding.signals) if chance is None else chance

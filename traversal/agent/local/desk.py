@@ -1,22 +1,27 @@
 """Reads an answer from the passages that one agent has loaded, and measures how well they support it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from traversal import words
 from traversal.agent.local import grammar, reading
 from traversal.agent.local.reading import Found, Quote
 from traversal.agent.roles import Prompts
+from traversal.dates import spelled
 from traversal.documents import Passage
+from traversal.ingest import relative
 from traversal.measures.scores import f1
 from traversal.models.local import Reader
+from traversal.search.clauses import step_asked
 from traversal.search.corpus import Corpus
 from traversal.search.leads import Leads
+from traversal.search.precedence import Precedence
 
 _READ_WORDS = 330
 _WORTH_READING = 0.05
 _SHORT = 40
 """Words. A passage this short is quick to read on its own."""
+_WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
 _COUNTED = re.compile(r"\b(when|how (many|much|old|long)|(what|which) (year|date|version))\b", re.I)
 
 
@@ -25,7 +30,7 @@ class Finding:
     answer: str | None
     quotes: list[Quote]
     signals: dict[str, float]
-    """For `trust`. `doubt` rules out `answered`, and `why` then says why."""
+    """For `trust`. `doubt` rules out `answered`, and `why` then says why. `settled` is the chance itself."""
     inferred: bool = False
     why: str = ""
 
@@ -38,7 +43,8 @@ class Desk:
 
     def _readable(self) -> list[Passage]:
         chosen, held = list[Passage](), 0
-        for passage in self.passages:
+        standing = [p for p in self.passages if self._leads.all[p.id].overruled_by not in self._leads.loaded]
+        for passage in standing or self.passages:
             size = words.size(passage.searchable)
             if not chosen or (held + size <= _READ_WORDS and self._leads.all[passage.id].chance >= _WORTH_READING):
                 chosen.append(passage)
@@ -51,6 +57,45 @@ class Desk:
     def read_quotes(self, quotes: list[Quote]) -> str:
         texts = [f"{quote.passage.title}: {words.squeeze(quote.text)}" for quote in quotes]
         return self._reader.read(self._prompts.render("read", question=self._question, passages=texts))[0].text
+
+    def read_rows(self, queried: dict[int, list[str]]) -> Finding | None:
+        """None if the rows do not tell."""
+        memories = self._corpus.passages(queried)
+        rows = [replace(p, text=row, body=row, heading="", title="") for p in memories for row in queried[p.id][:5]]
+        if not rows or not (found := self._ask(rows)).quote or found.chance < found.silence / 4:
+            return None
+        return Finding(found.answer, [Quote(found.quote.passage, found.quote.passage.text)], {"settled": found.chance})
+
+    def next_episode(self) -> Finding | None:
+        """For "what happened after…": the episode that is described, and its neighbour in the chain."""
+        way, first = step_asked(self._question), self.passages[0]
+        if not way or first.moment is None:
+            return None
+        id = self._corpus.store.timeline.beside(self._corpus.view, first, way == "after")
+        for other in (passage for passage in self.passages if passage.id == id):
+            covered = self._covers(first.searchable)
+            return Finding(other.body, [Quote(p, p.text) for p in (first, other)], {"settled": 0.4 + covered / 2})
+        return None
+
+    def _when(self, found: Found) -> Finding | None:
+        """An episode's own date answers "when", or else what "yesterday" meant on that date."""
+        if (
+            not _WHEN.match(self._question)
+            or (re.search(r"\d{4}", found.answer)
+            and found.quote
+            and found.answer in found.quote.text)
+        ):
+            return None
+        passage = found.quote.passage if found.quote else self._readable()[0]
+        if passage.moment is None or not passage.written:
+            return None
+        quote = reading.best_sentence(passage, self._question)
+        meanings = [
+            meant for text in (found.answer, quote.text) for _, meant in relative.resolved(text, passage.written)
+        ]
+        answer = meanings[0] if meanings else spelled(passage.written)
+        signals = {"read": 0.8 if meanings else 0.4} | self._standing(quote) | self.support(answer, [quote])
+        return Finding(answer, [quote], signals, inferred=not meanings)
 
     def passages_as_answer(self) -> Finding:
         quotes = [Quote(passage, passage.text) for passage in self._readable()]
@@ -68,6 +113,8 @@ class Desk:
             if options or answer in ("yes", "no"):
                 quotes = [reading.best_sentence(passage, self._question) for passage in passages[:2]]
                 return Finding(answer, quotes, signals | self.support(answer, quotes) | {"verdict": 1}, inferred=True)
+        if dated := self._when(found):
+            return dated
         if not found.quote:
             return Finding(None, [], signals)
         finding = Finding(found.answer, [*self._bridge(found.quote.passage), found.quote], signals)
@@ -124,20 +171,40 @@ class Desk:
         }
 
     def _with_rival(self, finding: Finding, cited: Passage) -> Finding:
-        """Another document may answer the same question differently. Then both are cited."""
-        newest = min((recalled.newest for recalled in self._leads.recalled if recalled.newest), default=None)
+        """Another document may answer the same question differently. Then both are cited, the newer first."""
+        precedence = Precedence(self._corpus, self._question)
+        saved = max((recalled.newest for recalled in self._leads.recalled), default=0)
         for passage in self.passages:
-            newer = newest is not None and (passage.id > newest) != (cited.id > newest)
-            equal = words.size(passage.body) <= _SHORT and self._covers(passage.searchable) >= self._covers(
-                cited.searchable
-            )
-            if passage.document_id == cited.document_id or not (newer or equal):
+            wins, loses = precedence.overrules(passage, cited), precedence.overrules(cited, passage)
+            newer = saved and (passage.id > saved) != (cited.id > saved)
+            short = words.size(passage.body) <= _SHORT
+            equal = short and self._covers(passage.searchable) >= self._covers(cited.searchable) - 0.05
+            if passage.document_id == cited.document_id and not wins:
+                continue
+            if not (newer or equal) or (loses and not precedence.only_newer(cited, passage)):
                 continue
             if self._fit(passage) < min(self._fit(cited) - 6, 0) or passage in (q.passage for q in finding.quotes):
                 continue
             rival = self._ask([passage])
-            if rival.quote and rival.chance > rival.silence and not f1(rival.answer, [finding.answer or ""]):
-                why = f"Sources differ: {cited.document} says {finding.answer}; {passage.document} says {rival.answer}."
-                answer = f"{finding.answer}; {rival.answer}" if newer else finding.answer
-                return Finding(answer, [*finding.quotes, rival.quote], finding.signals | {"doubt": 1}, why=why)
+            if (
+                not rival.quote
+                or rival.chance < rival.silence / (8 if newer else 1)
+                or f1(rival.answer, [finding.answer or ""])
+            ):
+                continue
+            sides = [(finding.answer, finding.quotes[-1]), (rival.answer, rival.quote)][:: -1 if wins else 1]
+            if wins and not precedence.only_newer(passage, cited):
+                return Finding(rival.answer, [rival.quote], finding.signals)
+            told = (
+                f"{q.passage.document}{f' ({q.passage.written})' if q.passage.written else ''} says {answer}"
+                for answer, q in sides
+            )
+            answer = f"{finding.answer}; {rival.answer}" if newer and not (wins or loses) else sides[0][0]
+            quotes = [*finding.quotes[:-1], *(quote for _, quote in sides)]
+            return Finding(
+                answer,
+                quotes,
+                finding.signals | {"doubt": not (wins or loses)},
+                why=f"Sources differ: {'; '.join(told)}.",
+            )
         return finding

@@ -4,6 +4,7 @@ import asyncio
 
 from traversal import words
 from traversal.agent.actions import Action, Answer, Load, Rank, Unload
+from traversal.agent.local import lookup
 from traversal.agent.local.answering import Answering
 from traversal.agent.roles import Prompts
 from traversal.agent.run import Run
@@ -24,7 +25,7 @@ class LocalNavigator:
         return Amount()
 
     async def decide(self, run: Run, agent: Agent) -> list[Action]:
-        if walk := self._walk(run, agent):
+        if walk := self._walk(run, agent) or (self._reader and lookup.queries(run, agent)):
             return walk
         if not self._reader or not agent.leads.loaded:
             return [Answer()]

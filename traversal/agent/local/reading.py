@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from traversal import words
 from traversal.agent.roles import Prompts
 from traversal.documents import Passage
-from traversal.models.local import Reader
+from traversal.models.local import Reader, Reading
 
 _SILENT = "unanswerable"
 _COMMENT = re.compile(r"<!--.*?-->|%%.*?%%")
@@ -60,12 +60,26 @@ def best_sentence(passage: Passage, question: str, holding: re.Pattern[str] | No
     return Quote(passage, max(sentences, key=merit, default=passage.text))
 
 
+def _shown(passage: Passage) -> str:
+    """The reader would take a long trail of headings for the answer."""
+    place = ", ".join(dict.fromkeys(filter(None, (passage.title, passage.heading.rpartition(" > ")[2]))))
+    return words.squeeze(f"{place}{f' ({passage.context})' if passage.context else ''}: {passage.body}").lstrip(": ")
+
+
+def _gist(text: str) -> str:
+    return words.key(text).removeprefix("the ").removeprefix("a ")
+
+
 def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Passage], prompt: str = "read") -> Found:
     """The likeliest of the reader's answers that stands in a passage."""
-    texts = [words.squeeze(passage.searchable) for passage in passages]
+    texts = [_shown(passage) for passage in passages]
     readings = reader.read(prompts.render(prompt, question=question, passages=texts))
-    silence = sum(reading.chance for reading in readings if reading.text == _SILENT)
-    answers = [reading for reading in readings if reading.text != _SILENT] or readings
+    chances: dict[str, float] = {}
+    for reading in readings:
+        chances[_gist(reading.text)] = chances.get(_gist(reading.text), 0) + reading.chance
+    silence = chances.pop(_SILENT, 0)
+    merged = (Reading(r.text, chances[_gist(r.text)]) for r in readings if _gist(r.text) in chances)
+    answers = sorted(merged, key=lambda reading: -reading.chance) or [Reading("", 0)]
     asked = set(words.terms(question))
     for reading in answers if prompt == "read" else ():
         pattern = _loosely(reading.text)

@@ -21,6 +21,7 @@ _READERS = {
     **dict.fromkeys((".csv", ".tsv"), "table.read"),
     ".json": "records.read_json",
     **dict.fromkeys((".jsonl", ".ndjson"), "records.read_lines"),
+    **dict.fromkeys((".sqlite", ".sqlite3", ".db"), "database.read"),
 }
 NO_TEXT = "it holds no text"
 

@@ -19,6 +19,7 @@ class Visible:
     """As long as the page, with comments blanked."""
     hidden: list[tuple[int, int]] = field(default_factory=list)
     """Comments that end a passage. One within a line of text only leaves the searchable form."""
+    comments: list[tuple[int, int]] = field(default_factory=list)
     includes: list[int] = field(default_factory=list)
 
 
@@ -45,6 +46,7 @@ def visible(text: str, start: int) -> Visible:
             at = end + len(closer)
             parts += [text[done : match.start()], _blank(text, match.start(), at, found)]
             done = at
+            found.comments.append((match.start(), at))
     found.text = "".join(parts) + text[done:]
     return found
 

@@ -48,6 +48,7 @@ def read(source: Source) -> Iterator[Document]:
         cuts = [Cut(text[: front.end].rstrip(), "", line=1, last_line=last)]
     document = names.page(source, title, cuts, aliases)
     source.problems += [(1, cause) for cause in fields.apply(document, front.fields)]
+    source.problems += fields.apply_markers(document, text, visible.comments)
     yield document
 
 

@@ -9,6 +9,7 @@ from traversal import words
 from traversal.documents import Cut, Document, Link, NameKind
 from traversal.ingest import fields, names
 from traversal.ingest.blocks import Headings, cut
+from traversal.ingest.formats import chats
 from traversal.ingest.formats.text import paragraphs
 from traversal.ingest.source import MAX_NESTING, Source, Unreadable, tidy
 
@@ -73,8 +74,12 @@ def _spread_values(text: str) -> Iterator[tuple[int, object]]:
 def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator[Document]:
     seen: dict[str, int] = {}
     data: list[Cut] = []
+    messages = []
     for number, (line, value) in enumerate(values, 1):
         try:
+            if chats.is_chat(value):
+                messages.append((line, value))
+                continue
             record = _record(value)
             if record is None:
                 data += _cuts("\n".join(_flatten(value, "", 0)), line)
@@ -90,6 +95,7 @@ def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator
         else:
             seen[document.id] = line
             yield document
+    yield from chats.documents(source, messages)
     yield names.page(source, source.stem, data)
 
 
