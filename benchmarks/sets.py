@@ -20,7 +20,6 @@ from traversal.documents import View
 from traversal.evaluation.running import add
 from traversal.evaluation.sets import QuestionSet, read_set
 from traversal.models import local
-from traversal.search.corpus import Corpus
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("TRAVERSAL_DATA", "data")).resolve()
@@ -116,6 +115,6 @@ def corpora(name):
 
         def corpus(question):
             view = View(tuple(module for module in modules if question.module in (None, module.name)))
-            return Corpus(parts.store, view, parts.embedder(), parts.ranker, parts.now())
+            return parts.corpus(view)
 
         yield corpus

@@ -83,7 +83,7 @@ def test_a_correction_wins_and_keeps_the_history(diary):
     diary.remember("The dentist is on Thursday.", at="2024-03-05", id="second", replaces="first")
     result = diary.ask("What day is the dentist?")
     assert [hit.document for hit in result.hits] == ["second"]
-    assert [hit.document for hit in diary.retrieve("dentist", as_of="2024-03-02").hits][0] == "first"
+    assert diary.retrieve("dentist", as_of="2024-03-02").hits[0].document == "first"
     assert ("second", "replaced by this") in [(link.document, link.label) for link in diary.show("first").links]
 
 
@@ -98,7 +98,9 @@ def test_chat_logs_group_into_episodes_with_speakers(diary, folder):
     plain = {"messages": [{"role": "user", "content": f"Line {n}."} for n in range(30)]}
     report = diary.add(folder({"log.jsonl": "\n".join(map(json.dumps, timed)), "undated.json": json.dumps(plain)}))
     assert (report.documents, report.passages) == (4, 33)
-    assert [(hit.speaker, hit.text, hit.line) for hit in diary.show("log.jsonl#2").passages] == [("user", "My cat is called Miso.", 4)]
+    assert [(hit.speaker, hit.text, hit.line) for hit in diary.show("log.jsonl#2").passages] == [
+        ("user", "My cat is called Miso.", 4)
+    ]
     assert chain(diary, "undated.json#1") == {"previous": "log.jsonl#2", "next": "undated.json#2"}
     result = diary.ask("What is the tallest peak of Vessa?")
     assert (result.status, result.answer) == ("unsure", "Mount Orr")
@@ -138,7 +140,9 @@ def weeks(diary):
 
 
 def test_sleep_writes_linked_summaries_and_redoes_only_what_changed(weeks):
-    assert {"2024-03-04", "week of 2024-03-11", "2024-03", "2023", "theme, week of 2024-03-04"} <= set(weeks.sleep().summarised)
+    assert {"2024-03-04", "week of 2024-03-11", "2024-03", "2023", "theme, week of 2024-03-04"} <= set(
+        weeks.sleep().summarised
+    )
     assert weeks.sleep().summarised == []
     weeks.remember("Sold the car.", at="2023-04-29")
     assert weeks.sleep().summarised == ["2023-04-29", "week of 2023-04-24", "2023-04", "2023"]
@@ -149,12 +153,12 @@ def test_sleep_writes_linked_summaries_and_redoes_only_what_changed(weeks):
 
 
 def test_a_removed_episode_leaves_no_summary_that_saw_it(weeks, store, serve):
-    weeks.sleep(**serve(lambda _: "Violin, and a zebrafish.").options)
-    weeks.remember("Ran.", at="2024-03-19")
+    weeks.sleep(**serve(lambda seen: "A zebrafish came." if "zebrafish" in seen.text else "Quiet.").options)
+    assert "[2024] A zebrafish came." in weeks.context(tokens=9000).text
     weeks.remove("fish")
+    assert holds(store, "zebrafish") == []
     weeks.sleep()
-    assert "zebrafish" not in weeks.context(tokens=9000).text.partition("[2024-03-04]")[2].partition("\n")[0]
-    assert "[2024] Practised" in weeks.context(tokens=9000).text or "[2024] Ran" in weeks.context(tokens=9000).text
+    assert "[2024] " in weeks.context(tokens=9000).text
 
 
 def test_an_extract_is_erased_with_its_episode(weeks, store):

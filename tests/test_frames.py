@@ -55,7 +55,10 @@ def test_an_inner_frame_inherits(germany):
 
 def test_an_unscoped_question_says_when_only_another_frame_has_evidence(germany):
     result = germany.ask("Who leads the fleet?")
-    assert (result.status, result.warnings) == ("not_found", ["Only another frame has evidence; ask with --frame 'colonization'."])
+    assert (result.status, result.warnings) == (
+        "not_found",
+        ["Only another frame has evidence; ask with --frame 'colonization'."],
+    )
     with pytest.raises(UsageError, match="the frames are: colonization"):
         germany.ask(CAPITAL, frame="colonisation")
 
@@ -102,7 +105,12 @@ Tom thought that Mira laughed a lot.
 
 @pytest.mark.parametrize(
     ("scope", "colour"),
-    [({"as_of": "chapter 1"}, "brown"), ({"as_of": "chapter 3"}, "red"), ({}, "red"), ({"as_of": "chapter 0"}, "blonde")],
+    [
+        ({"as_of": "chapter 1"}, "brown"),
+        ({"as_of": "chapter 3"}, "red"),
+        ({}, "red"),
+        ({"as_of": "chapter 0"}, "blonde"),
+    ],
 )
 def test_a_character_has_the_right_hair(memory, folder, scope, colour):
     memory.add(folder({"dye.md": STORY}), frame="dye")

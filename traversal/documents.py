@@ -85,6 +85,7 @@ class Passage(Frame):
     title: str
     path: str | None
     kind: str
+    family: int
 
     @property
     def searchable(self) -> str:
@@ -110,9 +111,22 @@ def searchable(title: str, heading: str, context: str, body: str) -> str:
 class Module:
     id: int
     name: str
-    version: int
+    revision: int
     """Rises with every change to the module's documents."""
     local_only: bool
+    version: int = 0
+    """Which compression of it is offered to retrieval; 0 is all of it."""
+    parent: int | None = None
+    """For a part of a split module, the module that was first split."""
+
+    @property
+    def family(self) -> int:
+        """Written links resolve within it."""
+        return self.parent or self.id
+
+    def includes(self, other: "Module") -> bool:
+        """Itself and the parts that it was split into."""
+        return other.id == self.id or (other.parent == self.family and other.name.startswith(f"{self.name}/"))
 
 
 @dataclass(frozen=True)

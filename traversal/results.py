@@ -72,6 +72,8 @@ class AgentResult(BaseModel):
 class Retrieval(BaseModel):
     run: str
     hits: list[Hit]
+    modules: list[str]
+    """Those that the run consulted."""
     warnings: list[str]
     stopped_by: Limit | None
     usage: Usage
@@ -129,9 +131,22 @@ class Shown(BaseModel):
     warnings: list[str]
 
 
+class VersionStatus(BaseModel):
+    number: int
+    parent: int
+    made: str
+    share: float
+    """Of the module's searchable words when it was made, leads included."""
+
+
 class ModuleStatus(BaseModel):
     name: str
+    revision: int
+    """Rises with every change to its documents."""
     version: int
+    """The compression in force; 0 is none."""
+    versions: list[VersionStatus]
+    policy: dict[str, object]
     local_only: bool
     paths: list[str]
     documents: int
@@ -154,10 +169,43 @@ class Done(BaseModel):
     message: str
 
 
+class Change(BaseModel):
+    question: str
+    logged: bool
+    """Someone asked it; the others are probes."""
+    change: str
+
+
+class Interference(BaseModel):
+    """docs/modules.md defines each figure."""
+
+    module: str
+    before: int
+    after: int
+    applied: bool = False
+    refused: str | None = None
+    share: float | None = None
+    changes: list[Change]
+    queries: int
+    rho: float
+    delta: float
+    epsilon: float
+    bound: float
+    regression: float
+    action_drift: float
+    spanning_before: float | None
+    spanning_after: float | None
+    rerouted: list[str]
+    rerouted_delta: float | None
+    warnings: list[str] = []
+
+
 class Slept(BaseModel):
     dry_run: bool
     """Nothing was changed; the lists say what would go."""
     summarised: list[str] = []
+    split: list[str] = []
+    compressed: list[Interference] = []
     linked: int = 0
     forgotten_links: list[str] = []
     forgotten_answers: list[str] = []

@@ -29,6 +29,7 @@ class Settings(BaseModel):
     embedder: str | None = None
     embedder_api_base: str | None = None
     sync: bool = True
+    route: bool = True
     frame: str | None = None
     """Of questions and episodes that name none."""
     timezone: str | None = None

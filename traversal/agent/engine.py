@@ -48,6 +48,16 @@ class Turn:
             agent.short_of = refused.limit
             raise Denied(f"no {refused.limit} left") from None
 
+    def _tell_modules(self, otherwise: str = "link") -> None:
+        """Each module once for an agent, and once for the run if it was only reached."""
+        corpus, agent = self._run.corpus, self._agent
+        told = {id for other in self._run.agents.values() for id in other.consulted}
+        new = dict.fromkeys(corpus.consulted - told, otherwise) | agent.leads.modules
+        names = {m.name: new[m.id] for m in corpus.scope.modules if m.id in new and m.id not in agent.consulted}
+        agent.consulted = sorted({*agent.consulted, *new})
+        if names and len(corpus.scope.modules) > 1:
+            self._emit(events.Consulted(modules=names, of=len(corpus.scope.modules)))
+
     async def seed(self) -> None:
         agent = self._agent
         try:
@@ -57,6 +67,7 @@ class Turn:
         await asyncio.to_thread(self._frontier.seed, self._role.seed_pairs)
         agent.searches.append(words.key(agent.question))
         self._run.record.saw(id for recalled in agent.leads.recalled for id in recalled.sources)
+        self._tell_modules()
         self._emit(events.Searched(query=agent.question, found=self._offer(self._frontier.best())))
         if self._run.navigator.preloads:
             await self._preload()
@@ -123,6 +134,7 @@ class Turn:
         self._run.record.saw(found)
         self._frontier.add(found)
         agent.queue.insert(found, 1)
+        self._tell_modules("search")
         self._emit(events.Searched(query=action.query, found=found))
         result = await self._load_all(found[: action.load])
         seen = [id for id in hits[:2] if id not in found]
@@ -177,6 +189,7 @@ class Turn:
         )
         label, timing = passages[0].label, self._frontier.precedence.remark(passages[0])
         self._emit(events.Loaded(passage=id, label=label, via=lead.via, source=lead.source, found=found, timing=timing))
+        self._tell_modules()
         # A model's tools cannot change within a conversation.
         agent.fresh |= unlocked.queryable(self._run, agent) == passages
 

@@ -42,6 +42,8 @@ class Run:
     identity: str
     tools: Mapping[tuple[int, str], Callable[[str], Awaitable[object]]]
     """The user's own, by the module and id of the memory that unlocks each."""
+    newest: int
+    """The latest passage in scope when the run began."""
     agents: dict[str, Agent] = field(default_factory=dict)
     """As they are now, for an answer at the deadline or on Ctrl-C."""
 

@@ -73,6 +73,7 @@ class Agent(BaseModel):
     log: list[str] = []
     children: list[Child] = []
     searches: list[str] = []
+    consulted: list[int] = []
     queried: dict[int, list[str]] = {}
     """The rows that queries have returned, by the passage that unlocked them."""
     actions: list[Action] = []

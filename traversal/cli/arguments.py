@@ -69,6 +69,32 @@ def _budget(parser: argparse.ArgumentParser) -> None:
         group.add_argument(f"--max-{name}", metavar="N", type=kind, help=meaning)
 
 
+def _modules(parser: argparse.ArgumentParser) -> None:
+    acts = parser.add_subparsers(dest="act", metavar="ACTION", parser_class=_Parser)
+
+    def act(name: str, purpose: str) -> argparse.ArgumentParser:
+        added: argparse.ArgumentParser = acts.add_parser(name, help=purpose, description=purpose)
+        _common(added, argparse.SUPPRESS)
+        if name != "list":
+            added.add_argument("name", metavar="MODULE")
+        return added
+
+    ways = ("subfolder", "topic", "period")
+    act("list", "the default")
+    act("create", "make an empty module")
+    act("rename", "give it and its parts another name").add_argument("new", metavar="NEW")
+    act("drop", "erase it and all that belongs to it")
+    act("split", "move its documents into parts").add_argument("--by", choices=ways, default="subfolder")
+    policy = act("set", "change its policy; see docs/modules.md")
+    policy.add_argument("--mode", choices=("retain", "merge", "forget"), help="what `sleep` may do past --words")
+    policy.add_argument("--words", metavar="N", type=int, help="size budget in searchable words; 0 for none")
+    policy.add_argument("--every", metavar="DAYS", type=float, help="how often `sleep` tends it")
+    policy.add_argument("--max-regression", metavar="X", type=float, help="a compression past it is refused")
+    policy.add_argument("--split-at", metavar="N", type=int, help="passages past which `sleep` splits it; 0 for never")
+    policy.add_argument("--split-by", choices=ways)
+    policy.add_argument("--local-only", action=argparse.BooleanOptionalAction)
+
+
 def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="traversal",
@@ -137,7 +163,21 @@ def parser() -> argparse.ArgumentParser:
     sleep = command("sleep", "summarise what has changed, and forget what has faded", "--dry-run")
     sleep.add_argument("--now", metavar="DATE", help="as if it were then")
     sleep.add_argument("--dry-run", action="store_true", help="show what would go, and change nothing")
-    for spending in (add, ask, search, evaluate, sleep):
+    compress = command("compress", "shrink what a module offers to retrieval", "diary --to 0.5 --dry-run")
+    compress.add_argument("module", metavar="MODULE")
+    compress.add_argument("--to", metavar="FRACTION", type=float, required=True, help="of its searchable words")
+    compress.add_argument("--dry-run", action="store_true", help="report, and change nothing")
+    rollback = command("rollback", "restore a module's earlier version", "diary")
+    rollback.add_argument("module", metavar="MODULE")
+    rollback.add_argument("--to", metavar="N", type=int, help="this version; 0 is the whole module")
+    compare = command("interference", "measure what differs between two versions of a module", "diary --before 0")
+    compare.add_argument("module", metavar="MODULE")
+    compare.add_argument("--before", metavar="N", type=int, help="default: the one before the current")
+    compare.add_argument("--after", metavar="N", type=int, help="default: the current")
+    for measuring in (compress, compare):
+        measuring.add_argument("--probes", metavar="N", type=int, default=16, help="drawn from it (default 16)")
+    _modules(command("modules", "list modules, or change one", "split vault --by subfolder"))
+    for spending in (add, ask, search, evaluate, sleep, compress):
         _model(spending)
         _budget(spending)
 

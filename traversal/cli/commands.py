@@ -20,7 +20,20 @@ from traversal.evaluation.sets import read_set
 from traversal.ingest.folders import absolute
 from traversal.ingest.report import Report
 from traversal.memory import Memory, Options
-from traversal.results import Answer, Context, Done, Remembered, Retrieval, Scratchpad, Shown, Slept, StoreStatus, Trace
+from traversal.results import (
+    Answer,
+    Context,
+    Done,
+    Interference,
+    Remembered,
+    Retrieval,
+    Scratchpad,
+    Shown,
+    Slept,
+    StoreStatus,
+    Trace,
+)
+from traversal.upkeep.policy import Policy
 
 _DISPLAYS: dict[type, Any] = {
     Answer: display.result,
@@ -28,6 +41,8 @@ _DISPLAYS: dict[type, Any] = {
     Context: display.context,
     Remembered: display.remembered,
     Scratchpad: display.scratchpad,
+    display.Modules: display.modules,
+    Interference: figures.interference,
     Done: display.done,
     Evaluation: figures.evaluation,
     Slept: display.slept,
@@ -52,6 +67,22 @@ def _evaluate(memory: Memory, args: Namespace) -> Evaluation:
     return evaluate(memory, found, _options(args), args.sample, args.answers, args.fresh)
 
 
+def _modules(memory: Memory, args: Namespace) -> BaseModel:
+    match args.act:
+        case "create":
+            return memory.create_module(args.name)
+        case "rename":
+            return memory.rename_module(args.name, args.new)
+        case "drop":
+            return memory.drop_module(args.name)
+        case "split":
+            return memory.split_module(args.name, args.by)
+        case "set":
+            given = {name: value for name in Policy.model_fields if (value := getattr(args, name)) is not None}
+            return memory.set_policy(args.name, local_only=args.local_only, **given)
+    return display.Modules(modules=memory.modules())
+
+
 def _call(memory: Memory, args: Namespace) -> BaseModel:
     calls: dict[str, Callable[[], BaseModel]] = {
         "add": lambda: memory.add(
@@ -70,6 +101,12 @@ def _call(memory: Memory, args: Namespace) -> BaseModel:
         "context": lambda: memory.context(args.question, args.tokens, **_options(args)),
         "identity": lambda: Done(message=memory.identity(args.text)),
         "scratch": lambda: memory.scratch(args.text, failed=args.failed, clear=args.clear),
+        "modules": lambda: _modules(memory, args),
+        "compress": lambda: memory.compress(
+            args.module, args.to, dry_run=args.dry_run, probes=args.probes, **_options(args)
+        ),
+        "rollback": lambda: memory.rollback(args.module, args.to),
+        "interference": lambda: memory.interference(args.module, args.before, args.after, probes=args.probes),
         "alias": lambda: memory.alias(args.id, args.name, remove=args.remove),
         "link": lambda: memory.link(*args.ids),
         "unlink": lambda: memory.unlink(*args.ids),

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from pydantic import BaseModel
 from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
 from traversal import words
+from traversal.cli import figures
 from traversal.cli.text import count, place, plain, short_path, spend
 from traversal.cli.tree import COLOURS, reorderings, tree
 from traversal.ingest.report import Problem, Report
@@ -15,6 +17,7 @@ from traversal.results import (
     Context,
     Done,
     Hit,
+    ModuleStatus,
     Remembered,
     Retrieval,
     Scratchpad,
@@ -24,8 +27,13 @@ from traversal.results import (
     Trace,
 )
 from traversal.trace.events import Event
+from traversal.upkeep.policy import Policy
 
 _LISTED = 5
+
+
+class Modules(BaseModel):
+    modules: list[ModuleStatus]
 
 
 def _indented(text: Text) -> RenderableType:
@@ -167,6 +175,10 @@ def slept(out: Console, night: Slept) -> None:
     if night.summarised:
         periods = words.shorten(", ".join(night.summarised), 200)
         out.print(f"{'Would summarise' if night.dry_run else 'Summarised'} {len(night.summarised):,}: {periods}")
+    if night.split:
+        out.print(plain(f"{'Would split off' if night.dry_run else 'Split off'} {', '.join(night.split)}."))
+    for compressed in night.compressed:
+        figures.interference(out, compressed)
     gone = {"learned link": night.forgotten_links, "saved answer": night.forgotten_answers}
     sizes = ", ".join(count(len(items), noun) for noun, items in (gone | {"old run": night.forgotten_runs}).items())
     out.print(f"{'Would forget' if night.dry_run else 'Forgot'} {sizes}.")
@@ -181,9 +193,18 @@ def status(out: Console, store: StoreStatus) -> None:
     out.print(plain(f"Store: {store.store} (format {store.format}, {count(store.runs, 'run')})"), soft_wrap=True)
     out.print(plain(f"Embedder: {store.embedder or 'none yet'}\nNavigator: {store.model or 'local'}"))
     out.print(f"Learned: {count(store.saved_answers, 'saved answer')}, {count(store.learned_links, 'link')}")
+    modules(out, store)
+
+
+def modules(out: Console, store: Modules | StoreStatus) -> None:
     for module in store.modules:
-        sizes = f"{count(module.documents, 'document')}, {count(module.passages, 'passage')}"
-        out.print(plain(f"\n{module.name}", "bold") + plain(f": {sizes}{', local-only' if module.local_only else ''}"))
+        facts = [count(module.documents, "document"), count(module.passages, "passage")]
+        facts += ["local-only"] * module.local_only
+        facts += [
+            f"version {v.number} ({v.share:.0%} of its words)" for v in module.versions if v.number == module.version
+        ]
+        facts += [f"{name} {value}" for name, value in module.policy.items() if value != getattr(Policy(), name)]
+        out.print(plain(module.name, "bold") + plain(f": {', '.join(facts)}"))
         for path in module.paths:
             out.print(plain(f"  {path}", "cyan"), soft_wrap=True)
     if not store.modules:

@@ -1,4 +1,4 @@
-"""An evaluation as a table: a row for each measure, a column for each type of question."""
+"""Measurements as tables: an evaluation, and the interference between two versions of a module."""
 
 import shlex
 
@@ -8,6 +8,7 @@ from rich.table import Column, Table
 from traversal import words
 from traversal.cli.text import count, plain
 from traversal.evaluation.report import COSTS, Evaluation, Figure
+from traversal.results import Interference
 
 _LABELS = {
     "recall_flat": "  --flat",
@@ -44,3 +45,36 @@ def evaluation(out: Console, result: Evaluation) -> None:
     out.print(plain(f"\n{count(result.questions, 'question')}, navigator {result.navigator}", "bold"))
     out.print(table)
     out.print("Percentages have their 95% interval; costs are means for a question.", style="dim")
+
+
+def interference(out: Console, report: Interference) -> None:
+    asked = [change for change in report.changes if change.logged]
+    probes = [change for change in report.changes if not change.logged]
+    out.print(
+        f"{len(asked)} of your questions and {count(len(probes), 'probe')} changed, of {report.queries} tried.",
+        style="bold",
+    )
+    for change in (*asked, *probes[:5]):
+        out.print(plain(f"  {'' if change.logged else 'probe '}“{change.question}” {change.change}"))
+    rows = [
+        ("ρ", f"{report.rho:.2f}", "of queries consult the module"),
+        ("Δ", f"{report.delta:.3f}", "mean divergence of passage scores, in bits"),
+        ("ε", f"{report.epsilon:.3f}", "the largest divergence"),
+        ("ρ·ε", f"{report.bound:.3f}", "the bound on Δ"),
+        ("regression", f"{report.regression:.0%}", "of the module's own queries lose evidence"),
+        ("action drift", f"{report.action_drift:.0%}", "of queries load other passages"),
+    ]
+    if report.spanning_before is not None:
+        rows += [("spanning", f"{report.spanning_before:.0%} → {report.spanning_after:.0%}", "find all their evidence")]
+    apart = f", apart: their Δ is {report.rerouted_delta:.3f}" if report.rerouted else ""
+    table = Table(show_header=False, box=None)
+    for row in (*rows, ("rerouted", str(len(report.rerouted)), f"queries consult other modules than before{apart}")):
+        table.add_row(*row)
+    out.print(table)
+    if report.share is None:
+        out.print(plain(f"{report.module}: version {report.before} against version {report.after}."))
+    elif report.refused:
+        out.print(plain(f"Refused; {report.module} is unchanged. {report.refused}", "red"))
+    else:
+        state = f"is now at version {report.after}, with" if report.applied else "would keep"
+        out.print(plain(f"{report.module} {state} {report.share:.0%} of its searchable words.", "green"))

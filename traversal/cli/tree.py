@@ -35,6 +35,10 @@ def _describe(event: events.Event, chat: bool, question: str) -> Text | None:
                 f"p{event.passage} {words.shorten(event.label, 60)}",
                 "; ".join(filter(None, (words.shorten(via, 60), event.timing))),
             )
+        case events.Consulted():
+            return _line(
+                "consult", ", ".join(f"{name} ({why})" for name, why in event.modules.items()), f"of {event.of}"
+            )
         case events.Queried():
             return _line("query", f"p{event.passage} {words.shorten(event.query, 110)}", count(event.rows, "row"))
         case events.Ranked():

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from traversal import frames
-from traversal.documents import Module, Passage
+from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
 from traversal.ingest import formats, scan
 from traversal.ingest.report import Report
@@ -34,8 +34,15 @@ def check_name(name: str) -> str:
 
 
 class Folders:
-    def __init__(self, store: Store, embedder: Callable[[], Embedder], progress: Progress, zone: tzinfo | None) -> None:
-        self._zone = zone
+    def __init__(
+        self,
+        store: Store,
+        embedder: Callable[[], Embedder],
+        progress: Progress,
+        zone: tzinfo | None,
+        own_module: Callable[[], str],
+    ) -> None:
+        self._zone, self._own_module = zone, own_module
         self._store, self._sources = store, store.sources
         self._embedder, self._progress = embedder, progress
 
@@ -69,6 +76,12 @@ class Folders:
 
     def _enrol(self, path: Path, module: str | None, exclude: Sequence[str] | None) -> list[Root]:
         roots, modules = self._sources.roots(), {m.id: m for m in self._sources.modules()}
+        if any(path.is_relative_to(r.path) for r in self._sources.all_roots() if r not in roots):
+            raise UsageError(f"{path} belongs to a module that this Memory was not opened on; add another path.")
+        if self._sources.scope is not None and not any(path.is_relative_to(root.path) for root in roots):
+            module = module or self._own_module()
+        if module in [m.name for m in modules.values() if m.parent]:
+            raise UsageError(f"{module} is a part of a split module; add to the whole.")
         holder = max((r for r in roots if path.is_relative_to(r.path)), key=lambda r: r.path, default=None)
         inner = [root for root in roots if root.path != path and root.path.is_relative_to(path)]
         if holder and module in (None, modules[holder.module].name):
@@ -120,17 +133,20 @@ class Folders:
 
     def refuse_local_only(self, modules: Sequence[int], embedder: str) -> None:
         for module in self._sources.modules():
-            if module.local_only and module.id in modules:
+            if module.local_only and {module.id, module.family} & {*modules}:
                 raise UsageError(
                     f"The module {module.name!r} is local-only, and {embedder} is hosted; use a local embedder."
                 )
 
+    def tidy(self) -> None:
+        self._tidy(Report(), {module.family for module in self._sources.modules()})
+
     def _tidy(self, report: Report, touched: set[int]) -> None:
-        modules = self._sources.modules()
-        report.modules = [module.name for module in modules if module.id in touched]
+        modules = [module for module in self._sources.modules() if module.family in touched]
+        report.modules = [module.name for module in modules]
         if not self._store.writer.purge():
             report.warnings.append("Deleted text stays in the store's log while another process reads; `sync` later.")
-        self._store.vectors.refresh(module for module in modules if module.id in touched)
+        self._store.vectors.refresh(modules)
 
     def count(self, report: Report) -> Report:
         """Adds the totals, which a question's own sync has no use for."""
@@ -164,11 +180,12 @@ class Folders:
             else:
                 report.removed = self._remove_document(target)
             writer.outdate_index()
-        self._tidy(report, {root.module for root in roots})
+        self._tidy(report, {module.family for module in self._sources.modules()})
         return self.count(report)
 
     def _remove_document(self, id: str) -> int:
-        found = self._store.catalog.find(id, "")
+        catalog, view = self._store.catalog, View(tuple(self._sources.modules()), any_frame=True)
+        found = [document for document in catalog.find(id, "") if catalog.parts(view, document[0], 0, 0)]
         if not found:
             raise UsageError(f"The store has no path or document {id!r}; `traversal status` lists its folders.")
         if len(found) > 1:

@@ -48,7 +48,7 @@ class Sync:
         store, root = self._store, self._root
         known = store.sources.files(root)
         self._removals = store.sources.removals(root)
-        elsewhere = {str(other.path) for other in store.sources.roots()} | {str(store.folder)}
+        elsewhere = {str(other.path) for other in store.sources.all_roots()} | {str(store.folder)}
         listing = scan.scan(root, elsewhere, {path for path, record in self._removals if not record})
         self._report.skipped += [Problem(path=printable(path), cause=cause) for path, cause in listing.skipped]
         if not known and listing.skipped:

@@ -15,14 +15,29 @@ from traversal.documents import View
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.ingest.report import Report
-from traversal.memory import inspecting, moving, remembering, sleeping, teaching
+from traversal.memory import compressing, inspecting, moving, organising, remembering, sleeping, teaching
 from traversal.memory import request as requests
 from traversal.memory.background import blocking, in_thread, on_loop, threaded
+from traversal.memory.compressing import PROBES
 from traversal.memory.parts import Parts
 from traversal.memory.request import MAX_HITS, Request, clean_question
-from traversal.results import Answer, Context, Done, Remembered, Retrieval, Scratchpad, Shown, Slept, StoreStatus, Trace
+from traversal.results import (
+    Answer,
+    Context,
+    Done,
+    Interference,
+    ModuleStatus,
+    Remembered,
+    Retrieval,
+    Scratchpad,
+    Shown,
+    Slept,
+    StoreStatus,
+    Trace,
+)
 from traversal.store.journal import RunRecord
 from traversal.upkeep.curator import Curator
+from traversal.upkeep.policy import SplitBy
 from traversal.upkeep.questions import write_questions
 
 AnyPath = str | os.PathLike[str]
@@ -67,12 +82,14 @@ class Memory:
         self,
         store: AnyPath | None = None,
         *,
+        modules: str | Sequence[str] | None = None,
         embedder: str | None = None,
         overrides: AnyPath | None = None,
         clock: Callable[[], datetime] | None = None,
     ) -> None:
+        """With `modules`, nothing outside them can be reached, and new things go into the first."""
         given = settings.load(store=store and absolute(store), embedder=embedder, overrides=overrides)
-        self._parts = Parts(given, clock)
+        self._parts = Parts(given, clock, None if modules is None else _listed(modules))
 
     def close(self) -> None:
         self._parts.store.close()
@@ -217,6 +234,42 @@ class Memory:
         """Takes back what a run taught; the latest run by default."""
         return teaching.wrong(self._parts, run)
 
+    def modules(self) -> list[ModuleStatus]:
+        return organising.listed(self._parts)
+
+    def create_module(self, name: str) -> Done:
+        return organising.create(self._parts, name)
+
+    def rename_module(self, name: str, new: str) -> Done:
+        return organising.rename(self._parts, name, new)
+
+    def drop_module(self, name: str) -> Done:
+        """Erases it, its parts, and the identity, saved answers and runs of any `Memory` opened on it."""
+        return organising.drop(self._parts, name)
+
+    def split_module(self, name: str, by: SplitBy = "subfolder") -> Done:
+        made = organising.split(self._parts, name, by)
+        return Done(message=f"Split {name} into {', '.join(made)}." if made else f"Nothing in {name} has a {by}.")
+
+    def set_policy(self, /, name: str, *, local_only: bool | None = None, **policy: object) -> Done:
+        """Takes `mode`, `words`, `every`, `max_regression`, `split_at` and `split_by`; see docs/modules.md."""
+        return organising.set_policy(self._parts, name, local_only, policy)
+
+    def compress(
+        self, module: str, to: float, *, dry_run: bool = False, probes: int = PROBES, **options: Unpack[ModelOptions]
+    ) -> Interference:
+        """Shrinks what a module offers to retrieval to a fraction of its words, unless too much regresses."""
+        return compressing.compress(self._parts, module, to, dry_run, probes, self._curator(options))
+
+    def rollback(self, module: str, to: int | None = None) -> Done:
+        return compressing.rollback(self._parts, module, to)
+
+    def interference(
+        self, module: str, before: int | None = None, after: int | None = None, *, probes: int = PROBES
+    ) -> Interference:
+        """Between two versions; by default the current one and the one that it was made from."""
+        return compressing.compare(self._parts, module, before, after, probes)
+
     def show(self, id: AnyPath) -> Shown:
         """A passage (`p12`), a saved answer (`a3`), or a document by its id or path, with its links."""
         return inspecting.show(self._parts, os.fspath(id))
@@ -247,6 +300,9 @@ class Memory:
     asleep, aalias, awrong = threaded(sleep), threaded(alias), threaded(wrong)
     context, aremember, atool = blocking(acontext), threaded(remember), threaded(tool)
     aidentity, ascratch = threaded(identity), threaded(scratch)
+    amodules, acreate_module, arename_module = threaded(modules), threaded(create_module), threaded(rename_module)
+    adrop_module, asplit_module, aset_policy = threaded(drop_module), threaded(split_module), threaded(set_policy)
+    acompress, arollback, ainterference = threaded(compress), threaded(rollback), threaded(interference)
     alink, aunlink = threaded(link), threaded(unlink)
 
     def _curator(self, options: ModelOptions) -> Curator | None:

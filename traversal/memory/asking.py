@@ -21,7 +21,6 @@ from traversal.memory.request import Request
 from traversal.memory.setup import guard, setup
 from traversal.results import Retrieval
 from traversal.search import frontier
-from traversal.search.corpus import Corpus
 from traversal.store.journal import RunRecord
 from traversal.trace import events
 from traversal.upkeep import learning
@@ -43,7 +42,7 @@ class Asking:
         parts.ranker.prepare()
         if request.kind == "ask" and not request.model:
             parts.reader.prepare()
-        self._corpus = Corpus(parts.store, view, embedder, parts.ranker, parts.now().astimezone(parts.zone))
+        self._corpus = parts.corpus(view)
         if request.kind in ("ask", "walk"):
             import traversal.agent.loop
             import traversal.store.checkpoints  # noqa: F401
@@ -91,6 +90,7 @@ class Asking:
             listen,
             self._parts.store.layers.identity(self._parts.owner),
             self._parts.tools,
+            self._parts.store.catalog.newest(self._corpus.scope),
         )
 
     def _tell(self, run: str, event: events.Event) -> None:
@@ -146,6 +146,7 @@ class Asking:
             if self._request.kind == "flat":
                 return frontier.flat(corpus, question, k)
             vector = corpus.embed(question)
+            corpus.narrowed(corpus.scope.modules)
             return [
                 (id, float(known.vector @ vector)) for id, known in corpus.know(corpus.by_vector(vector, k)).items()
             ]
@@ -157,5 +158,8 @@ class Asking:
             limit = error.limit if isinstance(error, Refused) else "seconds"
             return gathering.result(Outcome(status="not_found", stopped_by=limit), [])
         run.record.saw(id for id, _ in found)
+        if len(corpus.scope.modules) > 1:
+            names = {module.name: "routed" for module in corpus.scope.modules if module.id in corpus.consulted}
+            run.emit(root, "modules", events.Consulted(modules=names, of=len(corpus.scope.modules)))
         run.emit(root, "search", events.Searched(query=question, found=[id for id, _ in found]))
         return gathering.result(Outcome(status="not_found"), [(id, score, "search") for id, score in found])

@@ -68,6 +68,7 @@ class Gathering:
         retrieval = Retrieval(
             run=run.record.id,
             hits=[Hit.of(fresh[id], score, via) for id, score, via in found if id in fresh][: self._request.k],
+            modules=[module.name for module in run.corpus.scope.modules if module.id in self._consulted()],
             warnings=warnings,
             stopped_by=outcome.stopped_by,
             usage=Usage(**used.model_dump(), seconds=round(run.ledger.elapsed, 3)),
@@ -96,10 +97,13 @@ class Gathering:
             agents=agents,
         )
 
+    def _consulted(self) -> set[int]:
+        return self._run.corpus.consulted.union(*(agent.consulted for agent in self._run.agents.values()))
+
     def _elsewhere(self, best: list[Passage]) -> list[str]:
         """Names another frame if it alone has evidence, without a word of what it says."""
         corpus, question = self._run.corpus, self._request.question
-        view, store = corpus.view, corpus.store
+        view, store = corpus.narrowed(m for m in corpus.scope.modules if m.id in self._consulted()).view, corpus.store
         if not (view.frame or store.catalog.frames(view)) or self._run.ledger.seconds_left < 1:
             return []
         wide = replace(view, any_frame=True)

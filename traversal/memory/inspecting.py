@@ -7,8 +7,9 @@ from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.ingest import scan
 from traversal.ingest.folders import absolute
+from traversal.memory import organising
 from traversal.memory.parts import Parts
-from traversal.results import Answer, Hit, ModuleStatus, Retrieval, Shown, ShownDerived, ShownLink, StoreStatus, Trace
+from traversal.results import Answer, Hit, Retrieval, Shown, ShownDerived, ShownLink, StoreStatus, Trace
 from traversal.store.derived import Derived
 from traversal.store.journal import SavedRun
 from traversal.store.schema import FORMAT
@@ -141,21 +142,7 @@ def trace(parts: Parts, id: str | None) -> Trace:
 
 
 def status(parts: Parts) -> StoreStatus:
-    sources, roots = parts.store.sources, parts.store.sources.roots()
-    modules = []
-    for module in sources.modules():
-        documents, passages = sources.sizes(module.id)
-        paths = [str(root.path) for root in roots if root.module == module.id]
-        modules.append(
-            ModuleStatus(
-                name=module.name,
-                version=module.version,
-                local_only=module.local_only,
-                paths=paths,
-                documents=documents,
-                passages=passages,
-            )
-        )
+    roots = parts.store.sources.roots()
     warnings = [scan.missing(root) for root in roots if scan.is_missing(root)]
     try:
         parts.store.writer.check_embedder(parts.settings.embedder)
@@ -166,7 +153,7 @@ def status(parts: Parts) -> StoreStatus:
         format=FORMAT,
         embedder=parts.store.writer.embedder(),
         model=parts.settings.model,
-        modules=modules,
+        modules=organising.listed(parts),
         runs=parts.store.journal.count(parts.owner),
         saved_answers=parts.store.derived.count("answer", parts.owner),
         learned_links=len(parts.store.lessons.every(parts.owner or None)),

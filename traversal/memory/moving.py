@@ -15,6 +15,7 @@ def _whole(parts: Parts, embedded: int = 0) -> Report:
 
 
 def export(parts: Parts, path: Path) -> Report:
+    parts.refuse_if_scoped("export")
     if path.exists():
         raise UsageError(f"{path} exists already; name a new file.")
     draft = path.with_name(f".{path.name}.part")
@@ -31,6 +32,7 @@ def export(parts: Parts, path: Path) -> Report:
 
 
 def restore(parts: Parts, path: Path) -> Report:
+    parts.refuse_if_scoped("import")
     if not path.is_file():
         raise UsageError(f"{path} is not a file; check the path.")
     with path.open("rb") as file:
@@ -39,6 +41,7 @@ def restore(parts: Parts, path: Path) -> Report:
 
 
 def reindex(parts: Parts, name: str | None) -> Report:
+    parts.refuse_if_scoped("reindex")
     store, name = parts.store, name or parts.settings.embedder
     if not name or name == store.writer.embedder():
         store.writer.outdate_index()

@@ -1,20 +1,22 @@
 """The store, models and folders that one `Memory` works with."""
 
+import json
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from traversal.bundled import Bundle
 from traversal.dates import moment
-from traversal.documents import View
+from traversal.documents import Module, View
 from traversal.errors import UsageError
-from traversal.ingest.folders import Folders
+from traversal.ingest.folders import Folders, check_name
 from traversal.memory.background import stop_if_cancelled
 from traversal.models import local
 from traversal.models.embedders import Embedder, embedder
 from traversal.models.shelf import Shelf
+from traversal.search.corpus import Corpus
 from traversal.settings import Settings
 from traversal.store import Store
 from traversal.store.sources import Root
@@ -40,18 +42,50 @@ class Watcher:
 
 
 class Parts:
-    def __init__(self, settings: Settings, clock: Callable[[], datetime] | None) -> None:
+    def __init__(self, settings: Settings, clock: Callable[[], datetime] | None, modules: list[str] | None) -> None:
         self.settings, self.watcher, self._clock = settings, Watcher(), clock or (lambda: datetime.now(UTC))
-        self.owner, self.own_module = "", "episodes"
         self.bundle = Bundle(settings.overrides)
         self.store = Store(settings.store)
+        self.owner, self._opened_on = "", list[int]()
+        if modules is not None:
+            self._open_on(modules)
         self.zone = self._zone()
         self.tools: dict[tuple[int, str], Callable[[str], Awaitable[object]]] = {}
         self.shelf = Shelf(settings.models, lambda text: self.watcher.notice(text))
         self.ranker = local.Ranker(local.RANKER, self.shelf)
         self.reader = local.Reader(local.READER, self.shelf)
-        self.folders = Folders(self.store, self.embedder, self.progress, self.zone)
+        self.folders = Folders(self.store, self.embedder, self.progress, self.zone, self.own_module)
         self._embedders: dict[str, Embedder] = {}
+
+    def _open_on(self, names: list[str]) -> None:
+        """Runs, saved answers and identity belong to the set of modules as a whole."""
+        store = self.store
+        if not names:
+            raise UsageError("The list of modules is empty; name at least one, or give None for all.")
+        with store.writer.together():
+            self._opened_on = [store.sources.ensure_module(check_name(name)) for name in names]
+            for module in (module for module in store.sources.modules() if module.id in self._opened_on):
+                store.modules.set_policy(module.id, store.modules.policy(module))
+        store.sources.scope = set(self._opened_on)
+        self.owner = json.dumps(sorted(store.sources.scope))
+
+    def own_module(self) -> str:
+        """Where things go when no module is named."""
+        if not self.owner:
+            return "episodes"
+        names = {module.id: module.name for module in self.store.sources.modules()}
+        if not names.keys() >= set(self._opened_on):
+            raise UsageError("A module of this Memory has been dropped; open a new one.")
+        return names[self._opened_on[0]]
+
+    def refuse_if_scoped(self, act: str) -> None:
+        if self.owner:
+            raise UsageError(f"A Memory that was opened on some modules cannot {act}; open the whole store.")
+
+    def corpus(self, view: View) -> Corpus:
+        return Corpus(
+            self.store, view, self.embedder(), self.ranker, self.now().astimezone(self.zone), self.settings.route
+        )
 
     def _zone(self) -> tzinfo | None:
         """Once named, it stays with the store. None is this machine's."""
@@ -74,8 +108,9 @@ class Parts:
         """Of all that this `Memory` can reach."""
         return View(tuple(self.store.sources.modules()), owner=self.owner, any_frame=True)
 
-    def roots(self) -> list[Root]:
-        return self.store.sources.roots()
+    def roots(self, modules: Sequence[Module]) -> list[Root]:
+        """Those that feed these modules."""
+        return [root for root in self.store.sources.roots() if root.module in {module.family for module in modules}]
 
     def progress(self, name: str, done: float) -> None:
         stop_if_cancelled()

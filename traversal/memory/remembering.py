@@ -40,7 +40,7 @@ def _new_part(parts: Parts, text: str) -> str:
 
 def store(parts: Parts, module: str | None, document: Document, replaces: int | None = None) -> tuple[int, str]:
     """A document with the same id is overwritten. Returns the module's id and name."""
-    name, embedder, writer = check_name(module or parts.own_module), parts.embedder(), parts.store.writer
+    name, embedder, writer = check_name(module or parts.own_module()), parts.embedder(), parts.store.writer
     if embedder.hosted:
         parts.folders.refuse_local_only([m.id for m in parts.view().modules if m.name == name], embedder.name)
     embedder.prepare()

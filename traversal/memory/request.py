@@ -53,7 +53,8 @@ def _named(parts: Parts, names: list[str]) -> list[Module]:
     known = [module.name for module in modules]
     if unknown := [name for name in names if name not in known]:
         raise UsageError(f"There is no module {unknown[0]!r}; choose from {', '.join(known)}.")
-    return [module for module in modules if module.name in names or not names]
+    chosen = [module for module in modules if module.name in names]
+    return [module for module in modules if any(other.includes(module) for other in chosen) or not names]
 
 
 def view(parts: Parts, request: Request, may_be_empty: bool = False) -> tuple[View, list[str]]:
@@ -70,14 +71,13 @@ def view(parts: Parts, request: Request, may_be_empty: bool = False) -> tuple[Vi
         raise UsageError(
             f"The store in {parts.store.folder} is empty; run `traversal add PATH`, or ask with --in PATH."
         )
-    ids = {module.id for module in _named(parts, request.modules)}
-    every = parts.store.sources.roots()
-    roots = [root for root in every if root.module in ids and (not within or _overlaps(root, within))]
+    every = parts.roots(_named(parts, request.modules))
+    roots = [root for root in every if not within or _overlaps(root, within)]
     report = folders.sync(roots if request.sync else added, wait=bool(added))
     warnings = report.warnings + report.news()
-    ids = {root.module for root in roots} if within else ids
+    ids = {root.module for root in roots}
     whole = not within or all(root.path.is_relative_to(within) for root in every if root.module in ids)
-    modules = tuple(module for module in parts.store.sources.modules() if module.id in ids)
+    modules = tuple(module for module in _named(parts, request.modules) if not within or module.family in ids)
     seen = View(modules, None if whole else str(within), parts.owner, request.frame, request.as_of, request.chapter)
     parts.store.vectors.refresh(modules)
     if request.frame and request.frame != parts.settings.frame:
@@ -85,7 +85,7 @@ def view(parts: Parts, request: Request, may_be_empty: bool = False) -> tuple[Vi
     if not may_be_empty and parts.store.catalog.is_empty(replace(seen, any_frame=True)):
         cause = f"There are no documents in {within or 'the store'}"
         # A question whose last document has just been deleted was no wrong call.
-        if not report.removed and not any(module.version for module in modules):
+        if not report.removed and not any(module.revision for module in modules):
             raise UsageError(f"{cause}; `traversal add PATH` reads them and says what it skips.")
         warnings.append(f"{cause}.")
     return seen, warnings

@@ -1,7 +1,8 @@
 """What one run can see of the store, with what it has looked up so far."""
 
+import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -27,11 +28,16 @@ class Known:
 
 
 class Corpus:
-    def __init__(self, store: Store, view: View, embedder: Embedder, ranker: Ranker, now: datetime) -> None:
+    def __init__(
+        self, store: Store, view: View, embedder: Embedder, ranker: Ranker, now: datetime, routes: bool = True
+    ) -> None:
         """`now` is in the store's time zone."""
-        self.store, self.view, self.ranker, self.now = store, view, ranker, now
+        self.store, self.ranker, self.now, self.routes = store, ranker, now, routes
+        self.scope = self.view = view
+        """`scope` is all that the run may reach; `view`, the modules of it that one agent searches."""
+        self.consulted: set[int] = set()
+        """By any agent of the run: searched, or reached by a link."""
         self.today = now.date()
-        self.newest = store.catalog.newest(view)
         self._embedder = embedder
         self._modules = {module.id: module for module in view.modules}
         self._known: dict[int, Known] = {}
@@ -39,14 +45,28 @@ class Corpus:
         self.memo: dict[object, Any] = {}
         """Signals that stay the same from turn to turn."""
 
+    def narrowed(self, modules: Iterable[Module], record: bool = True) -> "Corpus":
+        """It shares all that has been looked up."""
+        narrow, ids = copy.copy(self), {module.id for module in modules}
+        narrow.view = replace(self.scope, modules=tuple(m for m in self.scope.modules if m.id in ids))
+        self.consulted.update(ids if record else ())
+        return narrow
+
+    def reach(self, ids: list[int]) -> list[int]:
+        """Notes that a link has led to these passages, whichever of them the walk takes."""
+        if len(self.view.modules) < len(self.scope.modules):
+            self.consulted.update(self.store.catalog.modules_of(ids))
+        return ids
+
     def know(self, ids: Iterable[int]) -> dict[int, Known]:
         """Without passages that are out of view, or that another process has deleted."""
         ids = list(ids)
         if new := [id for id in ids if id not in self._known]:
             with self.store.database.snapshot():
                 vectors, twins = self.store.vectors.of(new), self.store.catalog.twins(new)
-                passages = self.store.catalog.passages(self.view, new)
+                passages = self.store.catalog.passages(self.scope, new)
                 terms = self.store.keywords.of(passages.values())
+                self.consulted.update(passage.module_id for passage in passages.values())
                 for id, p in passages.items():
                     place = words.term_set(p.title), words.term_set(p.heading)
                     self._known[id] = Known(p, vectors[id], twins[id], terms[id], *place)

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from traversal import words
-from traversal.search import names, network
+from traversal.documents import Module
+from traversal.search import names, network, routing
 from traversal.search.clauses import clauses, open_part, step_asked
 from traversal.search.corpus import Corpus, Known
 from traversal.search.leads import Hop, Lead, Leads
@@ -19,14 +20,16 @@ _KEPT = 120
 """Leads beyond these are forgotten, so that a long walk's turns stay quick."""
 _CLAUSE_SEEDS = 8
 _WORTH_JUDGING = 0.003
+_NOTHING = -6.0
+"""With no better score from the ranker, a search has found nothing."""
 _WORTH_LOADING = 0.06
-_HINTS = {"question": 0.7}
-_VIA = {"question": "question seed", "answer": "saved answer"}
+_HINTS = {"question": 0.7, "digest": 0.7}
+_VIA = {"question": "question seed", "answer": "saved answer", "digest": "compressed lead"}
 
 
 def flat(corpus: Corpus, question: str, k: int, pairs: int = 30) -> list[tuple[int, float]]:
     """Vector and keyword hits in the ranker's order, with no walk."""
-    count = max(pairs, k)
+    count, corpus = max(pairs, k), corpus.narrowed(routing.route(corpus, question))
     fused: dict[int, float] = {}
     for found in corpus.by_vector(corpus.embed(question), count), corpus.by_keyword(words.terms(question), count):
         for place, id in enumerate(found):
@@ -44,13 +47,29 @@ def flat(corpus: Corpus, question: str, k: int, pairs: int = 30) -> list[tuple[i
 class Frontier:
     def __init__(self, corpus: Corpus, leads: Leads, weights: network.Network | None = None) -> None:
         self._corpus, self._leads = corpus, leads
+        self._consult([], "")
         self.precedence = Precedence(corpus, leads.question)
         self._network = weights or network.load(WEIGHTS)
 
     def _lead(self, id: int) -> Lead:
         return self._leads.all.setdefault(id, Lead())
 
+    def _consult(self, modules: Iterable[Module], why: str) -> None:
+        for module in modules:
+            self._leads.modules.setdefault(module.id, why)
+        self._corpus = self._corpus.narrowed(m for m in self._corpus.scope.modules if m.id in self._leads.modules)
+
     def seed(self, pairs: int) -> None:
+        leads, scope = self._leads, self._corpus.scope
+        self._consult(routing.route(self._corpus, leads.question), "routed")
+        self._search(pairs)
+        fits = [lead.fit for lead in leads.all.values() if lead.fit is not None]
+        if len(leads.modules) < len(scope.modules) and max(fits, default=_NOTHING) <= _NOTHING:
+            leads.all = {id: Lead(fit=lead.fit) for id, lead in leads.all.items() if lead.fit is not None}
+            self._consult(scope.modules, "fallback")
+            self._search(pairs)
+
+    def _search(self, pairs: int) -> None:
         corpus, question = self._corpus, self._leads.question
         vector, *_ = corpus.embed_all([question, *clauses(question)])
         for place, id in enumerate(corpus.by_vector(vector, _SEEDS)):
@@ -76,7 +95,7 @@ class Frontier:
         places = {id: [p for p in (x.vector_place, x.keyword_place) if p is not None] for id, x in leads.items()}
         for passage in self._corpus.passages(id for id in places if min(places[id], default=_SEEDS) < 10):
             for after in (True, False) if passage.moment is not None else ():
-                self.add(filter(None, [self._corpus.store.timeline.beside(self._corpus.view, passage, after)]))
+                self.add(filter(None, [self._corpus.store.timeline.beside(self._corpus.scope, passage, after)]))
 
     def _hint(self, id: int, chance: float, by: str) -> None:
         if chance > self._lead(id).hint:
@@ -91,7 +110,7 @@ class Frontier:
                 chance = (
                     0.95
                     if recalled.close
-                    else _HINTS.get(recalled.kind, 0.1) * max(0, (recalled.near - 0.5) / 0.5) ** 2
+                    else _HINTS.get(recalled.kind, 0.1) * max(0.1, (recalled.near - 0.5) / 0.5) ** 2
                 )
                 self._hint(id, chance, _VIA.get(recalled.kind, "summary"))
             for id, lead in leads.all.items() if recalled.close else ():
@@ -111,6 +130,8 @@ class Frontier:
             return
         known = self._corpus.know([id])[id]
         leads.hops[id] = self._hop(self._lead(id), known)
+        self._consult([self._corpus.module(known.passage)], "link")
+        self._consult(routing.route_on(self._corpus, f"{leads.hops[id].query} {leads.hops[id].told}"), "follow-up")
         leads.loaded.append(id)
         for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.hops[id]).all():
             if other not in leads.loaded:
@@ -119,7 +140,7 @@ class Frontier:
             self._hint(other, chance * self._lead(id).chance, by)
         if known.passage.moment is not None and len(leads.loaded) == 1 and (way := step_asked(leads.question)):
             for other in filter(
-                None, [self._corpus.store.timeline.beside(self._corpus.view, known.passage, way == "after")]
+                None, [self._corpus.store.timeline.beside(self._corpus.scope, known.passage, way == "after")]
             ):
                 self._hint(other, 0.9, f"next: {way}")
         self._judge(pairs)
@@ -191,7 +212,7 @@ class Frontier:
             if source is not None:
                 edge = strongest([edge for edge in lead.edges if edge.source == source])
                 lead.via = f"{edge.way}: {edge.name}" if edge.name else edge.way
-            if lead.hint > chance / 2:
+            if lead.hint > chance / 2 or (lead.hint and not lead.edges and lead.vector_place is None):
                 lead.via = lead.hinted_by
         for id, known in self._corpus.know(self.best()).items():
             leads.all[id].chance *= self.precedence.factor(known.passage)

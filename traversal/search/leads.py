@@ -83,6 +83,8 @@ class Leads(BaseModel):
     """In order, unloaded ones too."""
     hops: dict[int, Hop] = {}
     recalled: list[Recalled] = []
+    modules: dict[int, str] = {}
+    """Those that it searches, each with the reason."""
 
     def take_as_new(self) -> None:
         for recalled in self.recalled:

@@ -40,7 +40,7 @@ def taught(corpus: Corpus, passage: Passage) -> Iterator[tuple[int, float, str]]
         if corpus.know([link.other(passage.id)]) and (strength := link.strength(corpus.now)) >= FADED:
             yield link.other(passage.id), 0.15 * strength, "learned link"
     for document in (id for id, linked in lessons.ties(passage.document_id, owner).items() if linked):
-        for id in corpus.store.catalog.parts(corpus.view, document, 0, 0):
+        for id in corpus.store.catalog.parts(corpus.scope, document, 0, 0):
             yield id, 0.3, f"link: {_OWN}"
 
 
@@ -58,7 +58,7 @@ class Neighbours:
         named = (self._links, self._backlinks, self._mentions, self._mentioned_in, self._shared)
         found = [pair for find in (*named, self._next, self._same_page, self._follow_up) for pair in find()]
         ties = self._corpus.store.lessons.ties(self._passage.document_id, self._corpus.view.owner)
-        cut = set(self._catalog.all_parts(self._corpus.view, (id for id in ties if not ties[id]), -1) if ties else ())
+        cut = set(self._catalog.all_parts(self._corpus.scope, (id for id in ties if not ties[id]), -1) if ties else ())
         yield from ((id, edge) for id, edge in found if id not in cut)
         for document in (id for id in ties if ties[id]):
             yield from ((id, self._edge("link", _OWN, place=place)) for place, id in enumerate(self._page(document)))
@@ -77,14 +77,18 @@ class Neighbours:
 
     def _page(self, document: int) -> list[int]:
         """A page is entered where it best fits the question, and at its start."""
-        parts = self._catalog.parts(self._corpus.view, document)
+        parts = self._corpus.reach(self._catalog.parts(self._corpus.scope, document))
         best = self._corpus.closest(parts, self._vector, 3) if len(parts) > 1 else []
         return list(dict.fromkeys([*best, *parts[:1]]))
 
     def _section(self, first: int) -> list[int]:
         for start in self._corpus.passages([first]):
-            ids = self._catalog.parts(self._corpus.view, start.document_id, start.position + 1, start.position + 6)
-            rest = [p.id for p in self._corpus.passages(ids) if start.heading and p.heading.startswith(start.heading)]
+            ids = self._catalog.parts(self._corpus.scope, start.document_id, start.position, start.position + 6)
+            if first not in ids:
+                break
+            rest = [
+                p.id for p in self._corpus.passages(ids[1:]) if start.heading and p.heading.startswith(start.heading)
+            ]
             return [first, *self._corpus.closest(rest, self._vector, 1)]
         return []
 
@@ -102,8 +106,8 @@ class Neighbours:
                 yield id, self._edge("link", name, _discount(len(landings)), place, bool(landing.passage))
 
     def _backlinks(self) -> Found:
-        sources = dict(self._catalog.links_to(self._corpus.view, self._passage))
-        for place, id in enumerate(self._corpus.closest(sources, self._vector, 5)):
+        sources = dict(self._catalog.links_to(self._corpus.scope, self._passage))
+        for place, id in enumerate(self._corpus.closest(self._corpus.reach(list(sources)), self._vector, 5)):
             landing = sources[id]
             yield id, self._edge("backlink", landing.link.label, _discount(len(sources)), place, bool(landing.passage))
 
@@ -137,7 +141,7 @@ class Neighbours:
         at = self._passage.position
         if self._passage.moment is not None:
             for place, name in enumerate(("after", "before")):
-                if id := self._corpus.store.timeline.beside(self._corpus.view, self._passage, name == "after"):
+                if id := self._corpus.store.timeline.beside(self._corpus.scope, self._passage, name == "after"):
                     yield id, self._edge("next", name, marked=True, place=place)
             return
         for other in self._corpus.passages(

@@ -6,6 +6,7 @@ from traversal import words
 from traversal.search.corpus import Corpus
 from traversal.search.leads import Recalled
 
+_DIGEST = 0.3
 _RELATED = 0.55
 _REWORDED = 0.78
 _RARE = 0.45
@@ -52,9 +53,12 @@ def is_same(question: str, saved: str) -> bool:
 def recall(corpus: Corpus, question: str) -> list[Recalled]:
     """The nearest first. At most one saved answer is taken for a rewording of the question."""
     found: list[Recalled] = []
-    for item, near in corpus.store.derived.nearest(corpus.view, corpus.embed(question), 10, _RELATED):
+    for item, near in corpus.store.derived.nearest(corpus.view, corpus.embed(question), 10, _DIGEST):
         sources = list(item.sources)
-        if not sources or len(corpus.know(sources)) < len(sources):
+        # A digest is the only way to its passage, so it need not be as near as the others.
+        if near < _RELATED and item.kind != "digest":
+            continue
+        if not sources or len(corpus.store.catalog.passages(corpus.view, sources)) < len(sources):
             continue
         close = False
         if item.kind == "answer":

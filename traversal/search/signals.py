@@ -71,7 +71,7 @@ class Measure:
 
     def _weights(self, known: Known) -> dict[str, float]:
         module = self._corpus.module(known.passage)
-        return self._once(module, lambda: self._corpus.weights(module, self._asked))
+        return self._once(module.id, lambda: self._corpus.weights(module, self._asked))
 
     def _share(self, known: Known, terms: frozenset[str]) -> float:
         return sum(weight for term, weight in self._weights(known).items() if term in terms)
@@ -233,7 +233,9 @@ class Measure:
         edges = [edge for edge in self._leads.all[id].edges if edge.source == source]
         best, open_terms, told = strongest(edges), words.term_set(hop.open_part), words.term_set(hop.told)
         module = corpus.module(known.passage)
-        rarities = self._once((module, told), lambda: {t: corpus.store.keywords.rarity(module, t) ** 2 for t in told})
+        rarities = self._once(
+            (module.id, told), lambda: {t: corpus.store.keywords.rarity(module, t) ** 2 for t in told}
+        )
         return [
             float(known.vector @ corpus.embed(hop.query)),
             self._share(known, known.terms & open_terms),

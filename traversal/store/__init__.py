@@ -9,6 +9,7 @@ from traversal.store.journal import Journal
 from traversal.store.keywords import Keywords
 from traversal.store.layers import Layers
 from traversal.store.lessons import Lessons
+from traversal.store.modules import Modules
 from traversal.store.sources import Sources
 from traversal.store.timeline import Timeline
 from traversal.store.vectors import Vectors
@@ -28,6 +29,7 @@ class Store:
         self.lessons = Lessons(self.database)
         self.timeline = Timeline(self.database)
         self.layers = Layers(self.database)
+        self.modules = Modules(self.database)
         self.journal = Journal(self.database)
 
     def close(self) -> None:

@@ -39,10 +39,11 @@ class Catalog:
     def passages(self, view: View, ids: Iterable[int]) -> dict[int, Passage]:
         """In the order asked for, without those that are gone or out of view."""
         ids = list(ids)
-        seen, args = visible(view)
+        seen, args = visible(view, masked_too=True)
         rows = self._db.rows(
             "SELECT p.id, p.module, p.document, position, text, body, heading, context, line, last_line, page, "
-            f"m.name, d.name, title, f.path, kind, {FRAME} FROM passages p JOIN documents d ON d.id = p.document "
+            f"m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), {FRAME} "
+            "FROM passages p JOIN documents d ON d.id = p.document "
             f"JOIN modules m ON m.id = p.module LEFT JOIN files f ON f.id = d.file WHERE p.id {IN} AND {seen}",
             *(many(ids), *args),
         )
@@ -99,10 +100,19 @@ class Catalog:
     def called(self, module: Module, keys: Iterable[str]) -> dict[str, list[int]]:
         """The documents that have one of these keys as a title or alias."""
         found: dict[str, list[int]] = {}
-        sql = f"SELECT DISTINCT key, document FROM names WHERE module = ? AND key {IN} AND key IS NOT NULL"
-        for key, document in sorted(self._db.rows(sql, module.id, many(keys))):
+        sql = (
+            "SELECT DISTINCT key, document FROM names n CROSS JOIN documents d ON d.id = document "
+            f"WHERE n.module = ? AND key {IN} AND key IS NOT NULL AND d.module = ?"
+        )
+        for key, document in sorted(self._db.rows(sql, module.family, many(keys), module.id)):
             found.setdefault(key, []).append(document)
         return found
+
+    def name(self, document: int) -> str:
+        return str(self._db.value("SELECT name FROM documents WHERE id = ?", document))
+
+    def modules_of(self, passages: Iterable[int]) -> list[int]:
+        return self._db.column(f"SELECT DISTINCT module FROM passages WHERE id {IN}", many(passages))
 
     def name_keys(self, document: int) -> list[str]:
         sql = "SELECT DISTINCT key FROM names WHERE document = ? AND key != '' ORDER BY key"
@@ -110,7 +120,7 @@ class Catalog:
 
     def links_from(self, passage: Passage) -> list[Landing]:
         rows = self._db.rows("SELECT target, fragment, label FROM links WHERE passage = ?", passage.id)
-        return [self._land(passage.module_id, passage.document_id, passage.document, Link(*r)) for r in rows]
+        return [self._land(passage.family, passage.document_id, passage.document, Link(*r)) for r in rows]
 
     def links_to(self, view: View, passage: Passage, limit: int = 200) -> list[tuple[int, Landing]]:
         """The passages whose links land on this one, or on its page as a whole."""
@@ -121,13 +131,13 @@ class Catalog:
             f"JOIN passages p ON p.id = l.passage JOIN documents d ON d.id = p.document WHERE {seen}"
         )
         tails = many({name.rpartition("/")[2] for name in names} - {""})
-        rows = self._db.rows(f"{select} AND l.module = ? AND tail {IN} LIMIT ?", *args, passage.module_id, tails, limit)
+        rows = self._db.rows(f"{select} AND l.module = ? AND tail {IN} LIMIT ?", *args, passage.family, tails, limit)
         rows += self._db.rows(
             f"{select} AND target = '' AND fragment IN (SELECT anchor FROM anchors WHERE passage = ?) "
             "AND l.module = ? AND tail = '' LIMIT ?",
-            *(*args, passage.id, passage.module_id, limit),
+            *(*args, passage.id, passage.family, limit),
         )
-        landings = [(row[0], self._land(passage.module_id, row[1], row[2], Link(*row[3:]))) for row in rows]
+        landings = [(row[0], self._land(passage.family, row[1], row[2], Link(*row[3:]))) for row in rows]
         return [
             (source, landing)
             for source, landing in landings
@@ -153,7 +163,8 @@ class Catalog:
         rows = self._db.rows(f"{select} AND +p.document = ? ORDER BY position", link.fragment, document)
         # A block id is unique in its module, so a reference to it names no page.
         if not rows and not link.target and link.fragment.startswith("^"):
-            rows = self._db.rows(f"{select} AND +p.module = ? ORDER BY p.id", link.fragment, module)
+            family = "+p.module IN (SELECT id FROM modules WHERE coalesce(parent, id) = ?)"
+            rows = self._db.rows(f"{select} AND {family} ORDER BY p.id", link.fragment, module)
         return Landing(link, *rows[0]) if rows else Landing(link, document, None)
 
     def _page(self, module: int, origin: str, target: str) -> int | None:

@@ -12,7 +12,7 @@ from traversal.documents import Module, View
 from traversal.store.database import IN, Database, many
 from traversal.store.vectors import Vector
 
-Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme"]
+Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme", "digest"]
 Embed = Callable[[Sequence[str]], Vector]
 
 
@@ -37,6 +37,10 @@ def fall(db: sqlite3.Connection, passages: Iterable[int], kind: Kind | None = No
     """Deletes what was made from these passages."""
     made = f"SELECT derived FROM derived_sources WHERE passage {IN}"
     db.execute(f"DELETE FROM derived WHERE id IN ({made}) AND kind = coalesce(?, kind)", (many(passages), kind))
+
+
+def drop_digests(db: sqlite3.Connection, module: int, version: int) -> None:
+    db.execute("DELETE FROM derived WHERE module = ? AND kind = 'digest' AND key GLOB ?", (module, f"{version} *"))
 
 
 class DerivedMemory:
@@ -109,20 +113,28 @@ class DerivedMemory:
         """With their closeness. The caller must check that the view holds all of each one's sources."""
         found: dict[int, float] = {}
         for module in view.modules:
-            ids, matrix = self._matrix(module.id, view.owner)
+            ids, matrix = self._matrix(module, view.owner)
             if ids:
                 near = matrix @ vector
                 found |= {ids[row]: float(near[row]) for row in np.argsort(-near)[:k] if near[row] >= least}
         items = self.get(sorted(found, key=lambda id: (-found[id], id))[:k]) if found else []
         return sorted(((item, found[item.id]) for item in items), key=lambda pair: -pair[1])
 
-    def _matrix(self, module: int, owner: str) -> tuple[list[int], Vector]:
+    def digests(self, module: Module) -> list[Derived]:
+        """The leads of the version that it is at."""
+        return self.where("module = ? AND kind = 'digest' AND key GLOB ?", module.id, f"{module.version} *")
+
+    def _matrix(self, module: Module, owner: str) -> tuple[list[int], Vector]:
         # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.
-        mine = "FROM derived WHERE module = ? AND kind != 'asked' AND (owner = ? OR kind != 'answer')"
-        state = self._db.rows(f"SELECT max(id), count(*) {mine}", module, owner), self._db.meta("epoch")
-        cached = self._matrices.get((module, owner))
+        mine = (
+            "FROM derived WHERE module = ? AND kind != 'asked' AND (owner = ? OR kind != 'answer') "
+            "AND (key GLOB ? OR kind != 'digest')"
+        )
+        args = module.id, owner, f"{module.version} *"
+        state = args, self._db.rows(f"SELECT max(id), count(*) {mine}", *args), self._db.meta("epoch")
+        cached = self._matrices.get((module.id, owner))
         if not cached or cached[0] != state:
-            rows = self._db.rows(f"SELECT id, vector {mine} ORDER BY id", module, owner)
+            rows = self._db.rows(f"SELECT id, vector {mine} ORDER BY id", *args)
             matrix = np.array([np.frombuffer(blob, np.float32) for _, blob in rows])
-            cached = self._matrices[module, owner] = state, [id for id, _ in rows], matrix
+            cached = self._matrices[module.id, owner] = state, [id for id, _ in rows], matrix
         return cached[1:]

@@ -22,10 +22,10 @@ _LEAST_RUNS, _MOST_RUNS, _RUN_AGE = 100, 5000, timedelta(days=30)
 
 def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
     rows = db.execute(f"SELECT DISTINCT run FROM run_passages WHERE passage {IN}", (many(passages),))
-    _erase(db, [run for (run,) in rows.fetchall()])
+    erase(db, [run for (run,) in rows.fetchall()])
 
 
-def _erase(db: sqlite3.Connection, runs: list[str]) -> None:
+def erase(db: sqlite3.Connection, runs: list[str]) -> None:
     if runs:
         db.execute(f"UPDATE runs SET erased = 1, result = NULL WHERE id {IN}", (many(runs),))
         for table in ("events", "replies", "run_passages"):
@@ -86,6 +86,19 @@ class Journal:
             *(run, owner),
         )
 
+    def logged(self, owner: str) -> list[tuple[str, str | None, list[int]]]:
+        """Newest first: each question, its frame, and the passages that it cited, or else its first hit."""
+        rows = self._db.rows(
+            "SELECT question, json_extract(request, '$.frame'), (SELECT json_group_array(json_extract(value, "
+            "'$.passage')) FROM json_each(result, '$.citations')), json_extract(result, '$.hits[0].passage') FROM runs "
+            "WHERE result IS NOT NULL AND NOT wrong AND ? IN ('', owner) "
+            "AND coalesce(json_extract(result, '$.status'), '') != 'not_found' ORDER BY rowid DESC",
+            owner,
+        )
+        return [
+            (text, frame, [int(id[1:]) for id in json.loads(cited) or [hit] if id]) for text, frame, cited, hit in rows
+        ]
+
     def wrong_answers(self, question: str, owner: str) -> list[str]:
         sql = "SELECT json_extract(result, '$.answer') FROM runs WHERE wrong AND question = ? AND owner = ?"
         return self._db.column(sql, question, owner)
@@ -130,7 +143,7 @@ class RunRecord:
 
     def erase(self) -> None:
         with self._db.write() as db:
-            _erase(db, [self.id])
+            erase(db, [self.id])
 
     def is_erased(self) -> bool:
         return bool(self._db.value("SELECT erased FROM runs WHERE id = ?", self.id))
@@ -141,7 +154,7 @@ class RunRecord:
             return
         with self._db.write() as db:
             if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", many(ids)) < len(ids):
-                _erase(db, [self.id])
+                erase(db, [self.id])
             sql = f"INSERT OR IGNORE INTO run_passages SELECT ?1, value FROM json_each(?2) {_UNLESS_ERASED}"
             db.execute(sql, (self.id, many(ids)))
 

@@ -33,6 +33,12 @@ def delete(db: sqlite3.Connection, module: int, passages: list[int]) -> None:
     db.execute(f"DELETE FROM keywords_{module:d} WHERE rowid {IN}", (many(passages),))
 
 
+def move(db: sqlite3.Connection, source: int, target: int, passages: list[int]) -> None:
+    rows = f"SELECT rowid, terms FROM keywords_{source:d} WHERE rowid {IN}"
+    db.execute(f"INSERT INTO keywords_{target:d} (rowid, terms) {rows}", (many(passages),))
+    delete(db, source, passages)
+
+
 def purge(db: sqlite3.Connection, module: int) -> None:
     """A deleted passage's terms stay in the index until its segments are merged."""
     db.execute(f"INSERT INTO keywords_{module:d} (keywords_{module:d}) VALUES ('optimize')")
@@ -49,10 +55,10 @@ class Keywords:
         self._counts: dict[int, tuple[int, dict[str, int]]] = {}
 
     def _known(self, module: Module) -> dict[str, int]:
-        version, counts = self._counts.get(module.id, (-1, {}))
-        if version != module.version or len(counts) > 200_000:
+        revision, counts = self._counts.get(module.id, (-1, {}))
+        if revision != module.revision or len(counts) > 200_000:
             counts = {"": self._db.value("SELECT count(*) FROM passages WHERE module = ?", module.id)}
-            self._counts[module.id] = module.version, counts
+            self._counts[module.id] = module.revision, counts
         return counts
 
     def of(self, passages: Collection[Passage]) -> dict[int, frozenset[str]]:
@@ -75,6 +81,9 @@ class Keywords:
                 sql = f"SELECT doc FROM vocabulary_{module.id:d} WHERE term = ?"
                 counts[phrase] = self._db.value(sql, phrase) or 0
         return counts[phrase]
+
+    def has(self, module: Module, phrase: str) -> bool:
+        return bool(self._db.value(f"SELECT 1 FROM keywords_{module.id:d} WHERE terms MATCH ? LIMIT 1", _any([phrase])))
 
     def rarity(self, module: Module, phrase: str) -> float:
         """From 0 for a phrase in every passage to 1 for a phrase in at most one."""

@@ -6,8 +6,16 @@ CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE modules (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE,
+    revision INTEGER NOT NULL DEFAULT 0,
+    local_only INTEGER NOT NULL DEFAULT 0,
     version INTEGER NOT NULL DEFAULT 0,
-    local_only INTEGER NOT NULL DEFAULT 0
+    parent INTEGER REFERENCES modules,
+    policy TEXT
+);
+CREATE TABLE versions (
+    module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE,
+    number INTEGER NOT NULL, parent INTEGER NOT NULL, made TEXT, share REAL NOT NULL,
+    PRIMARY KEY (module, number)
 );
 CREATE TABLE roots (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -48,6 +56,7 @@ CREATE TABLE documents (
 CREATE UNIQUE INDEX documents_without_file ON documents (module, name) WHERE file IS NULL;
 CREATE INDEX corrections ON documents (replaces) WHERE replaces IS NOT NULL;
 CREATE INDEX documents_by_name ON documents (name);
+-- In names and links, module is the family: the module before any split.
 CREATE TABLE names (
     document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
     module INTEGER NOT NULL,
@@ -82,6 +91,11 @@ CREATE TABLE vectors (
     passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE,
     vector BLOB NOT NULL
 );
+CREATE TABLE masks (
+    passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    PRIMARY KEY (passage, number)
+) WITHOUT ROWID;
 CREATE TABLE anchors (
     passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
     anchor TEXT NOT NULL,

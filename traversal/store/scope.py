@@ -14,8 +14,8 @@ def under(column: str, path: str) -> tuple[str, list[object]]:
     return f"({column} = ? OR ({column} >= ? AND {column} < ?))", [path, prefix, after]
 
 
-def visible(view: View) -> tuple[str, list[object]]:
-    """A condition on passages named `p`, and its arguments."""
+def visible(view: View, masked_too: bool = False) -> tuple[str, list[object]]:
+    """A condition on passages named `p`, and its arguments. No search finds a masked one, but a lead may."""
     # The plus keeps the planner from scanning a whole module when a narrower index applies.
     sql, args = f"+p.module {IN}", list[object]([many(module.id for module in view.modules)])
     if view.within:
@@ -25,6 +25,9 @@ def visible(view: View) -> tuple[str, list[object]]:
             f" WHERE d.id = p.document AND {inside})"
         )
         args += more
+    if (versions := [[m.id, m.version] for m in view.modules if m.version]) and not (masked_too or view.any_frame):
+        sql += f" AND NOT EXISTS (SELECT 1 FROM masks WHERE passage = p.id AND json_array(p.module, number) {IN})"
+        args.append(many(versions))
     if not view.any_frame:
         framed, more = _framed(view)
         sql, args = f"{sql} AND {framed}", args + more

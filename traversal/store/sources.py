@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from traversal.documents import Module
+from traversal.errors import UsageError
 from traversal.store import keywords
 from traversal.store.database import IN, Database, many
 from traversal.store.scope import under
@@ -39,24 +40,50 @@ class File:
 class Sources:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self.scope: set[int] | None = None
+        """With one, no other module or root exists for this store's user, bar the parts of these."""
 
     def modules(self) -> list[Module]:
-        rows = self._db.rows("SELECT id, name, version, local_only FROM modules ORDER BY id")
-        return [Module(id, name, version, bool(local)) for id, name, version, local in rows]
+        rows = self._db.rows("SELECT id, name, revision, local_only, version, parent FROM modules ORDER BY id")
+        every = [Module(id, name, revision, bool(local), *rest) for id, name, revision, local, *rest in rows]
+        if self.scope is None:
+            return every
+        opened = [module for module in every if module.id in self.scope]
+        return [module for module in every if any(other.includes(module) for other in opened)]
 
-    def roots(self) -> list[Root]:
+    def all_roots(self) -> list[Root]:
         rows = self._db.rows("SELECT id, module, path, is_folder, device, excludes, frame FROM roots ORDER BY id")
         return [Root(r[0], r[1], Path(r[2]), bool(r[3]), r[4], json.loads(r[5]), r[6]) for r in rows]
 
+    def roots(self) -> list[Root]:
+        return [root for root in self.all_roots() if self.scope is None or root.module in self.scope]
+
+    def is_taken(self, name: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM modules WHERE name = ?", name))
+
     def ensure_module(self, name: str) -> int:
         with self._db.write() as db:
+            if self.scope is not None and name not in [module.name for module in self.modules()]:
+                raise UsageError(f"This Memory was not opened on the module {name!r}; use one of its own.")
             if (id := self._db.value("SELECT id FROM modules WHERE name = ?", name)) is None:
                 id = db.execute("INSERT INTO modules (name) VALUES (?)", (name,)).lastrowid
                 keywords.create(db, int(id or 0))
             return int(id or 0)
 
+    def ensure_part(self, module: Module, name: str) -> int:
+        """A new part starts with the module's policy."""
+        with self._db.write() as db:
+            new = "INSERT OR IGNORE INTO modules (name, parent, local_only, policy) SELECT ?, ?, local_only, policy"
+            for (id,) in db.execute(
+                f"{new} FROM modules WHERE id = ? RETURNING id", (name, module.family, module.id)
+            ).fetchall():
+                keywords.create(db, id)
+            if not (id := self._db.value("SELECT id FROM modules WHERE name = ? AND parent = ?", name, module.family)):
+                raise UsageError(f"The name {name!r} is taken by another module; rename that first.")
+            return int(id)
+
     def set_local_only(self, module: int, local_only: bool) -> None:
-        self._db.rows("UPDATE modules SET local_only = ? WHERE id = ?", local_only, module)
+        self._db.rows("UPDATE modules SET local_only = ? WHERE ? IN (id, parent)", local_only, module)
 
     def put_root(self, module: int, path: Path, excludes: list[str]) -> Root:
         self._db.rows(

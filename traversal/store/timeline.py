@@ -31,13 +31,15 @@ class Timeline:
         """The next or the previous passage of the module's chain. Of two at one moment, the first added is first."""
         seen, args = visible(view)
         sign, order = (">", "") if after else ("<", " DESC")
-        found: int | None = self._db.value(
-            f"SELECT id FROM passages p INDEXED BY chain WHERE module = ? AND moment IS NOT NULL "
-            f"AND (moment, document, position) {sign} (?, ?, ?) AND {seen} "
-            f"ORDER BY moment{order}, document{order}, position{order} LIMIT 1",
-            *(passage.module_id, passage.moment, passage.document_id, passage.position, *args),
+        sql = (
+            "SELECT moment, document, position, id FROM passages p INDEXED BY chain WHERE module = ? AND moment IS NOT "
+            f"NULL AND (moment, document, position) {sign} (?, ?, ?) AND {seen} "
+            f"ORDER BY moment{order}, document{order}, position{order} LIMIT 1"
         )
-        return found
+        place = passage.moment, passage.document_id, passage.position
+        family = (module for module in view.modules if module.family == passage.family)
+        found = [row for module in family for row in self._db.rows(sql, module.id, *place, *args)]
+        return int((min if after else max)(found)[-1]) if found else None
 
     def on(self, view: View, module: int, first: date, last: date, limit: int = -1) -> list[int]:
         """The latest so many episodes of these days, in order."""

@@ -19,6 +19,7 @@ INDEX_FROM = 1000
 """Smaller modules are scanned exactly."""
 _UNINDEXED = 250
 """So many newer rows are scanned sooner than the index is written again."""
+_SAMPLE = 256
 
 _SELECT = "SELECT p.id, p.twin, vector FROM passages p JOIN vectors ON passage = p.id WHERE"
 
@@ -48,6 +49,7 @@ class Vectors:
         self._db = database
         self._chroma = Chroma(database.folder / "chroma")
         self._scans: dict[int, tuple[object, Block]] = {}
+        self._samples: dict[int, tuple[object, Vector]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
 
     def of(self, ids: Iterable[int]) -> dict[int, Vector]:
@@ -67,8 +69,17 @@ class Vectors:
                     return _best([_block(rows), self._scan(view, module, highest)], vector, k)
         return _best([self._scan(view, module, 0)], vector, k)
 
+    def sample(self, module: Module) -> Vector:
+        """Evenly spread, for routing. Masks are ignored, so that a compression does not move the router."""
+        key = module.revision, self._epoch()
+        if self._samples.get(module.id, (None,))[0] != key:
+            ids = self._db.column("SELECT id FROM passages WHERE module = ? ORDER BY id", module.id)
+            chosen = {ids[n * len(ids) // _SAMPLE] for n in range(_SAMPLE)} if ids else ()
+            self._samples[module.id] = key, np.array(list(self.of(chosen).values()))
+        return self._samples[module.id][1]
+
     def _scan(self, view: View, module: Module, after: int) -> Block:
-        key = (module.version, after, view.scope, view.any_frame)
+        key = (module, after, view.scope, view.any_frame, module.version and self._db.meta("drafts"))
         cached = self._scans.get(module.id)
         if not cached or cached[0] != key:
             seen, args = visible(view)
@@ -77,8 +88,8 @@ class Vectors:
         return cached[1]
 
     def _size(self, module: Module) -> int:
-        if self._sizes.get(module.id, (-1, 0))[0] != module.version:
-            self._sizes[module.id] = module.version, self._count(module, 0)
+        if self._sizes.get(module.id, (-1, 0))[0] != module.revision:
+            self._sizes[module.id] = module.revision, self._count(module, 0)
         return self._sizes[module.id][1]
 
     def _count(self, module: Module, after: int) -> int:

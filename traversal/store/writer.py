@@ -89,6 +89,13 @@ class Writer:
         replaces: int | None = None,
     ) -> None:
         with self._db.write() as db:
+            family = self._db.value("SELECT coalesce(parent, id) FROM modules WHERE id = ?", module)
+            # A document that a split has moved stays in its part.
+            moved = (
+                "SELECT module FROM documents d INDEXED BY documents_by_name JOIN modules m ON m.id = d.module "
+                "WHERE d.name = ? AND file IS ? AND m.parent = ?"
+            )
+            module = self._db.value(moved, document.id, file, family) or module
             id = self._db.value(
                 "INSERT INTO documents (module, file, name, title, kind, hash, replaces) VALUES (?, ?, ?, ?, ?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET (title, kind, hash, replaces) = (?4, ?5, ?6, coalesce(?7, replaces)) "
@@ -103,14 +110,14 @@ class Writer:
             db.executemany(
                 "INSERT INTO names VALUES (?, ?, ?, ?, ?)",
                 [
-                    (id, module, kind, words.fold(name), None if kind == "path" else words.key(name))
+                    (id, family, kind, words.fold(name), None if kind == "path" else words.key(name))
                     for kind, name in dict.fromkeys(document.names)
                 ],
             )
             timeline.changed(db, self._parts(id))
-            self._put_passages(db, module, id, document, vectors)
+            self._put_passages(db, module, family, id, document, vectors)
             timeline.changed(db, self._parts(id))
-            db.execute("UPDATE modules SET version = version + 1 WHERE id = ?", (module,))
+            db.execute("UPDATE modules SET revision = revision + 1 WHERE id = ?", (module,))
 
     def _parts(self, document: int) -> list[int]:
         return self._db.column("SELECT id FROM passages WHERE document = ?", document)
@@ -124,7 +131,13 @@ class Writer:
         return position, *(str(value) if isinstance(value, date) else value for value in values)
 
     def _put_passages(
-        self, db: sqlite3.Connection, module: int, id: int, document: Document, vectors: Mapping[str, bytes]
+        self,
+        db: sqlite3.Connection,
+        module: int,
+        family: int,
+        id: int,
+        document: Document,
+        vectors: Mapping[str, bytes],
     ) -> None:
         """A passage that an edit left alone keeps its id, and so its place in saved runs."""
         old: dict[tuple[bytes, str], list[int]] = {}
@@ -149,7 +162,7 @@ class Writer:
             db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(passage, a) for a in cut.anchors])
             for link in cut.links:
                 target = words.fold(link.target)
-                row = (passage, module, target, target.rpartition("/")[2], link.fragment, link.label)
+                row = (passage, family, target, target.rpartition("/")[2], link.fragment, link.label)
                 db.execute("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", row)
         self._drop_passages(db, module, [passage for left in old.values() for passage in left])
 
@@ -168,7 +181,7 @@ class Writer:
             for module in self._db.column(f"SELECT DISTINCT module FROM documents WHERE id {IN}", ids):
                 sql = f"SELECT id FROM passages WHERE document {IN} AND +module = ?"
                 self._drop_passages(db, module, self._db.column(sql, ids, module))
-                db.execute("UPDATE modules SET version = version + 1 WHERE id = ?", (module,))
+                db.execute("UPDATE modules SET revision = revision + 1 WHERE id = ?", (module,))
             return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,)).rowcount
 
     def alias(self, document: int, name: str, keep: bool) -> None:
@@ -177,8 +190,11 @@ class Writer:
             row = document, words.fold(name), words.key(name)
             db.execute("DELETE FROM names WHERE (document, name, key, kind) = (?, ?, ?, 'given')", row)
             if keep:
-                db.execute("INSERT INTO names SELECT id, module, 'given', ?2, ?3 FROM documents WHERE id = ?1", row)
-            sql = "UPDATE modules SET version = version + 1 WHERE id = (SELECT module FROM documents WHERE id = ?)"
+                family = (
+                    "SELECT coalesce(parent, m.id) FROM documents d JOIN modules m ON m.id = module WHERE d.id = ?1"
+                )
+                db.execute(f"INSERT INTO names VALUES (?1, ({family}), 'given', ?2, ?3)", row)
+            sql = "UPDATE modules SET revision = revision + 1 WHERE id = (SELECT module FROM documents WHERE id = ?)"
             db.execute(sql, (document,))
 
     def keep_only(self, file: int, names: Iterable[str]) -> int:
@@ -195,14 +211,19 @@ class Writer:
             db.execute(f"DELETE FROM files WHERE id {IN}", (ids,))
             return dropped
 
-    def drop_root(self, root: Root) -> int:
+    def drop_root(self, root: Root, keep_module: bool = False) -> int:
+        """A module that only existed for this root goes with it."""
         with self._db.write() as db:
             dropped = self.drop_files(self._db.column("SELECT id FROM files WHERE root = ?", root.id))
             db.execute("DELETE FROM roots WHERE id = ?", (root.id,))
-            in_use = "SELECT 1 FROM roots WHERE module = ?1 UNION SELECT 1 FROM passages WHERE module = ?1 LIMIT 1"
-            if not self._db.value(in_use, root.module):
-                keywords.drop(db, root.module)
-                db.execute("DELETE FROM modules WHERE id = ?", (root.module,))
+            unused = (
+                "SELECT id FROM modules m WHERE ?1 IN (id, parent) AND NOT EXISTS (SELECT 1 FROM modules k "
+                "WHERE ?1 IN (k.id, k.parent) AND (k.id = ?1 AND k.policy IS NOT NULL "
+                "OR k.id IN (SELECT module FROM roots) OR EXISTS (SELECT 1 FROM passages WHERE module = k.id))) ORDER BY id DESC"
+            )
+            for module in [] if keep_module else self._db.column(unused, root.module):
+                keywords.drop(db, module)
+                db.execute("DELETE FROM modules WHERE id = ?", (module,))
             return dropped
 
     def purge(self) -> bool:
@@ -252,7 +273,7 @@ class Writer:
                 db.execute("DROP TABLE next_vectors")
                 for id, text in self._db.rows("SELECT id, text FROM derived"):
                     db.execute("UPDATE derived SET vector = ? WHERE id = ?", (made.get(id) or embed([text])[0], id))
-                db.execute("UPDATE modules SET version = version + 1")
+                db.execute("UPDATE modules SET revision = revision + 1")
                 self._db.set_meta("embedder", name)
                 self.outdate_index()
                 return count

@@ -43,6 +43,14 @@ class Searched(_Event):
     found: list[int]
 
 
+class Consulted(_Event):
+    kind: Literal["consulted"] = "consulted"
+    modules: dict[str, str]
+    """Each with the reason: routed, fallback, follow-up, search or link."""
+    of: int
+    """Modules in scope."""
+
+
 class Loaded(_Event):
     kind: Literal["loaded"] = "loaded"
     passage: int
@@ -107,7 +115,7 @@ class Finished(_Event):
 
 
 Event = Annotated[
-    Started | Searched | Loaded | Queried | Ranked | Noted | Unloaded | Refusal | Called | Finished,
+    Started | Searched | Consulted | Loaded | Queried | Ranked | Noted | Unloaded | Refusal | Called | Finished,
     Field(discriminator="kind"),
 ]
 

@@ -69,7 +69,7 @@ def _saved(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> Derived:
     body = outcome.model_dump(include={"answer", "inferred", "evidence", "chance", "signals"}) | {
         "reasoning": [f"{child.question} {child.outcome.answer}" for child in agent.children if child.outcome.answer],
         "scope": view.scope,
-        "newest": run.corpus.newest,
+        "newest": run.newest,
     }
     [first] = run.corpus.passages(sources[:1])
     key = f"{view.scope} {words.key(agent.question)}"

@@ -11,7 +11,7 @@ from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
 from traversal.measures.scores import f1
 from traversal.models.local import Reader
-from traversal.search import names, recall
+from traversal.search import names, recall, routing
 from traversal.search.frontier import Frontier
 from traversal.store.derived import Derived
 
@@ -56,7 +56,9 @@ class Answering:
         return self._chain(plan) if plan else self._read()
 
     def _plan(self) -> Chain | Several | None:
-        parsed = grammar.Parsed(self._question, names.titles(self._run.corpus, self._question))
+        corpus = self._run.corpus
+        searched = corpus.narrowed(module for module in corpus.scope.modules if module.id in self._agent.leads.modules)
+        parsed = grammar.Parsed(self._question, names.titles(searched, self._question))
         if not grammar.wants_explanation(self._question) and (several := parsed.several()):
             return several
         if kinship := parsed.kinship():
@@ -86,9 +88,10 @@ class Answering:
 
     def _saved(self, question: str) -> Derived | None:
         """It stands in for a sub-agent only while no passage in view is newer."""
-        corpus = self._run.corpus
+        corpus = self._run.corpus.narrowed(routing.route(self._run.corpus, question))
+        newest = corpus.store.catalog.newest(corpus.view)
         found = corpus.store.derived.get(recalled.id for recalled in recall.recall(corpus, question) if recalled.close)
-        return next((s for s in found if recall.is_same(question, s.text) and corpus.newest <= s.body["newest"]), None)
+        return next((s for s in found if recall.is_same(question, s.text) and newest <= s.body["newest"]), None)
 
     def _chain(self, plan: Chain) -> list[Action]:
         inner, actions = self._ask(plan.inner, share=0.5)

@@ -79,11 +79,8 @@ class Desk:
 
     def _when(self, found: Found) -> Finding | None:
         """An episode's own date answers "when", or else what "yesterday" meant on that date."""
-        if (
-            not _WHEN.match(self._question)
-            or (re.search(r"\d{4}", found.answer)
-            and found.quote
-            and found.answer in found.quote.text)
+        if not _WHEN.match(self._question) or (
+            re.search(r"\d{4}", found.answer) and found.quote and found.answer in found.quote.text
         ):
             return None
         passage = found.quote.passage if found.quote else self._readable()[0]
