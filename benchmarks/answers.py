@@ -14,26 +14,33 @@ import numpy as np
 import sets
 from learn import learn
 
-from traversal import Memory
+from traversal import Budget, Memory
 from traversal.agent.local import trust
 from traversal.agent.local.answering import Answering
 from traversal.evaluation.report import RIGHT
 from traversal.measures.scores import f1, interval
 
+KINDS = ("chain", "several", "verdict")
+FAULTS = (
+    "read silence",
+    "unresolved",
+    "lacks name",
+    "lacks number",
+    "repeats question",
+    "answer length",
+    "question length",
+)
+
 
 @contextlib.contextmanager
 def without_last_support(name, questions):
-    copy = sets.CACHE / f"{name}-removed"
-    shutil.rmtree(copy, ignore_errors=True)
-    shutil.copytree(sets.CACHE / name, copy)
-    with Memory(copy) as memory:
+    with sets.scratch(name) as folder, Memory(folder / "store") as memory:
         store = memory._parts.store
         store.writer.drop_documents([id for q in questions for id, *_ in store.catalog.find(q.support[-1], "")])
         yield memory
-    shutil.rmtree(copy)
 
 
-def ask(memory, questions):
+def ask(memory, questions, **options):
     """Each question with its result, and what each agent's answer rested on."""
     real, findings, asked = Answering._answer, {}, []
 
@@ -44,7 +51,7 @@ def ask(memory, questions):
     with sets.remembering(), mock.patch.object(Answering, "_answer", noting):
         for question in questions:
             findings.clear()
-            asked.append((question, memory.ask(question.question, learn=False, sync=False), dict(findings)))
+            asked.append((question, memory.ask(question.question, learn=False, sync=False, **options), dict(findings)))
     return asked
 
 
@@ -73,9 +80,8 @@ def show(name, asked):
     scores = [f1(result.answer, question.answers) for question, result, _ in asked if question.answers]
     sure = [f1(r.answer, q.answers) >= RIGHT for q, r, _ in asked if r.status == "answered"]
     silent = np.mean([result.status == "not_found" for _, result, _ in asked])
-    low, high = interval(scores)
     print(
-        f"{name}: F1 {100 * np.mean(scores):.1f} ({100 * low:.0f}–{100 * high:.0f}) of {len(scores)}; answered "
+        f"{name}: F1 {sets.percent(scores)} of {len(scores)}; answered "
         f"{len(sure) / len(asked):.0%}, of which right {sum(sure) / max(1, len(sure)):.0%}; not found {silent:.0%}",
         flush=True,
     )
@@ -92,9 +98,11 @@ def examples(asked):
 
 def fit(asked):
     signals, labels = zip(*examples(asked), strict=True)
-    names = sorted({name for row in signals for name in row} - {"doubt"})
+    names = sorted({name for row in signals for name in row} - {"doubt", "settled"})
     rows = np.array([[row.get(name, 0) for name in names] for row in signals], float)
-    return learn(names, rows, np.array(labels, float), np.ones(len(rows)), units=0, steps=2000, decay=2e-3)
+    # A few hundred questions are too few to trust a weight that points against common sense.
+    signs = np.array([0 if name in KINDS else -1 if name in FAULTS else 1 for name in names])
+    return learn(names, rows, np.array(labels, float), np.ones(len(rows)), 0, steps=2000, decay=1e-3, signs=signs)
 
 
 if __name__ == "__main__":
@@ -105,3 +113,7 @@ if __name__ == "__main__":
     asked = gather(args.part, args.count, args.count // 4, args.count // 4 if args.part == "fit" else None)
     if args.part == "fit":
         fit(asked).save(trust.WEIGHTS)
+    else:
+        with sets.memory("2wiki") as memory:
+            alone = ask(memory, sets.questions("2wiki", "test")[: args.count], budget=Budget(depth=0))
+        show("2wiki, no sub-agents", alone)

@@ -2,12 +2,13 @@
 
 Walks the `fit` questions with the current weights, labels every lead met on the way as needed or not, and
 fits a new network to those rows from a random start. A third of the questions are asked in lower case.
-`--check` instead fits once without each set and reports the recall on that set.
+`--check` instead fits without one kind of set at a time, and reports the recall on it.
 """
 
 import argparse
 import functools
 import pickle
+from unittest import mock
 
 import numpy as np
 import sets
@@ -15,7 +16,7 @@ from learn import learn
 
 from traversal.agent.roles import role
 from traversal.bundled import Bundle
-from traversal.search import frontier, network
+from traversal.search import frontier, network, walking
 from traversal.search.leads import Leads
 
 UNITS = 24
@@ -33,17 +34,11 @@ class Watched(frontier.Frontier):
         return self.tables[-1][0]
 
 
-def walk(corpus, question, weights, pairs=None, early=True):
-    root = role(Bundle(), "root")
-    seed, *loads = pairs or (root.seed_pairs, *root.load_pairs)
-    leads = Leads(question=question)
-    walked = Watched(corpus, leads, weights)
-    walked.seed(seed)
-    for count in loads:
-        if not walked.best() or (early and walked.is_spent(len(loads))):
-            break
-        walked.expand(walked.best()[0], count)
-    return corpus.passages([*leads.loaded, *walked.best()[:10]]), walked.tables
+def walk(corpus, question, weights=None, loads=None, kind=Watched):
+    """The hits that `retrieve` would give, and the tables that were scored on the way."""
+    root, leads = role(Bundle(), "root"), Leads(question=question)
+    walking.walk(walked := kind(corpus, leads, weights), root.seed_pairs, root.load_pairs[:loads])
+    return corpus.passages([*leads.loaded, *walked.best()[:15]]), walked.tables
 
 
 def examples(corpus, question, tables):
@@ -69,7 +64,9 @@ def gather(name, weights):
         for number, question in enumerate([q for q in sets.questions(name, "fit") if q.answers][:120]):
             corpus = new_corpus(question)
             text = question.question.lower() if number % 3 == 2 else question.question
-            hits, tables = walk(corpus, text, weights, early=number % 2)
+            # Half of the walks go on to the end, so that the weights also learn what a finished one looks like.
+            with mock.patch.object(frontier, "_WORTH_LOADING", frontier._WORTH_LOADING * (number % 2)):
+                hits, tables = walk(corpus, text, weights)
             found.append(
                 (question.recall(hits), *map(np.concatenate, zip(*examples(corpus, question, tables), strict=True)))
             )
@@ -85,7 +82,7 @@ def fit(names, gathered, **options):
     return learn(names, rows, labels, shares, **{"units": UNITS} | options)
 
 
-def recall(name, part, weights, limit=None, change=str, **options):
+def recall(name, part, weights=None, limit=None, change=str, **options):
     with sets.corpora(name) as new_corpus:
         questions = [question for question in sets.questions(name, part) if question.answers][:limit]
         return [q.recall(walk(new_corpus(q), change(q.question), weights, **options)[0]) for q in questions]
@@ -97,9 +94,9 @@ def main():
     saved = sets.CACHE / "rows.pickle"
     if parser.parse_args().check:
         names, gathered = pickle.loads(saved.read_bytes())
-        for group in (*([name] for name in (*sets.QA, "locomo")), sets.FOLDERS):
+        for group in (["2wiki"], ["musique"], sets.FOLDERS):
             weights = fit(names, {name: found for name, found in gathered.items() if name not in group})
-            scores = [score for name in group for score in recall(name, "test", weights, 80)]
+            scores = [score for name in group for score in recall(name, "test", weights, 60)]
             print(f"fitted without {', '.join(group)}: {100 * np.mean(scores):.1f} of {len(scores)}", flush=True)
         return
     gathered = {}

@@ -5,7 +5,8 @@ import numpy as np
 from traversal.search.network import Network
 
 
-def learn(names, signals, labels, weights, units, steps=6000, decay=1e-4):
+def learn(names, signals, labels, weights, units, steps=6000, decay=1e-4, signs=0):
+    """`signs` holds the direct weight of each signal above (1) or below (-1) zero."""
     random = np.random.default_rng(0)
     hidden = random.normal(0, 0.2, (len(names) + 1, units))
     output = np.concatenate([random.normal(0, 0.2, units), np.zeros(len(names) + 1)])
@@ -23,4 +24,5 @@ def learn(names, signals, labels, weights, units, steps=6000, decay=1e-4):
             moment[1] = 0.999 * moment[1] + 0.001 * slope**2
             size = 0.02 * (1 - step / steps) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
             values -= size * moment[0] / (np.sqrt(moment[1]) + 1e-8)
+        output[units:-1] *= output[units:-1] * signs >= 0
     return Network(list(names), hidden, output)

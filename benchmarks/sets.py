@@ -9,14 +9,17 @@ import functools
 import hashlib
 import os
 import pickle
+import shutil
 import tempfile
+import time
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
 from traversal import Memory
-from traversal.documents import View
+from traversal.documents import View, searchable
+from traversal.measures.scores import interval
 from traversal.evaluation.running import add
 from traversal.evaluation.sets import QuestionSet, read_set
 from traversal.models import local
@@ -118,3 +121,54 @@ def corpora(name):
             return parts.corpus(view)
 
         yield corpus
+
+
+@contextlib.contextmanager
+def reusing_vectors(*names):
+    """Passages of these sets are not embedded again when they are added to another store."""
+    known = {}
+    for name in names:
+        with memory(name) as opened:
+            sql = (
+                "SELECT title, heading, context, body, vector FROM passages p "
+                "JOIN documents d ON d.id = document JOIN vectors ON passage = p.id"
+            )
+            for *parts, vector in opened._parts.store.database.stream(sql):
+                known[searchable(*parts)] = np.frombuffer(vector, np.float32)
+    real = local.LocalEmbedder.embed
+
+    def embed(self, texts):
+        return np.array([known[text] if text in known else real(self, [text])[0] for text in texts])
+
+    with mock.patch.object(local.LocalEmbedder, "embed", embed):
+        yield
+
+
+@contextlib.contextmanager
+def scratch(copy_of=None):
+    """A folder for a store that is thrown away."""
+    with tempfile.TemporaryDirectory() as folder:
+        if copy_of:
+            memory(copy_of).close()
+            shutil.copytree(CACHE / copy_of, Path(folder) / "store")
+        yield Path(folder)
+
+
+def random_vectors():
+    """For benchmarks of size. Like real embeddings, they have far fewer dimensions than numbers."""
+    dice = np.random.default_rng(0)
+    basis = dice.normal(size=(24, 384))
+    return mock.patch.object(
+        local.LocalEmbedder, "embed", lambda _, texts: local.unit(dice.normal(size=(len(texts), 24)) @ basis)
+    )
+
+
+def seconds(work, *args, **options):
+    start = time.perf_counter()
+    work(*args, **options)
+    return time.perf_counter() - start
+
+
+def percent(values):
+    low, high = interval(values)
+    return f"{100 * np.mean(values):.1f} ({100 * low:.0f}–{100 * high:.0f})"

@@ -210,7 +210,7 @@ def test_a_compression_that_regresses_too_far_is_refused(garden):
     garden.set_policy("garden", max_regression=0.1)
     whole, report = found(garden), garden.compress("garden", 0.1, probes=4)
     assert (report.applied, found(garden), garden.modules()[1].versions) == (False, whole, [])
-    assert "over the module's limit of 10%" in report.refused and "no longer finds" in report.changes[0].change
+    assert "over the module's limit of 10%" in report.refused and "no longer finds" in report.changes[-1].change
 
 
 @pytest.mark.parametrize("chat", [False, True])

@@ -8,7 +8,7 @@ from traversal.agent.actions import Action
 from traversal.agent.queue import Queue
 from traversal.budget.limits import Limit
 from traversal.documents import Passage
-from traversal.search.leads import Leads
+from traversal.search.leads import Lead, Leads
 from traversal.trace.events import Status
 
 
@@ -90,6 +90,10 @@ class Agent(BaseModel):
     def new(cls, id: str, question: str, parent: "Agent | None" = None) -> "Agent":
         above = [*parent.above, parent.question] if parent else []
         leads = Leads(question=question)
+        # Its workspace starts clean, but what the parent found worth loading is worth a look.
+        for found in parent.leads.loaded if parent else ():
+            chance = parent.leads.all[found].chance if parent else 0
+            leads.all[found] = Lead(hint=0.2 * chance, hinted_by="from the parent")
         return cls(id=id, parent=parent.id if parent else None, question=question, above=above, leads=leads)
 
     def keep(self, evidence: Evidence) -> bool:

@@ -212,7 +212,7 @@ class Frontier:
             if source is not None:
                 edge = strongest([edge for edge in lead.edges if edge.source == source])
                 lead.via = f"{edge.way}: {edge.name}" if edge.name else edge.way
-            if lead.hint > chance / 2 or (lead.hint and not lead.edges and lead.vector_place is None):
+            if lead.hint > chance / 2 or (lead.hint and not (lead.edges or lead.seeded)):
                 lead.via = lead.hinted_by
         for id, known in self._corpus.know(self.best()).items():
             leads.all[id].chance *= self.precedence.factor(known.passage)

@@ -48,6 +48,10 @@ class Lead(BaseModel):
     """A passage that says much the same for a time or frame that fits the question better."""
 
     @property
+    def seeded(self) -> bool:
+        return bool(self.named) or (self.vector_place, self.keyword_place, self.clause_place) != (None,) * 3
+
+    @property
     def judged(self) -> bool:
         return self.fit is not None or bool(self.fits)
 

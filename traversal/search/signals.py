@@ -1,5 +1,6 @@
 """Each lead as numbers: how it fits the question, what it adds to the loaded passages, how it was reached."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable
@@ -21,6 +22,7 @@ Columns = dict[str, Array]
 WAYS: tuple[Way, ...] = get_args(Way)
 
 _WANTS_NUMBER = re.compile(r"\b(when|how (many|much|old|long)|year|date|version|older|newer|first|earlier)\b", re.I)
+_SOURCE = ("reached", *(f"source {x}" for x in ("chance", "first", "last", "reached", "named", "followed")))
 _PATH = (
     *("open near", "open covers", "open filled", "hop near", "told covers", "source alike", "source leaves"),
     *("title in source", "name in title", "name words", "name told", "cue", "marked", "edge place", "edges"),
@@ -71,7 +73,7 @@ class Measure:
 
     def _weights(self, known: Known) -> dict[str, float]:
         module = self._corpus.module(known.passage)
-        return self._once(module.id, lambda: self._corpus.weights(module, self._asked))
+        return self._once(("weights", module.id), lambda: self._corpus.weights(module, self._asked))
 
     def _share(self, known: Known, terms: frozenset[str]) -> float:
         return sum(weight for term, weight in self._weights(known).items() if term in terms)
@@ -84,8 +86,7 @@ class Measure:
             if known.twin not in twins:
                 twins.add(known.twin)
                 sources = list(dict.fromkeys(edge.source for edge in lead.edges if edge.source in self._known))
-                seeded = lead.named or (lead.vector_place, lead.keyword_place, lead.clause_place) != (None,) * 3
-                rows += [(id, source) for source in ([None, *sources] if seeded or not sources else sources)]
+                rows += [(id, source) for source in ([None, *sources] if lead.seeded or not sources else sources)]
         if not rows:
             return Table([], {})
         own, of_row = self._leads_alone(), [self._index[id] for id, _ in rows]
@@ -111,7 +112,7 @@ class Measure:
 
     def _leads_alone(self) -> Columns:
         question, known, leads = self._leads.question, list(self._known.values()), self._all
-        fixed = [self._once(k.passage.id, lambda k=k: self._fixed(k)) for k in known]  # type: ignore[misc]
+        fixed = [self._once(k.passage.id, functools.partial(self._fixed, k)) for k in known]
         self._weighed, self._holds, alone = (np.array(part) for part in zip(*fixed, strict=True))
         self._vectors = np.array([k.vector for k in known], float)
         near = self._vectors @ self._corpus.embed(question)
@@ -207,7 +208,6 @@ class Measure:
         for lead in self._all:
             for source, fit in lead.fits.items():
                 best_fits[source] = max(fit, best_fits.get(source, -math.inf))
-        names = ("reached", "source chance", "source first", "source last", "source reached", "source named")
         origins = {
             id: [
                 *(1, by.chance, id == leads.loaded[0], id == leads.loaded[-1], by.source is not None, by.named_rarity),
@@ -216,14 +216,14 @@ class Measure:
             for id in leads.loaded
             if (by := leads.all[id])
         }
-        names = (*names, "source followed", "open judged", "open fit", "open gap", *_PATH)  # type: ignore[assignment]
+        names = (*_SOURCE, "open judged", "open fit", "open gap", *_PATH)
         table = np.zeros((len(rows), len(names)))
         for row, (id, origin) in enumerate(rows):
             if origin is not None:
                 found = leads.all[id].fits.get(origin)
                 judged = (0, 0, 0) if found is None else (1, found / 10, (found - best_fits[origin]) / 10)
                 key = id, origin, leads.hops[origin].open_part, leads.hops[origin].query
-                path = self._once(key, lambda id=id, origin=origin: self._path(id, origin))  # type: ignore[misc]
+                path = self._once(key, functools.partial(self._path, id, origin))
                 table[row] = [*origins[origin], *judged, *path]
         return dict(zip(names, table.T, strict=True))
 

@@ -29,7 +29,8 @@ def _amount(text: str) -> tuple[float, ...] | None:
 
 def _alike(a: str, b: str) -> bool:
     """Four letters are enough to match "Italy" with "Italian"."""
-    return bool({term[:4] for term in words.terms(a)} & {term[:4] for term in words.terms(b)})
+    first, second = (" ".join(lexicon.COUNTRIES.get(word, word) for word in words.words(text)) for text in (a, b))
+    return bool({term[:4] for term in words.terms(first)} & {term[:4] for term in words.terms(second)} - {"unit"})
 
 
 def combine(plan: Several, a: str, b: str) -> str | None:

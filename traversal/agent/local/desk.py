@@ -18,7 +18,7 @@ from traversal.search.leads import Leads
 from traversal.search.precedence import Precedence
 
 _READ_WORDS = 330
-_WORTH_READING = 0.05
+_WORTH_READING = 0.1
 _SHORT = 40
 """Words. A passage this short is quick to read on its own."""
 _WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
@@ -180,7 +180,9 @@ class Desk:
                 continue
             if not (newer or equal) or (loses and not precedence.only_newer(cited, passage)):
                 continue
-            if self._fit(passage) < min(self._fit(cited) - 6, 0) or passage in (q.passage for q in finding.quotes):
+            if self._fit(passage) < (-7 if newer else min(self._fit(cited) - 6, -3)) or passage in (
+                q.passage for q in finding.quotes
+            ):
                 continue
             rival = self._ask([passage])
             if (

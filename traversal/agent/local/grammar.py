@@ -23,8 +23,10 @@ _THING = rf"(?:the )?(?:{_WORD} ){{0,3}}{_NAME}"
 _KIN = _either(list(lexicon.KINSHIP))
 
 _POSSESSED = re.compile(
-    rf"{_NAME}['’]s? (?P<head>(?:(?:\w+(?:al|est|er)|first|second|third) (?={_either(lexicon.PEOPLE)}|{_KIN}))?{_WORD})"
-    rf"(?: of {_WORD}(?! {_NAME}))?",
+    rf"{_NAME}['’]s? (?P<head>(?:(?:\w+(?:al|est|er)|first|second|third) (?={_either(lexicon.PEOPLE)}|{_KIN}))?{_WORD}"
+    # More nouns belong to it ("record label"); a verb does not ("father die").
+    rf"(?: (?!{_PARTICIPLE}){_WORD}(?= (?:{_AUX}|and\b|{_PARTICIPLE}|{_WORD}$)))?)"
+    rf"(?: of {_WORD}(?! {_NAME}))?(?! ?{_NAME})",
     re.I,
 )
 _OF = re.compile(rf"\bthe (?P<head>(?:{_WORD} ){{0,2}}{_WORD}) of {_THING}(?!['’]s)", re.I)
@@ -38,6 +40,7 @@ _OPENING = re.compile(
     rf"(?:{_PREPOSITION} )?(?:who|whom|what|which|where|when|how|why)\b(?: {_WORD}){{0,4}} ({_AUX}) $", re.I
 )
 _PAIR = re.compile(rf"(?P<a>{_NAME}),? (?P<joint>or|and) (?P<b>{_THING})", re.I)
+_REPEATED = re.compile(rf"((?:the )?{_WORD} of (?:{_WORD} )?)({_NAME}) and \1", re.I)
 _OPTIONS = re.compile(r"[,:] (?P<a>[^,:]+?),? (?P<joint>or) (?P<b>[^,:]+)$", re.I)
 _QUOTED = re.compile(r'["“`][^"“”`]{2,80}["”`]')
 _GAP = "\ue100"
@@ -79,6 +82,12 @@ def ask_for(description: str, head: str) -> str:
     return f"{'Who' if person else 'What'} is {description}?"
 
 
+def _is_name_or_verb(match: re.Match[str], with_of: bool) -> bool:
+    """ "The village of Ash" is Ash, and "Ash's played" is a slip of the pen: neither describes something else."""
+    head = match["head"].split()[-1].lower()
+    return head in lexicon.PLACES if with_of else head.endswith("ed") or not head.isalpha() and "-" not in head
+
+
 class Parsed:
     def __init__(self, question: str, titles: Sequence[Name]) -> None:
         self._names: list[str] = []
@@ -117,7 +126,8 @@ class Parsed:
         text = self._text
         for pattern in (_POSSESSED, _OF):
             for at in range(len(text)):
-                if match := pattern.match(text, at):
+                match = pattern.match(text, at)
+                if match and not _is_name_or_verb(match, pattern is _OF):
                     yield *match.span(), ask_for(match[0], match["head"])
         for at in range(len(text)):
             if (match := _CLAUSE.match(text, at)) and (clause := self._own_part(match)):
@@ -141,7 +151,8 @@ class Parsed:
             # The main verb follows the clause's last name, or else is the sentence's last word.
             ends = rf"(?<={_NAME}) {main}(?: {_PREPOSITION}[^\ue000-\ue0ff]*)?$| (?:{main}(?: {_PREPOSITION})?|from)$"
             kept = re.sub(ends, "", clause)
-            clause = kept if re.search(rf"\b{_WORD}", kept) else clause
+            unfinished = re.search(rf"(?:\b(?:{_AUX}|be|been)|ly)$", kept) or not re.search(rf"\b{_WORD}", kept)
+            clause = clause if unfinished else kept
         elif not re.search(r"\b(who|whom|what|which|where|when|how)\b", before, re.I):
             cut = re.search(
                 rf"(?<={_NAME}) (?:{_AUX}|{_PARTICIPLE}|{_WORD}s\b)|(?<=\S) (?:is|was|has|had)\b", clause[1:]
@@ -152,7 +163,7 @@ class Parsed:
         return clause if len(clause.split()) > 1 else ""
 
     def several(self) -> Several | None:
-        text = self._text
+        text = _REPEATED.sub(r"\1\2 and ", self._text)
         if not (pair := _OPTIONS.search(text) or _PAIR.search(text)):
             return None
         options = self._plain(pair["a"]), self._plain(pair["b"])

@@ -19,6 +19,16 @@ PEOPLE = _words(
     "father parent brother sister sibling uncle aunt nephew niece cousin heir friend partner pupil student "
     "apprentice head chief captain president boss colleague"
 )
+PLACES = _words("village town city state province county island kingdom region district municipality suburb")
+"""Followed by "of" and a name, these are the thing named."""
+COUNTRIES = {
+    "america": "united states",
+    **dict.fromkeys(("american", "usa", "us"), "united states"),
+    **dict.fromkeys(("british", "english", "scottish", "welsh", "england", "scotland", "uk"), "united kingdom"),
+    **{"french": "france", "dutch": "netherlands", "danish": "denmark", "spanish": "spain", "polish": "poland"},
+    **{"irish": "ireland", "swiss": "switzerland", "greek": "greece", "finnish": "finland", "soviet": "russia"},
+}
+"""Names of a country and its people that do not start alike."""
 PEOPLE_ENDINGS = ("er", "or", "ist", "ian", "man", "ess")
 
 KINSHIP = {

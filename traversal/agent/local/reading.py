@@ -10,6 +10,7 @@ from traversal.documents import Passage
 from traversal.models.local import Reader, Reading
 
 _SILENT = "unanswerable"
+_WHEN = re.compile(r"\W*(when|(in )?(what|which) year)\b", re.I)
 _COMMENT = re.compile(r"<!--.*?-->|%%.*?%%")
 
 
@@ -70,6 +71,14 @@ def _gist(text: str) -> str:
     return words.key(text).removeprefix("the ").removeprefix("a ")
 
 
+def _suits(question: str, answer: str) -> float:
+    """Low for the wrong kind of thing: a date for "where", no number for "when", or the question's own words."""
+    has_number = bool(re.search(r"\d", answer))
+    wrong = has_number if re.match(r"\W*(where|who)\b", question, re.I) else _WHEN.match(question) and not has_number
+    repeats = words.term_set(answer) <= words.term_set(question) and not re.search(r"\bor\b", question)
+    return 0.1 if wrong or repeats else 1
+
+
 def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Passage], prompt: str = "read") -> Found:
     """The likeliest of the reader's answers that stands in a passage."""
     texts = [_shown(passage) for passage in passages]
@@ -79,7 +88,7 @@ def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Pas
         chances[_gist(reading.text)] = chances.get(_gist(reading.text), 0) + reading.chance
     silence = chances.pop(_SILENT, 0)
     merged = (Reading(r.text, chances[_gist(r.text)]) for r in readings if _gist(r.text) in chances)
-    answers = sorted(merged, key=lambda reading: -reading.chance) or [Reading("", 0)]
+    answers = sorted(merged, key=lambda r: -r.chance * _suits(question, r.text)) or [Reading("", 0)]
     asked = set(words.terms(question))
     for reading in answers if prompt == "read" else ():
         pattern = _loosely(reading.text)

@@ -9,8 +9,9 @@ from traversal.agent.state import Outcome
 from traversal.search import network
 
 WEIGHTS = Path(__file__).with_name("trust.json")
-SURE = 0.7
-_HOPELESS = 0.06
+SURE = 0.62
+_HOPELESS = 0.12
+_SILENT = 0.85
 _HIGHER_IS_BETTER = ("read", "lead", "fit", "quote fit", "quote covers", "named")
 
 
@@ -30,8 +31,9 @@ def weakest(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
 
 def can_build_on(outcome: Outcome) -> bool:
     """Whether a sub-answer is good enough to put into the next question."""
-    return bool(outcome.answer) and outcome.status != "failed" and len((outcome.answer or "").split()) <= 12
+    said = (outcome.answer or "").split()
+    return outcome.status != "failed" and 0 < len(said) <= 8 and said[0] not in ("a", "an")
 
 
 def is_silence(signals: Mapping[str, float], chance: float) -> bool:
-    return bool(signals) and chance < _HOPELESS
+    return chance < _HOPELESS or (signals.get("read silence", 0) > _SILENT and chance < SURE)

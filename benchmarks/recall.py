@@ -1,0 +1,100 @@
+"""Recall on the questions that nothing was fitted on: `python benchmarks/recall.py [--count N] [--ablate]`."""
+
+import argparse
+from unittest import mock
+
+import fit
+import numpy as np
+import sets
+
+from traversal.search import frontier, neighbours
+
+GROUPS = {name: [(name, "test")] for name in (*sets.QA, "locomo")}
+GROUPS |= {f"folders, {part}": [(name, part) for name in sets.FOLDERS] for part in ("test", "held-out")}
+
+
+class InArrivalOrder(fit.Watched):
+    """Breadth first: the first hit, then its neighbours as they were found."""
+
+    def best(self):
+        leads, waiting = self._leads, super().best()
+        order = {id: place for place, id in enumerate(leads.all)}
+        return sorted(waiting, key=lambda id: (not leads.all[id].edges, order[id])) if leads.loaded else waiting
+
+
+def measure(group, count, find):
+    """Each question with its recall."""
+    found = []
+    for name, part in GROUPS[group]:
+        questions = [question for question in sets.questions(name, part) if question.answers]
+        with sets.corpora(name) as corpus:
+            step = max(1, len(questions) // count) if name == "locomo" else 1
+            found += [(q, q.recall(find(corpus(q), q.question))) for q in questions[::step][:count]]
+    return found
+
+
+def flat(corpus, question):
+    return corpus.passages(id for id, _ in frontier.flat(corpus, question, 15))
+
+
+def vectors(corpus, question):
+    return corpus.passages(corpus.by_vector(corpus.embed(question), 15))
+
+
+def walk(change=str, **options):
+    return lambda corpus, question: fit.walk(corpus, change(question), **options)[0]
+
+
+def mean(found, type=None):
+    return f"{100 * np.mean([recall for question, recall in found if type in (None, question.type)]):.1f}"
+
+
+def table(count):
+    singles = {"flat": [], "walk": []}
+    for group in GROUPS:
+        found = {"vectors": measure(group, count, vectors), "flat": measure(group, count, flat)}
+        found["walk"] = measure(group, count, walk())
+        for way in singles if group.startswith("folders") else ():
+            singles[way] += found[way]
+        walked = sets.percent([recall for _, recall in found["walk"]])
+        print(
+            f"{group} ({len(found['walk'])}): vectors {mean(found['vectors'])}, flat {mean(found['flat'])}, walk {walked}",
+            flush=True,
+        )
+    print("single-hop folder questions:", {way: mean(found, "single") for way, found in singles.items()})
+    for group in (*sets.WIKI, "folders, test"):
+        print(
+            f"{group}: as written {mean(measure(group, 50, walk()))}, lower case {mean(measure(group, 50, walk(str.lower)))}",
+            flush=True,
+        )
+
+
+def without(*ways):
+    return mock.patch.multiple(neighbours.Neighbours, **dict.fromkeys(ways, lambda _: iter(())))
+
+
+def ablate(count):
+    groups = ("2wiki", "musique", "folders, held-out")
+
+    def row(name, find):
+        print(f"{name}:", {group: mean(measure(group, count, find)) for group in groups}, flush=True)
+
+    for loads in (4, 2, 1, 0):
+        row(f"{loads + 1} steps", walk(loads=loads))
+    row("queue in order of arrival", walk(kind=InArrivalOrder))
+    removed = {
+        "links, mentions and shared names": ("_links", "_backlinks", "_mentions", "_mentioned_in", "_shared"),
+        "follow-up search": ("_follow_up",),
+        "next passage and same page": ("_next", "_same_page"),
+    }
+    for name, ways in removed.items():
+        with without(*ways):
+            row(f"without {name}", walk())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=120, help="questions of each set, at most")
+    parser.add_argument("--ablate", action="store_true")
+    args = parser.parse_args()
+    (ablate if args.ablate else table)(args.count)
