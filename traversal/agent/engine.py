@@ -180,7 +180,9 @@ class Turn:
         self._step()
         self._progress |= id not in agent.leads.loaded
         self._run.record.saw([id])
-        await asyncio.to_thread(self._frontier.expand, id, self._role.pairs(len(agent.leads.loaded)))
+        # A chat model may walk on from any passage, so it is always shown the neighbours.
+        pairs = self._role.pairs(len(agent.leads.loaded)) or (0 if self._run.navigator.preloads else None)
+        await asyncio.to_thread(self._frontier.expand, id, pairs)
         agent.workspace.append(id)
         agent.queue.remove([id])
         lead, best = agent.leads.all[id], self._frontier.best()

@@ -123,16 +123,19 @@ class Frontier:
         for id in ids:
             self._hint(id, 1e-6 if by else 0, by)
 
-    def expand(self, id: int, pairs: int) -> None:
-        """Takes a lead as loaded, and its neighbours as leads."""
+    def expand(self, id: int, pairs: int | None) -> None:
+        """Takes a lead as loaded, and its neighbours as leads. With None, as at a walk's end, only the first."""
         leads = self._leads
         if id in leads.loaded:
             return
         known = self._corpus.know([id])[id]
         leads.hops[id] = self._hop(self._lead(id), known)
         self._consult([self._corpus.module(known.passage)], "link")
-        self._consult(routing.route_on(self._corpus, f"{leads.hops[id].query} {leads.hops[id].told}"), "follow-up")
         leads.loaded.append(id)
+        if pairs is None:
+            self._judge(0)
+            return
+        self._consult(routing.route_on(self._corpus, f"{leads.hops[id].query} {leads.hops[id].told}"), "follow-up")
         for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.hops[id]).all():
             if other not in leads.loaded:
                 self._lead(other).edges.append(edge)

@@ -14,11 +14,11 @@ from traversal.documents import Module
 from traversal.search import names
 from traversal.search.corpus import Corpus
 
-_WEIGHTS = np.array([1.0, 1.0, 1.0, 1.0, 10.0])
+_WEIGHTS = np.array([2.23, 0.78, 1.66, 24.54])
 """For `signals`; `benchmarks/routing.py --fit` prints them."""
-_MARGIN = 3.0
+_MARGIN = 5.0
 """A module is searched if it is at least e^-margin times as likely as the best."""
-_FOLLOW_UP_LEAD = 3.0
+_FOLLOW_UP_LEAD = 2.0
 _MOST_TERMS = 40
 
 
@@ -30,7 +30,6 @@ def signals(corpus: Corpus, module: Module, query: str) -> list[float]:
     titles = names.titles(corpus.narrowed([module], record=False), query)
     sample = corpus.store.vectors.sample(module)
     return [
-        sum(map(bool, counts.values())),
         # Beyond one passage in a hundred, a word is simply common there.
         sum(math.log1p(min(count / size, 0.01) * 2000) for count in counts.values() if count) / 3,
         sum(keywords.has(module, pair) for pair in pairs),

@@ -10,7 +10,7 @@ from traversal.store.database import IN, Database, many
 from traversal.store.scope import visible
 
 # Commoner terms cost time in proportion to the module's size and change little at the top of the list.
-_MAX_POSTINGS = 5000
+_MAX_POSTINGS = 2500
 
 
 def create(db: sqlite3.Connection, module: int) -> None:
@@ -97,7 +97,7 @@ class Keywords:
         postings = 0
         for count, term in counted[:64]:
             postings += count
-            if kept and postings > _MAX_POSTINGS:
+            if kept and postings > _MAX_POSTINGS // (3 if names else 1):
                 break
             kept.append(term)
         if not kept and not names:
@@ -110,5 +110,5 @@ class Keywords:
             f"WITH hits AS MATERIALIZED (SELECT rowid AS id, rank FROM {table} WHERE terms MATCH ? "
             f"ORDER BY rank LIMIT ?) SELECT p.id, min(rank) AS best FROM hits CROSS JOIN passages p "
             f"ON p.id = hits.id WHERE {seen} GROUP BY p.twin ORDER BY best, p.id LIMIT ?",
-            *(query, -1 if view.within or view.frame else 40 * k, *args, k),
+            *(query, -1 if view.within or view.frame else 12 * k + 50, *args, k),
         )
