@@ -25,7 +25,7 @@ def add(store, documents):
 
 
 with sets.scratch() as folder:
-    # Copies of a folder with a word changed on every line, so that no vector can be reused.
+    # Copies of a folder under other titles, so that no vector can be reused.
     for copy in range(11):
         target = folder / ("small" if copy == 0 else "large") / str(copy)
         shutil.copytree(sets.documents("logseq-docs"), target, copy_function=shutil.copyfile)
@@ -43,6 +43,7 @@ with sets.scratch() as folder:
         idle = sets.seconds(memory.sync)
         loaded = memory._parts.embedder()._engine is not None
     print(
-        f"ten times the input: {results[1][0] / results[0][0]:.1f}×; peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
+        f"ten times the input: {results[1][0] / results[0][0]:.1f}×; peak "
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
     )
     print(f"unchanged sync {idle:.2f} s, {idle / results[1][0]:.1%} of the add; model loaded: {loaded}")

@@ -7,7 +7,6 @@
 import argparse
 import contextlib
 import pickle
-import shutil
 from unittest import mock
 
 import numpy as np
@@ -18,7 +17,7 @@ from traversal import Budget, Memory
 from traversal.agent.local import trust
 from traversal.agent.local.answering import Answering
 from traversal.evaluation.report import RIGHT
-from traversal.measures.scores import f1, interval
+from traversal.measures.scores import f1
 
 KINDS = ("chain", "several", "verdict")
 FAULTS = (

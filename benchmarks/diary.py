@@ -1,4 +1,4 @@
-"""`remember` and one night's `sleep` after one year and after ten, at 20 episodes a day: `python benchmarks/diary.py`."""
+"""`remember` and a night's `sleep` after one year and ten, at 20 episodes a day: `python benchmarks/diary.py`."""
 
 import json
 import random
@@ -37,7 +37,8 @@ with sets.scratch() as folder, Memory(folder / "store", clock=lambda: now) as me
             sleeping.append(sets.seconds(memory.sleep))
         rows.append((median(remembering), median(sleeping)))
         print(
-            f"{memory.modules()[0].passages:,} episodes: remember {1000 * rows[-1][0]:.1f} ms, sleep {1000 * rows[-1][1]:.0f} ms",
+            f"{memory.modules()[0].passages:,} episodes: remember {1000 * rows[-1][0]:.1f} ms, sleep "
+            f"{1000 * rows[-1][1]:.0f} ms",
             flush=True,
         )
     print(f"remember {rows[1][0] / rows[0][0]:.2f}×, sleep {rows[1][1] / rows[0][1]:.2f}×")

@@ -1,6 +1,7 @@
 """The engine's own cost, against a scripted model that takes 1 s a reply: `python benchmarks/engine.py`."""
 
 import asyncio
+import itertools
 import resource
 import sys
 import time
@@ -51,7 +52,7 @@ with sets.scratch() as folder, Memory(folder / "store") as memory:
         one, four = (median([children(memory, count) for _ in range(4)][1:]) for count in (1, 4))
         for _ in range(2):
             calls = [at for _, kind, at in times(memory, memory.ask("Turns", **options).run) if kind == "called"]
-    turn = median(later - earlier for earlier, later in zip(calls, calls[1:], strict=False))
+    turn = median(later - earlier for earlier, later in itertools.pairwise(calls))
     print(f"four children take {four / one:.2f}× one; all but the model's second is {1 - 1 / turn:.1%} of a turn")
     took = sets.seconds(asyncio.run, fifty(memory))
     print(f"50 questions at once: {took:.1f} s, peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")

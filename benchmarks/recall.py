@@ -58,13 +58,15 @@ def table(count):
             singles[way] += found[way]
         walked = sets.percent([recall for _, recall in found["walk"]])
         print(
-            f"{group} ({len(found['walk'])}): vectors {mean(found['vectors'])}, flat {mean(found['flat'])}, walk {walked}",
+            f"{group} ({len(found['walk'])}): vectors {mean(found['vectors'])}, flat {mean(found['flat'])}, walk "
+            f"{walked}",
             flush=True,
         )
     print("single-hop folder questions:", {way: mean(found, "single") for way, found in singles.items()})
     for group in (*sets.WIKI, "folders, test"):
         print(
-            f"{group}: as written {mean(measure(group, 50, walk()))}, lower case {mean(measure(group, 50, walk(str.lower)))}",
+            f"{group}: as written {mean(measure(group, 50, walk()))}, lower case "
+            f"{mean(measure(group, 50, walk(str.lower)))}",
             flush=True,
         )
 

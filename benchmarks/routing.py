@@ -54,7 +54,8 @@ def compare(title, memory, questions):
             rows.append([*recalls, len(sparse.consulted)])
     routed, every, consulted = np.mean(rows, 0)
     print(
-        f"{title} ({len(rows)}): {consulted:.2f} modules a query; recall {100 * routed:.1f}, searching all {100 * every:.1f}",
+        f"{title} ({len(rows)}): {consulted:.2f} modules a query; recall {100 * routed:.1f}, searching all "
+        f"{100 * every:.1f}",
         flush=True,
     )
 

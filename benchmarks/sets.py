@@ -19,9 +19,9 @@ import numpy as np
 
 from traversal import Memory
 from traversal.documents import View, searchable
-from traversal.measures.scores import interval
 from traversal.evaluation.running import add
 from traversal.evaluation.sets import QuestionSet, read_set
+from traversal.measures.scores import interval
 from traversal.models import local
 
 HERE = Path(__file__).parent

@@ -56,7 +56,8 @@ def warm(name):
                 rows.append([*times, sets.seconds(memory.ask, question, learn=False) - sum(reading), len(reading)])
         base, retrieve, ask, calls = (median(column) for column in zip(*rows[1:], strict=True))
     print(
-        f"{name}: baseline {base:.3f} s, retrieve {retrieve / base:.2f}×, ask without its {calls:g} reader calls {ask / base:.2f}×",
+        f"{name}: baseline {base:.3f} s, retrieve {retrieve / base:.2f}×, ask without its {calls:g} reader calls "
+        f"{ask / base:.2f}×",
         flush=True,
     )
     return retrieve, questions[COUNT // 2]
@@ -73,7 +74,8 @@ def cold(name, warm_seconds, question):
         run("-c", "import chromadb"),
     )
     print(
-        f"cold search {search:.2f} s: it adds {(search - warm_seconds) / chroma:.1f}× `import chromadb` ({chroma:.2f} s)"
+        f"cold search {search:.2f} s: it adds {(search - warm_seconds) / chroma:.1f}× `import chromadb` ({chroma:.2f} "
+        "s)"
     )
 
 
@@ -94,7 +96,8 @@ def large():
                 took = sets.seconds(memory.add, folder / f"{number}.jsonl", module="all")
             medians.append(median([sets.seconds(memory.retrieve, question) for question in questions][1:]))
             print(
-                f"{memory.modules()[0].passages:,} passages: query {medians[-1]:.3f} s; storing the last {count:,} took {took:.0f} s",
+                f"{memory.modules()[0].passages:,} passages: query {medians[-1]:.3f} s; storing the last {count:,} "
+                f"took {took:.0f} s",
                 flush=True,
             )
     print(f"{medians[1] / medians[0]:.2f}×, peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")

@@ -97,7 +97,8 @@ def test_create_rename_and_drop(three, cli, store):
     three.sync()
     assert [module["name"] for module in cli("modules", "--json").json["modules"]] == ["diary", "engines", "garden"]
     assert holds(store, "bassoon") == []
-    assert "mode is wrong" in pytest.raises(UsageError, three.set_policy, "diary", mode="burn").value.args[0]
+    with pytest.raises(UsageError, match="mode is wrong"):
+        three.set_policy("diary", mode="burn")
 
 
 def test_a_split_keeps_links_scope_and_sync_working(example, folder):
@@ -175,7 +176,8 @@ def test_users_are_kept_apart_and_dropping_their_module_erases_them(store, folde
             lambda: bo.drop_module("ana"),
             lambda: bo.export(store.parent / "all.jsonl"),
         ):
-            pytest.raises(UsageError, reach)
+            with pytest.raises(UsageError):
+                reach()
         ana.drop_module("ana")
         assert (bo.status().saved_answers, holds(store, "zebrafish")) == (1, [])
 

@@ -96,6 +96,39 @@ class Trace(BaseModel):
     """A passage that the run saw has been removed or changed, so its events and result are gone."""
     events: list[Event]
     result: Answer | Retrieval | None
+    passages: dict[int, Hit]
+    """Those that the events name, unless their file has changed since."""
+    prompts: dict[str, list[dict[str, object]]]
+    """For each call of a chat model: the messages that it was sent, then its reply."""
+
+
+class RunSummary(BaseModel):
+    run: str
+    started: str
+    question: str
+    status: Status | Literal["searched", "unfinished", "wrong", "erased"]
+    answer: str | None
+
+
+class Fate(BaseModel):
+    run: str
+    document: str
+    fate: Literal["cited", "read", "queued", "never found"]
+    steps: list[str]
+
+
+class BatchItem(BaseModel):
+    question: str
+    result: Answer | None
+    """None if it failed, or the budget ended before it began."""
+    error: str | None
+
+
+class Batch(BaseModel):
+    items: list[BatchItem]
+    usage: Usage
+    stopped_by: Limit | None
+    warnings: list[str]
 
 
 class ShownLink(BaseModel):
@@ -156,8 +189,12 @@ class ModuleStatus(BaseModel):
 class StoreStatus(BaseModel):
     store: str
     format: int
+    bytes: int
     embedder: str | None
     model: str | None
+    local_models: dict[str, bool]
+    """Whether each has been downloaded."""
+    settings: dict[str, object]
     modules: list[ModuleStatus]
     runs: int
     saved_answers: int

@@ -28,6 +28,7 @@ class Settings(BaseModel):
     concurrency: int = Field(default=4, ge=1)
     embedder: str | None = None
     embedder_api_base: str | None = None
+    chroma_url: str | None = None
     sync: bool = True
     route: bool = True
     frame: str | None = None

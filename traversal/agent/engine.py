@@ -68,7 +68,9 @@ class Turn:
         agent.searches.append(words.key(agent.question))
         self._run.record.saw(id for recalled in agent.leads.recalled for id in recalled.sources)
         self._tell_modules()
-        self._emit(events.Searched(query=agent.question, found=self._offer(self._frontier.best())))
+        self._emit(
+            events.Searched(query=agent.question, found=self._offer(self._frontier.best()), queue=agent.queue.ids)
+        )
         if self._run.navigator.preloads:
             await self._preload()
         agent.log.append(f"searched for the question and loaded {_names(agent.workspace) or 'nothing'}")
@@ -135,7 +137,7 @@ class Turn:
         self._frontier.add(found)
         agent.queue.insert(found, 1)
         self._tell_modules("search")
-        self._emit(events.Searched(query=action.query, found=found))
+        self._emit(events.Searched(query=action.query, found=found, queue=agent.queue.ids))
         result = await self._load_all(found[: action.load])
         seen = [id for id in hits[:2] if id not in found]
         again = f"its best hits include {_names(seen)}, read before; " if seen else ""
@@ -190,7 +192,17 @@ class Turn:
             [other for other in best if agent.leads.all[other].source == id or other not in agent.queue.ids]
         )
         label, timing = passages[0].label, self._frontier.precedence.remark(passages[0])
-        self._emit(events.Loaded(passage=id, label=label, via=lead.via, source=lead.source, found=found, timing=timing))
+        self._emit(
+            events.Loaded(
+                passage=id,
+                label=label,
+                via=lead.via,
+                source=lead.source,
+                found=found,
+                queue=agent.queue.ids,
+                timing=timing,
+            )
+        )
         self._tell_modules()
         # A model's tools cannot change within a conversation.
         agent.fresh |= unlocked.queryable(self._run, agent) == passages
@@ -220,7 +232,7 @@ class Turn:
         self._run.record.saw(action.ids)
         promoted = agent.queue.insert([id for id in action.ids if id not in agent.workspace], action.at)
         agent.queue.drop(action.drop)
-        self._emit(events.Ranked(queue=agent.queue.ids[:10], promoted=promoted, dropped=action.drop))
+        self._emit(events.Ranked(queue=agent.queue.ids, promoted=promoted, dropped=action.drop))
         dropped = f"; dropped {_names(action.drop)}" if action.drop else ""
         return Result(text=f"the queue now starts {_names(agent.queue.ids[:3])}{dropped}")
 

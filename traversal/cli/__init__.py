@@ -13,9 +13,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     try:
         args = arguments.parser().parse_args(argv)
-        from traversal.cli import commands
+        if args.command == "completion":
+            import shtab
 
-        commands.run(args)
+            print(shtab.complete(arguments.parser(), args.shell))
+        else:
+            from traversal.cli import running
+
+            running.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         # As with `| head`. Python would complain again when it flushes at exit.

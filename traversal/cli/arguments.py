@@ -19,6 +19,12 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
 
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        action = super().add_argument(*names, **options)
+        if options.get("metavar") in ("PATH", "PATH_OR_ID", "FILE", "DIR", "ID"):
+            action.complete = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}  # type: ignore[attr-defined]
+        return action
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[:1].upper()}{message[1:]}; see `{self.prog} --help`.")
 
@@ -41,6 +47,7 @@ def _common(parser: argparse.ArgumentParser, default: object) -> None:
         "--store", metavar="DIR", default=default, help="default: $TRAVERSAL_STORE, else your data folder"
     )
     parser.add_argument("--json", action="store_true", default=default, help="print one JSON value")
+    parser.add_argument("--chroma-url", metavar="URL", default=default, help="keep the vector index on this server")
 
 
 def _scope(parser: argparse.ArgumentParser) -> None:
@@ -124,17 +131,18 @@ def parser() -> argparse.ArgumentParser:
     add.add_argument("--questions", action="store_true", help="have a chat model write question seeds")
 
     ask = command("ask", "answer a question, with quotes", '"Where was the founder born?" --in ~/notes')
-    ask.add_argument("question", metavar="QUESTION")
+    ask.add_argument("question", metavar="QUESTION", nargs="?", help="without one: from stdin, or a session")
+    ask.add_argument("--batch", metavar="FILE", help="a question a line; --max-… limits are then totals")
     ask.add_argument("--no-learn", dest="learn", action="store_false", help="leave the graph untouched")
 
     search = command("search", "list the passages that a question needs", '"founder birthplace" -k 10')
-    search.add_argument("question", metavar="QUESTION")
+    search.add_argument("question", metavar="QUESTION", nargs="?", help="without one: from stdin")
     search.add_argument("-k", metavar="N", type=int, default=5, help="how many (default 5)")
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
     ask.add_argument("--remember", action="store_true", help="keep the question as a derived episode")
 
     remember = command("remember", "store an episode", '"Moved to Oslo." --at 2024-03-02')
-    remember.add_argument("text", metavar="TEXT")
+    remember.add_argument("text", metavar="TEXT", help="`-` reads stdin")
     remember.add_argument("--at", metavar="DATE", help="when it happened or was said (default: now)")
     remember.add_argument("--id", metavar="ID", help="the same id again overwrites")
     remember.add_argument("--module", metavar="NAME", help="default: episodes")
@@ -175,9 +183,12 @@ def parser() -> argparse.ArgumentParser:
     compare.add_argument("--before", metavar="N", type=int, help="default: the one before the current")
     compare.add_argument("--after", metavar="N", type=int, help="default: the current")
     for measuring in (compress, compare):
-        measuring.add_argument("--probes", metavar="N", type=int, default=16, help="drawn from it (default 16)")
+        measuring.add_argument("--probes", metavar="N", type=int, help="drawn from it (default 16)")
     _modules(command("modules", "list modules, or change one", "split vault --by subfolder"))
-    for spending in (add, ask, search, evaluate, sleep, compress):
+    mcp = command("mcp", "serve ask, search, show, remember and context over stdio", "--read-only --module notes")
+    mcp.add_argument("--read-only", action="store_true", help="offer no `remember`, and learn nothing")
+    mcp.add_argument("--module", dest="only", metavar="NAME", action="append", help="reach no other; repeatable")
+    for spending in (add, ask, search, evaluate, sleep, compress, mcp):
         _model(spending)
         _budget(spending)
 
@@ -191,7 +202,14 @@ def parser() -> argparse.ArgumentParser:
     wrong.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
 
     command("show", "print a passage or document, with its links", "p12").add_argument("id", metavar="ID")
-    trace = command("trace", "show a run again", "3f9a")
+    trace = command("trace", "list runs, and show or explore one", "3f9a --why notes/plan.md")
+    way = trace.add_mutually_exclusive_group()
+    way.add_argument("--list", action="store_true", help="only list runs")
+    way.add_argument("--search", metavar="TEXT", help="list those with these words in the question or answer")
+    way.add_argument("--step", action="store_true", help="step through it by key; open passages and prompts")
+    way.add_argument("--why", metavar="PATH", help="say what became of this document")
+    way.add_argument("--export", metavar="FILE", help="write it as .html or .jsonl")
+    trace.add_argument("--limit", metavar="N", type=int, default=20, help="runs to list (default 20)")
     trace.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
     resume = command("resume", "finish a run that was interrupted or ran out", "3f9a --max-steps 100")
     resume.add_argument("run", metavar="RUN")
@@ -206,4 +224,6 @@ def parser() -> argparse.ArgumentParser:
     command("import", "fill an empty store from an export", "backup.jsonl --store new").add_argument(
         "path", metavar="FILE"
     )
+    completion = command("completion", "print a shell's completion script", "bash >> ~/.bash_completion")
+    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
     return top

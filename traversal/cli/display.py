@@ -8,18 +8,21 @@ from rich.padding import Padding
 from rich.text import Text
 
 from traversal import words
-from traversal.cli import figures
+from traversal.cli import figures, steps
 from traversal.cli.text import count, place, plain, short_path, spend
 from traversal.cli.tree import COLOURS, reorderings, tree
 from traversal.ingest.report import Problem, Report
 from traversal.results import (
     Answer,
+    Batch,
     Context,
     Done,
+    Fate,
     Hit,
     ModuleStatus,
     Remembered,
     Retrieval,
+    RunSummary,
     Scratchpad,
     Shown,
     Slept,
@@ -34,6 +37,10 @@ _LISTED = 5
 
 class Modules(BaseModel):
     modules: list[ModuleStatus]
+
+
+class Runs(BaseModel):
+    runs: list[RunSummary]
 
 
 def _indented(text: Text) -> RenderableType:
@@ -93,10 +100,52 @@ def trace(out: Console, saved: Trace) -> None:
         out.print("This run was erased, because text that it saw has since been changed or removed.")
         return
     agents(out, saved.events)
+    if ways := steps.paths(saved):
+        out.print("From seed to citation:")
+        for way in ways:
+            out.print(_indented(plain(way, "dim")))
+        out.print()
     if saved.result:
         result(out, saved.result)
     else:
         out.print(f"It did not finish. To go on: traversal resume {saved.run}")
+
+
+def runs(out: Console, found: Runs) -> None:
+    for run in found.runs:
+        line = Text(f"{run.run}  {run.started[:16].replace('T', ' ')}  ", "dim")
+        line += plain(f"{run.status:10}  ", COLOURS.get(run.status, "")) + plain(run.question)
+        out.print(line + plain(f"  {words.shorten(run.answer or '', 60)}", "bold"), no_wrap=True, overflow="ellipsis")
+    if not found.runs:
+        out.print("No runs.")
+
+
+def fate(out: Console, found: Fate) -> None:
+    out.print(plain(f"{found.document}: {found.fate}", "bold"))
+    for step in found.steps:
+        out.print(_indented(plain(step)))
+
+
+def batch(out: Console, done: Batch) -> None:
+    for item in done.items:
+        found = item.result
+        out.print(plain(item.question, "bold"))
+        if not found:
+            out.print(_indented(plain(item.error or "Not begun.", "red")))
+            continue
+        out.print(
+            _indented(
+                plain(found.answer or found.reason, COLOURS[found.status])
+                + plain(f"  ({found.status}, run {found.run})", "dim")
+            )
+        )
+        for citation in found.citations:
+            out.print(Text("    ") + place(citation), soft_wrap=True)
+    out.print(f"\n{count(len(done.items), 'question')}: {spend(done.usage, done.usage.calls > 0)}", style="dim")
+    if done.stopped_by:
+        out.print(
+            f"Stopped by the limit on {done.stopped_by}. The same command with a larger one goes on.", style="yellow"
+        )
 
 
 def _problems(out: Console, heading: str, problems: Sequence[Problem]) -> None:
@@ -190,9 +239,15 @@ def slept(out: Console, night: Slept) -> None:
 
 
 def status(out: Console, store: StoreStatus) -> None:
-    out.print(plain(f"Store: {store.store} (format {store.format}, {count(store.runs, 'run')})"), soft_wrap=True)
-    out.print(plain(f"Embedder: {store.embedder or 'none yet'}\nNavigator: {store.model or 'local'}"))
+    sizes = f"format {store.format}, {store.bytes / 1e6:,.1f} MB, {count(store.runs, 'run')}"
+    out.print(plain(f"Store: {store.store} ({sizes})"), soft_wrap=True)
     out.print(f"Learned: {count(store.saved_answers, 'saved answer')}, {count(store.learned_links, 'link')}")
+    out.print(plain(f"Navigator: {store.model or 'local'}\nEmbedder: {store.embedder or 'none yet'}"))
+    for name, there in store.local_models.items():
+        out.print(plain(f"  {name}: {'ready' if there else 'will be downloaded when first needed'}", "dim"))
+    out.print(
+        plain(f"Settings: {', '.join(f'{name} {value}' for name, value in store.settings.items() if value != {})}\n")
+    )
     modules(out, store)
 
 

@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.spinner import Spinner
 
 from traversal.cli.text import plain
-from traversal.cli.tree import tree
+from traversal.cli.tree import lines, tree
 from traversal.memory.parts import Watcher
 from traversal.results import Retrieval
 from traversal.trace.events import Event
@@ -32,7 +32,12 @@ class Screen(Watcher):
 
     def _draw(self) -> RenderableType:
         if events := list(self.events):
-            return Group(tree(events, None if len(events) < self._console.height * 0.6 else 3), self._spinner)
+            # With many agents, only their questions fit; the finished ones are counted.
+            room = self._console.height - 2
+            recent = next((n for n in (None, 3, 1) if len(list(lines(events, n))) * 1.3 < room), 0)
+            agents, done = (sum(event.kind == kind for event in events) for kind in ("started", "finished"))
+            self._spinner.update(text=f"{done} of {agents} agents done" if agents > 1 else "")
+            return Group(self._spinner, tree(events, recent))
         return self._bar if self._bar.tasks[0].visible else self._spinner
 
     def __enter__(self) -> None:

@@ -1,6 +1,6 @@
 """A run's events as a tree of agents. The live view and `trace` both draw this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 from rich.tree import Tree
@@ -50,7 +50,7 @@ def _describe(event: events.Event, chat: bool, question: str) -> Text | None:
         case events.Unloaded():
             return _line("unload", _ids(event.passages))
         case events.Refusal():
-            return _line("refused", f"{event.action}: {event.cause}", colour="red")
+            return _line("refused", words.squeeze(f"{event.action}: {event.cause}"), colour="red")
         case events.Called():
             remark = count(event.tokens, "token")
             return _line("call", event.failure or event.model, remark, "red" if event.failure else "dim")
@@ -60,8 +60,8 @@ def _describe(event: events.Event, chat: bool, question: str) -> Text | None:
     return None
 
 
-def tree(history: Sequence[events.Event], recent: int | None = None) -> Tree:
-    """With `recent`, only so many of each running agent's latest steps, and only the results of the others."""
+def lines(history: Sequence[events.Event], recent: int | None = None) -> Iterator[tuple[int, events.Event, Text]]:
+    """Each with its depth. With `recent`, only so many of a running agent's steps, and the others' results."""
     chat = any(isinstance(event, events.Called) for event in history)
     started = {event.agent: event for event in history if isinstance(event, events.Started)}
     steps: dict[str, list[events.Event]] = {id: [] for id in started}
@@ -70,22 +70,28 @@ def tree(history: Sequence[events.Event], recent: int | None = None) -> Tree:
         if owner in steps:
             steps[owner].append(event)
 
-    def branch(start: events.Started) -> Tree:
+    def branch(start: events.Started, depth: int) -> Iterator[tuple[int, events.Event, Text]]:
         own = [event for event in steps[start.agent] if not isinstance(event, events.Started)]
         ended = [event for event in own if isinstance(event, events.Finished)]
         left = own[-1].left if own else start.granted
         budget = f"{spend(left, chat)} left" if left and not ended else f"granted {spend(start.granted, chat)}"
-        node = Tree(Text.assemble(plain(start.question, "bold"), (f"  [{budget}]", "dim")), guide_style="dim")
-        shown = own if recent is None else ended or own[-recent:]
+        yield depth, start, Text.assemble(plain(start.question, "bold"), (f"  [{budget}]", "dim"))
+        shown = {id(event) for event in (own if recent is None else ended or own[max(0, len(own) - recent) :])}
         # A resumed agent's ending is stored where its first one was.
         for event in sorted(steps[start.agent], key=lambda event: isinstance(event, events.Finished)):
             if isinstance(event, events.Started):
-                node.children.append(branch(event))
-            elif any(event is other for other in shown) and (line := _describe(event, chat, start.question)):
-                node.add(line)
-        return node
+                yield from branch(event, depth + 1)
+            elif id(event) in shown and (line := _describe(event, chat, start.question)):
+                yield depth + 1, event, line
 
-    return next((branch(start) for start in started.values() if start.parent is None), Tree(""))
+    return (line for start in started.values() if start.parent is None for line in branch(start, 0))
+
+
+def tree(history: Sequence[events.Event], recent: int | None = None) -> Tree:
+    above: list[Tree] = []
+    for depth, _, line in lines(history, recent):
+        above[depth:] = [above[depth - 1].add(line) if depth else Tree(line, guide_style="dim")]
+    return above[0] if above else Tree("")
 
 
 def reorderings(history: Sequence[events.Event]) -> tuple[int, int]:

@@ -13,8 +13,9 @@ from traversal.errors import UsageError
 from traversal.evaluation.report import Evaluation, Trial, report
 from traversal.evaluation.sets import Question, QuestionSet
 from traversal.ingest.report import Report
-from traversal.memory import Memory, Options
+from traversal.memory import Memory, running
 from traversal.memory.background import wait
+from traversal.memory.options import Options, request
 from traversal.results import Answer, Retrieval
 
 _HITS = 15
@@ -53,12 +54,12 @@ class _Runs:
     def result(self, kind: str, question: Question) -> Retrieval:
         memory = self._memory
         options = self._options | {"modules": question.module}
-        request = memory._request(kind, question.question, _HITS, options)
-        key = _digest(self._state, request)
+        asked = request(memory._parts, kind, question.question, _HITS, options).model_copy(update={"learn": False})
+        key = _digest(self._state, asked)
         with contextlib.suppress(UsageError, KeyError):
             if saved := memory.trace(self._known[key]).result:
                 return saved
-        result = wait(memory._run(request))
+        result = wait(running.run(memory._parts, asked))
         with self._path.open("a", encoding="utf-8") as file:
             file.write(f"\n{json.dumps({key: result.run})}")
         return result
@@ -85,7 +86,7 @@ def evaluate(
     if sample and sample < len(questions):
         # A larger sample then starts with a smaller one, whose runs are reused.
         questions = random.Random(0).sample(questions, len(questions))[:sample]
-    model = memory._request("ask", questions[0].question, 1, options).model
+    model = request(memory._parts, "ask", questions[0].question, 1, options).model
     with _holding(memory, found) as store:
         added = add(store, found)
         within = None if found.conversations else found.documents

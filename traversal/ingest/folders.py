@@ -147,6 +147,7 @@ class Folders:
         if not self._store.writer.purge():
             report.warnings.append("Deleted text stays in the store's log while another process reads; `sync` later.")
         self._store.vectors.refresh(modules)
+        report.warnings += filter(None, [self._store.vectors.trouble])
 
     def count(self, report: Report) -> Report:
         """Adds the totals, which a question's own sync has no use for."""

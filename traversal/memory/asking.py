@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import logging
+from collections.abc import Callable
 
 from filelock import Timeout
 
@@ -27,12 +28,15 @@ from traversal.upkeep import learning
 
 
 class Asking:
-    def __init__(self, parts: Parts, request: Request, record: RunRecord | None = None) -> None:
+    def __init__(
+        self, parts: Parts, request: Request, record: RunRecord | None, listen: Callable[[events.Event], object] | None
+    ) -> None:
         """Checks, syncs, downloads and imports: everything that comes before the clock starts.
 
         With a `record`, that run goes on.
         """
         self._parts, self._request, self._resumed = parts, request, record
+        self._listen = listen
         self._setup = setup(parts, request)
         view, self._warnings = requests.view(parts, request)
         view, warnings = guard(parts, view, self._setup.chats)
@@ -96,6 +100,8 @@ class Asking:
     def _tell(self, run: str, event: events.Event) -> None:
         try:
             self._parts.watcher.event(run, event)
+            if self._listen:
+                self._listen(event)
         except Exception:
             logging.getLogger("traversal").debug("A listener failed; the run goes on.", exc_info=True)
 
@@ -161,5 +167,5 @@ class Asking:
         if len(corpus.scope.modules) > 1:
             names = {module.name: "routed" for module in corpus.scope.modules if module.id in corpus.consulted}
             run.emit(root, "modules", events.Consulted(modules=names, of=len(corpus.scope.modules)))
-        run.emit(root, "search", events.Searched(query=question, found=[id for id, _ in found]))
+        run.emit(root, "search", events.Searched(query=question, found=(ids := [id for id, _ in found]), queue=ids))
         return gathering.result(Outcome(status="not_found"), [(id, score, "search") for id, score in found])

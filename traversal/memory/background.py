@@ -8,7 +8,7 @@ import contextvars
 import functools
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -53,7 +53,7 @@ async def on_loop(work: Coroutine[Any, Any, T]) -> T:
         task: asyncio.Task[T] = await asyncio.shield(done)
     except asyncio.CancelledError:
         job.cancel()
-        await done
+        await asyncio.shield(done)
         raise
     return task.result()
 
@@ -94,6 +94,24 @@ async def in_thread(work: Callable[[], T]) -> T:
 def stop_if_cancelled() -> None:
     if (stop := _stop.get()) and stop.is_set():
         raise InterruptedError
+
+
+def iterate(stream: AsyncGenerator[T, None]) -> Iterator[T]:
+    """The sync twin of an async stream."""
+
+    async def step() -> list[T]:
+        async for item in stream:
+            return [item]
+        return []
+
+    async def close() -> None:
+        await stream.aclose()
+
+    try:
+        while found := wait(step()):
+            yield found[0]
+    finally:
+        wait(close())
 
 
 def blocking(method: Callable[Concatenate[Self, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[Self, P], T]:

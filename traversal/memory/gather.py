@@ -64,12 +64,13 @@ class Gathering:
         fresh = {id: passage for id, passage in stored.items() if passage.path not in stale}
         if outcome.status != "answered":
             warnings += self._elsewhere([fresh[id] for id, _, _ in found[:3] if id in fresh])
+        warnings += filter(None, [self._parts.store.vectors.trouble])
         used = run.spend(run.ledger.used(ROOT))
         retrieval = Retrieval(
             run=run.record.id,
             hits=[Hit.of(fresh[id], score, via) for id, score, via in found if id in fresh][: self._request.k],
             modules=[module.name for module in run.corpus.scope.modules if module.id in self._consulted()],
-            warnings=warnings,
+            warnings=list(dict.fromkeys(warnings)),
             stopped_by=outcome.stopped_by,
             usage=Usage(**used.model_dump(), seconds=round(run.ledger.elapsed, 3)),
         )

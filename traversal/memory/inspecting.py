@@ -1,19 +1,22 @@
-"""Looking into a store without changing it: `show`, `trace` and `status`."""
+"""Looking into a store without changing it: `show` and `status`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.ingest import scan
 from traversal.ingest.folders import absolute
+from traversal.ingest.formats import NO_TEXT
 from traversal.memory import organising
+from traversal.memory.options import request
 from traversal.memory.parts import Parts
-from traversal.results import Answer, Hit, Retrieval, Shown, ShownDerived, ShownLink, StoreStatus, Trace
+from traversal.memory.setup import setup
+from traversal.models import local
+from traversal.models.provider import redact
+from traversal.results import Hit, Shown, ShownDerived, ShownLink, StoreStatus
 from traversal.store.derived import Derived
-from traversal.store.journal import SavedRun
 from traversal.store.schema import FORMAT
-from traversal.trace import events
 from traversal.upkeep import periods
 
 
@@ -124,38 +127,45 @@ def _links(parts: Parts, view: View, passage: Passage) -> list[ShownLink]:
     return [*links, *_taught(parts, view, passage)]
 
 
-def saved_result(run: SavedRun) -> Answer | Retrieval | None:
-    return (Answer if "status" in run.result else Retrieval).model_validate(run.result) if run.result else None
-
-
-def trace(parts: Parts, id: str | None) -> Trace:
-    run = parts.store.journal.find(id, parts.owner)
-    saved = [events.parse(event) for event in parts.store.journal.record(run.id).events()]
-    return Trace(
-        run=run.id,
-        started=run.started,
-        question=run.question,
-        erased=run.erased,
-        events=saved,
-        result=saved_result(run),
-    )
+def _problems(parts: Parts) -> Iterator[str]:
+    yield from (scan.missing(root) for root in parts.store.sources.roots() if scan.is_missing(root))
+    checks: list[Callable[[], object]] = [
+        lambda: parts.store.writer.check_embedder(parts.settings.embedder),
+        lambda: setup(parts, request(parts, "walk", "status", 1, {})) if parts.settings.model else None,
+    ]
+    for check in checks:
+        try:
+            check()
+        except UsageError as error:
+            yield str(error)
+    if trouble := parts.store.vectors.check():
+        yield trouble
+    for root in parts.store.sources.roots():
+        if count := sum(
+            any(cause != NO_TEXT for _, cause in f.problems) for f in parts.store.sources.files(root).values()
+        ):
+            yield f"{count} files in {root.path} had problems; `traversal sync` lists them."
 
 
 def status(parts: Parts) -> StoreStatus:
-    roots = parts.store.sources.roots()
-    warnings = [scan.missing(root) for root in roots if scan.is_missing(root)]
-    try:
-        parts.store.writer.check_embedder(parts.settings.embedder)
-    except UsageError as error:
-        warnings.append(str(error))
+    store, embedder = parts.store, parts.store.writer.embedder()
+    names = [
+        name for name in (embedder or local.EMBEDDER, local.RANKER, local.READER) if not name.startswith("litellm/")
+    ]
     return StoreStatus(
-        store=str(parts.store.folder),
+        store=str(store.folder),
         format=FORMAT,
-        embedder=parts.store.writer.embedder(),
+        bytes=store.size(),
+        embedder=embedder,
         model=parts.settings.model,
+        local_models={name: parts.shelf.has(name) for name in names},
+        settings={
+            name: redact(value) if isinstance(value, str) and "://" in value else value
+            for name, value in parts.settings.model_dump(mode="json", exclude_none=True, exclude={"store"}).items()
+        },
         modules=organising.listed(parts),
-        runs=parts.store.journal.count(parts.owner),
-        saved_answers=parts.store.derived.count("answer", parts.owner),
-        learned_links=len(parts.store.lessons.every(parts.owner or None)),
-        warnings=warnings,
+        runs=store.journal.count(parts.owner),
+        saved_answers=store.derived.count("answer", parts.owner),
+        learned_links=len(store.lessons.every(parts.owner or None)),
+        warnings=list(_problems(parts)),
     )

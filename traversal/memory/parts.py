@@ -45,7 +45,7 @@ class Parts:
     def __init__(self, settings: Settings, clock: Callable[[], datetime] | None, modules: list[str] | None) -> None:
         self.settings, self.watcher, self._clock = settings, Watcher(), clock or (lambda: datetime.now(UTC))
         self.bundle = Bundle(settings.overrides)
-        self.store = Store(settings.store)
+        self.store = Store(settings.store, settings.chroma_url)
         self.owner, self._opened_on = "", list[int]()
         if modules is not None:
             self._open_on(modules)

@@ -1,21 +1,19 @@
 """Memories that come from a call and not from a file: episodes, tools, identity and the scratchpad."""
 
-import hashlib
 import re
 import uuid
 from dataclasses import replace
 
 from traversal import frames, words
 from traversal.dates import When, moment
-from traversal.documents import Document
 from traversal.errors import UsageError
 from traversal.ingest import episodes
 from traversal.ingest.folders import check_name
 from traversal.ingest.source import tidy
+from traversal.memory.adding import put
 from traversal.memory.inspecting import passages_of
 from traversal.memory.parts import Parts
 from traversal.results import Remembered, ScratchNote, Scratchpad
-from traversal.store.writer import searchable_cut
 
 MAX_TEXT = 1_000_000
 MAX_IDENTITY = 8000
@@ -36,22 +34,6 @@ def _new_part(parts: Parts, text: str) -> str:
     return _RECALLED_LINE.sub(
         lambda line: "" if parts.store.catalog.holds(parts.view(), line[1]) else line[0], text
     ).strip()
-
-
-def store(parts: Parts, module: str | None, document: Document, replaces: int | None = None) -> tuple[int, str]:
-    """A document with the same id is overwritten. Returns the module's id and name."""
-    name, embedder, writer = check_name(module or parts.own_module()), parts.embedder(), parts.store.writer
-    if embedder.hosted:
-        parts.folders.refuse_local_only([m.id for m in parts.view().modules if m.name == name], embedder.name)
-    embedder.prepare()
-    texts = [searchable_cut(document, cut) for cut in document.cuts]
-    vectors = dict(zip(texts, (row.tobytes() for row in embedder.embed(texts)), strict=True))
-    with writer.together():
-        id = parts.store.sources.ensure_module(name)
-        writer.claim_embedder(embedder.name)
-        writer.put(id, None, document, hashlib.sha256(repr(document).encode()).hexdigest(), vectors, replaces)
-    writer.purge()
-    return id, name
 
 
 def remember(
@@ -83,7 +65,7 @@ def remember(
             id=None, module=None, at=when, warnings=["All of it is recalled context, so nothing was stored."]
         )
     document.cuts = [replace(cut, frame=frame) for cut in document.cuts]
-    _, name = store(parts, module, document, old.document_id if old else None)
+    _, name = put(parts, module, [document], old.document_id if old else None)
     return Remembered(id=id, module=name, at=when, warnings=[])
 
 
@@ -92,7 +74,7 @@ def tool(parts: Parts, name: str, description: str, module: str | None) -> tuple
     document = episodes.episode(check_name(name), [episodes.Turn(_checked(description, "description", 2000))], None)
     document.cuts = [replace(cut, moment=None, frame=parts.settings.frame) for cut in document.cuts]
     document.kind, document.title = "tool", name
-    return store(parts, module, document)[0], document.id
+    return put(parts, module, [document])[0], document.id
 
 
 def identity(parts: Parts, text: str | None) -> str:

@@ -7,17 +7,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from traversal import frames, words
 from traversal.budget.limits import Budget
-from traversal.dates import When, moment
 from traversal.documents import Module, View
 from traversal.errors import UsageError
-from traversal.ingest.source import tidy
 from traversal.memory.parts import Parts
 from traversal.store.sources import Root
-
-MAX_QUESTION = 4000
-MAX_HITS = 1000
 
 
 class Request(BaseModel):
@@ -35,17 +29,11 @@ class Request(BaseModel):
     sync: bool = True
     learn: bool = False
     remember: bool = False
+    batch: str | None = None
+    """The id of its batch, and its place there."""
     frame: str | None = None
     as_of: date | None = None
     chapter: float | None = None
-
-
-def clean_question(question: str) -> str:
-    if not isinstance(question, str) or not question.strip():
-        raise UsageError("The question is empty; ask something.")
-    if len(question) > MAX_QUESTION:
-        raise UsageError(f"The question has {len(question)} characters; shorten it to {MAX_QUESTION}.")
-    return words.squeeze(tidy(question))
 
 
 def _named(parts: Parts, names: list[str]) -> list[Module]:
@@ -96,12 +84,6 @@ def _check_frame(name: str, known: list[str]) -> None:
     outer = name.partition("/")[0]
     if not outer.startswith("@") and outer not in {frame.partition("/")[0] for frame in known}:
         raise UsageError(f"There is no frame {name!r} here; the frames are: {', '.join(known) or 'none'}.")
-
-
-def as_of(when: When | None, parts: Parts) -> dict[str, object]:
-    if isinstance(when, str) and (chapter := frames.chapter(when)) is not None:
-        return {"chapter": chapter}
-    return {"as_of": moment(str(when), parts.zone).astimezone(parts.zone).date()} if when else {}
 
 
 def _overlaps(root: Root, path: Path) -> bool:

@@ -7,6 +7,7 @@ from traversal.agent.run import Navigator
 from traversal.budget.limits import Budget
 from traversal.documents import View
 from traversal.errors import UsageError
+from traversal.memory import options
 from traversal.memory.background import wait
 from traversal.memory.parts import Parts
 from traversal.memory.request import Request
@@ -53,7 +54,8 @@ def setup(parts: Parts, request: Request) -> Setup:
     return Setup(budget, (root, child), ChatNavigator(prompts, (first, root), (second, child)), [first, second])
 
 
-def curator(parts: Parts, request: Request) -> Curator | None:
+def curator(parts: Parts, given: options.ModelOptions) -> Curator | None:
+    request = options.request(parts, "walk", "upkeep", 1, given)
     if not request.model:
         return None
     seat = role(parts.bundle, "curator")

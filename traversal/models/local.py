@@ -81,7 +81,9 @@ class _Encoder(_Model):
             return self._engine.forward_batch([tokens.ids], token_type_ids=[tokens.type_ids])
 
         # The longest first, so that no core is left with a long one at the end.
-        order = sorted(range(len(inputs)), key=lambda at: -len(inputs[at] if isinstance(inputs[at], str) else inputs[at][1]))
+        order = sorted(
+            range(len(inputs)), key=lambda at: -len(inputs[at] if isinstance(inputs[at], str) else inputs[at][1])
+        )
         jobs = {at: self._pool.submit(run, inputs[at]) for at in order}
         return (jobs[at].result() for at in range(len(inputs)))
 

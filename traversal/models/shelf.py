@@ -18,10 +18,15 @@ class Shelf:
     def __init__(self, folder: Path, tell: Callable[[str], None]) -> None:
         self._folder, self._tell = folder, tell
 
+    def _place(self, name: str) -> Path:
+        return self._folder / re.sub(r"[^\w.-]+", "--", name)
+
+    def has(self, name: str) -> bool:
+        return self._place(name).is_dir()
+
     def get(self, name: str) -> Path:
         """The converted form of a Hugging Face model, or of a local folder with the same files."""
-        ready = self._folder / re.sub(r"[^\w.-]+", "--", name)
-        if not ready.is_dir():
+        if not (ready := self._place(name)).is_dir():
             self._folder.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{ready}.lock"):
                 if not ready.is_dir():

@@ -1,10 +1,12 @@
 """SQLite, which is the truth, and Chroma, which is a disposable index. No other part knows either."""
 
+import contextlib
 from pathlib import Path
 
 from traversal.store.catalog import Catalog
 from traversal.store.database import Database
 from traversal.store.derived import DerivedMemory
+from traversal.store.items import Items
 from traversal.store.journal import Journal
 from traversal.store.keywords import Keywords
 from traversal.store.layers import Layers
@@ -17,20 +19,29 @@ from traversal.store.writer import Writer
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, chroma_url: str | None = None) -> None:
         self.folder = folder
         self.database = Database(folder)
         self.sources = Sources(self.database)
         self.writer = Writer(self.database)
         self.catalog = Catalog(self.database)
         self.keywords = Keywords(self.database)
-        self.vectors = Vectors(self.database)
+        self.vectors = Vectors(self.database, chroma_url)
         self.derived = DerivedMemory(self.database)
         self.lessons = Lessons(self.database)
         self.timeline = Timeline(self.database)
         self.layers = Layers(self.database)
         self.modules = Modules(self.database)
+        self.items = Items(self.database)
         self.journal = Journal(self.database)
+
+    def size(self) -> int:
+        """Bytes on disk. Other processes may delete files meanwhile."""
+        total = 0
+        for path in self.folder.rglob("*"):
+            with contextlib.suppress(OSError):
+                total += path.stat().st_size
+        return total
 
     def close(self) -> None:
         self.vectors.close()

@@ -20,11 +20,14 @@ from numpy.typing import NDArray
 Batch = tuple[list[int], NDArray[np.float32]]
 
 # A lower sync_threshold than the default keeps Chroma from re-indexing its newest vectors at each opening.
-_HNSW = {"space": "cosine", "ef_search": 400, "sync_threshold": 2}
+HNSW = {"space": "cosine", "ef_search": 400, "sync_threshold": 2}
 _log = logging.getLogger("traversal")
 
 
 class Chroma:
+    trouble = None
+    """A damaged folder is rebuilt, so there is never anything to report."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._manifest = folder / "manifest.json"
@@ -80,7 +83,7 @@ class Chroma:
         if afresh and str(module) in self._marks:
             del self._marks[str(module)]
             self._open().delete_collection(name)
-        collection = self._open().get_or_create_collection(name, configuration={"hnsw": _HNSW}, embedding_function=None)
+        collection = self._open().get_or_create_collection(name, configuration={"hnsw": HNSW}, embedding_function=None)
         highest, count = self._marks.get(str(module), (0, 0))
         for ids, vectors in rows(module, highest):
             collection.upsert(ids=[str(id) for id in ids], embeddings=vectors)

@@ -29,7 +29,8 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._local = threading.local()
-        self._connections: list[sqlite3.Connection] = []
+        self._connections: dict[threading.Thread, sqlite3.Connection] = {}
+        self._lock = threading.Lock()
         self._closed = False
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -69,10 +70,17 @@ class Database:
         if db is None:
             path = self.folder / "store.sqlite"
             db = self._local.db = sqlite3.connect(path, 120, isolation_level=None, check_same_thread=False)
-            self._connections.append(db)
+            self._adopt(db)
             for pragma in ("foreign_keys=ON", "synchronous=NORMAL", "secure_delete=ON"):
                 db.execute(f"PRAGMA {pragma}")
         return db
+
+    def _adopt(self, db: sqlite3.Connection) -> None:
+        """Closes those of threads that have ended, or a long-lived process would run out of files."""
+        with self._lock:
+            for thread in [thread for thread in self._connections if not thread.is_alive()]:
+                self._connections.pop(thread).close()
+            self._connections[threading.current_thread()] = db
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -108,6 +116,10 @@ class Database:
 
     def set_meta(self, key: str, value: str) -> None:
         self.rows("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+
+    @property
+    def is_writing(self) -> bool:
+        return self._connection().in_transaction
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -147,5 +159,6 @@ class Database:
 
     def close(self) -> None:
         self._closed = True
-        while self._connections:
-            self._connections.pop().close()
+        with self._lock:
+            while self._connections:
+                self._connections.popitem()[1].close()

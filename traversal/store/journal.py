@@ -17,6 +17,7 @@ from traversal.store.database import IN, Database, many
 
 # Another process may erase a run while it goes on; from then on nothing that could hold text is kept.
 _UNLESS_ERASED = "WHERE NOT (SELECT erased FROM runs WHERE id = ?1)"
+_SELECT = "SELECT id, started, question, request, result, erased, owner FROM runs"
 _LEAST_RUNS, _MOST_RUNS, _RUN_AGE = 100, 5000, timedelta(days=30)
 
 
@@ -49,6 +50,12 @@ class SavedRun:
     request: dict[str, Any]
     result: dict[str, Any] | None
     erased: bool
+    owner: str
+
+
+def _saved(row: Any) -> SavedRun:
+    id, started, question, request, result, erased, owner = row
+    return SavedRun(id, started, question, json.loads(request), json.loads(result or "null"), bool(erased), owner)
 
 
 class Journal:
@@ -67,8 +74,7 @@ class Journal:
     def find(self, prefix: str | None, owner: str) -> SavedRun:
         """The run whose id starts so; the latest for None. With no owner, anyone's."""
         rows = self._db.rows(
-            "SELECT id, started, question, request, result, erased FROM runs "
-            "WHERE substr(id, 1, length(?1)) = ?1 AND ?2 IN ('', owner) ORDER BY rowid DESC LIMIT 2",
+            f"{_SELECT} WHERE substr(id, 1, length(?1)) = ?1 AND ?2 IN ('', owner) ORDER BY rowid DESC LIMIT 2",
             *(prefix or "", owner),
         )
         if not rows:
@@ -76,8 +82,19 @@ class Journal:
             raise UsageError(f"{cause}; `traversal ask` prints the id of each run.")
         if prefix and len(rows) > 1:
             raise UsageError(f"Several runs start with {prefix!r}; give more of the id.")
-        id, started, question, request, result, erased = rows[0]
-        return SavedRun(id, started, question, json.loads(request), json.loads(result or "null"), bool(erased))
+        return _saved(rows[0])
+
+    def of_batch(self, batch: str) -> list[SavedRun]:
+        return [*map(_saved, self._db.rows(f"{_SELECT} WHERE json_extract(request, '$.batch') GLOB ?", f"{batch} *"))]
+
+    def summaries(self, owner: str) -> list[tuple[str, str, str, str, str | None]]:
+        """Newest first: id, time, question, status and answer."""
+        return self._db.rows(
+            "SELECT id, started, question, CASE WHEN erased THEN 'erased' WHEN wrong THEN 'wrong' WHEN result IS NULL "
+            "THEN 'unfinished' ELSE coalesce(json_extract(result, '$.status'), 'searched') END, "
+            "json_extract(result, '$.answer') FROM runs WHERE ? IN ('', owner) ORDER BY rowid DESC",
+            owner,
+        )
 
     def learned_since(self, run: str | None, owner: str) -> list[str]:
         return self._db.column(
@@ -157,6 +174,9 @@ class RunRecord:
                 erase(db, [self.id])
             sql = f"INSERT OR IGNORE INTO run_passages SELECT ?1, value FROM json_each(?2) {_UNLESS_ERASED}"
             db.execute(sql, (self.id, many(ids)))
+
+    def seen(self) -> list[int]:
+        return self._db.column("SELECT passage FROM run_passages WHERE run = ?", self.id)
 
     def add_event(self, key: str, event: str) -> None:
         self._db.rows(

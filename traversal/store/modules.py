@@ -38,7 +38,7 @@ class Modules:
         self._db.rows("UPDATE modules SET name = ? WHERE id = ?", name, module.id)
 
     def documents(self, module: Module) -> list[int]:
-        return self._db.column("SELECT DISTINCT document FROM passages WHERE module = ? ORDER BY document", module.id)
+        return self._db.column("SELECT id FROM documents WHERE module = ? ORDER BY id", module.id)
 
     def passages(self, module: Module) -> list[int]:
         return self._db.column("SELECT id FROM passages WHERE module = ? ORDER BY id", module.id)

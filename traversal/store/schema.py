@@ -55,6 +55,7 @@ CREATE TABLE documents (
 );
 CREATE UNIQUE INDEX documents_without_file ON documents (module, name) WHERE file IS NULL;
 CREATE INDEX corrections ON documents (replaces) WHERE replaces IS NOT NULL;
+CREATE INDEX documents_by_module ON documents (module);
 CREATE INDEX documents_by_name ON documents (name);
 -- In names and links, module is the family: the module before any split.
 CREATE TABLE names (
@@ -131,6 +132,10 @@ CREATE TABLE unslept (
     frame TEXT NOT NULL, kind TEXT NOT NULL, first TEXT NOT NULL,
     PRIMARY KEY (module, kind, first, frame)
 ) WITHOUT ROWID;
+CREATE TABLE items (
+    document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
+    namespace TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, created TEXT NOT NULL, updated TEXT NOT NULL
+);
 CREATE TABLE layers (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL);
 CREATE TABLE link_uses (
     id INTEGER PRIMARY KEY,

@@ -15,7 +15,7 @@ from traversal.store.schema import FORMAT
 # Each table comes after those it refers to.
 _TABLES = (
     *("modules", "roots", "removals", "files", "documents", "names", "passages", "vectors", "anchors", "links"),
-    *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks"),
+    *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
     *("runs", "run_passages", "events", "replies", "ledger"),
 )
 _SETTINGS = ("embedder", "timezone")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from traversal.documents import Module, View
 from traversal.store.chroma import Batch, Chroma
 from traversal.store.database import IN, Database, many
+from traversal.store.remote import RemoteChroma
 from traversal.store.scope import visible
 
 Vector = NDArray[np.float32]
@@ -45,19 +46,33 @@ def _best(blocks: Iterable[Block], vector: Vector, k: int) -> list[int]:
 
 
 class Vectors:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, url: str | None) -> None:
         self._db = database
-        self._chroma = Chroma(database.folder / "chroma")
+        self._chroma = RemoteChroma(url, database.folder) if url else Chroma(database.folder / "chroma")
+        self._remote = bool(url)
         self._scans: dict[int, tuple[object, Block]] = {}
         self._samples: dict[int, tuple[object, Vector]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
+
+    @property
+    def trouble(self) -> str | None:
+        return self._chroma.trouble
+
+    def check(self) -> str | None:
+        if self._remote:
+            self._chroma.indexed(self._epoch(), 0)
+        return self.trouble
+
+    def _is_indexed(self, module: Module) -> bool:
+        """Vectors give much of their text away, so those of a local-only module stay off a server."""
+        return self._size(module) >= INDEX_FROM and not (self._remote and module.local_only)
 
     def of(self, ids: Iterable[int]) -> dict[int, Vector]:
         rows = self._db.rows(f"SELECT passage, vector FROM vectors WHERE passage {IN}", many(ids))
         return {id: np.frombuffer(blob, np.float32) for id, blob in rows}
 
     def nearest(self, view: View, module: Module, vector: Vector, k: int) -> list[int]:
-        if not view.within and self._size(module) >= INDEX_FROM:
+        if not view.within and self._is_indexed(module):
             highest, _ = self._chroma.indexed(self._epoch(), module.id)
             if highest and (proposed := self._chroma.query(module.id, vector, 3 * k)) is not None:
                 seen, args = visible(view)
@@ -101,11 +116,12 @@ class Vectors:
     def refresh(self, modules: Iterable[Module]) -> None:
         """Brings the index up to date from SQLite, unless another process owns it."""
         epoch, work = self._epoch(), {}
-        if (self._db.folder / "chroma").exists():
+        if self._remote or (self._db.folder / "chroma").exists():
             # Taking ownership is what discards an outdated folder, also when no module is large any more.
             self._chroma.indexed(epoch, 0)
         for module in modules:
-            if (size := self._size(module)) >= INDEX_FROM:
+            if self._is_indexed(module):
+                size = self._size(module)
                 highest, held = self._chroma.indexed(epoch, module.id)
                 newer = self._count(module, highest)
                 mostly_deleted = held - (size - newer) > size // 4

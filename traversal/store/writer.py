@@ -219,7 +219,8 @@ class Writer:
             unused = (
                 "SELECT id FROM modules m WHERE ?1 IN (id, parent) AND NOT EXISTS (SELECT 1 FROM modules k "
                 "WHERE ?1 IN (k.id, k.parent) AND (k.id = ?1 AND k.policy IS NOT NULL "
-                "OR k.id IN (SELECT module FROM roots) OR EXISTS (SELECT 1 FROM passages WHERE module = k.id))) ORDER BY id DESC"
+                "OR k.id IN (SELECT module FROM roots) OR EXISTS (SELECT 1 FROM documents WHERE module = k.id))) "
+                "ORDER BY id DESC"
             )
             for module in [] if keep_module else self._db.column(unused, root.module):
                 keywords.drop(db, module)
@@ -232,7 +233,7 @@ class Writer:
         The marks that ask for this are committed with the deletion, so a crash only delays it.
         """
         marks = self._db.rows("SELECT key, value FROM meta WHERE key LIKE 'purge %'")
-        if not marks:
+        if not marks or self._db.is_writing:
             return True
         journal.delete_erased_checkpoints(self._db)
         with self._db.write() as db:

@@ -41,6 +41,7 @@ class Searched(_Event):
     kind: Literal["searched"] = "searched"
     query: str
     found: list[int]
+    queue: list[int]
 
 
 class Consulted(_Event):
@@ -60,6 +61,7 @@ class Loaded(_Event):
     """The passage that led here."""
     found: list[int]
     """Its neighbours that joined the queue."""
+    queue: list[int]
     timing: str = ""
     """Whether it holds at the time that the question is about."""
 
@@ -102,6 +104,8 @@ class Called(_Event):
     model: str
     tokens: int
     failure: str | None = None
+    prompt: str | None = None
+    """Its key in the trace's prompts."""
 
 
 class Finished(_Event):

@@ -18,6 +18,7 @@ def parts(store: Store, module: Module, by: SplitBy) -> dict[str, list[int]]:
     """Documents by the name of their part. One that fits no part, such as an undated one, stays."""
     view, documents = View((module,), any_frame=True), store.modules.documents(module)
     firsts = list(store.catalog.passages(view, store.catalog.all_parts(view, documents, len(documents))).values())
+    firsts = [passage for passage in firsts if passage.position == 0]
     if by == "topic":
         labels = _topics(store, module, view, firsts)
     else:

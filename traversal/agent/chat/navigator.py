@@ -154,5 +154,5 @@ class ChatNavigator:
         with run.record.together():
             ledger.settle(key, cost)
             run.record.save_conversation(turn, saved)
-            run.emit(agent, key, Called(model=chat.name, tokens=cost.tokens))
+            run.emit(agent, key, Called(model=chat.name, tokens=cost.tokens, prompt=turn))
         return saved

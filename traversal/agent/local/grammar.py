@@ -85,7 +85,7 @@ def ask_for(description: str, head: str) -> str:
 def _is_name_or_verb(match: re.Match[str], with_of: bool) -> bool:
     """ "The village of Ash" is Ash, and "Ash's played" is a slip of the pen: neither describes something else."""
     head = match["head"].split()[-1].lower()
-    return head in lexicon.PLACES if with_of else head.endswith("ed") or not head.isalpha() and "-" not in head
+    return head in lexicon.PLACES if with_of else head.endswith("ed") or (not head.isalpha() and "-" not in head)
 
 
 class Parsed:

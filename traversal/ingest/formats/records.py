@@ -82,7 +82,7 @@ def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator
                 continue
             record = _record(value)
             if record is None:
-                data += _cuts("\n".join(_flatten(value, "", 0)), line)
+                data += data_cuts(value, line)
                 continue
             document = _document(source, record, number, line)
         except RecursionError:
@@ -136,6 +136,10 @@ def _cuts(text: str, line: int | None) -> list[Cut]:
     text = tidy(text)
     cuts = cut(text, paragraphs(text, Headings()), "", numbered=False)
     return [replace(piece, line=line, last_line=line) for piece in cuts]
+
+
+def data_cuts(value: object, line: int | None) -> list[Cut]:
+    return _cuts("\n".join(_flatten(value, "", 0)), line)
 
 
 def _flatten(value: object, path: str, depth: int) -> Iterator[str]:

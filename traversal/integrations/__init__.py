@@ -1,0 +1,1 @@
+"""Traversal inside other tools: LangChain, langgraph, MCP, and users' own tests."""

@@ -1,0 +1,110 @@
+"""A langgraph `BaseStore` on a module, so that what a graph stores can also be asked about."""
+
+import asyncio
+import json
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from langgraph.store import base
+
+from traversal.documents import Document
+from traversal.errors import UsageError
+from traversal.ingest.formats import records
+from traversal.memory import Memory, adding
+from traversal.store import items
+
+_COMPARED = {
+    "$eq": operator.eq,
+    "$ne": operator.ne,
+    "$gt": operator.gt,
+    "$gte": operator.ge,
+    "$lt": operator.lt,
+    "$lte": operator.le,
+}
+_RERANKED = 30
+
+
+def _matches(value: Any, wanted: Any) -> bool:
+    if not isinstance(wanted, Mapping):
+        return bool(value == wanted)
+    try:
+        return all(
+            _COMPARED[key](value, part) if key in _COMPARED else _matches(value.get(key), part)
+            for key, part in wanted.items()
+        )
+    except (TypeError, AttributeError):
+        return False
+
+
+def _is_listed(namespace: tuple[str, ...], condition: base.MatchCondition) -> bool:
+    path = condition.path
+    part = namespace[: len(path)] if condition.match_type == "prefix" else namespace[len(namespace) - len(path) :]
+    return len(namespace) >= len(path) and all(want in ("*", have) for want, have in zip(path, part, strict=True))
+
+
+def _fields(item: items.Item) -> dict[str, Any]:
+    times = {"created_at": item.created, "updated_at": item.updated}
+    return {"namespace": item.namespace, "key": item.key, "value": item.value} | times
+
+
+class TraversalStore(base.BaseStore):
+    """Namespaces only sort values. To keep users apart, give each a `Memory` opened on their own modules."""
+
+    def __init__(self, memory: Memory, module: str | None = None) -> None:
+        self._parts, self._store = memory._parts, memory._parts.store
+        self._module = module or (self._parts.own_module() if self._parts.owner else "langgraph")
+        self._store.sources.ensure_module(self._module)
+
+    def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
+        return [self._one(op) for op in ops]
+
+    async def abatch(self, ops: Iterable[base.Op]) -> list[base.Result]:
+        return await asyncio.to_thread(self.batch, list(ops))
+
+    def _one(self, op: base.Op) -> base.Result:
+        if isinstance(op, base.GetOp):
+            item = self._store.items.get(self._module, op.namespace, op.key)
+            return base.Item(**_fields(item)) if item else None
+        if isinstance(op, base.SearchOp):
+            return self._search(op)
+        if isinstance(op, base.ListNamespacesOp):
+            every = {item.namespace for item in self._store.items.under(self._module, ())}
+            kept = {
+                name[: op.max_depth] for name in every if all(_is_listed(name, c) for c in op.match_conditions or ())
+            }
+            return sorted(kept)[op.offset : op.offset + op.limit]
+        self._put(op)
+        return None
+
+    def _put(self, op: base.PutOp) -> None:
+        store = self._store
+        if op.value is None:
+            if item := store.items.get(self._module, op.namespace, op.key):
+                store.writer.drop_documents([item.document])
+                store.writer.purge()
+            return
+        try:
+            value = json.dumps(op.value)
+        except (TypeError, ValueError) as error:
+            raise UsageError(f"The value of {op.key!r} is not JSON ({error}); store plain data.") from error
+        shown = op.value if op.index is None else [base.get_text_at_path(op.value, path) for path in op.index or ()]
+        name = items.name(op.namespace, op.key)
+        document = Document(name, "", records.data_cuts(shown, None), [("path", name)])
+        with store.writer.together():
+            module, _ = adding.put(self._parts, self._module, [document])
+            store.items.put(module, op.namespace, op.key, value, self._parts.now())
+        store.writer.purge()
+
+    def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
+        under = self._store.items.under(self._module, op.namespace_prefix)
+        found, scores = [item for item in under if _matches(item.value, op.filter or {})], dict[int, float]()
+        if op.query and found:
+            corpus = self._parts.corpus(self._parts.view())
+            ids = self._store.catalog.all_parts(corpus.view, (item.document for item in found), -1)
+            near = corpus.passages(corpus.closest(ids, corpus.embed(op.query), max(_RERANKED, op.offset + op.limit)))
+            for passage, fit in zip(near, corpus.ranker.score([(op.query, p.searchable) for p in near]), strict=True):
+                scores[passage.document_id] = max(fit, scores.get(passage.document_id, fit))
+            found.sort(key=lambda item: -scores.get(item.document, -1e9))
+        page = found[op.offset : op.offset + op.limit]
+        return [base.SearchItem(**_fields(item), score=scores.get(item.document)) for item in page]

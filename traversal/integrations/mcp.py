@@ -1,0 +1,103 @@
+"""An MCP server on one `Memory`. No tool takes a path, a model or an address, and a limit can only be lowered."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any, cast
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from traversal import results
+from traversal.errors import TraversalError
+from traversal.memory import Memory, running
+from traversal.memory.options import ModelOptions, Options, request
+from traversal.memory.setup import setup
+
+_MOST_HITS, _MOST_TOKENS = 50, 100_000
+_READS = ToolAnnotations(read_only_hint=True)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    """A client sees the text of a `ToolError` alone."""
+    try:
+        yield
+    except TraversalError as error:
+        raise ToolError(str(error)) from error
+
+
+def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
+    parts, app = memory._parts, MCPServer("traversal", version=version("traversal-engine"), log_level=None)
+    usual = request(parts, "ask", "start", 1, options)
+    # A wrong model or a missing key should stop the server from starting, not fail each call.
+    most = setup(parts, usual).budget.steps or 0
+
+    def scope(module: str | None, frame: str | None, as_of: str | None, steps: int | None = None) -> Options:
+        budget = replace(usual.budget, steps=most if steps is None else min(steps, most))
+        return cast(Options, {**options, "modules": module, "frame": frame, "as_of": as_of, "budget": budget})
+
+    async def watched(kind: str, question: str, k: int, given: Any, ctx: Context) -> results.Retrieval:
+        async with contextlib.aclosing(running.stream(parts, request(parts, kind, question, k, given))) as stream:
+            done = 0
+            while not isinstance(event := await anext(stream), results.Retrieval):
+                about = getattr(event, "question", None) or getattr(event, "label", "")
+                await ctx.report_progress(done := done + 1, None, f"{event.kind} {about}".strip())
+            return event
+
+    @app.tool(annotations=_READS if read_only else None)
+    async def ask(
+        question: str,
+        ctx: Context,
+        module: str | None = None,
+        frame: str | None = None,
+        as_of: str | None = None,
+        max_steps: int | None = None,
+    ) -> results.Answer:
+        """Answer a question from the user's documents, with checked quotes. It may need several documents."""
+        with _explained():
+            given = {**scope(module, frame, as_of, max_steps), "learn": not read_only}
+            return cast(results.Answer, await watched("ask", question, 5, given, ctx))
+
+    @app.tool(annotations=_READS)
+    async def search(
+        question: str,
+        ctx: Context,
+        k: int = 5,
+        module: str | None = None,
+        frame: str | None = None,
+        as_of: str | None = None,
+    ) -> results.Retrieval:
+        """The passages that together serve a question, found by following links. At most 50."""
+        with _explained():
+            return await watched(
+                "walk", question, min(k, _MOST_HITS), scope(module, frame, as_of) | {"model": None}, ctx
+            )
+
+    @app.tool(annotations=_READS)
+    async def show(id: str) -> results.Shown:
+        """A stored passage (such as p12) or document, with its links."""
+        with _explained():
+            return await memory.ashow(id)
+
+    @app.tool(annotations=_READS)
+    async def context(question: str | None = None, tokens: int = 2000, frame: str | None = None) -> results.Context:
+        """Working memory: identity, recent episodes, summaries, and quotes that bear on the question."""
+        with _explained():
+            return await memory.acontext(
+                question, min(tokens, _MOST_TOKENS), **scope(None, frame, None) | {"model": None}
+            )
+
+    async def remember(
+        text: str, at: str | None = None, speaker: str = "", replaces: str | None = None, frame: str | None = None
+    ) -> results.Remembered:
+        """Store an episode. Give speaker "assistant" for your own words, and `replaces` to correct an earlier id."""
+        with _explained():
+            return await memory.aremember(text, at=at, speaker=speaker, replaces=replaces, frame=frame)
+
+    if not read_only:
+        app.tool()(remember)
+    return app

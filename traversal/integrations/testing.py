@@ -1,0 +1,77 @@
+"""A scripted chat model, for testing code that uses Traversal with no key and no network."""
+
+import json
+import threading
+from collections.abc import Callable, Sequence
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
+
+from traversal.memory.options import ModelOptions
+from traversal.models.chat import Message
+
+Reply = str | Message | Sequence[Message]
+"""Prose, one tool call or several."""
+
+
+def call(name: str, /, **arguments: object) -> Message:
+    return {"name": name, "arguments": json.dumps(arguments)}
+
+
+def answer(text: str, *quotes: str) -> Message:
+    return call("answer", answer=text, quotes=quotes)
+
+
+class ScriptedModel:
+    """Serves replies on loopback, in order or from a function of the messages. Pass `**model.options` to a call.
+
+    Leaving its `with` block fails if a request got no reply, or a reply was never asked for.
+    """
+
+    def __init__(self, replies: Sequence[Reply] | Callable[[list[Message]], Reply]) -> None:
+        self._left = [] if callable(replies) else list(replies)
+        self._script = replies if callable(replies) else lambda _: self._left.pop(0)
+        self._errors: list[Exception] = []
+        self.requests: list[list[Message]] = []
+        respond = self._respond
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                status, body = respond(self.rfile.read(int(self.headers["Content-Length"])))
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps(body).encode())
+
+            def log_message(self, *_: Any) -> None:
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        address = f"http://127.0.0.1:{self._server.server_port}/v1"
+        self.options: ModelOptions = {"model": "openai/scripted", "api_base": address, "price": (0, 0)}
+
+    def _respond(self, request: bytes) -> tuple[int, Message]:
+        self.requests.append(messages := json.loads(request)["messages"])
+        try:
+            reply = self._script(messages)
+        except Exception as error:
+            self._errors.append(error)
+            return 400, {"error": {"message": f"the script has no reply to request {len(self.requests)}"}}
+        calls = [] if isinstance(reply, str) else [reply] if isinstance(reply, dict) else reply
+        tools = [
+            {"id": f"call-{len(messages)}-{n}", "type": "function", "function": one} for n, one in enumerate(calls)
+        ]
+        message = {"role": "assistant"} | ({"tool_calls": tools} if tools else {"content": reply})
+        usage = {"prompt_tokens": len(request) // 4, "completion_tokens": min(len(str(reply)) // 4, 500)}
+        return 200, {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}], "usage": usage}
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+        if self._errors:
+            raise AssertionError("The script had no reply to a request.") from self._errors[0]
+        if self._left and not kind:
+            raise AssertionError(f"{len(self._left)} scripted replies were never asked for.")
