@@ -34,11 +34,11 @@ class Watched(frontier.Frontier):
         return self.tables[-1][0]
 
 
-def walk(corpus, question, weights=None, loads=None, kind=Watched):
+def walk(corpus, question, weights=None, loads=None, kind=Watched, k=5):
     """The hits that `retrieve` would give, and the tables that were scored on the way."""
-    root, leads = role(Bundle(), "root"), Leads(question=question)
+    root, leads = role(Bundle(), "root").for_hits(k), Leads(question=question)
     walking.walk(walked := kind(corpus, leads, weights), root.seed_pairs, root.load_pairs[:loads])
-    return corpus.passages([*leads.loaded, *walked.best()[:15]]), walked.tables
+    return corpus.passages([*leads.loaded, *walked.best()][:k]), walked.tables
 
 
 def examples(corpus, question, tables):
@@ -66,7 +66,7 @@ def gather(name, weights):
             text = question.question.lower() if number % 3 == 2 else question.question
             # Half of the walks go on to the end, so that the weights also learn what a finished one looks like.
             with mock.patch.object(frontier, "_WORTH_LOADING", frontier._WORTH_LOADING * (number % 2)):
-                hits, tables = walk(corpus, text, weights)
+                hits, tables = walk(corpus, text, weights, k=question.top)
             found.append(
                 (question.recall(hits), *map(np.concatenate, zip(*examples(corpus, question, tables), strict=True)))
             )
@@ -85,7 +85,7 @@ def fit(names, gathered, **options):
 def recall(name, part, weights=None, limit=None, change=str, **options):
     with sets.corpora(name) as new_corpus:
         questions = [question for question in sets.questions(name, part) if question.answers][:limit]
-        return [q.recall(walk(new_corpus(q), change(q.question), weights, **options)[0]) for q in questions]
+        return [q.recall(walk(new_corpus(q), change(q.question), weights, k=q.top, **options)[0]) for q in questions]
 
 
 def main():

@@ -29,20 +29,20 @@ def measure(group, count, find):
         questions = [question for question in sets.questions(name, part) if question.answers]
         with sets.corpora(name) as corpus:
             step = max(1, len(questions) // count) if name == "locomo" else 1
-            found += [(q, q.recall(find(corpus(q), q.question))) for q in questions[::step][:count]]
+            found += [(q, q.recall(find(corpus(q), q))) for q in questions[::step][:count]]
     return found
 
 
 def flat(corpus, question):
-    return corpus.passages(id for id, _ in frontier.flat(corpus, question, 15))
+    return corpus.passages(id for id, _ in frontier.flat(corpus, question.question, question.top))
 
 
 def vectors(corpus, question):
-    return corpus.passages(corpus.by_vector(corpus.embed(question), 15))
+    return corpus.passages(corpus.by_vector(corpus.embed(question.question), question.top))
 
 
 def walk(change=str, **options):
-    return lambda corpus, question: fit.walk(corpus, change(question), **options)[0]
+    return lambda corpus, question: fit.walk(corpus, change(question.question), k=question.top, **options)[0]
 
 
 def mean(found, type=None):

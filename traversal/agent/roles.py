@@ -25,6 +25,10 @@ class Role(BaseModel):
     load_pairs: list[NonNegativeInt] = Field(default=[0], min_length=1)
     """The walk loads as many passages as this is long, and ranks so many neighbours of each."""
 
+    def for_hits(self, k: int) -> "Role":
+        """A longer list of hits needs more of the search's own candidates ranked."""
+        return self.model_copy(update={"seed_pairs": self.seed_pairs * max(5, min(k, 20)) // 5})
+
     def pairs(self, loaded: int) -> int:
         return self.load_pairs[min(loaded, len(self.load_pairs) - 1)]
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -18,7 +18,7 @@ _KEY = re.compile(r"\x1b[\[O][0-9;]*[A-Za-z~]|.", re.S)
 _NAMES = {"A": "k", "B": "j", "C": "\n", "D": "\x1b", "H": "g", "F": "G", "5~": "b", "6~": " "}
 
 
-def _keys() -> Iterator[str]:
+def _keys() -> Generator[str, None, None]:
     import termios
     import tty
 
@@ -80,7 +80,7 @@ def explore(console: Console, steps: list[Step]) -> None:
     with (
         Live(explorer.screen(), console=console, screen=True, auto_refresh=False) as live,
         contextlib.closing(_keys()) as keys,
-    ):  # type: ignore[type-var]
+    ):
         live.refresh()
         for key in keys:
             if not explorer.press(key):

@@ -65,4 +65,4 @@ def paths(trace: Trace) -> list[str]:
 
     cited = dict.fromkeys(int(citation.passage[1:]) for citation in getattr(trace.result, "citations", ()))
     ways = ([path(agent, id) for agent, passage in loads if passage == id] for id in cited)
-    return [" → ".join(max(found, key=len)) for found in ways if found]
+    return [" → ".join(sorted(found, key=len)[-1]) for found in ways if found]

@@ -15,11 +15,8 @@ from traversal.evaluation.sets import Question, QuestionSet
 from traversal.ingest.report import Report
 from traversal.memory import Memory, running
 from traversal.memory.background import wait
-from traversal.memory.options import Options, request
+from traversal.memory.options import Options, new_request
 from traversal.results import Answer, Retrieval
-
-_HITS = 15
-"""Enough to hold five distinct documents."""
 
 
 def _digest(*values: object) -> str:
@@ -54,7 +51,9 @@ class _Runs:
     def result(self, kind: str, question: Question) -> Retrieval:
         memory = self._memory
         options = self._options | {"modules": question.module}
-        asked = request(memory._parts, kind, question.question, _HITS, options).model_copy(update={"learn": False})
+        asked = new_request(memory._parts, kind, question.question, question.top, options).model_copy(
+            update={"learn": False}
+        )
         key = _digest(self._state, asked)
         with contextlib.suppress(UsageError, KeyError):
             if saved := memory.trace(self._known[key]).result:
@@ -86,7 +85,7 @@ def evaluate(
     if sample and sample < len(questions):
         # A larger sample then starts with a smaller one, whose runs are reused.
         questions = random.Random(0).sample(questions, len(questions))[:sample]
-    model = request(memory._parts, "ask", questions[0].question, 1, options).model
+    model = new_request(memory._parts, "ask", questions[0].question, 1, options).model
     with _holding(memory, found) as store:
         added = add(store, found)
         within = None if found.conversations else found.documents

@@ -62,13 +62,17 @@ class Question(BaseModel):
     turns: bool = False
     """Its evidence is turns of a conversation, looked for among the first ten."""
 
+    @property
+    def top(self) -> int:
+        return 2 * TOP if self.turns else TOP
+
     def recall(self, hits: Sequence[Found]) -> float | None:
         """Of `support`, in the first five documents; of `evidence`, in five passages and 800 words."""
         if self.support:
             first = list(dict.fromkeys(hit.document for hit in hits))[:TOP]
             return len(set(self.support) & set(first)) / len(set(self.support))
         read, left = [], 10**6 if self.turns else _MAX_WORDS
-        for hit in hits[: 2 * TOP if self.turns else TOP]:
+        for hit in hits[: self.top]:
             parts = hit.text.split(None, left)
             read.append((hit, hit.text.removesuffix(parts[left]) if len(parts) > left else hit.text))
             left = max(0, left - len(parts))

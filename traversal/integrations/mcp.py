@@ -14,7 +14,7 @@ from mcp.types import ToolAnnotations
 from traversal import results
 from traversal.errors import TraversalError
 from traversal.memory import Memory, running
-from traversal.memory.options import ModelOptions, Options, request
+from traversal.memory.options import ModelOptions, Options, new_request
 from traversal.memory.setup import setup
 
 _MOST_HITS, _MOST_TOKENS = 50, 100_000
@@ -32,7 +32,7 @@ def _explained() -> Iterator[None]:
 
 def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     parts, app = memory._parts, MCPServer("traversal", version=version("traversal-engine"), log_level=None)
-    usual = request(parts, "ask", "start", 1, options)
+    usual = new_request(parts, "ask", "start", 1, options)
     # A wrong model or a missing key should stop the server from starting, not fail each call.
     most = setup(parts, usual).budget.steps or 0
 
@@ -41,7 +41,7 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
         return cast(Options, {**options, "modules": module, "frame": frame, "as_of": as_of, "budget": budget})
 
     async def watched(kind: str, question: str, k: int, given: Any, ctx: Context) -> results.Retrieval:
-        async with contextlib.aclosing(running.stream(parts, request(parts, kind, question, k, given))) as stream:
+        async with contextlib.aclosing(running.stream(parts, new_request(parts, kind, question, k, given))) as stream:
             done = 0
             while not isinstance(event := await anext(stream), results.Retrieval):
                 about = getattr(event, "question", None) or getattr(event, "label", "")

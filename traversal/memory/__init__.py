@@ -27,7 +27,7 @@ from traversal.memory import (
 )
 from traversal.memory.background import blocking, in_thread, iterate, threaded
 from traversal.memory.compressing import PROBES
-from traversal.memory.options import AnyPath, AskOptions, ModelOptions, Options, as_budget, listed, request
+from traversal.memory.options import AnyPath, AskOptions, ModelOptions, Options, as_budget, listed, new_request
 from traversal.memory.parts import Parts
 from traversal.memory.request import view
 from traversal.memory.setup import curator
@@ -109,11 +109,13 @@ class Memory:
 
     async def aask(self, question: str, **options: Unpack[AskOptions]) -> Answer:
         """Answers with checked quotes."""
-        return cast(Answer, await running.run(self._parts, request(self._parts, "ask", question, 5, options)))
+        return cast(Answer, await running.run(self._parts, new_request(self._parts, "ask", question, 5, options)))
 
     async def aretrieve(self, question: str, k: int = 5, *, walk: bool = True, **options: Unpack[Options]) -> Retrieval:
         """The `k` passages that together best serve the question."""
-        return await running.run(self._parts, request(self._parts, "walk" if walk else "flat", question, k, options))
+        return await running.run(
+            self._parts, new_request(self._parts, "walk" if walk else "flat", question, k, options)
+        )
 
     async def aresume(self, run: str, *, budget: Budget | str | None = None) -> Answer | Retrieval:
         """Finishes a run that was interrupted or ran out. Limits count the run's earlier spend."""
@@ -123,13 +125,13 @@ class Memory:
         """Answers them at once. The budget's own limits are totals; its preset bounds each question."""
         from traversal.memory.batch import Batching
 
-        if not (asked := [request(self._parts, "ask", question, 5, options) for question in listed(questions)]):
+        if not (asked := [new_request(self._parts, "ask", question, 5, options) for question in listed(questions)]):
             raise UsageError("The batch holds no questions; give at least one.")
         return await (await in_thread(lambda: Batching(self._parts, asked))).result()
 
     def astream(self, question: str, **options: Unpack[AskOptions]) -> AsyncGenerator[Event | Answer, None]:
         """As `ask`, but yields each event as it happens, and last the answer."""
-        asked = request(self._parts, "ask", question, 5, options)
+        asked = new_request(self._parts, "ask", question, 5, options)
         return cast(AsyncGenerator[Event | Answer, None], running.stream(self._parts, asked))
 
     def stream(self, question: str, **options: Unpack[AskOptions]) -> Iterator[Event | Answer]:
@@ -164,7 +166,7 @@ class Memory:
         if not isinstance(tokens, int) or tokens < 1:
             raise UsageError(f"tokens is {tokens!r}; give a whole number, 1 or more.")
         parts, question = self._parts, (question or "").strip()
-        asked = request(parts, "walk", question or "context", 8, {"model": None, **options})
+        asked = new_request(parts, "walk", question or "context", 8, cast(Options, {"model": None, **options}))
         seen, warnings = await in_thread(lambda: view(parts, asked, may_be_empty=True))
         hits = (await running.run(parts, asked)).hits if question and not parts.store.catalog.is_empty(seen) else []
         return await in_thread(lambda: context(parts, seen, tokens, question, hits, warnings))

@@ -14,12 +14,16 @@ def saved_result(run: SavedRun) -> Answer | Retrieval | None:
 
 
 def runs(parts: Parts, search: str, limit: int) -> list[RunSummary]:
-    found = []
+    found: list[RunSummary] = []
     for id, started, question, status, answer in parts.store.journal.summaries(parts.owner):
         if len(found) >= limit:
             break
         if all(word in words.fold(f"{id} {question} {answer or ''}") for word in words.fold(search).split()):
-            found.append(RunSummary(run=id, started=started, question=question, status=status, answer=answer))
+            found.append(
+                RunSummary.model_validate(
+                    {"run": id, "started": started, "question": question, "status": status, "answer": answer}
+                )
+            )
     return found
 
 

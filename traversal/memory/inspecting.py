@@ -9,7 +9,7 @@ from traversal.ingest import scan
 from traversal.ingest.folders import absolute
 from traversal.ingest.formats import NO_TEXT
 from traversal.memory import organising
-from traversal.memory.options import request
+from traversal.memory.options import new_request
 from traversal.memory.parts import Parts
 from traversal.memory.setup import setup
 from traversal.models import local
@@ -131,7 +131,7 @@ def _problems(parts: Parts) -> Iterator[str]:
     yield from (scan.missing(root) for root in parts.store.sources.roots() if scan.is_missing(root))
     checks: list[Callable[[], object]] = [
         lambda: parts.store.writer.check_embedder(parts.settings.embedder),
-        lambda: setup(parts, request(parts, "walk", "status", 1, {})) if parts.settings.model else None,
+        lambda: setup(parts, new_request(parts, "walk", "status", 1, {})) if parts.settings.model else None,
     ]
     for check in checks:
         try:

@@ -90,7 +90,7 @@ def _model(parts: Parts, options: dict[str, Any]) -> dict[str, object]:
     }
 
 
-def request(parts: Parts, kind: str, question: str, k: int, given: ModelOptions) -> Request:
+def new_request(parts: Parts, kind: str, question: str, k: int, given: ModelOptions) -> Request:
     options: dict[str, Any] = dict(given)
     if unknown := options.keys() - (AskOptions if kind == "ask" else Options).__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")

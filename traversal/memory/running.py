@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
-from typing import cast
 
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
@@ -49,7 +48,7 @@ async def stream(parts: Parts, request: Request) -> AsyncGenerator[Event | Retri
     task.add_done_callback(lambda _: queue.put_nowait(None))
     try:
         while event := await queue.get():
-            yield cast(Event, event)
+            yield event
         yield task.result()
     finally:
         task.cancel()

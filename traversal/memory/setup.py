@@ -40,7 +40,7 @@ def chat_for(parts: Parts, request: Request, model: str, context: int) -> Chat:
 
 def setup(parts: Parts, request: Request) -> Setup:
     budget = request.budget.filled(parts.bundle, parts.settings.budget)
-    root, child = role(parts.bundle, "root"), role(parts.bundle, "sub-agent")
+    root, child = role(parts.bundle, "root").for_hits(request.k), role(parts.bundle, "sub-agent")
     prompts = Prompts(parts.bundle)
     if not request.model or request.kind in ("flat", "vectors"):
         from traversal.agent.local.navigator import LocalNavigator
@@ -55,7 +55,7 @@ def setup(parts: Parts, request: Request) -> Setup:
 
 
 def curator(parts: Parts, given: options.ModelOptions) -> Curator | None:
-    request = options.request(parts, "walk", "upkeep", 1, given)
+    request = options.new_request(parts, "walk", "upkeep", 1, given)
     if not request.model:
         return None
     seat = role(parts.bundle, "curator")

@@ -1,6 +1,7 @@
 """Chooses what a module keeps offering to retrieval: whole passages, and short leads to some that are masked."""
 
 import heapq
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from traversal.upkeep import extracts
 from traversal.upkeep.curator import Curator, numbered
 
 _DUPLICATE = 0.95
-_WORTH_A_LEAD = 60
+_WORTH_A_LEAD = 70
 """Words. A shorter passage is nearly as cheap to keep whole."""
 _LEAD_SHARE = 0.2
 _OWN = re.compile(r"\b(I|my|we|our|me)\b", re.I)
@@ -48,7 +49,7 @@ def facts(store: Store, module: Module, passage: Passage) -> dict[str, float]:
             weight = stated * store.keywords.rarity(module, term) ** 2 * (1.5 if term in names else 1)
             found[term] = max(weight, found.get(term, 0))
     if passage.moment is not None and re.search(r": [^;]*\d{4}", passage.context):
-        found[f"date {passage.id}"] = 3
+        found[f"date {passage.id}"] = 4
     return found
 
 
@@ -72,11 +73,19 @@ def _duplicates(store: Store, passages: list[Passage]) -> set[int]:
 def _ranked(store: Store, module: Module, passages: list[Passage], used: Counter[int]) -> list[Passage]:
     """What questions have needed, then what adds the most facts for its size to those before it."""
     told, seen = {p.id: facts(store, module, p) for p in passages}, Counter[str]()
+    vectors, mentioned, worth = store.vectors.of(told), set[str](), []
+    middle = np.mean(list(vectors.values()), 0)
+    for passage in passages:
+        # A thing is mostly explained where it first comes up, and what resembles everything else says little.
+        told[passage.id] |= {term: 2 * weight for term, weight in told[passage.id].items() if term not in mentioned}
+        mentioned.update(told[passage.id])
+        replies = passage.moment is not None and (passage.position < 4 or "asked: " in passage.context)
+        worth.append(math.exp(-3 * float(vectors[passage.id] @ middle)) * (1.4 if replies else 1))
 
     def entry(at: int) -> tuple[int, float, int]:
         passage = passages[at]
-        value = sum(weight * 0.7 ** seen[term] for term, weight in told[passage.id].items())
-        return -used[passage.id], -value / (size(passage) + 10), at
+        value = sum(weight * 0.8 ** seen[term] for term, weight in told[passage.id].items())
+        return -used[passage.id], -worth[at] * value / (size(passage) + 20), at
 
     waiting, ranked = sorted(map(entry, range(len(passages)))), []
     while waiting:
@@ -87,6 +96,10 @@ def _ranked(store: Store, module: Module, passages: list[Passage], used: Counter
             ranked.append(passages[now[-1]])
             seen.update(told[ranked[-1].id].keys())
     return ranked
+
+
+def _needs_lead(passage: Passage) -> bool:
+    return words.size(passage.body) >= _WORTH_A_LEAD
 
 
 def _lead(passage: Passage) -> str:
@@ -103,7 +116,7 @@ def plan(
     allowed, leads = int(fraction * whole), {p.id: _lead(p) for p in ranked}
     costs = {p.id: min(size(p), words.size(leads[p.id])) for p in ranked}
     if evict:
-        for_leads = min(_LEAD_SHARE * allowed, sum(costs[p.id] for p in ranked if size(p) >= _WORTH_A_LEAD) / 2)
+        for_leads = min(_LEAD_SHARE * allowed, sum(costs[p.id] for p in ranked if _needs_lead(p)) / 2)
         left = allowed - (int(for_leads) if sum(map(size, ranked)) > allowed else 0)
     else:
         left = allowed - sum(costs.values())
@@ -114,7 +127,7 @@ def plan(
             left -= extra
     held, led = sum(size(p) for p in ranked if p.id in kept), []
     for passage in (p for p in ranked if p.id not in kept):
-        if not evict or (size(passage) >= _WORTH_A_LEAD and held + costs[passage.id] <= allowed):
+        if not evict or (_needs_lead(passage) and held + costs[passage.id] <= allowed):
             led.append(passage)
             held += costs[passage.id]
     texts = {p.id: leads[p.id] for p in led} | (
