@@ -65,7 +65,7 @@ def test_fifty_agents_read_at_eighty_columns(example, serve):
     budget = Budget(steps=999, calls=999, tokens=10**8)
     trace = example.trace(example.ask("Part", budget=budget, **serve(script).options).run)
     console = Console(file=io.StringIO(), width=80, height=24)
-    display.trace(console, trace)
+    display.agents(console, trace.events)
     explorer = Explorer(console, list(steps.steps(trace)))
     assert explorer.press("G") and len(explorer.screen().renderables) == 24
     console.print(explorer.screen())

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Generator
+from collections.abc import Iterator
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -18,17 +18,22 @@ _KEY = re.compile(r"\x1b[\[O][0-9;]*[A-Za-z~]|.", re.S)
 _NAMES = {"A": "k", "B": "j", "C": "\n", "D": "\x1b", "H": "g", "F": "G", "5~": "b", "6~": " "}
 
 
-def _keys() -> Generator[str, None, None]:
+@contextlib.contextmanager
+def _unbuffered(terminal: int) -> Iterator[None]:
     import termios
     import tty
 
-    before = termios.tcgetattr(terminal := sys.stdin.fileno())
+    before = termios.tcgetattr(terminal)
     tty.setcbreak(terminal)
     try:
-        while typed := os.read(terminal, 256):
-            yield from (_NAMES.get(key[2:], key) for key in _KEY.findall(typed.decode(errors="replace")))
+        yield
     finally:
         termios.tcsetattr(terminal, termios.TCSADRAIN, before)
+
+
+def _keys(terminal: int) -> Iterator[str]:
+    while typed := os.read(terminal, 256):
+        yield from (_NAMES.get(key[2:], key) for key in _KEY.findall(typed.decode(errors="replace")))
 
 
 class Explorer:
@@ -76,13 +81,10 @@ class Explorer:
 def explore(console: Console, steps: list[Step]) -> None:
     if not (console.is_terminal and sys.stdin.isatty() and os.name == "posix"):
         raise UsageError("--step needs a Unix terminal; leave it out, or use --export page.html.")
-    explorer = Explorer(console, steps)
-    with (
-        Live(explorer.screen(), console=console, screen=True, auto_refresh=False) as live,
-        contextlib.closing(_keys()) as keys,
-    ):
+    explorer, terminal = Explorer(console, steps), sys.stdin.fileno()
+    with _unbuffered(terminal), Live(explorer.screen(), console=console, screen=True, auto_refresh=False) as live:
         live.refresh()
-        for key in keys:
+        for key in _keys(terminal):
             if not explorer.press(key):
                 break
             live.update(explorer.screen(), refresh=True)
