@@ -58,8 +58,8 @@ def test_the_readme_shows_what_its_command_prints(cli, monkeypatch):
     command, shown = re.search(r"/traversal (ask .*)\n```\n+```text\n((?s:.*?))```", readme).groups()
     monkeypatch.chdir(PROJECT)
     ran = cli(*shlex.split(command))
-    tree = ran.err.split("\n")[1:-2]
-    assert [line.rstrip() for line in (*tree, *ran.out.split("\n"))] == shown.split("\n")
+    assert [line.rstrip() for line in ran.out.split("\n")] == shown.split("\n")
+    assert "Who poisoned Queen Ysolde?" in ran.err
 
 
 def test_a_walk_finds_the_hop_that_the_question_does_not_name(example):

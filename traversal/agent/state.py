@@ -91,9 +91,9 @@ class Agent(BaseModel):
         above = [*parent.above, parent.question] if parent else []
         leads = Leads(question=question)
         # Its workspace starts clean, but what the parent found worth loading is worth a look.
-        for found in parent.leads.loaded if parent else ():
-            chance = parent.leads.all[found].chance if parent else 0
-            leads.all[found] = Lead(hint=0.2 * chance, hinted_by="from the parent")
+        leads.all = {
+            found: Lead(hint=0.02, hinted_by="the parent") for found in (parent.leads.loaded if parent else ())
+        }
         return cls(id=id, parent=parent.id if parent else None, question=question, above=above, leads=leads)
 
     def keep(self, evidence: Evidence) -> bool:

@@ -55,7 +55,7 @@ def steps(trace: Trace) -> Iterator[Step]:
 
 
 def paths(trace: Trace) -> list[str]:
-    """From a seed to each cited passage, in the agent that found it by the longest way."""
+    """From a seed to each cited passage, in the agent that loaded it first."""
     loads = {(e.agent, e.passage): e for e in trace.events if isinstance(e, events.Loaded)}
 
     def path(agent: str, id: int) -> list[str]:
@@ -64,5 +64,5 @@ def paths(trace: Trace) -> list[str]:
         return [*before, f"{load.via} → p{id} {load.label}"]
 
     cited = dict.fromkeys(int(citation.passage[1:]) for citation in getattr(trace.result, "citations", ()))
-    ways = ([path(agent, id) for agent, passage in loads if passage == id] for id in cited)
-    return [" → ".join(sorted(found, key=len)[-1]) for found in ways if found]
+    firsts = (next(((agent, id) for agent, passage in loads if passage == id), None) for id in cited)
+    return [" → ".join(path(*first)) for first in firsts if first]

@@ -97,9 +97,9 @@ class Frontier:
             for after in (True, False) if passage.moment is not None else ():
                 self.add(filter(None, [self._corpus.store.timeline.beside(self._corpus.scope, passage, after)]))
 
-    def _hint(self, id: int, chance: float, by: str) -> None:
-        if chance > self._lead(id).hint:
-            self._lead(id).hint, self._lead(id).hinted_by = chance, by
+    def _hint(self, id: int, chance: float, by: str, source: int | None = None) -> None:
+        if chance > (lead := self._lead(id)).hint and id not in self._leads.loaded:
+            lead.hint, lead.hinted_by, lead.hinted_from = chance, by, source
 
     def _recall(self) -> None:
         leads = self._leads
@@ -140,12 +140,12 @@ class Frontier:
             if other not in leads.loaded:
                 self._lead(other).edges.append(edge)
         for other, chance, by in taught(self._corpus, known.passage):
-            self._hint(other, chance * self._lead(id).chance, by)
+            self._hint(other, chance * self._lead(id).chance, by, id)
         if known.passage.moment is not None and len(leads.loaded) == 1 and (way := step_asked(leads.question)):
             for other in filter(
                 None, [self._corpus.store.timeline.beside(self._corpus.scope, known.passage, way == "after")]
             ):
-                self._hint(other, 0.9, f"next: {way}")
+                self._hint(other, 0.9, f"next: {way}", id)
         self._judge(pairs)
 
     def _hop(self, lead: Lead, known: Known) -> Hop:
@@ -187,7 +187,9 @@ class Frontier:
             for place, (chance, id, source) in enumerate(scored)
             if chance >= _WORTH_JUDGING or place < 5
             if (leads.all[id].fit is None if source is None else source not in leads.all[id].fits)
-        ][:pairs]
+        ]
+        # A hinted lead has few signals of its own until the ranker has read it.
+        waiting = sorted(waiting, key=lambda row: row[1] is not None or leads.all[row[0]].hint < 0.02)[:pairs]
         known = self._corpus.know(id for id, _ in waiting)
         fits = self._corpus.ranker.score([(self._query(id, s), known[id].passage.searchable) for id, s in waiting])
         for (id, source), fit in zip(waiting, fits, strict=True):
@@ -216,7 +218,7 @@ class Frontier:
                 edge = strongest([edge for edge in lead.edges if edge.source == source])
                 lead.via = f"{edge.way}: {edge.name}" if edge.name else edge.way
             if lead.hint > chance / 2 or (lead.hint and not (lead.edges or lead.seeded)):
-                lead.via = lead.hinted_by
+                lead.via, lead.source = lead.hinted_by, lead.hinted_from
         for id, known in self._corpus.know(self.best()).items():
             leads.all[id].chance *= self.precedence.factor(known.passage)
         self.precedence.reorder(leads, self.best())
@@ -237,4 +239,6 @@ class Frontier:
             return True
         if any(recalled.close for recalled in leads.recalled):
             return all(leads.all[id].hint < 0.5 for id in best) or len(leads.loaded) >= most + 6
-        return len(leads.loaded) >= most or (len(leads.loaded) > 1 and leads.all[best[0]].chance < _WORTH_LOADING)
+        # A short walk is for one hop, which one passage can settle.
+        least = 2 if most > 2 else 1
+        return len(leads.loaded) >= most or (len(leads.loaded) >= least and leads.all[best[0]].chance < _WORTH_LOADING)

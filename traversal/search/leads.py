@@ -44,6 +44,7 @@ class Lead(BaseModel):
     hint: float = 0
     """The chance that derived memory gives it, whatever the signals say."""
     hinted_by: str = ""
+    hinted_from: int | None = None
     overruled_by: int | None = None
     """A passage that says much the same for a time or frame that fits the question better."""
 

@@ -100,25 +100,33 @@ class Answering:
         outer, actions = self._ask(plan.outer(inner[0].answer or ""))
         if not outer or not outer[0].answer or outer[0].status == "failed":
             return actions or self._read(unresolved=True)
-        return self._joined(outer[0].answer, inner + outer, outer[0].inferred, "chain")
+        joined = self._joined(outer[0].answer, inner + outer, outer[0].inferred, "chain")
+        if trust.chance(joined.signals) >= trust.SURE or grammar.wants_explanation(self._question):
+            return self._answer(joined)
+        # The grammar may have cut the question in the wrong place, so the reader gets it whole too.
+        whole = self._desk.read()
+        joined.signals["agreed"] = f1(whole.answer, [joined.answer or ""])
+        whole.signals["unresolved"] = 1
+        better = whole.answer and trust.chance(whole.signals) > trust.chance(joined.signals) + 0.1
+        return self._answer(whole if better else joined)
 
     def _several(self, plan: Several) -> list[Action]:
         outcomes, actions = self._ask(*plan.questions)
         answers = [outcome.answer for outcome in outcomes if outcome.answer and outcome.status != "failed"]
         if len(answers) == 2 and (answer := compare.combine(plan, *answers)):
-            return self._joined(answer, outcomes, plan.how != "each", "several")
+            return self._answer(self._joined(answer, outcomes, plan.how != "each", "several"))
         return actions or self._read(unresolved=True, options=plan.options if plan.is_choice else ())
 
     def _quotes(self, outcomes: list[Outcome]) -> list[Quote]:
         found = [evidence for outcome in outcomes for evidence in outcome.evidence]
         return [Quote(self._run.corpus.passages([e.passage])[0], quoted(self._run, e)) for e in found]
 
-    def _joined(self, answer: str, parts: list[Outcome], inferred: bool, how: str) -> list[Action]:
+    def _joined(self, answer: str, parts: list[Outcome], inferred: bool, how: str) -> Finding:
         quotes = self._quotes(parts)
         signals = trust.weakest(part.signals for part in parts) | {how: 1}
         why = " ".join(dict.fromkeys(part.reason for part in parts if part.signals.get("doubt")))
         signals |= self._desk.support(answer, quotes) | {"doubt": float(bool(why))}
-        return self._answer(Finding(answer, quotes, signals, inferred, why))
+        return Finding(answer, quotes, signals, inferred, why)
 
     def _read(self, unresolved: bool = False, options: tuple[str, ...] = ()) -> list[Action]:
         finding = (

@@ -17,7 +17,7 @@ from traversal.search.corpus import Corpus
 from traversal.search.leads import Leads
 from traversal.search.precedence import Precedence
 
-_READ_WORDS = 330
+_READ_WORDS = 380
 _WORTH_READING = 0.1
 _SHORT = 40
 """Words. A passage this short is quick to read on its own."""
@@ -46,7 +46,8 @@ class Desk:
         standing = [p for p in self.passages if self._leads.all[p.id].overruled_by not in self._leads.loaded]
         for passage in standing or self.passages:
             size = words.size(passage.searchable)
-            if not chosen or (held + size <= _READ_WORDS and self._leads.all[passage.id].chance >= _WORTH_READING):
+            worth = self._leads.all[passage.id].chance >= _WORTH_READING / (2 if len(chosen) == 1 else 1)
+            if not chosen or (held + size <= _READ_WORDS and worth):
                 chosen.append(passage)
                 held += size
         return chosen
