@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from server import Fault, answer, call
 
-from traversal import Budget
+from traversal import Budget, UsageError
 from traversal.integrations import testing
 from traversal.results import Answer
 
@@ -72,3 +72,10 @@ def test_the_scripted_model_notices_replies_left_over_or_lacking(example):
         example.ask("Who?", **model.options)
     with pytest.raises(AssertionError, match="no reply"), testing.ScriptedModel([]) as model:
         example.ask("Who?", **model.options)
+
+
+def test_a_batch_cannot_go_on_under_less_than_it_has_granted(example, serve):
+    options = serve(lambda _: Fault(400)).options
+    example.batch(QUESTIONS[:2], **options)
+    with pytest.raises(UsageError, match="more calls than this total"):
+        example.batch(QUESTIONS[:2], budget=Budget(calls=1), **options)

@@ -184,3 +184,11 @@ def test_settings_come_from_file_then_environment_then_flags(example, cli, folde
     cli("ask", QUESTION, *server.flags)
     assert cli("search", QUESTION, "--model", "local").code == 0
     assert [seen.body["model"] for seen in server.requests] == ["file", "environment", "scripted"]
+
+
+def test_a_quote_without_its_markup_is_refused_with_the_right_spelling(example, serve):
+    server = serve(
+        lambda seen: answer("Dorran Quill", POISONED if seen.turn > 1 else "poisoned by Dorran Quill at the")
+    )
+    assert example.ask(QUESTION, **server.options).status == "answered"
+    assert 'has "poisoned by [[Dorran Quill]] at the"' in server.requests[1].texts[-1]

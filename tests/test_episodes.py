@@ -229,3 +229,29 @@ def test_the_scratchpad_is_bounded_and_keeps_failures(diary):
 def test_a_wrong_episode_gets_one_line(cli, args, cause):
     ran = cli("remember", *args)
     assert (ran.code, ran.err.count("\n"), cause in ran.err) == (2, 1, True)
+
+
+def test_corrections_form_a_chain_and_checklists_are_not_recalled_context(diary):
+    diary.remember("- [ ] dentist on Monday", id="d")
+    diary.remember("- [x] dentist on Monday", replaces="d")
+    last = diary.remember("The dentist is on Friday.", replaces="d").id
+    assert [hit.document for hit in diary.retrieve("dentist").hits] == [last]
+    with pytest.raises(UsageError, match="has been replaced"):
+        diary.remember("Again.", id="d")
+
+
+def test_erasing_in_one_frame_keeps_the_summaries_of_another(weeks):
+    weeks.remember("A dragon.", at="2024-03-04", frame="novel", id="dragon")
+    weeks.sleep()
+    weeks.remove("dragon")
+    assert "[2024-03-04] " in weeks.context(tokens=9000).text
+
+
+def test_a_question_about_yesterday_finds_that_day(weeks):
+    weeks.remember("Painted the shed.", at="2024-03-19", id="shed")
+    assert weeks.retrieve("What did I do yesterday?").hits[0].document == "shed"
+
+
+def test_context_takes_a_long_turn_and_keeps_none_of_it(weeks):
+    assert "zebrafish" in weeks.context("Well. " * 2000 + "Which pet did I adopt?").text
+    assert weeks.runs() == []

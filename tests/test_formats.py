@@ -145,3 +145,16 @@ def test_a_problem_names_its_line_and_cause(name, content, line, cause, kept):
 def test_an_archive_that_unpacks_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr("traversal.ingest.source.MAX_UNPACKED", 1000)
     assert "unpacks to more" in read("a.epub", samples.epub("Gate", "x" * 2000))[1][0][1]
+
+
+def test_markers_end_with_their_section():
+    page = "# Novel\n<!-- frame: novel -->\nA.\n\n## Sub\n\nB.\n\n# Facts\n\n"
+    page += "<!-- valid_from: 1949; valid_to: 1990 -->\nC.\n\n<!-- valid_from: 1990 -->\nD.\n"
+    found = [(cut.body, cut.frame, bool(cut.valid_to)) for cut in cuts("a.md", page)]
+    assert found == [("A.", "novel", False), ("B.", "novel", False), ("C.", None, True), ("D.", None, False)]
+
+
+def test_a_chat_log_may_hold_tool_calls_and_a_record_may_have_a_role():
+    log = '{"messages": [{"role": "user", "content": "Hi."}, {"role": "assistant", "tool_calls": []}]}'
+    assert [(cut.speaker, cut.text) for cut in cuts("a.json", log)] == [("user", "Hi.")]
+    assert read("a.jsonl", '{"id": "bo", "title": "Bo", "role": "developer", "content": "Hi."}')[0][0].id == "bo"

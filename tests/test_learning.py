@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from conftest import EXAMPLE, holds
-from server import Fault, answer
+from server import Fault, answer, call
 
 from traversal import Budget, Memory, UsageError
 from traversal.upkeep.forgetting import MOST_LINKS
@@ -207,3 +207,37 @@ def test_question_seeds_lead_to_a_passage_that_search_misses(memory, folder, ser
     assert memory.add(notes, questions=True, **serve(script).options).questions == 1
     hit = memory.retrieve(question).hits[0]
     assert (hit.document, hit.via) == ("x.txt", "question seed")
+
+
+def test_reasoning_holds_nothing_of_a_source_that_is_not_cited(memory, folder, store, serve):
+    def script(seen):
+        if "salary" in seen.question:
+            return answer("zebrafish", "The salary is zebrafish.")
+        return [call("delegate", questions=["What is the salary?"])] if seen.turn == 1 else answer("Oslo", "in Oslo")
+
+    notes = folder({"pay.md": "The salary is zebrafish.", "office.md": "The office is in Oslo."})
+    memory.ask("Where is the office?", within=notes, **serve(script).options)
+    memory.remove(notes / "pay.md")
+    assert (learned(memory)[0], holds(store, "zebrafish")) == (1, [])
+
+
+def test_a_saved_answer_ends_with_its_fact_and_its_scope(store):
+    clock, question = Clock(), "Who is the chair of the club?"
+    with Memory(store, clock=clock) as memory:
+        terms = [{"text": "The chair of the club is Ana.", "valid_to": "2030-02"}]
+        memory.add_records([*terms, {"text": "The chair of the club is Bo.", "valid_from": "2030-02"}])
+        assert memory.ask(question).answer == "Ana"
+        clock.now += timedelta(40)
+        assert memory.ask(question).answer == "Bo"
+        memory.remember("Cy lives in Oslo.", at="2024", module="new")
+        memory.remember("Cy lives in Rome.", at="2019", module="old")
+        assert [memory.ask("Where does Cy live?", modules=scope).answer for scope in ("old", None)] == ["Rome", "Oslo"]
+
+
+def test_a_wrong_mark_outlives_the_erasing_of_its_run(memory, folder):
+    memory.add(folder({"gate.md": "The gate code is 4417.", "roses.md": "Roses."}))
+    memory.ask("What is the gate code?")
+    memory.retrieve("roses")
+    memory.wrong()
+    folder({"roses.md": "Red roses."})
+    assert memory.ask("What is the gate code?").reason == "You marked this answer wrong before."

@@ -236,3 +236,18 @@ def test_merging_leaves_leads_that_cite_sources_and_go_with_them(memory, folder,
 def test_a_folder_is_retained_whole_by_default(three):
     three.set_policy("garden", words=10)
     assert three.sleep().compressed == []
+
+
+def test_local_only_holds_for_nested_folders_and_parts(memory, folder):
+    vault = folder({"a/x/1.md": "One.", "pub/2.md": "Two.", "own/3.md": "Three."})
+    memory.add(vault, local_only=True)
+    memory.add(vault / "pub", module="pub", local_only=False)
+    memory.add(vault / "own", module="own")
+    assert {m.name: m.local_only for m in memory.modules()} == {"notes": True, "own": True, "pub": False}
+    memory.drop_module("own")
+    assert memory.sync().documents == 2
+    memory.set_policy("notes", local_only=False)
+    memory.split_module("notes")
+    memory.split_module("notes/a")
+    memory.set_policy("notes/a", local_only=True)
+    assert [m.name for m in memory.modules() if m.local_only] == ["notes/a", "notes/a/x"]

@@ -7,6 +7,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from traversal.budget.limits import Limit
 
 
+class Denied(Exception):
+    """An action that cannot be carried out. The navigator is told why, and goes on."""
+
+
 def _number(id: object) -> object:
     """Models see `p12`."""
     return id.strip().lower().removeprefix("p") if isinstance(id, str) else id

@@ -5,7 +5,7 @@ import contextvars
 from collections.abc import Callable, Coroutine
 
 from traversal import words
-from traversal.agent.actions import Action, Delegate
+from traversal.agent.actions import Action, Delegate, Denied
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Child, Outcome
 from traversal.budget.ledger import Refused, mend
@@ -16,10 +16,6 @@ Live = Callable[[Agent], Coroutine[None, None, Outcome]]
 
 MAX_CHILDREN = 8
 """In one turn."""
-
-
-class CannotDelegate(Exception):
-    pass
 
 
 def merged(actions: list[Action]) -> list[Action | None]:
@@ -44,16 +40,16 @@ def summary(child: Child) -> str:
 
 def _check(run: Run, agent: Agent, questions: list[str]) -> None:
     if len(agent.above) >= run.max_depth:
-        raise CannotDelegate("the limit on depth allows no sub-agents here; search or answer")
+        raise Denied("the limit on depth allows no sub-agents here; search or answer")
     if len(questions) > MAX_CHILDREN:
-        raise CannotDelegate(f"at most {MAX_CHILDREN} sub-questions at a time")
+        raise Denied(f"at most {MAX_CHILDREN} sub-questions at a time")
     finished = [child.question for child in agent.children if not child.outcome.stopped_by]
     asked = {words.key(question) for question in (*agent.above, agent.question, *finished)}
     for question in questions:
         if not words.key(question) or len(question) > 1000:
-            raise CannotDelegate("a sub-question must be a short question")
+            raise Denied("a sub-question must be a short question")
         if words.key(question) in asked:
-            raise CannotDelegate(f'"{words.shorten(question, 80)}" has been asked already; ask a smaller question')
+            raise Denied(f'"{words.shorten(question, 80)}" has been asked already; ask a smaller question')
         asked.add(words.key(question))
 
 
@@ -66,7 +62,7 @@ def _grant(run: Run, agent: Agent, children: list[Agent], shares: list[float | N
         grants = [pool.part(share) for share in mend([None] * len(children))]
     for need, grant in zip(needs, grants, strict=True):
         if limit := need.exceeds(grant) or run.ledger.lacks(agent.id, grant):
-            raise CannotDelegate(f"too few {limit} are left for {len(children)} sub-agents; search or answer")
+            raise Denied(f"too few {limit} are left for {len(children)} sub-agents; search or answer")
     with run.record.together():
         for child, grant in zip(children, grants, strict=True):
             run.ledger.grant(agent.id, child.id, grant)
@@ -80,7 +76,7 @@ async def delegate(run: Run, agent: Agent, action: Delegate, live: Live) -> list
         try:
             _grant(run, agent, children, _shares(action))
         except Refused as refused:
-            raise CannotDelegate(f"no {refused.limit} left") from None
+            raise Denied(f"no {refused.limit} left") from None
     async with asyncio.TaskGroup() as group:
         # An empty context keeps langgraph from filing a child's checkpoints under its parent's.
         tasks = [group.create_task(live(child), context=contextvars.Context()) for child in children]

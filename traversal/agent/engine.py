@@ -5,7 +5,9 @@ import contextlib
 import itertools
 
 from traversal import words
-from traversal.agent import actions, delegation, outcomes, quotes, unlocked
+from traversal.agent import actions, delegation, outcomes, unlocked
+from traversal.agent.actions import Denied
+from traversal.agent.evidence import checked
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence, Result
 from traversal.budget.ledger import Refused
@@ -16,10 +18,6 @@ from traversal.trace import events
 
 _IDLE_TURNS = 3
 _SEARCH_HITS = 6
-
-
-class Denied(Exception):
-    """An action that cannot be carried out. The navigator is told why, and goes on."""
 
 
 def _names(ids: list[int]) -> str:
@@ -236,20 +234,6 @@ class Turn:
         dropped = f"; dropped {_names(action.drop)}" if action.drop else ""
         return Result(text=f"the queue now starts {_names(agent.queue.ids[:3])}{dropped}")
 
-    def _check(self, quote: str, first: int | None = None) -> Evidence:
-        """A quote must be in a passage that this agent loaded, or within a note that a child handed up."""
-        agent, corpus = self._agent, self._run.corpus
-        for passage in corpus.passages(sorted(agent.leads.loaded, key=lambda id: id != first)):
-            if span := quotes.locate(quote, passage.text):
-                return Evidence(passage=passage.id, start=span[0], end=span[1])
-        for id, row in ((id, row) for id, rows in agent.queried.items() for row in rows):
-            if span := quotes.locate(quote, row):
-                return Evidence(passage=id, start=span[0], end=span[1], row=row)
-        for note in agent.notes:
-            if span := quotes.locate(quote, outcomes.quoted(self._run, note)):
-                return note.model_copy(update={"start": note.start + span[0], "end": note.start + span[1], "why": ""})
-        raise Denied(f'"{words.shorten(quote, 80)}" is in no passage that you loaded; copy one unbroken span exactly')
-
     def _keep(self, evidence: Evidence) -> None:
         if self._agent.keep(evidence):
             self._progress = True
@@ -257,7 +241,7 @@ class Turn:
             self._emit(events.Noted(passage=evidence.passage, quote=quote, why=evidence.why))
 
     async def _note(self, action: actions.Note) -> Result:
-        evidence = self._check(action.quote, action.id)
+        evidence = checked(self._run, self._agent, action.quote, action.id)
         evidence.why = action.why
         self._keep(evidence)
         return Result(text=f"noted a quote from p{evidence.passage}")
@@ -277,10 +261,7 @@ class Turn:
         return Result(text=f"unloaded {', '.join(described)}")
 
     async def _delegate(self, action: actions.Delegate) -> Result:
-        try:
-            children = await delegation.delegate(self._run, self._agent, action, self._live)
-        except delegation.CannotDelegate as cause:
-            raise Denied(cause) from None
+        children = await delegation.delegate(self._run, self._agent, action, self._live)
         for evidence in (evidence for child in children for evidence in child.outcome.evidence):
             self._progress |= self._agent.keep(evidence)
         self._agent.children += children
@@ -290,7 +271,7 @@ class Turn:
         agent, evidence, wrong = self._agent, [], []
         for quote in action.quotes:
             try:
-                evidence.append(self._check(quote))
+                evidence.append(checked(self._run, agent, quote))
                 self._keep(evidence[-1])
             except Denied as denied:
                 wrong.append(str(denied))

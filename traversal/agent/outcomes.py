@@ -33,7 +33,9 @@ def judged(run: Run, agent: Agent, action: Answer, evidence: list[Evidence], mis
     ]
     inferred = action.inferred or quotes.is_verdict(action.answer)
     doubts = []
-    if missing := quotes.unsupported(action.answer, agent.question, sources, inferred):
+    if missing := quotes.unsupported(
+        action.answer, agent.question, sources, inferred, " ".join(p.body for p in passages)
+    ):
         doubts.append(f"The quotes do not bear out the answer: they lack {missing}.")
     if all(p.speaker == "assistant" for p in passages) and not _ABOUT_TALK.search(agent.question):
         doubts.append("Only an assistant said this, which does not show that it is so.")

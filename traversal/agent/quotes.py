@@ -6,12 +6,15 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from traversal import words
+from traversal.dates import MONTHS
 
 _STYLES = str.maketrans(dict.fromkeys("'‘’‚‛′\"“”„‟″«»‹›", "'"))
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _SPELLED = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _SMALL = {word: str(n) for n, word in enumerate([*_SPELLED.split(), "sixteen", "seventeen", "eighteen", "nineteen"])}
 _NAME = re.compile(r"(?<![\w’'-])(?:--?[A-Za-z][\w-]+|[A-ZÀ-Þ][\w-]*|\w+_\w+)")
+_PLACEHOLDER = re.compile(r"(?:([A-Z])\1+-?)+")
+_SHORT = 12
 _NEGATIONS = frozenset({"not", "never", "cannot", "no", "t", "without", "none", "nor", "neither"})
 
 
@@ -27,6 +30,13 @@ def locate(quote: str, text: str) -> tuple[int, int] | None:
         if not _splits(text, start) and not _splits(text, end):
             return start, end
     return None
+
+
+def loosely(quote: str, text: str) -> str | None:
+    """The span that has the quote's words with other markup or punctuation, to tell a model what it missed."""
+    parts = re.findall(r"[^\W_]+", quote)[:100]
+    match = re.search(r"[\W_]{1,12}".join(map(re.escape, parts)), text, re.I) if parts else None
+    return words.squeeze(match[0]) if match else None
 
 
 def _splits(text: str, at: int) -> bool:
@@ -56,8 +66,11 @@ def is_verdict(answer: str) -> bool:
     return bool(re.match(r"(yes|no)\b(?! \w)", answer.strip(), re.I))
 
 
-def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bool) -> str | None:
-    """What the answer says that its quotes do not. `sources` are the quotes with their titles and headings."""
+def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bool, around: str = "") -> str | None:
+    """What the answer says that its quotes do not. `sources` are the quotes with their titles and headings.
+
+    An explanation may also name what is `around` its quotes, in the same passages. A short answer may not.
+    """
     quoted = "\n".join(sources)
     answer = re.sub(r"(?m)(?:^|(?<=[.:;] ))\(?\d\d?[.)] |\bp\d+\b", "", answer)
     found, asked = set(words.terms(quoted)), set(words.terms(question))
@@ -65,12 +78,14 @@ def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bo
     numbers |= {part for number in numbers for part in number.split(".")}
     if stray := _numbers(answer) - numbers - set(_derived(numbers) if inferred else ()):
         return f"the number {min(stray)}"
+    named = found | asked | _SMALL.keys() | {words.stem(month) for month in MONTHS if month[:3] in found}
+    named |= set(words.terms(around)) if len(answer.split()) > _SHORT else set()
     for name in _NAME.finditer(answer):
         # A capital that only opens a sentence marks no name, unless it is nearly all of the answer.
         opens = name[0].istitle() and answer[: name.start()].rstrip(' *-("“')[-1:] in ".!?:;\n"
         if opens and (len(answer.split()) > 3 or is_verdict(answer)):
             continue
-        if not (found | asked | _SMALL.keys()).issuperset(words.terms(name[0])):
+        if not named.issuperset(words.terms(name[0])) and not _PLACEHOLDER.fullmatch(name[0]):
             return f"the name {name[0]!r}"
     if inferred:
         return None

@@ -43,7 +43,9 @@ def apply(document: Document, fields: Mapping[str, object]) -> list[str]:
     return wrong
 
 
-def apply_markers(document: Document, text: str, comments: list[tuple[int, int]]) -> list[tuple[int | None, str]]:
+def apply_markers(
+    document: Document, text: str, comments: list[tuple[int, int]], top_lines: list[int]
+) -> list[tuple[int | None, str]]:
     """`<!-- frame: novel; chapter: 0 -->` holds from where it stands to the end of its section."""
     problems: list[tuple[int | None, str]] = []
     for marker in _MARKER.finditer(text):
@@ -53,12 +55,19 @@ def apply_markers(document: Document, text: str, comments: list[tuple[int, int]]
         pairs = (part.partition(":") for part in re.split(r"[;\n]", marker[1]))
         found, wrong = _parsed({name.strip(): value for name, _, value in pairs})
         problems += [(line, cause) for cause in wrong]
+        if found.keys() & {"valid_from", "valid_to"}:
+            found = {"valid_from": None, "valid_to": None} | found
         after = [number for number, piece in enumerate(document.cuts) if (piece.last_line or 0) >= line]
+        section = document.cuts[after[0]].heading if after else ""
+        # The first heading is the title, and so in no passage's trail. Its section ends at the next top heading.
+        tops = [top for top in top_lines if top > line] if not section and top_lines and top_lines[0] < line else []
         for number in after:
-            section = document.cuts[after[0]].heading
-            if section and not f"{document.cuts[number].heading} > ".startswith(f"{section} > "):
+            piece = document.cuts[number]
+            if (section and not f"{piece.heading} > ".startswith(f"{section} > ")) or (
+                tops and (piece.line or 0) >= tops[0]
+            ):
                 break
-            document.cuts[number] = replace(document.cuts[number], **found)
+            document.cuts[number] = replace(piece, **found)
     return problems
 
 

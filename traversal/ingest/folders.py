@@ -1,6 +1,7 @@
 """The user's folders as a whole: adding, syncing, removing, and telling what is stale."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from pathlib import Path
@@ -66,13 +67,21 @@ class Folders:
             raise UsageError(f"{wrong[0]!r} is not a valid pattern; write it as in a .gitignore file.")
         with self._store.writer.together():
             roots = {root.id: root for path in paths for root in self._enrol(path, module, exclude)}
-            for root in roots.values() if local_only is not None else ():
-                self._sources.set_local_only(root.module, bool(local_only))
+            for path in paths if local_only is not None else ():
+                self._set_local_only(path, bool(local_only), list(roots.values()))
             for path in paths if frame is not None else ():
                 if not (own := [root for root in roots.values() if root.path == path]):
                     raise UsageError(f"{path} is part of an added folder; give it a --module too, or a `frame` field.")
                 self._sources.set_frame(own[0], frames.tidy(frame or ""))
         return [root for root in self._sources.roots() if root.id in roots]
+
+    def _set_local_only(self, path: Path, local_only: bool, roots: list[Root]) -> None:
+        """In doubt, more is protected: the flag is set on all that holds the path's files, and cleared only exactly."""
+        holder = max((root for root in roots if path.is_relative_to(root.path)), key=lambda root: root.path)
+        if not local_only and holder.path != path:
+            raise UsageError(f"{path} is part of {holder.path}; give --no-local-only for that, or give it a --module.")
+        for root in (holder, *(root for root in roots if local_only and root.path.is_relative_to(path))):
+            self._sources.set_local_only(root.module, local_only)
 
     def _enrol(self, path: Path, module: str | None, exclude: Sequence[str] | None) -> list[Root]:
         roots, modules = self._sources.roots(), {m.id: m for m in self._sources.modules()}
@@ -187,11 +196,17 @@ class Folders:
     def _remove_document(self, id: str) -> int:
         catalog, view = self._store.catalog, View(tuple(self._sources.modules()), any_frame=True)
         found = [document for document in catalog.find(id, "") if catalog.parts(view, document[0], 0, 0)]
+        if not found and re.fullmatch(r"p[0-9]{1,18}", id):
+            for passage in catalog.passages(view, [int(id[1:])]).values():
+                found = [
+                    document for document in catalog.find(passage.document, "") if document[0] == passage.document_id
+                ]
         if not found:
             raise UsageError(f"The store has no path or document {id!r}; `traversal status` lists its folders.")
         if len(found) > 1:
-            raise UsageError(f"{len(found)} documents have the id {id!r}; give the path of one: {found[0][2]}")
-        [(document, _, path, root)] = found
+            firsts = ", ".join(f"p{catalog.parts(view, document[0], 0, 0)[0]}" for document in found[:5])
+            raise UsageError(f"{len(found)} documents have the id {id!r}; name one by a passage of it: {firsts}.")
+        [(document, id, path, root)] = found
         if path and root:
             self._sources.mark_removed(root, path, id)
         return self._store.writer.drop_documents([document])

@@ -18,6 +18,7 @@ from traversal.memory.options import ModelOptions, Options, new_request
 from traversal.memory.setup import setup
 
 _MOST_HITS, _MOST_TOKENS = 50, 100_000
+_LOCAL: ModelOptions = {"model": None, "sub_model": None}
 _READS = ToolAnnotations(read_only_hint=True)
 
 
@@ -32,6 +33,8 @@ def _explained() -> Iterator[None]:
 
 def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     parts, app = memory._parts, MCPServer("traversal", version=version("traversal-engine"), log_level=None)
+    # The client is most likely a hosted model. Naming a module is the way to serve a local-only one.
+    parts.store.sources.hides_local_only = not parts.owner
     usual = new_request(parts, "ask", "start", 1, options)
     # A wrong model or a missing key should stop the server from starting, not fail each call.
     most = setup(parts, usual).budget.steps or 0
@@ -73,9 +76,7 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     ) -> results.Retrieval:
         """The passages that together serve a question, found by following links. At most 50."""
         with _explained():
-            return await watched(
-                "walk", question, min(k, _MOST_HITS), scope(module, frame, as_of) | {"model": None}, ctx
-            )
+            return await watched("walk", question, min(k, _MOST_HITS), scope(module, frame, as_of) | _LOCAL, ctx)
 
     @app.tool(annotations=_READS)
     async def show(id: str) -> results.Shown:
@@ -87,9 +88,7 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     async def context(question: str | None = None, tokens: int = 2000, frame: str | None = None) -> results.Context:
         """Working memory: identity, recent episodes, summaries, and quotes that bear on the question."""
         with _explained():
-            return await memory.acontext(
-                question, min(tokens, _MOST_TOKENS), **scope(None, frame, None) | {"model": None}
-            )
+            return await memory.acontext(question, min(tokens, _MOST_TOKENS), **scope(None, frame, None) | _LOCAL)
 
     async def remember(
         text: str, at: str | None = None, speaker: str = "", replaces: str | None = None, frame: str | None = None

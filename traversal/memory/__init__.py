@@ -29,7 +29,6 @@ from traversal.memory.background import blocking, in_thread, iterate, threaded
 from traversal.memory.compressing import PROBES
 from traversal.memory.options import AnyPath, AskOptions, ModelOptions, Options, as_budget, listed, new_request
 from traversal.memory.parts import Parts
-from traversal.memory.request import view
 from traversal.memory.setup import curator
 from traversal.results import Answer, Done, Interference, Retrieval
 from traversal.trace.events import Event
@@ -161,15 +160,9 @@ class Memory:
         self, question: str | None = None, tokens: int = 2000, **options: Unpack[Options]
     ) -> results.Context:
         """An agent's working memory, within `tokens`. It takes no chat model unless one is named here."""
-        from traversal.memory.context import context
+        from traversal.memory.context import recalled
 
-        if not isinstance(tokens, int) or tokens < 1:
-            raise UsageError(f"tokens is {tokens!r}; give a whole number, 1 or more.")
-        parts, question = self._parts, (question or "").strip()
-        asked = new_request(parts, "walk", question or "context", 8, cast(Options, {"model": None, **options}))
-        seen, warnings = await in_thread(lambda: view(parts, asked, may_be_empty=True))
-        hits = (await running.run(parts, asked)).hits if question and not parts.store.catalog.is_empty(seen) else []
-        return await in_thread(lambda: context(parts, seen, tokens, question, hits, warnings))
+        return await recalled(self._parts, question or "", tokens, options)
 
     def sleep(
         self, now: When | None = None, *, dry_run: bool = False, **options: Unpack[ModelOptions]
@@ -211,7 +204,7 @@ class Memory:
         return teaching.tie(self._parts, os.fspath(one), os.fspath(other), False)
 
     def wrong(self, run: str | None = None) -> Done:
-        """Takes back what a run taught; the latest run by default."""
+        """Takes back what a run taught; the latest question's by default."""
         return teaching.wrong(self._parts, run)
 
     aalias, alink, aunlink, awrong = threaded(alias), threaded(link), threaded(unlink), threaded(wrong)

@@ -121,9 +121,8 @@ class Asking:
                 if not deadline.expired():
                     raise
                 outcome = outcomes.cut_short(run, gathering.root(), "seconds")
-        disputed = outcome.answer and outcome.answer in self._parts.store.journal.wrong_answers(
-            root.question, self._parts.owner
-        )
+        disputed = self._parts.store.journal.was_wrong(root.question, outcome.answer or "", self._parts.owner)
+        disputed = disputed and bool(outcome.answer)
         if disputed:
             outcome = outcome.model_copy(update={"status": "unsure", "reason": "You marked this answer wrong before."})
         finish(run, root, outcome)

@@ -39,6 +39,10 @@ class _Job:
     def is_done(self) -> bool:
         return bool(self.result and not self.result.stopped_by)
 
+    @property
+    def is_open(self) -> bool:
+        return bool(self.record) and (not self.result or self.result.stopped_by == "seconds")
+
     def used(self) -> Amount:
         return Ledger(Amount(), 0, lambda *_: None, self.record.entries()).used(ROOT) if self.record else Amount()
 
@@ -71,10 +75,15 @@ class Batching:
             job.record, job.request.budget = store.journal.record(saved.id), Request(**saved.request).budget
             job.result = cast(Answer | None, history.saved_result(saved))
             self._settle(job)
+        held = sum((job.held for job in self._jobs), self._lost)
+        if any(job.is_open for job in self._jobs) and (limit := held.exceeds(self._total)):
+            raise UsageError(
+                f"The earlier attempt at this batch has used or granted more {limit} than this total; "
+                "give at least the limit that it had."
+            )
 
     def _settle(self, job: _Job) -> None:
-        is_open = job.record and (not job.result or job.result.stopped_by == "seconds")
-        job.held = self._granted(job) if is_open else job.used()
+        job.held = self._granted(job) if job.is_open else job.used()
 
     def _granted(self, job: _Job) -> Amount:
         return job.request.budget.over(self._each).amount

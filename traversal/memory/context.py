@@ -3,17 +3,23 @@
 import itertools
 import re
 from datetime import timedelta
+from typing import cast
 
 from traversal import words
 from traversal.agent.local.reading import best_sentence
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
-from traversal.ingest.episodes import CLOSES, OPENS
+from traversal.ingest.episodes import CLOSES, OPENS, without_recalled
+from traversal.memory import running
+from traversal.memory.background import in_thread
+from traversal.memory.options import Options, new_request
 from traversal.memory.parts import Parts
+from traversal.memory.request import view
 from traversal.models.chat import estimate
 from traversal.results import Context, Hit
 from traversal.store.derived import Derived
 
+_QUESTION = 600
 _RECENT = 15
 _EPISODES = 300
 _SUMMARIES = {"year": "Years", "month": "Months", "week": "Weeks", "day": "Days"}
@@ -83,9 +89,21 @@ class _Sections:
         return [_line(item.body["name"], item.text) for item in found[: None if kind == "year" else _RECENT]]
 
 
-def context(
-    parts: Parts, view: View, tokens: int, question: str | None, hits: list[Hit], warnings: list[str]
-) -> Context:
+async def recalled(parts: Parts, question: str, tokens: int, options: Options) -> Context:
+    if not isinstance(tokens, int) or tokens < 1:
+        raise UsageError(f"tokens is {tokens!r}; give a whole number, 1 or more.")
+    # It is often a whole turn of a conversation, so its end is used, and no run keeps it.
+    question, hits = without_recalled(question)[-_QUESTION:], []
+    asked = new_request(parts, "walk", question or "context", 8, cast(Options, {"model": None, **options}))
+    seen, warnings = await in_thread(lambda: view(parts, asked, may_be_empty=True))
+    if question and not parts.store.catalog.is_empty(seen):
+        found = await running.run(parts, asked)
+        parts.store.journal.delete([found.run])
+        hits = found.hits
+    return await in_thread(lambda: _context(parts, seen, tokens, question, hits, warnings))
+
+
+def _context(parts: Parts, view: View, tokens: int, question: str, hits: list[Hit], warnings: list[str]) -> Context:
     sections, identity = _Sections(parts, view), parts.store.layers.identity(parts.owner)
     notes = sorted(parts.store.layers.notes(parts.owner), key=lambda note: (note[1], note[0]), reverse=True)
     offered = {

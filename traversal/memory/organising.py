@@ -67,8 +67,8 @@ def set_policy(parts: Parts, name: str, local_only: bool | None, changes: dict[s
         raise UsageError(f"The policy's {first['loc'][0]} is wrong ({first['msg']}); see docs/modules.md.") from None
     with parts.store.writer.together():
         parts.store.modules.set_policy(module.id, policy.model_dump(exclude_defaults=True))
-        if local_only is not None:
-            parts.store.sources.set_local_only(module.id, local_only)
+        for part in filter(module.includes, parts.store.sources.modules()) if local_only is not None else ():
+            parts.store.sources.set_local_only(part.id, bool(local_only))
     return Done(message=f"{name}: {', '.join(f'{key} {value}' for key, value in policy if value is not None)}.")
 
 
@@ -94,6 +94,8 @@ def drop(parts: Parts, name: str) -> Done:
             dropped += store.writer.drop_documents(documents)
             for root in (root for root in store.sources.roots() if root.module == other.id):
                 store.writer.drop_root(root, keep_module=True)
+                for outer in (outer for outer in store.sources.all_roots() if root.path.is_relative_to(outer.path)):
+                    store.sources.mark_removed(outer.id, str(root.path))
             store.modules.drop(other)
         store.writer.outdate_index()
     parts.folders.tidy()

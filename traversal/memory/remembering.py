@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from traversal import frames, words
 from traversal.dates import When, moment
+from traversal.documents import Passage
 from traversal.errors import UsageError
 from traversal.ingest import episodes
 from traversal.ingest.folders import check_name
@@ -17,7 +18,7 @@ from traversal.results import Remembered, ScratchNote, Scratchpad
 
 MAX_TEXT = 1_000_000
 MAX_IDENTITY = 8000
-_RECALLED_LINE = re.compile(r"^- \[[^\]\n]{1,80}\] (.+)$\n?", re.M)
+_RECALLED_LINE = re.compile(r"^- \[[^\]\n]{2,80}\] (.+)$\n?", re.M)
 
 
 def _checked(text: str, what: str, limit: int) -> str:
@@ -34,6 +35,14 @@ def _new_part(parts: Parts, text: str) -> str:
     return _RECALLED_LINE.sub(
         lambda line: "" if parts.store.catalog.holds(parts.view(), line[1]) else line[0], text
     ).strip()
+
+
+def _latest(parts: Parts, passage: Passage) -> Passage:
+    """The last of its corrections, or itself."""
+    catalog, view = parts.store.catalog, parts.view()
+    newer = (id for id, is_newer in catalog.corrections(passage.document_id) if is_newer)
+    found = catalog.passages(view, catalog.all_parts(view, newer, 1)).values()
+    return next((_latest(parts, correction) for correction in found), passage)
 
 
 def remember(
@@ -57,16 +66,25 @@ def remember(
             or any(p.document_id != old.document_id for p in others)
         ):
             raise UsageError(f"{replaces!r} must name one earlier document, in the module of the correction.")
+        if (old := _latest(parts, old)).document == id:
+            raise UsageError(f"{id!r} cannot replace itself; give the correction another id.")
         module, frame = old.module, frame or old.frame
+    for document_id, *_ in parts.store.catalog.find(id, ""):
+        for same in parts.store.catalog.passages(
+            parts.view(), parts.store.catalog.parts(parts.view(), document_id, 0, 0)
+        ).values():
+            if same.module == (module or parts.own_module()) and (latest := _latest(parts, same)) != same:
+                raise UsageError(f"{id!r} has been replaced by {latest.document!r}; correct it with --replaces {id}.")
     speaker = "assistant" if speaker.strip().lower() == "assistant" else words.shorten(tidy(speaker), 80)
-    document = episodes.episode(id, [episodes.Turn(_new_part(parts, text), speaker, when)], parts.zone)
+    new = _new_part(parts, text)
+    document = episodes.episode(id, [episodes.Turn(new, speaker, when)], parts.zone)
     if not document.cuts:
         return Remembered(
             id=None, module=None, at=when, warnings=["All of it is recalled context, so nothing was stored."]
         )
     document.cuts = [replace(cut, frame=frame) for cut in document.cuts]
     _, name = put(parts, module, [document], old.document_id if old else None)
-    return Remembered(id=id, module=name, at=when, warnings=[])
+    return Remembered(id=id, module=name, at=when, warnings=["Recalled context was left out."] * (new != text))
 
 
 def tool(parts: Parts, name: str, description: str, module: str | None) -> tuple[int, str]:

@@ -32,6 +32,7 @@ def tie(parts: Parts, one: str, other: str, linked: bool) -> Done:
 
 
 def wrong(parts: Parts, run: str | None) -> Done:
-    id = parts.store.journal.find(run, parts.owner).id
-    answers, links = parts.store.lessons.undo(id)
+    journal = parts.store.journal
+    saved = journal.find(run or journal.last_asked(parts.owner), parts.owner)
+    answers, links = parts.store.lessons.undo(id := saved.id, (saved.result or {}).get("answer") or "")
     return Done(message=f"Run {id} is marked wrong. Taken back: {answers} saved answers, {links} uses of a link.")

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from traversal import words
+from traversal.dates import parse_date
 from traversal.documents import Module
+from traversal.ingest import relative
 from traversal.search import names, network, routing
 from traversal.search.clauses import clauses, open_part, step_asked
 from traversal.search.corpus import Corpus, Known
@@ -86,6 +88,7 @@ class Frontier:
             for id in dict.fromkeys([*parts[:pages], *corpus.entries(parts, question, vector, 1 + pages)]):
                 self._lead(id).named, self._lead(id).named_rarity = name.text, name.rarity
         self._around_episodes()
+        self._on_the_day()
         self._recall()
         self._judge(pairs)
 
@@ -96,6 +99,17 @@ class Frontier:
         for passage in self._corpus.passages(id for id in places if min(places[id], default=_SEEDS) < 10):
             for after in (True, False) if passage.moment is not None else ():
                 self.add(filter(None, [self._corpus.store.timeline.beside(self._corpus.scope, passage, after)]))
+
+    def _on_the_day(self) -> None:
+        """ "What did I do yesterday?" shares no word with the episodes of that day."""
+        corpus, question = self._corpus, self._leads.question
+        days = (
+            parse_date(meant, whole=True) for _, meant in relative.resolved(question, corpus.view.as_of or corpus.today)
+        )
+        for day in filter(None, days):
+            ids = [id for m in corpus.view.modules for id in corpus.store.timeline.on(corpus.view, m.id, day, day, 200)]
+            for id in corpus.closest(ids, corpus.embed(question), 4):
+                self._hint(id, 0.5, f"on {day}")
 
     def _hint(self, id: int, chance: float, by: str, source: int | None = None) -> None:
         if chance > (lead := self._lead(id)).hint and id not in self._leads.loaded:
@@ -113,7 +127,7 @@ class Frontier:
                     else _HINTS.get(recalled.kind, 0.1) * max(0.1, (recalled.near - 0.5) / 0.5) ** 2
                 )
                 self._hint(id, chance, _VIA.get(recalled.kind, "summary"))
-            for id, lead in leads.all.items() if recalled.close else ():
+            for id, lead in leads.all.items() if recalled.newest else ():
                 places = [place for place in (lead.vector_place, lead.keyword_place) if place is not None]
                 if id > recalled.newest and min(places, default=_SEEDS) < 3:
                     self._hint(id, 0.5, "newer than the saved answer")
@@ -217,6 +231,7 @@ class Frontier:
             if source is not None:
                 edge = strongest([edge for edge in lead.edges if edge.source == source])
                 lead.via = f"{edge.way}: {edge.name}" if edge.name else edge.way
+                lead.via = "previous" if lead.via == "next" and edge.place else lead.via
             if lead.hint > chance / 2 or (lead.hint and not (lead.edges or lead.seeded)):
                 lead.via, lead.source = lead.hinted_by, lead.hinted_from
         for id, known in self._corpus.know(self.best()).items():

@@ -76,9 +76,9 @@ class Recalled(BaseModel):
     near: float
     sources: list[int]
     close: bool = False
-    """It is a saved answer to this question, perhaps in other words."""
+    """It is a saved answer to this question, perhaps in other words, and nothing has outdated it."""
     newest: int = 0
-    """For such an answer, the newest passage that there was when it was saved."""
+    """For an answer to this question, the newest passage that there was when it was saved."""
 
 
 class Leads(BaseModel):

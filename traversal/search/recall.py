@@ -3,8 +3,10 @@
 import re
 
 from traversal import words
+from traversal.ingest import relative
 from traversal.search.corpus import Corpus
 from traversal.search.leads import Recalled
+from traversal.store.derived import Derived
 
 _DIGEST = 0.3
 _RELATED = 0.55
@@ -44,6 +46,14 @@ def _is_rewording(corpus: Corpus, question: str, saved: str, sources: list[int])
     return _marks(question) == _marks(saved) and named | rare <= both
 
 
+def _is_current(corpus: Corpus, question: str, saved: Derived) -> bool:
+    """Not if more modules are searched now, or if it turns on what day it is and that has changed."""
+    timed = any(p.valid_from or p.valid_to for p in corpus.passages(saved.sources))
+    if saved.body["day"] != str(corpus.today) and (timed or any(relative.resolved(question, corpus.today))):
+        return False
+    return all(module.id in saved.body["modules"] for module in corpus.view.modules)
+
+
 def is_same(question: str, saved: str) -> bool:
     """Word for word, bar articles and punctuation."""
     first, second = ([w for w in words.words(text) if w not in ("the", "a", "an")] for text in (question, saved))
@@ -60,13 +70,13 @@ def recall(corpus: Corpus, question: str) -> list[Recalled]:
             continue
         if not sources or len(corpus.store.catalog.passages(corpus.view, sources)) < len(sources):
             continue
-        close = False
+        close, newest = False, 0
         if item.kind == "answer":
             asked, saved = _numbers(question), _numbers(item.text)
             if item.body["scope"] != corpus.view.scope or (asked - saved and saved - asked):
                 continue
-            close = near >= _REWORDED and not any(other.close for other in found)
-            close = close and _is_rewording(corpus, question, item.text, sources)
-        newest = item.body["newest"] if close else 0
+            first = not any(other.newest for other in found)
+            if first and near >= _REWORDED and _is_rewording(corpus, question, item.text, sources):
+                close, newest = _is_current(corpus, question, item), item.body["newest"]
         found.append(Recalled(id=item.id, kind=item.kind, near=near, sources=sources, close=close, newest=newest))
     return found

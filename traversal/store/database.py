@@ -1,5 +1,7 @@
 """Connections, transactions and the format version."""
 
+from __future__ import annotations
+
 import json
 import sqlite3
 import threading
@@ -29,7 +31,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._local = threading.local()
-        self._connections: dict[threading.Thread, sqlite3.Connection] = {}
+        self._connections: dict[threading.Thread, tuple[sqlite3.Connection, threading.RLock]] = {}
         self._lock = threading.Lock()
         self._closed = False
         try:
@@ -63,29 +65,30 @@ class Database:
                 db.execute("INSERT OR IGNORE INTO meta VALUES ('epoch', ?)", (uuid.uuid4().hex,))
                 db.execute(f"PRAGMA user_version={FORMAT}")
 
-    def _connection(self) -> sqlite3.Connection:
-        if self._closed:
-            raise UsageError("This Memory is closed; open a new one.")
-        db: sqlite3.Connection | None = getattr(self._local, "db", None)
-        if db is None:
+    def _connection(self) -> tuple[sqlite3.Connection, threading.RLock]:
+        if not hasattr(self._local, "db"):
             path = self.folder / "store.sqlite"
-            db = self._local.db = sqlite3.connect(path, 120, isolation_level=None, check_same_thread=False)
-            self._adopt(db)
+            db = sqlite3.connect(path, 120, isolation_level=None, check_same_thread=False)
             for pragma in ("foreign_keys=ON", "synchronous=NORMAL", "secure_delete=ON"):
                 db.execute(f"PRAGMA {pragma}")
-        return db
-
-    def _adopt(self, db: sqlite3.Connection) -> None:
-        """Closes those of threads that have ended, or a long-lived process would run out of files."""
-        with self._lock:
-            for thread in [thread for thread in self._connections if not thread.is_alive()]:
-                self._connections.pop(thread).close()
-            self._connections[threading.current_thread()] = db
+            self._local.db = db, threading.RLock()
+            with self._lock:
+                # A long-lived process would otherwise run out of files.
+                for thread in [thread for thread in self._connections if not thread.is_alive()]:
+                    self._connections.pop(thread)[0].close()
+                self._connections[threading.current_thread()] = self._local.db
+        found: tuple[sqlite3.Connection, threading.RLock] = self._local.db
+        return found
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _using(self) -> Iterator[sqlite3.Connection]:
+        """A cancelled run's thread may still be reading, and closing a connection under it would crash Python."""
         try:
-            yield
+            db, in_use = (None, self._lock) if self._closed else self._connection()
+            with in_use:
+                if self._closed or not db:
+                    raise UsageError("This Memory is closed; open a new one.")
+                yield db
         except sqlite3.Error as error:
             name = getattr(error, "sqlite_errorname", "")
             if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
@@ -97,12 +100,12 @@ class Database:
             raise TraversalError(f"The store in {self.folder} failed ({brief(error)}); {remedy}.") from error
 
     def rows(self, sql: str, *args: object) -> list[Any]:
-        with self._explained():
-            return self._connection().execute(sql, args).fetchall()
+        with self._using() as db:
+            return db.execute(sql, args).fetchall()
 
     def stream(self, sql: str, *args: object) -> Iterator[Any]:
-        with self._explained():
-            yield from self._connection().execute(sql, args)
+        with self._using() as db:
+            yield from db.execute(sql, args)
 
     def column(self, sql: str, *args: object) -> list[Any]:
         return [row[0] for row in self.rows(sql, *args)]
@@ -119,7 +122,7 @@ class Database:
 
     @property
     def is_writing(self) -> bool:
-        return self._connection().in_transaction
+        return self._connection()[0].in_transaction
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -133,8 +136,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._explained():
-            db = self._connection()
+        with self._using() as db:
             if db.in_transaction:
                 yield db
                 return
@@ -160,5 +162,7 @@ class Database:
     def close(self) -> None:
         self._closed = True
         with self._lock:
-            while self._connections:
-                self._connections.popitem()[1].close()
+            connections, self._connections = self._connections, {}
+        for db, in_use in connections.values():
+            with in_use:
+                db.close()

@@ -29,7 +29,8 @@ class Items:
 
     def put(self, module: int, namespace: tuple[str, ...], key: str, value: str, now: datetime) -> None:
         self._db.rows(
-            "INSERT INTO items SELECT id, ?, ?, ?, ?4, ?4 FROM documents WHERE file IS NULL AND module = ? AND name "
+            "INSERT INTO items SELECT id, ?, ?, ?, ?4, ?4 FROM documents WHERE file IS NULL AND module IN (SELECT id "
+            "FROM modules WHERE ? IN (id, parent)) AND name "
             "= ? "
             "ON CONFLICT DO UPDATE SET (value, updated) = (?3, ?4)",
             *(json.dumps(namespace), key, value, now.isoformat(), module, name(namespace, key)),

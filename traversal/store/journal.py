@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import uuid
+import zlib
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -19,6 +20,11 @@ from traversal.store.database import IN, Database, many
 _UNLESS_ERASED = "WHERE NOT (SELECT erased FROM runs WHERE id = ?1)"
 _SELECT = "SELECT id, started, question, request, result, erased, owner FROM runs"
 _LEAST_RUNS, _MOST_RUNS, _RUN_AGE = 100, 5000, timedelta(days=30)
+
+
+def fingerprint(answer: str) -> int:
+    """Never 0. It outlives the erasing of a run, so it is too short to give an answer's text away."""
+    return 1 + zlib.crc32(answer.encode()) % 1000
 
 
 def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
@@ -116,9 +122,14 @@ class Journal:
             (text, frame, [int(id[1:]) for id in json.loads(cited) or [hit] if id]) for text, frame, cited, hit in rows
         ]
 
-    def wrong_answers(self, question: str, owner: str) -> list[str]:
-        sql = "SELECT json_extract(result, '$.answer') FROM runs WHERE wrong AND question = ? AND owner = ?"
-        return self._db.column(sql, question, owner)
+    def was_wrong(self, question: str, answer: str, owner: str) -> bool:
+        sql = "SELECT 1 FROM runs WHERE wrong AND wrong = ? AND question = ? AND owner = ?"
+        return bool(self._db.value(sql, fingerprint(answer), question, owner))
+
+    def last_asked(self, owner: str) -> str | None:
+        sql = "SELECT id FROM runs WHERE json_extract(request, '$.kind') = 'ask' AND owner = ? ORDER BY rowid DESC"
+        found: str | None = self._db.value(f"{sql} LIMIT 1", owner)
+        return found
 
     def old(self, now: datetime, owner: str | None) -> list[str]:
         """The runs that the policy lets go. One that was marked wrong stays, so that it is not learned again."""

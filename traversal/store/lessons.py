@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from traversal.store import journal
 from traversal.store.database import IN, Database, many
 
 HALF_LIFE = 14.0
@@ -80,10 +81,10 @@ class Lessons:
     def forget(self, links: Iterable[Learned]) -> None:
         self._db.rows(f"DELETE FROM link_uses WHERE id {IN}", many(use.id for link in links for use in link.uses))
 
-    def undo(self, run: str) -> tuple[int, int]:
+    def undo(self, run: str, answer: str) -> tuple[int, int]:
         """Takes back what a run taught, and marks it as wrong. Returns how many answers and links that touched."""
         with self._db.write() as db:
-            db.execute("UPDATE runs SET wrong = 1 WHERE id = ?", (run,))
+            db.execute("UPDATE runs SET wrong = ? WHERE id = ?", (journal.fingerprint(answer), run))
             answers = db.execute(
                 "DELETE FROM derived WHERE kind IN ('answer', 'asked') AND (run = ?1 OR EXISTS "
                 "(SELECT 1 FROM json_each(body, '$.runs') WHERE value = ?1))",

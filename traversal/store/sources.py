@@ -42,12 +42,13 @@ class Sources:
         self._db = database
         self.scope: set[int] | None = None
         """With one, no other module or root exists for this store's user, bar the parts of these."""
+        self.hides_local_only = False
 
     def modules(self) -> list[Module]:
         rows = self._db.rows("SELECT id, name, revision, local_only, version, parent FROM modules ORDER BY id")
         every = [Module(id, name, revision, bool(local), *rest) for id, name, revision, local, *rest in rows]
         if self.scope is None:
-            return every
+            return [module for module in every if not (module.local_only and self.hides_local_only)]
         opened = [module for module in every if module.id in self.scope]
         return [module for module in every if any(other.includes(module) for other in opened)]
 
@@ -56,7 +57,8 @@ class Sources:
         return [Root(r[0], r[1], Path(r[2]), bool(r[3]), r[4], json.loads(r[5]), r[6]) for r in rows]
 
     def roots(self) -> list[Root]:
-        return [root for root in self.all_roots() if self.scope is None or root.module in self.scope]
+        reachable = {module.id for module in self.modules()}
+        return [root for root in self.all_roots() if root.module in reachable]
 
     def is_taken(self, name: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM modules WHERE name = ?", name))

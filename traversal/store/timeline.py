@@ -18,8 +18,8 @@ def changed(db: sqlite3.Connection, passages: Iterable[int], erased: bool = Fals
         if erased:
             db.execute(
                 "DELETE FROM derived WHERE module = ? AND kind IN ('day', 'week', 'month', 'year', 'theme') "
-                "AND ? BETWEEN json_extract(body, '$.first') AND json_extract(body, '$.last')",
-                (module, day),
+                "AND ? BETWEEN json_extract(body, '$.first') AND json_extract(body, '$.last') AND instr(key, ?) = 1",
+                (module, day, f"{frame}|"),
             )
 
 

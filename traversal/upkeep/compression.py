@@ -113,6 +113,8 @@ def plan(
     every = list(store.catalog.passages(View((module,), any_frame=True), store.modules.passages(module)).values())
     copies, whole = _duplicates(store, every) - used.keys(), sum(map(size, every))
     ranked = _ranked(store, module, [passage for passage in every if passage.id not in copies], used)
+    # Last, so that each gets at most a lead.
+    ranked += [passage for passage in every if passage.id in copies and not evict]
     allowed, leads = int(fraction * whole), {p.id: _lead(p) for p in ranked}
     costs = {p.id: min(size(p), words.size(leads[p.id])) for p in ranked}
     if evict:
@@ -122,7 +124,7 @@ def plan(
         left = allowed - sum(costs.values())
     kept = set()
     for passage in ranked:
-        if (extra := size(passage) - (0 if evict else costs[passage.id])) <= max(left, 0):
+        if passage.id not in copies and (extra := size(passage) - (0 if evict else costs[passage.id])) <= max(left, 0):
             kept.add(passage.id)
             left -= extra
     held, led = sum(size(p) for p in ranked if p.id in kept), []

@@ -4,6 +4,7 @@ import itertools
 from datetime import datetime
 
 from traversal import words
+from traversal.agent import quotes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
 from traversal.store.derived import Derived
@@ -17,6 +18,7 @@ def learn(run: Run, root: Agent, now: datetime) -> None:
     store, view = run.corpus.store, run.corpus.view
     agents = [root, *(agent for agent in run.agents.values() if agent.parent)]
     answered = [(agent, agent.outcome) for agent in agents if agent.outcome and agent.outcome.status == "answered"]
+    answered = [(agent, outcome) for agent, outcome in answered if _stands_alone(run, agent, root, outcome)]
     # A row can change without any passage changing.
     answered = [(agent, outcome) for agent, outcome in answered if not any(e.row for e in outcome.evidence)]
     saved = [_saved(run, agent, outcome, now) for agent, outcome in answered]
@@ -32,6 +34,12 @@ def learn(run: Run, root: Agent, now: datetime) -> None:
             a, b = run.corpus.passages([one, other])
             if store.lessons.ties(a.document_id, view.owner).get(b.document_id, True):
                 store.lessons.reinforce(one, other, view.owner, now, run.record.id)
+
+
+def _stands_alone(run: Run, agent: Agent, root: Agent, outcome: Outcome) -> bool:
+    """A sub-question may hold a name or number from another passage, which would then outlive that passage."""
+    sources = [passage.searchable for passage in run.corpus.passages(e.passage for e in outcome.evidence)]
+    return not quotes.unsupported(agent.question, root.question, sources, inferred=True)
 
 
 def note_asked(run: Run, question: str, outcome: Outcome, now: datetime) -> None:
@@ -67,7 +75,14 @@ def _replaced(run: Run, agent: Agent, item: Derived) -> list[Derived]:
 def _saved(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> Derived:
     view, sources = run.corpus.view, tuple(dict.fromkeys(evidence.passage for evidence in outcome.evidence))
     body = outcome.model_dump(include={"answer", "inferred", "evidence", "chance", "signals"}) | {
-        "reasoning": [f"{child.question} {child.outcome.answer}" for child in agent.children if child.outcome.answer],
+        # Only what rests on its own sources, so that every word of it falls with them and stays in their scope.
+        "reasoning": [
+            f"{child.question} {child.outcome.answer}"
+            for child in agent.children
+            if child.outcome.evidence and {evidence.passage for evidence in child.outcome.evidence} <= set(sources)
+        ],
+        "modules": sorted(run.corpus.consulted),
+        "day": str(run.corpus.today),
         "scope": view.scope,
         "newest": run.newest,
     }
@@ -79,5 +94,6 @@ def _saved(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> Derived:
     earlier = [other for other in _replaced(run, agent, item) if other.body["answer"] == outcome.answer]
     # Marking any of these runs as wrong takes the answer back.
     body["runs"] = [*dict.fromkeys(id for other in earlier for id in other.body["runs"]), run.record.id][-_RUNS:]
-    body["reasoning"] = body["reasoning"] or next((other.body["reasoning"] for other in earlier), [])
+    inherited = (other.body["reasoning"] for other in earlier if set(other.sources) <= set(sources))
+    body["reasoning"] = body["reasoning"] or next(inherited, [])
     return item

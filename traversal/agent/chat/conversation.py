@@ -115,7 +115,12 @@ class Conversation:
     def _status(self, last: bool, history: str) -> str:
         run, agent = self._run, self._agent
         queue = [
-            {"id": p.id, "about": "" if re.search(rf"^\d+\. p{p.id} \S", history, re.M) else self._about(p)}
+            {
+                "id": p.id,
+                "about": _shown(words.shorten(p.label, 40))
+                if re.search(rf"^\d+\. p{p.id} \S", history, re.M)
+                else self._about(p),
+            }
             for p in run.corpus.passages(agent.queue.ids[:_SHOWN])
         ]
         left, delegates = run.ledger.left(agent.id), len(agent.above) < run.max_depth

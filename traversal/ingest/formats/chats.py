@@ -24,7 +24,9 @@ def is_chat(value: Any) -> bool:
         return False
     if isinstance(sessions := value.get("conversation", value), dict) and isinstance(sessions.get("session_1"), list):
         return True
-    return ("content" in value and isinstance(value.get("role"), str)) or is_chat(value.get("messages"))
+    # A record about a person may have a role too, but a message has no title.
+    said = value.keys() & {"content", "tool_calls", "function_call"} and "title" not in value
+    return bool(said and isinstance(value.get("role"), str)) or is_chat(value.get("messages"))
 
 
 def documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Document]:
@@ -62,7 +64,7 @@ def _turns(source: Source, line: int, value: Any, at: datetime | None = None) ->
         yield from _sessions(source, line, value.get("conversation", value))
     elif (role := value["role"].strip().lower()) not in _NOT_SAID:
         speaker = "assistant" if role in _ASSISTANTS else tidy(str(value.get("name") or role))
-        yield Turn(_text(value["content"]), speaker, at, line)
+        yield Turn(_text(value.get("content")), speaker, at, line)
 
 
 def session_turns(conversation: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:

@@ -48,7 +48,8 @@ def read(source: Source) -> Iterator[Document]:
         cuts = [Cut(text[: front.end].rstrip(), "", line=1, last_line=last)]
     document = names.page(source, title, cuts, aliases)
     source.problems += [(1, cause) for cause in fields.apply(document, front.fields)]
-    source.problems += fields.apply_markers(document, text, visible.comments)
+    tops = [text.count("\n", 0, block.start) + 1 for block in blocks if block.level == 1 and visible.comments]
+    source.problems += fields.apply_markers(document, text, visible.comments, tops)
     yield document
 
 
