@@ -7,7 +7,8 @@ import fit
 import numpy as np
 import sets
 
-from traversal.search import frontier, neighbours
+from traversal.search import neighbours
+from traversal.search.flat import flat as search_flat
 
 GROUPS = {name: [(name, "test")] for name in (*sets.QA, "locomo")}
 GROUPS |= {f"folders, {part}": [(name, part) for name in sets.FOLDERS] for part in ("test", "held-out")}
@@ -34,7 +35,7 @@ def measure(group, count, find):
 
 
 def flat(corpus, question):
-    return corpus.passages(id for id, _ in frontier.flat(corpus, question.question, question.top))
+    return corpus.passages(id for id, _ in search_flat(corpus, question.question, question.top))
 
 
 def vectors(corpus, question):

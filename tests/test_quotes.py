@@ -58,8 +58,8 @@ def test_new_candidates_never_pass_what_the_navigator_placed():
 
 def test_an_explanation_may_name_what_is_around_its_quotes_but_a_short_answer_may_not():
     quote, around = ["He was loyal until Dec. 10."], "Sir Henry trusted him."
-    assert not quotes.unsupported("December 10", "When?", quote, False)
-    assert quotes.unsupported("Sir Henry", "Who?", quote, True, around)
-    assert not quotes.unsupported(
+    assert not unsupported("December 10", "When?", quote, False)
+    assert unsupported("Sir Henry", "Who?", quote, True, around)
+    assert not unsupported(
         "On the whole he was loyal, and so it was right of Henry to trust him.", "Loyal?", quote, True, around
     )

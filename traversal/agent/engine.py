@@ -13,6 +13,7 @@ from traversal.agent.state import Agent, Evidence, Result
 from traversal.budget.ledger import Refused
 from traversal.budget.limits import Amount
 from traversal.search import frontier
+from traversal.search.flat import flat
 from traversal.store.tables import BadQuery
 from traversal.trace import events
 
@@ -129,10 +130,11 @@ class Turn:
         agent.searches.append(query)
         self._progress = True
         k = _SEARCH_HITS + len(agent.leads.loaded)
-        hits = [id for id, _ in await asyncio.to_thread(frontier.flat, self._run.corpus, action.query, k, 20)]
+        hits = [id for id, _ in await asyncio.to_thread(flat, self._run.corpus, action.query, k, 20)]
         found = [id for id in hits if id not in agent.leads.loaded][:_SEARCH_HITS]
         self._run.record.saw(found)
-        self._frontier.add(found)
+        for id in found:
+            agent.leads.of(id)
         agent.queue.insert(found, 1)
         self._tell_modules("search")
         self._emit(events.Searched(query=action.query, found=found, queue=agent.queue.ids))

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from traversal.budget.limits import Budget
-from traversal.cli import display, questions
+from traversal.cli import display, questions, reports
 from traversal.cli.arguments import LIMITS
 from traversal.ingest.folders import absolute
 from traversal.memory import Memory
@@ -48,7 +48,7 @@ def _modules(memory: Memory, args: Namespace) -> BaseModel:
             return memory.split_module(args.name, args.by)
         case "set":
             return memory.set_policy(args.name, **_given(args, "local_only", *Policy.model_fields))
-    return display.Modules(modules=memory.modules())
+    return reports.Modules(modules=memory.modules())
 
 
 def _trace(memory: Memory, args: Namespace) -> BaseModel:

@@ -8,7 +8,7 @@ from typing import Any, cast
 from pydantic import BaseModel
 
 from traversal import results
-from traversal.cli import commands, display, figures, questions, steps
+from traversal.cli import commands, display, figures, questions, reports, steps
 from traversal.cli.live import Screen
 from traversal.cli.text import console
 from traversal.errors import UsageError
@@ -20,20 +20,20 @@ _DISPLAYS: dict[type, Any] = {
     results.Answer: display.result,
     results.Retrieval: display.result,
     results.Batch: display.batch,
-    results.Context: display.context,
-    results.Done: display.done,
+    results.Context: reports.context,
+    results.Done: reports.done,
     results.Fate: display.fate,
     results.Interference: figures.interference,
-    results.Remembered: display.remembered,
-    results.Scratchpad: display.scratchpad,
-    results.Shown: display.shown,
-    results.Slept: display.slept,
-    results.StoreStatus: display.status,
+    results.Remembered: reports.remembered,
+    results.Scratchpad: reports.scratchpad,
+    results.Shown: reports.shown,
+    results.Slept: reports.slept,
+    results.StoreStatus: reports.status,
     results.Trace: display.trace,
-    display.Modules: display.modules,
+    reports.Modules: reports.modules,
     display.Runs: display.runs,
     Evaluation: figures.evaluation,
-    Report: display.report,
+    Report: reports.report,
 }
 
 

@@ -21,7 +21,7 @@ from traversal.memory.parts import Parts
 from traversal.memory.request import Request
 from traversal.memory.setup import guard, setup
 from traversal.results import Retrieval
-from traversal.search import frontier
+from traversal.search.flat import flat
 from traversal.store.journal import RunRecord
 from traversal.trace import events
 from traversal.upkeep import learning
@@ -149,7 +149,7 @@ class Asking:
 
         def search() -> list[tuple[int, float]]:
             if self._request.kind == "flat":
-                return frontier.flat(corpus, question, k)
+                return flat(corpus, question, k)
             vector = corpus.embed(question)
             corpus.narrowed(corpus.scope.modules)
             return [

@@ -6,6 +6,7 @@ from traversal.errors import UsageError
 from traversal.ingest.report import Report
 from traversal.memory.parts import Parts
 from traversal.store import transfer
+from traversal.store.reembedding import reembed
 
 
 def _whole(parts: Parts, embedded: int = 0) -> Report:
@@ -58,4 +59,4 @@ def reindex(parts: Parts, name: str | None) -> Report:
         done += len(texts)
         return [row.tobytes() for row in embedder.embed(texts)]
 
-    return _whole(parts, store.writer.reembed(name, embed))
+    return _whole(parts, reembed(store.database, name, embed))

@@ -4,46 +4,23 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from traversal import words
-from traversal.dates import parse_date
 from traversal.documents import Module
-from traversal.ingest import relative
-from traversal.search import names, network, routing
+from traversal.search import network, routing
 from traversal.search.clauses import clauses, open_part, step_asked
 from traversal.search.corpus import Corpus, Known
 from traversal.search.leads import Hop, Lead, Leads
 from traversal.search.neighbours import Neighbours, taught
 from traversal.search.precedence import Precedence
-from traversal.search.recall import recall
+from traversal.search.seeds import sow
 from traversal.search.signals import Measure, Table, strongest
 
 WEIGHTS = Path(__file__).with_name("weights.json")
-_SEEDS = 25
 _KEPT = 120
 """Leads beyond these are forgotten, so that a long walk's turns stay quick."""
-_CLAUSE_SEEDS = 8
 _WORTH_JUDGING = 0.003
 _NOTHING = -6.0
 """With no better score from the ranker, a search has found nothing."""
 _WORTH_LOADING = 0.06
-_HINTS = {"question": 0.7, "digest": 0.7}
-_VIA = {"question": "question seed", "answer": "saved answer", "digest": "compressed lead"}
-
-
-def flat(corpus: Corpus, question: str, k: int, pairs: int = 30) -> list[tuple[int, float]]:
-    """Vector and keyword hits in the ranker's order, with no walk."""
-    count, corpus = max(pairs, k), corpus.narrowed(routing.route(corpus, question))
-    fused: dict[int, float] = {}
-    for found in corpus.by_vector(corpus.embed(question), count), corpus.by_keyword(words.terms(question), count):
-        for place, id in enumerate(found):
-            fused[id] = fused.get(id, 0) + 1 / (place + 10)
-    known = corpus.know(sorted(fused, key=lambda id: -fused[id]))
-    distinct = list({k.twin: k.passage for k in reversed(known.values())}.values())
-    passages = sorted(distinct, key=lambda passage: (-fused[passage.id], passage.id))[:count]
-    if words.CJK.search(question):
-        # The ranker reads English, and would only shuffle what the keywords found.
-        return [(passage.id, fused[passage.id]) for passage in passages[:k]]
-    fits = corpus.ranker.score([(question, passage.searchable) for passage in passages])
-    return sorted(zip((passage.id for passage in passages), fits, strict=True), key=lambda hit: -hit[1])[:k]
 
 
 class Frontier:
@@ -53,9 +30,6 @@ class Frontier:
         self.precedence = Precedence(corpus, leads.question)
         self._network = weights or network.load(WEIGHTS)
 
-    def _lead(self, id: int) -> Lead:
-        return self._leads.all.setdefault(id, Lead())
-
     def _consult(self, modules: Iterable[Module], why: str) -> None:
         for module in modules:
             self._leads.modules.setdefault(module.id, why)
@@ -64,78 +38,14 @@ class Frontier:
     def seed(self, pairs: int) -> None:
         leads, scope = self._leads, self._corpus.scope
         self._consult(routing.route(self._corpus, leads.question), "routed")
-        self._search(pairs)
+        sow(self._corpus, leads)
+        self._judge(pairs)
         fits = [lead.fit for lead in leads.all.values() if lead.fit is not None]
         if len(leads.modules) < len(scope.modules) and max(fits, default=_NOTHING) <= _NOTHING:
             leads.all = {id: Lead(fit=lead.fit) for id, lead in leads.all.items() if lead.fit is not None}
             self._consult(scope.modules, "fallback")
-            self._search(pairs)
-
-    def _search(self, pairs: int) -> None:
-        corpus, question = self._corpus, self._leads.question
-        vector, *_ = corpus.embed_all([question, *clauses(question)])
-        for place, id in enumerate(corpus.by_vector(vector, _SEEDS)):
-            self._lead(id).vector_place = place
-        for place, id in enumerate(corpus.by_keyword(words.terms(question), _SEEDS)):
-            self._lead(id).keyword_place = place
-        for clause in clauses(question):
-            near = corpus.by_vector(corpus.embed(clause), _CLAUSE_SEEDS)
-            for place, id in (*enumerate(near), *enumerate(corpus.by_keyword(words.terms(clause), _CLAUSE_SEEDS))):
-                lead = self._lead(id)
-                lead.clause_place = place if lead.clause_place is None else min(place, lead.clause_place)
-        for name in names.titles(corpus, question):
-            parts, pages = corpus.store.catalog.all_parts(corpus.view, name.documents, 300), min(5, len(name.documents))
-            for id in dict.fromkeys([*parts[:pages], *corpus.entries(parts, question, vector, 1 + pages)]):
-                self._lead(id).named, self._lead(id).named_rarity = name.text, name.rarity
-        self._around_episodes()
-        self._on_the_day()
-        self._recall()
-        self._judge(pairs)
-
-    def _around_episodes(self) -> None:
-        """One turn of a conversation often holds the words, and the next the answer."""
-        leads = self._leads.all
-        places = {id: [p for p in (x.vector_place, x.keyword_place) if p is not None] for id, x in leads.items()}
-        for passage in self._corpus.passages(id for id in places if min(places[id], default=_SEEDS) < 10):
-            for after in (True, False) if passage.moment is not None else ():
-                self.add(filter(None, [self._corpus.store.timeline.beside(self._corpus.scope, passage, after)]))
-
-    def _on_the_day(self) -> None:
-        """ "What did I do yesterday?" shares no word with the episodes of that day."""
-        corpus, question = self._corpus, self._leads.question
-        days = (
-            parse_date(meant, whole=True) for _, meant in relative.resolved(question, corpus.view.as_of or corpus.today)
-        )
-        for day in filter(None, days):
-            ids = [id for m in corpus.view.modules for id in corpus.store.timeline.on(corpus.view, m.id, day, day, 200)]
-            for id in corpus.closest(ids, corpus.embed(question), 4):
-                self._hint(id, 0.5, f"on {day}")
-
-    def _hint(self, id: int, chance: float, by: str, source: int | None = None) -> None:
-        if chance > (lead := self._lead(id)).hint and id not in self._leads.loaded:
-            lead.hint, lead.hinted_by, lead.hinted_from = chance, by, source
-
-    def _recall(self) -> None:
-        leads = self._leads
-        leads.recalled = recall(self._corpus, leads.question)
-        for recalled in leads.recalled:
-            for id in recalled.sources:
-                # A question that is merely like another says little: it may be about someone else.
-                chance = (
-                    0.95
-                    if recalled.close
-                    else _HINTS.get(recalled.kind, 0.1) * max(0.1, (recalled.near - 0.5) / 0.5) ** 2
-                )
-                self._hint(id, chance, _VIA.get(recalled.kind, "summary"))
-            for id, lead in leads.all.items() if recalled.newest else ():
-                places = [place for place in (lead.vector_place, lead.keyword_place) if place is not None]
-                if id > recalled.newest and min(places, default=_SEEDS) < 3:
-                    self._hint(id, 0.5, "newer than the saved answer")
-
-    def add(self, ids: Iterable[int], by: str = "") -> None:
-        """Passages that the navigator found in its own way."""
-        for id in ids:
-            self._hint(id, 1e-6 if by else 0, by)
+            sow(self._corpus, leads)
+            self._judge(pairs)
 
     def expand(self, id: int, pairs: int | None) -> None:
         """Takes a lead as loaded, and its neighbours as leads. With None, as at a walk's end, only the first."""
@@ -143,7 +53,7 @@ class Frontier:
         if id in leads.loaded:
             return
         known = self._corpus.know([id])[id]
-        leads.hops[id] = self._hop(self._lead(id), known)
+        leads.hops[id] = self._hop(leads.of(id), known)
         self._consult([self._corpus.module(known.passage)], "link")
         leads.loaded.append(id)
         if pairs is None:
@@ -152,14 +62,14 @@ class Frontier:
         self._consult(routing.route_on(self._corpus, f"{leads.hops[id].query} {leads.hops[id].told}"), "follow-up")
         for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.hops[id]).all():
             if other not in leads.loaded:
-                self._lead(other).edges.append(edge)
+                leads.of(other).edges.append(edge)
         for other, chance, by in taught(self._corpus, known.passage):
-            self._hint(other, chance * self._lead(id).chance, by, id)
+            leads.hint(other, chance * leads.of(id).chance, by, id)
         if known.passage.moment is not None and len(leads.loaded) == 1 and (way := step_asked(leads.question)):
             for other in filter(
                 None, [self._corpus.store.timeline.beside(self._corpus.scope, known.passage, way == "after")]
             ):
-                self._hint(other, 0.9, f"next: {way}", id)
+                leads.hint(other, 0.9, f"next: {way}", id)
         self._judge(pairs)
 
     def _hop(self, lead: Lead, known: Known) -> Hop:

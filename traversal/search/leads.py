@@ -52,6 +52,10 @@ class Lead(BaseModel):
     def seeded(self) -> bool:
         return bool(self.named) or (self.vector_place, self.keyword_place, self.clause_place) != (None,) * 3
 
+    def is_within(self, places: int) -> bool:
+        """Of the top of the vector or the keyword hits."""
+        return any(place is not None and place < places for place in (self.vector_place, self.keyword_place))
+
     @property
     def judged(self) -> bool:
         return self.fit is not None or bool(self.fits)
@@ -90,6 +94,14 @@ class Leads(BaseModel):
     recalled: list[Recalled] = []
     modules: dict[int, str] = {}
     """Those that it searches, each with the reason."""
+
+    def of(self, id: int) -> Lead:
+        """A new one if there is none."""
+        return self.all.setdefault(id, Lead())
+
+    def hint(self, id: int, chance: float, by: str, source: int | None = None) -> None:
+        if chance > (lead := self.of(id)).hint and id not in self.loaded:
+            lead.hint, lead.hinted_by, lead.hinted_from = chance, by, source
 
     def take_as_new(self) -> None:
         for recalled in self.recalled:

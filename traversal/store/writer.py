@@ -4,7 +4,7 @@ import hashlib
 import json
 import sqlite3
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
@@ -245,39 +245,6 @@ class Writer:
         with self._db.write() as db:
             db.executemany("DELETE FROM meta WHERE key = ? AND value = ?", marks)
         return True
-
-    def reembed(self, name: str, embed: Callable[[list[str]], list[bytes]]) -> int:
-        """Switches embedder. New vectors wait in a table of their own, so an interruption loses nothing."""
-        self._db.rows(
-            "CREATE TABLE IF NOT EXISTS next_vectors (passage INTEGER PRIMARY KEY "
-            "REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL)"
-        )
-        self._db.rows("DELETE FROM next_vectors WHERE embedder != ?", name)
-        waiting = (
-            "SELECT p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = p.document "
-            "WHERE p.id > (SELECT coalesce(max(passage), 0) FROM next_vectors) ORDER BY p.id LIMIT 128"
-        )
-        while True:
-            while rows := self._db.rows(waiting):
-                vectors = embed([searchable(*row[1:]) for row in rows])
-                with self._db.write() as db:
-                    db.executemany(
-                        "INSERT OR REPLACE INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ?",
-                        [(name, vector, row[0]) for row, vector in zip(rows, vectors, strict=True)],
-                    )
-            texts = dict(self._db.rows("SELECT id, text FROM derived"))
-            made = dict(zip(texts, embed(list(texts.values())), strict=True)) if texts else {}
-            with self._db.write() as db:
-                if self._db.rows(waiting):
-                    continue
-                count = db.execute("REPLACE INTO vectors SELECT passage, vector FROM next_vectors").rowcount
-                db.execute("DROP TABLE next_vectors")
-                for id, text in self._db.rows("SELECT id, text FROM derived"):
-                    db.execute("UPDATE derived SET vector = ? WHERE id = ?", (made.get(id) or embed([text])[0], id))
-                db.execute("UPDATE modules SET revision = revision + 1")
-                self._db.set_meta("embedder", name)
-                self.outdate_index()
-                return count
 
     def outdate_index(self) -> None:
         """Chroma's files keep deleted vectors; only a rebuild erases them."""

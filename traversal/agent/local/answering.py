@@ -5,6 +5,7 @@ from traversal.agent.local import compare, grammar, trust
 from traversal.agent.local.desk import Desk, Finding
 from traversal.agent.local.grammar import Chain, Several
 from traversal.agent.local.reading import Quote
+from traversal.agent.local.rivals import Rivals
 from traversal.agent.outcomes import quoted
 from traversal.agent.roles import Prompts
 from traversal.agent.run import Run
@@ -12,7 +13,6 @@ from traversal.agent.state import Agent, Outcome
 from traversal.measures.scores import f1
 from traversal.models.local import Reader
 from traversal.search import names, recall, routing
-from traversal.search.frontier import Frontier
 from traversal.store.derived import Derived
 
 
@@ -76,7 +76,8 @@ class Answering:
         if agent.idle or agent.short_of:
             saved, sources = ({} if sources else saved), []
         if sources:
-            Frontier(run.corpus, agent.leads).add(sources, "saved answer")
+            for id in sources:
+                agent.leads.of(id).via = "saved answer"
             return [], [Load(ids=sources)]
         asked |= {question: _outcome(item) for question, item in saved.items()}
         if not (left := [question for question in questions if question not in asked]):
@@ -104,7 +105,7 @@ class Answering:
         if trust.chance(joined.signals) >= trust.SURE or grammar.wants_explanation(self._question):
             return self._answer(joined)
         # The grammar may have cut the question in the wrong place, so the reader gets it whole too.
-        whole = self._desk.read()
+        whole = self._finding()
         joined.signals["agreed"] = f1(whole.answer, [joined.answer or ""])
         whole.signals["unresolved"] = 1
         better = whole.answer and trust.chance(whole.signals) > trust.chance(joined.signals) + 0.1
@@ -128,9 +129,13 @@ class Answering:
         signals |= self._desk.support(answer, quotes) | {"doubt": float(bool(why))}
         return Finding(answer, quotes, signals, inferred, why)
 
+    def _finding(self, options: tuple[str, ...] = ()) -> Finding:
+        finding = self._desk.read(options)
+        return Rivals(self._desk, finding).settled() if finding.is_span else finding
+
     def _read(self, unresolved: bool = False, options: tuple[str, ...] = ()) -> list[Action]:
         finding = (
-            self._desk.passages_as_answer() if grammar.wants_explanation(self._question) else self._desk.read(options)
+            self._desk.passages_as_answer() if grammar.wants_explanation(self._question) else self._finding(options)
         )
         finding.signals["unresolved"] = unresolved
         return self._answer(finding, finding.signals.get("settled"))

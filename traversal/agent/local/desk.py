@@ -15,12 +15,9 @@ from traversal.models.local import Reader
 from traversal.search.clauses import step_asked
 from traversal.search.corpus import Corpus
 from traversal.search.leads import Leads
-from traversal.search.precedence import Precedence
 
 _READ_WORDS = 380
 _WORTH_READING = 0.1
-_SHORT = 40
-"""Words. A passage this short is quick to read on its own."""
 _WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
 _COUNTED = re.compile(r"\b(when|how (many|much|old|long)|(what|which) (year|date|version))\b", re.I)
 
@@ -33,26 +30,28 @@ class Finding:
     """For `trust`. `doubt` rules out `answered`, and `why` then says why. `settled` is the chance itself."""
     inferred: bool = False
     why: str = ""
+    is_span: bool = False
+    """The answer stands in the last quote."""
 
 
 class Desk:
     def __init__(self, corpus: Corpus, leads: Leads, prompts: Prompts, reader: Reader) -> None:
-        self._corpus, self._leads, self._prompts, self._reader = corpus, leads, prompts, reader
+        self.corpus, self.leads, self._prompts, self._reader = corpus, leads, prompts, reader
         self._question = leads.question
         self.passages = corpus.passages(leads.loaded)
 
     def _readable(self) -> list[Passage]:
         chosen, held = list[Passage](), 0
-        standing = [p for p in self.passages if self._leads.all[p.id].overruled_by not in self._leads.loaded]
+        standing = [p for p in self.passages if self.leads.all[p.id].overruled_by not in self.leads.loaded]
         for passage in standing or self.passages:
             size = words.size(passage.searchable)
-            worth = self._leads.all[passage.id].chance >= _WORTH_READING / (2 if len(chosen) == 1 else 1)
+            worth = self.leads.all[passage.id].chance >= _WORTH_READING / (2 if len(chosen) == 1 else 1)
             if not chosen or (held + size <= _READ_WORDS and worth):
                 chosen.append(passage)
                 held += size
         return chosen
 
-    def _ask(self, passages: list[Passage], prompt: str = "read") -> Found:
+    def ask(self, passages: list[Passage], prompt: str = "read") -> Found:
         return reading.read(self._reader, self._prompts, self._question, passages, prompt)
 
     def read_quotes(self, quotes: list[Quote]) -> str:
@@ -61,9 +60,9 @@ class Desk:
 
     def read_rows(self, queried: dict[int, list[str]]) -> Finding | None:
         """None if the rows do not tell."""
-        memories = self._corpus.passages(queried)
+        memories = self.corpus.passages(queried)
         rows = [replace(p, text=row, body=row, heading="", title="") for p in memories for row in queried[p.id][:5]]
-        if not rows or not (found := self._ask(rows)).quote or found.chance < found.silence / 4:
+        if not rows or not (found := self.ask(rows)).quote or found.chance < found.silence / 4:
             return None
         return Finding(found.answer, [Quote(found.quote.passage, found.quote.passage.text)], {"settled": found.chance})
 
@@ -72,9 +71,9 @@ class Desk:
         way, first = step_asked(self._question), self.passages[0]
         if not way or first.moment is None:
             return None
-        id = self._corpus.store.timeline.beside(self._corpus.view, first, way == "after")
+        id = self.corpus.store.timeline.beside(self.corpus.view, first, way == "after")
         for other in (passage for passage in self.passages if passage.id == id):
-            covered = self._covers(first.searchable)
+            covered = self.covers(first.searchable)
             return Finding(other.body, [Quote(p, p.text) for p in (first, other)], {"settled": 0.4 + covered / 2})
         return None
 
@@ -104,7 +103,7 @@ class Desk:
     def read(self, options: tuple[str, ...] = ()) -> Finding:
         """With `options`, the answer is one of them."""
         passages, yes_no = self._readable(), grammar.is_yes_no(self._question)
-        found = self._ask(passages, "verify" if yes_no else "read")
+        found = self.ask(passages, "verify" if yes_no else "read")
         signals = {"read": found.chance, "read silence": found.silence}
         if yes_no or options:
             answer = max(options, key=lambda option: f1(found.answer, [option]), default=found.answer.lower())
@@ -115,49 +114,49 @@ class Desk:
             return dated
         if not found.quote:
             return Finding(None, [], signals)
-        finding = Finding(found.answer, [*self._bridge(found.quote.passage), found.quote], signals)
+        finding = Finding(found.answer, [*self._bridge(found.quote.passage), found.quote], signals, is_span=True)
         finding.signals |= self._standing(found.quote) | self.support(found.answer, finding.quotes)
-        return self._with_rival(finding, found.quote.passage)
+        return finding
 
     def _bridge(self, passage: Passage) -> list[Quote]:
-        lead = self._leads.all[passage.id]
+        lead = self.leads.all[passage.id]
         if not lead.source or ": " not in lead.via:
             return []
-        [source] = self._corpus.passages([lead.source])
+        [source] = self.corpus.passages([lead.source])
         return [reading.bridge(source, lead.via.partition(": ")[2], self._question)]
 
-    def _fit(self, passage: Passage) -> float:
-        lead = self._leads.all[passage.id]
+    def fit(self, passage: Passage) -> float:
+        lead = self.leads.all[passage.id]
         if lead.fit is None:
-            [lead.fit] = self._corpus.ranker.score([(self._question, passage.searchable)])
+            [lead.fit] = self.corpus.ranker.score([(self._question, passage.searchable)])
         return lead.fit
 
-    def _covers(self, text: str) -> float:
+    def covers(self, text: str) -> float:
         terms = set(words.terms(text))
-        weights = self._corpus.weights(self._corpus.module(self.passages[0]), words.term_set(self._question))
+        weights = self.corpus.weights(self.corpus.module(self.passages[0]), words.term_set(self._question))
         return sum(weight for term, weight in weights.items() if term in terms)
 
     def _standing(self, quote: Quote) -> dict[str, float]:
         """Of the passage that holds the answer."""
-        passage, lead = quote.passage, self._leads.all[quote.passage.id]
+        passage, lead = quote.passage, self.leads.all[quote.passage.id]
         sentence = f"{passage.title}: {words.squeeze(quote.text)}"
         return {
             "lead": lead.chance,
-            "fit": self._fit(passage) / 10,
-            "quote fit": self._corpus.ranker.score([(self._question, sentence)])[0] / 10,
-            "quote covers": self._covers(sentence),
+            "fit": self.fit(passage) / 10,
+            "quote fit": self.corpus.ranker.score([(self._question, sentence)])[0] / 10,
+            "quote covers": self.covers(sentence),
             "named": lead.named_rarity,
         }
 
     def support(self, answer: str, quotes: list[Quote]) -> dict[str, float]:
         """Of the answer as a whole."""
-        leads, said = self._leads, words.term_set(answer)
+        leads, said = self.leads, words.term_set(answer)
         chances = sorted((leads.all[id].chance for id in leads.loaded), reverse=True)
         cited = " ".join(quote.passage.searchable for quote in quotes)
         names = re.findall(r"(?<=\s)[A-Z]\w+|\d+", self._question)
         return {
-            "covers": self._covers(cited),
-            "loaded covers": self._covers(" ".join(passage.searchable for passage in self.passages)),
+            "covers": self.covers(cited),
+            "loaded covers": self.covers(" ".join(passage.searchable for passage in self.passages)),
             "lacks name": float(not set(words.terms(" ".join(names))) <= set(words.terms(cited))),
             "best fit": max(lead.fit or -11 for lead in leads.all.values()) / 10,
             "first lead": chances[0],
@@ -167,44 +166,3 @@ class Desk:
             "lacks number": float(bool(_COUNTED.match(self._question)) and not re.search(r"\d", answer)),
             "answer length": min(len(answer.split()), 10) / 5,
         }
-
-    def _with_rival(self, finding: Finding, cited: Passage) -> Finding:
-        """Another document may answer the same question differently. Then both are cited, the newer first."""
-        precedence = Precedence(self._corpus, self._question)
-        saved = max((recalled.newest for recalled in self._leads.recalled), default=0)
-        for passage in self.passages:
-            wins, loses = precedence.overrules(passage, cited), precedence.overrules(cited, passage)
-            newer = saved and (passage.id > saved) != (cited.id > saved)
-            short = words.size(passage.body) <= _SHORT
-            equal = short and self._covers(passage.searchable) >= self._covers(cited.searchable) - 0.05
-            if passage.document_id == cited.document_id and not wins:
-                continue
-            if not (newer or equal) or (loses and not precedence.only_newer(cited, passage)):
-                continue
-            if self._fit(passage) < (-7 if newer else min(self._fit(cited) - 6, -3)) or passage in (
-                q.passage for q in finding.quotes
-            ):
-                continue
-            rival = self._ask([passage])
-            if (
-                not rival.quote
-                or rival.chance < rival.silence / (8 if newer else 1)
-                or f1(rival.answer, [finding.answer or ""])
-            ):
-                continue
-            sides = [(finding.answer, finding.quotes[-1]), (rival.answer, rival.quote)][:: -1 if wins else 1]
-            if wins and not precedence.only_newer(passage, cited):
-                return Finding(rival.answer, [rival.quote], finding.signals)
-            told = (
-                f"{q.passage.document}{f' ({q.passage.written})' if q.passage.written else ''} says {answer}"
-                for answer, q in sides
-            )
-            answer = f"{finding.answer}; {rival.answer}" if newer and not (wins or loses) else sides[0][0]
-            quotes = [*finding.quotes[:-1], *(quote for _, quote in sides)]
-            return Finding(
-                answer,
-                quotes,
-                finding.signals | {"doubt": not (wins or loses)},
-                why=f"Sources differ: {'; '.join(told)}.",
-            )
-        return finding
