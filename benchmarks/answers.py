@@ -19,7 +19,7 @@ from traversal.agent.local.answering import Answering
 from traversal.evaluation.report import RIGHT
 from traversal.measures.scores import f1
 
-KINDS = ("chain", "several", "verdict")
+KINDS = ("chain", "several", "verdict", "in page")
 FAULTS = (
     "read silence",
     "unresolved",

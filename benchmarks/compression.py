@@ -40,8 +40,16 @@ def compress(memory, name, fraction):
     adopt(memory, name, plan.masked, plan.leads)
 
 
-def half(name="conv-41"):
-    questions = [question for question in sets.questions("locomo", "test") if question.module == name][:100]
+def half():
+    recalls = [dict(halved(name)) for name in dict.fromkeys(q.module for q in sets.questions("locomo", "test"))]
+    for way in recalls[0]:
+        each = ", ".join(f"{found[way] / found['whole']:.0%}" for found in recalls)
+        mean, whole = (np.mean([found[key] for found in recalls]) for key in (way, "whole"))
+        print(f"{way}: recall@10 {100 * mean:.1f}, which is {mean / whole:.0%} (by conversation {each})")
+
+
+def halved(name):
+    questions = [question for question in sets.questions("locomo", "test") if question.module == name][::4]
     with sets.scratch("locomo") as folder, Memory(folder / "store") as memory, sets.remembering():
         store = memory._parts.store
         every = list(
@@ -57,15 +65,14 @@ def half(name="conv-41"):
             sizes = np.cumsum([compression.size(passage) for passage in passages])
             return [passage.id for passage in passages[: np.searchsorted(sizes, sizes[-1] / 2)]]
 
-        whole = recall()
-        print(f"whole: recall@10 {100 * whole:.1f} of {len(questions)}")
+        yield "whole", recall()
         for way, change in {
             "compressed": lambda: compress(memory, name, 0.5),
             "oldest half dropped": lambda: adopt(memory, name, first_half(every)),
             "random half dropped": lambda: adopt(memory, name, first_half(random.Random(0).sample(every, len(every)))),
         }.items():
             change()
-            print(f"{way}: {100 * (kept := recall()):.1f}, which is {kept / whole:.0%}", flush=True)
+            yield way, recall()
 
 
 def series(memory, steps, questions):

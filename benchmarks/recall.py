@@ -29,7 +29,8 @@ def measure(group, count, find):
     for name, part in GROUPS[group]:
         questions = [question for question in sets.questions(name, part) if question.answers]
         with sets.corpora(name) as corpus:
-            step = max(1, len(questions) // count) if name == "locomo" else 1
+            # These two are in the order of their conversations and subjects, so the sample is spread out.
+            step = max(1, len(questions) // count) if name in ("locomo", "timeqa") else 1
             found += [(q, q.recall(find(corpus(q), q))) for q in questions[::step][:count]]
     return found
 
@@ -53,8 +54,9 @@ def mean(found, type=None):
 def table(count):
     singles = {"flat": [], "walk": []}
     for group in GROUPS:
-        found = {"vectors": measure(group, count, vectors), "flat": measure(group, count, flat)}
-        found["walk"] = measure(group, count, walk())
+        found = {
+            way: measure(group, count, find) for way, find in (("vectors", vectors), ("flat", flat), ("walk", walk()))
+        }
         for way in singles if group.startswith("folders") else ():
             singles[way] += found[way]
         walked = sets.percent([recall for _, recall in found["walk"]])

@@ -1,9 +1,11 @@
 """The embedder, ranker and reader that run on the CPU through CTranslate2."""
 
+import functools
 import math
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +21,15 @@ READER = "google/flan-t5-base"
 
 Vectors = NDArray[np.float32]
 
+# An application may open a Memory for each of its users, and they all share one copy of each model.
+_loaded: dict[object, tuple[Any, Any]] = {}
+_loading = threading.Lock()
+
+
+@functools.cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores())
+
 
 def _cores() -> int:
     return min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
@@ -31,7 +42,6 @@ class _Model:
 
     def __init__(self, name: str, shelf: Shelf) -> None:
         self.name, self._shelf = name, shelf
-        self._lock = threading.Lock()
         self._engine: Any = None
         self._tokenizer: Any = None
 
@@ -40,21 +50,23 @@ class _Model:
         self._shelf.get(self.name)
 
     def _load(self) -> None:
-        with self._lock:
-            if self._engine is not None:
-                return
-            from tokenizers import Tokenizer
+        if self._engine is not None:
+            return
+        from tokenizers import Tokenizer
 
-            self._folder = self._shelf.get(self.name)
-            try:
-                self._tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-                self._tokenizer.no_padding()
-                self._tokenizer.enable_truncation(self.max_tokens)
-                self._engine = self._start()
-            except Exception as error:
-                raise TraversalError(
-                    f"The model in {self._folder} is damaged ({brief(error)}); delete that folder and retry."
-                ) from error
+        self._folder = self._shelf.get(self.name)
+        with _loading:
+            if (key := (os.getpid(), type(self), self._folder)) not in _loaded:
+                try:
+                    tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+                    tokenizer.no_padding()
+                    tokenizer.enable_truncation(self.max_tokens)
+                    _loaded[key] = tokenizer, self._start()
+                except Exception as error:
+                    raise TraversalError(
+                        f"The model in {self._folder} is damaged ({brief(error)}); delete that folder and retry."
+                    ) from error
+            self._tokenizer, self._engine = _loaded[key]
 
     def _start(self) -> Any:
         raise NotImplementedError
@@ -64,12 +76,9 @@ class _Encoder(_Model):
     max_tokens = 256
 
     def _start(self) -> Any:
-        from concurrent.futures import ThreadPoolExecutor
-
         import ctranslate2
 
         # Models this small gain more from one input on each core than from all cores on one input.
-        self._pool = ThreadPoolExecutor(_cores())
         return ctranslate2.Encoder(str(self._folder), inter_threads=_cores(), intra_threads=1)
 
     def _encode(self, inputs: Sequence[str | tuple[str, str]]) -> Iterator[Any]:
@@ -84,7 +93,7 @@ class _Encoder(_Model):
         order = sorted(
             range(len(inputs)), key=lambda at: -len(inputs[at] if isinstance(inputs[at], str) else inputs[at][1])
         )
-        jobs = {at: self._pool.submit(run, inputs[at]) for at in order}
+        jobs = {at: _pool(os.getpid()).submit(run, inputs[at]) for at in order}
         return (jobs[at].result() for at in range(len(inputs)))
 
 
@@ -96,14 +105,15 @@ class LocalEmbedder(_Encoder):
 
 
 class Ranker(_Encoder):
-    def _start(self) -> Any:
-        with np.load(self._folder / "head.npz") as head:
-            self._weight, self._bias = head["weight"][0], float(head["bias"][0])
-        return super()._start()
+    @functools.cached_property
+    def _head(self) -> tuple[Vectors, float]:
+        with np.load(self._shelf.get(self.name) / "head.npz") as head:
+            return head["weight"][0], float(head["bias"][0])
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """How well each text answers its question, from about -11 to 11."""
-        return [float(np.array(o.pooler_output)[0] @ self._weight) + self._bias for o in self._encode(pairs)]
+        weight, bias = self._head
+        return [float(np.array(o.pooler_output)[0] @ weight) + bias for o in self._encode(pairs)]
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ _KEPT = 120
 _WORTH_JUDGING = 0.003
 _NOTHING = -6.0
 """With no better score from the ranker, a search has found nothing."""
+_LIKELY = 0.3
 _WORTH_LOADING = 0.06
 
 
@@ -59,6 +60,8 @@ class Frontier:
         if pairs is None:
             self._judge(0)
             return
+        if leads.of(id).chance >= _LIKELY:
+            self._consult(routing.having_titles(self._corpus, known.passage.body), "mention")
         self._consult(routing.route_on(self._corpus, f"{leads.hops[id].query} {leads.hops[id].told}"), "follow-up")
         for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.hops[id]).all():
             if other not in leads.loaded:

@@ -1,5 +1,6 @@
 """Names in a text: the titles and aliases of documents, and rare phrases that other passages share."""
 
+import functools
 import re
 from dataclasses import dataclass
 
@@ -39,8 +40,9 @@ def _tokens(text: str) -> list[tuple[int, int, str]]:
     return tokens
 
 
-def titles(corpus: Corpus, text: str) -> list[Name]:
-    """Titles and aliases that the text mentions, in any case. One inside a longer one is left out."""
+@functools.lru_cache(maxsize=16)
+def _spans(text: str) -> dict[str, list[tuple[int, int]]]:
+    """Every run of words that could be a title, by its key."""
     tokens = _tokens(text)
     spans: dict[str, list[tuple[int, int]]] = {}
     for first, (start, _, _) in enumerate(tokens):
@@ -48,6 +50,12 @@ def titles(corpus: Corpus, text: str) -> list[Name]:
         for at, end, word in tokens[first : first + _LONGEST_TITLE]:
             key, reached = key + word if at == reached else f"{key} {word}", end
             spans.setdefault(key, []).append((start, end))
+    return spans
+
+
+def titles(corpus: Corpus, text: str) -> list[Name]:
+    """Titles and aliases that the text mentions, in any case. One inside a longer one is left out."""
+    spans = _spans(text)
     found: dict[tuple[int, int], Name] = {}
     for module in corpus.view.modules:
         for key, documents in corpus.store.catalog.called(module, spans).items():

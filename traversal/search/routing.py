@@ -19,6 +19,7 @@ _WEIGHTS = np.array([2.23, 0.78, 1.66, 24.54])
 _MARGIN = 5.0
 """A module is searched if it is at least e^-margin times as likely as the best."""
 _FOLLOW_UP_LEAD = 2.0
+_RARE = 0.6
 _MOST_TERMS = 40
 
 
@@ -47,7 +48,20 @@ def route(corpus: Corpus, query: str) -> list[Module]:
     if len(corpus.scope.modules) < 2 or not corpus.routes:
         return list(corpus.scope.modules)
     scores = _scores(corpus, query)
-    return [module for module, score in scores.items() if score >= max(scores.values()) - _MARGIN]
+    chosen = [module for module, score in scores.items() if score >= max(scores.values()) - _MARGIN]
+    return chosen + having_titles(corpus.narrowed(chosen, record=False), query)
+
+
+def having_titles(corpus: Corpus, text: str) -> list[Module]:
+    """The modules not yet searched with a page for a rare name in the text, where no searched one has such a page."""
+    others = [module for module in corpus.scope.modules if module not in corpus.view.modules]
+    covered = [(name.start, name.end) for name in names.titles(corpus, text)] if others else []
+
+    def is_wanted(name: names.Name) -> bool:
+        is_name = name.capitalised or len(name.text.split()) > 2
+        return is_name and name.rarity >= _RARE and not any(a <= name.start and name.end <= b for a, b in covered)
+
+    return [m for m in others if any(map(is_wanted, names.titles(corpus.narrowed([m], record=False), text)))]
 
 
 def route_on(corpus: Corpus, query: str) -> list[Module]:

@@ -47,7 +47,7 @@ class Searched(_Event):
 class Consulted(_Event):
     kind: Literal["consulted"] = "consulted"
     modules: dict[str, str]
-    """Each with the reason: routed, fallback, follow-up, search or link."""
+    """Each with the reason: routed, fallback, follow-up, mention, search or link."""
     of: int
     """Modules in scope."""
 

@@ -143,7 +143,7 @@ class Answering:
     def _answer(self, finding: Finding, chance: float | None = None) -> list[Action]:
         chance = trust.chance(finding.signals) if chance is None else chance
         if not finding.answer or trust.is_silence(finding.signals, chance):
-            return [Answer(signals=finding.signals)]
+            return [Answer(why="No answer could be read from the documents.", signals=finding.signals)]
         loaded = self._agent.leads.loaded
         notes = [Note(id=quote.passage.id, quote=quote.text) for quote in finding.quotes if quote.passage.id in loaded]
         answer = Answer(

@@ -160,6 +160,8 @@ class Desk:
             "lacks name": float(not set(words.terms(" ".join(names))) <= set(words.terms(cited))),
             "best fit": max(lead.fit or -11 for lead in leads.all.values()) / 10,
             "first lead": chances[0],
+            # In a page, as against a record, the walk is less sure of passages that prove right.
+            "in page": float(any(quote.passage.line != quote.passage.last_line for quote in quotes)),
             "second lead": sum(chances[1:2]),
             "question length": min(len(words.term_set(self._question)), 20) / 10,
             "repeats question": float(bool(said) and said <= words.term_set(self._question)),

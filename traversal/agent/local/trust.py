@@ -9,7 +9,7 @@ from traversal.agent.state import Outcome
 from traversal.search import network
 
 WEIGHTS = Path(__file__).with_name("trust.json")
-SURE = 0.62
+SURE = 0.65
 _HOPELESS = 0.12
 _SILENT = 0.85
 _HIGHER_IS_BETTER = ("read", "lead", "fit", "quote fit", "quote covers", "named")
