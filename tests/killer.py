@@ -37,6 +37,6 @@ if __name__ == "__main__":
         if not (child := os.fork()):
             die_at(int(line))
             budget = traversal.Budget(calls=200, tokens=3_000_000, steps=200)
-            traversal.Memory().ask(sys.argv[1], budget=budget, **json.loads(sys.argv[2]))
+            traversal.Memory().ask(sys.argv[1], budget=budget, learn=False, **json.loads(sys.argv[2]))
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

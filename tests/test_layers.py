@@ -8,7 +8,8 @@ from conftest import PROJECT
 
 # Each part may import only those before it.
 LAYERS = (
-    "errors words dates documents bundled settings store budget trace models ingest search measures agent results "
+    "errors words dates frames documents bundled settings store budget trace models ingest search measures agent "
+    "results "
     "upkeep memory evaluation integrations cli __init__ __main__"
 )
 OWNERS = {"sqlite3": "store", "aiosqlite": "store", "chromadb": "store", "litellm": "models", "rich": "cli"}

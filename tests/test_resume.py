@@ -38,7 +38,7 @@ def test_killed_at_twenty_moments(example, store, serve):
     """`killer.py` forks after the slow imports, so each of the twenty lives starts at once."""
     server = serve(seven_agents)
     budget = Budget(calls=200, tokens=3_000_000, steps=200)
-    whole = example.ask(QUESTION, budget=budget, **server.options)
+    whole = example.ask(QUESTION, budget=budget, learn=False, **server.options)
     assert (len(whole.agents), whole.answer) == (7, ", ".join(FACTS.values()))
     calls, dice = len(server.requests), random.Random(7)
     killer = start_killer(server)

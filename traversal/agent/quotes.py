@@ -78,7 +78,8 @@ def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bo
     numbers |= {part for number in numbers for part in number.split(".")}
     if stray := _numbers(answer) - numbers - set(_derived(numbers) if inferred else ()):
         return f"the number {min(stray)}"
-    named = found | asked | _SMALL.keys() | {words.stem(month) for month in MONTHS if month[:3] in found}
+    found |= {words.stem(month) for month in MONTHS if month[:3] in found}
+    named = found | asked | _SMALL.keys()
     named |= set(words.terms(around)) if len(answer.split()) > _SHORT else set()
     for name in _NAME.finditer(answer):
         # A capital that only opens a sentence marks no name, unless it is nearly all of the answer.

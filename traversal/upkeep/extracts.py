@@ -4,6 +4,7 @@ import numpy as np
 
 from traversal import words
 from traversal.documents import Passage
+from traversal.models.local import unit
 from traversal.store import Store
 from traversal.store.vectors import Vector
 
@@ -31,9 +32,11 @@ def central(store: Store, passages: list[Passage], count: int) -> list[Passage]:
     return [passages[row] for row in sorted(chosen)]
 
 
-def groups(matrix: Vector, near: float, least: int) -> list[list[int]]:
+def groups(matrix: Vector, least: int) -> list[list[int]]:
     """Rows that gather round one of them, the largest group first."""
-    close, found = matrix @ matrix.T >= near, []
+    # Without the common ground, such as the date and the speakers, what is left is the topic.
+    topics = unit(matrix - 0.5 * matrix.mean(0))
+    close, found = (topics @ topics.T >= 0.45) | (matrix @ matrix.T >= 0.85), []
     while len(close) and (sizes := close.sum(1)).max() >= least:
         found.append(members := np.flatnonzero(close[sizes.argmax()]).tolist())
         close[members, :] = close[:, members] = False

@@ -111,12 +111,9 @@ class Summaries:
         matrix = np.array([vectors[p.id] for p in episodes if p.id in vectors])
         if len(matrix) < max(3, len(episodes)):
             return []
-        # Without the week's common ground, such as the date and the speakers, what is left is the topic.
-        topics = matrix - 0.5 * matrix.mean(0)
-        topics /= np.maximum(np.linalg.norm(topics, axis=1, keepdims=True), 1e-6)
         earlier = store.derived.keyed(week.module, "theme", f"{week.frame}|", week.key(), 100)
         themes = []
-        for number, rows in enumerate(extracts.groups(topics, 0.45, 3)[:_THEMES]):
+        for number, rows in enumerate(extracts.groups(matrix, 3)[:_THEMES]):
             theme = self._made(week, "theme", f"{week.key()} {number}", [episodes[row] for row in rows], [])
             near = store.derived.vectors(earlier) @ self._embed([theme.text])[0] if earlier else np.zeros(0)
             theme.body["related"] = [earlier[row].key for row in np.argsort(-near)[:3] if near[row] >= 0.5]
