@@ -38,7 +38,9 @@ class Summaries:
                 "module = ? AND kind = ? AND run IS NULL ORDER BY key DESC", self._module.id, kind
             )
             found += filter(None, map(periods.of, plain))
-        return [period for period in dict.fromkeys(found) if period.first <= until]
+        due = [period for period in dict.fromkeys(found) if period.first <= until]
+        # The latest first, in case the budget ends; but a week's themes link to those before it.
+        return sorted(due, key=lambda period: period.first, reverse=kind != "week")
 
     def write_all(self, until: date, deadline: float, progress: Callable[[str, float], None]) -> bool:
         """False if the deadline came first."""
