@@ -97,3 +97,36 @@ def test_models_work_offline_once_downloaded(example, monkeypatch):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("a connection was opened"))
     with Memory() as memory:
         assert memory.ask("What is the coin of Tessary?").answer.endswith("silver wick")
+
+
+TEAM = {
+    "Priya Nair.md": "# Priya Nair\n\nPriya is a staff engineer. She reports to [[Tom Becker]].",
+    "Tom Becker.md": "# Tom Becker\n\nTom is the head of platform. His phone extension is 4411.",
+    "Mei Chen.md": "# Mei Chen\n\nMei is a data engineer. She reports to [[Priya Nair]].",
+    "Atlas.md": "# Atlas\n\nAtlas is led by [[Mei Chen]]. Launch is planned for 14 March 2027.\n\n"
+    "## Risks\n\n- Vendor lock-in\n- Slow tax API\n- No load tests",
+    "Beacon.md": "# Beacon\n\nBeacon is our alerting tool. It is led by [[Mei Chen]].",
+    "vendors.csv": "vendor,service,annual_cost\nDatadog,monitoring,18000\nStripe,payments,32000\n",
+}
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["When does Beacon launch?", "What is the phone extension of Priya Nair?", "Who does Tom Becker report to?"],
+)
+def test_a_fact_about_something_else_is_never_a_sure_answer(memory, folder, question):
+    assert memory.ask(question, within=folder(TEAM)).status != "answered"
+
+
+@pytest.mark.parametrize(
+    ("question", "expected", "quoted"),
+    [
+        ("Who reports to Priya Nair?", "Mei Chen", "She reports to [[Priya Nair]]."),
+        ("What does Stripe cost?", "32000", "Stripe,payments,32000"),
+        ("What are the risks of Atlas?", "Vendor lock-in", "- Vendor lock-in"),
+    ],
+)
+def test_titles_rows_and_lists(memory, folder, question, expected, quoted):
+    result = memory.ask(question, within=folder(TEAM))
+    assert expected in result.answer and quoted in result.citations[-1].quote
+    assert "bear out" not in result.reason and memory.show("tom becker").passages

@@ -34,4 +34,4 @@ def export(trace: Trace, path: Path) -> None:
         with path.open("x", encoding="utf-8") as file:
             file.write(write(trace))
     except OSError as error:
-        raise UsageError(f"Cannot write {path} ({error.strerror}); name a new file.") from error
+        raise UsageError(f"Cannot write {path} ({error.strerror}); name a new file in a folder that exists.") from error

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from traversal import words
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.ingest import scan
@@ -25,8 +26,11 @@ def passages_of(parts: Parts, id: str) -> list[Passage]:
     ids = [part for document, *_ in catalog.find(id, str(absolute(id))) for part in catalog.parts(view, document)]
     if not ids and re.fullmatch(r"p[0-9]{1,18}", id):
         ids = [int(id[1:])]
+    if not ids:
+        titled = (found for module in view.modules for found in catalog.called(module, [words.key(id)]).values())
+        ids = [part for documents in titled for document in documents for part in catalog.parts(view, document)]
     if not (passages := list(catalog.passages(view, ids).values())):
-        raise UsageError(f"There is no passage, document or file {id!r}; `traversal search` prints ids.")
+        raise UsageError(f"There is no passage, document, file or title {id!r}; a search gives ids.")
     return passages
 
 

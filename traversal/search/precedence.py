@@ -24,11 +24,15 @@ class Precedence:
     def holds(self, passage: Passage) -> bool:
         return (passage.valid_from or date.min) <= self._last and self._first < (passage.valid_to or date.max)
 
+    def is_later(self, passage: Passage) -> bool:
+        """Than the time that the question asks about, if it asks about one."""
+        return self._dated and (passage.valid_from or passage.written or date.min) > self._last
+
     def rank(self, passage: Passage) -> tuple[float, float, float, float]:
         """Valid at the time, then the inner frame, the later chapter, and the later date up to that time."""
         in_story = self._view.frame or self._view.chapter is not None
         day = passage.valid_from or passage.written
-        order = 0 if not day else -day.toordinal() if self._dated and day > self._last else day.toordinal()
+        order = 0 if not day else -day.toordinal() if self.is_later(passage) else day.toordinal()
         return self.holds(passage), len(passage.frame or ""), (passage.chapter or 0) if in_story else 0, order
 
     def overrules(self, one: Passage, other: Passage) -> bool:

@@ -55,8 +55,9 @@ def _is_current(corpus: Corpus, question: str, saved: Derived) -> bool:
 
 
 def is_same(question: str, saved: str) -> bool:
-    """Word for word, bar articles and punctuation."""
-    first, second = ([w for w in words.words(text) if w not in ("the", "a", "an")] for text in (question, saved))
+    """Word for word, bar articles, punctuation, and "Ada's father" for "the father of Ada"."""
+    texts = (re.sub(r"(?i)^(wh\w+ is) ([^'’]+)['’]s (\w+)\?$", r"\1 \3 of \2", text) for text in (question, saved))
+    first, second = ([word for word in words.words(text) if word not in ("the", "a", "an")] for text in texts)
     return first == second
 
 

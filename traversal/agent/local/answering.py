@@ -143,14 +143,17 @@ class Answering:
     def _answer(self, finding: Finding, chance: float | None = None) -> list[Action]:
         chance = trust.chance(finding.signals) if chance is None else chance
         if not finding.answer or trust.is_silence(finding.signals, chance):
-            return [Answer(why="No answer could be read from the documents.", signals=finding.signals)]
+            counts = " Counting rows takes a chat model." * bool(
+                self._agent.queried and "how many" in self._question.lower()
+            )
+            return [Answer(why=f"No answer could be read from the documents.{counts}", signals=finding.signals)]
         loaded = self._agent.leads.loaded
         notes = [Note(id=quote.passage.id, quote=quote.text) for quote in finding.quotes if quote.passage.id in loaded]
         answer = Answer(
             answer=finding.answer,
             quotes=[quote.text for quote in finding.quotes],
             inferred=finding.inferred,
-            sure=chance >= trust.SURE and not finding.signals.get("doubt"),
+            sure=chance >= trust.SURE and not finding.signals.get("doubt") and not self._agent.short_of,
             why=finding.why,
             chance=chance,
             signals=finding.signals,

@@ -7,7 +7,7 @@ from traversal import words
 from traversal.agent.local import grammar, reading
 from traversal.agent.local.reading import Found, Quote
 from traversal.agent.roles import Prompts
-from traversal.dates import spelled
+from traversal.dates import MONTHS, spelled
 from traversal.documents import Passage
 from traversal.ingest import relative
 from traversal.measures.scores import f1
@@ -19,6 +19,9 @@ from traversal.search.leads import Leads
 _READ_WORDS = 380
 _WORTH_READING = 0.1
 _WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
+_TIME = re.compile(
+    rf"\d{{4}}|\d:\d\d|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|{'|'.join(MONTHS).replace('may|', '')})\b", re.I
+)
 _COUNTED = re.compile(r"\b(when|how (many|much|old|long)|(what|which) (year|date|version))\b", re.I)
 
 
@@ -79,9 +82,8 @@ class Desk:
 
     def _when(self, found: Found) -> Finding | None:
         """An episode's own date answers "when", or else what "yesterday" meant on that date."""
-        if not _WHEN.match(self._question) or (
-            re.search(r"\d{4}", found.answer) and found.quote and found.answer in found.quote.text
-        ):
+        told = found.quote and found.answer in found.quote.text and _TIME.search(found.answer)
+        if not _WHEN.match(self._question) or (told and not any(relative.resolved(found.answer, self.corpus.today))):
             return None
         passage = found.quote.passage if found.quote else self._readable()[0]
         if passage.moment is None or not passage.written:
@@ -90,6 +92,8 @@ class Desk:
         meanings = [
             meant for text in (found.answer, quote.text) for _, meant in relative.resolved(text, passage.written)
         ]
+        # Else a time that it names itself, such as a weekday, and only then the day on which it was said.
+        meanings += _TIME.findall(quote.text)
         answer = meanings[0] if meanings else spelled(passage.written)
         signals = {"read": 0.8 if meanings else 0.4} | self._standing(quote) | self.support(answer, [quote])
         return Finding(answer, [quote], signals, inferred=not meanings)
@@ -104,6 +108,8 @@ class Desk:
         """With `options`, the answer is one of them."""
         passages, yes_no = self._readable(), grammar.is_yes_no(self._question)
         found = self.ask(passages, "verify" if yes_no else "read")
+        if not options and found.quote and (about := self._about_the_subject(found.quote.passage, passages)):
+            found = self.ask(about)
         signals = {"read": found.chance, "read silence": found.silence}
         if yes_no or options:
             answer = max(options, key=lambda option: f1(found.answer, [option]), default=found.answer.lower())
@@ -116,7 +122,21 @@ class Desk:
             return Finding(None, [], signals)
         finding = Finding(found.answer, [*self._bridge(found.quote.passage), found.quote], signals, is_span=True)
         finding.signals |= self._standing(found.quote) | self.support(found.answer, finding.quotes)
+        if reading.is_reversed(self._question, found.answer, found.quote.passage.body):
+            finding.signals["doubt"], finding.why = 1, "The quote seems to have it the other way round."
         return finding
+
+    def _about_the_subject(self, cited: Passage, passages: list[Passage]) -> list[Passage]:
+        """Those to read instead, if the answer is a fact about something other than the page that the question names.
+
+        That is so when the name is all that the cited passage lacks: no word of the question then leads from one to
+        the other.
+        """
+        held, asked = set(words.terms(cited.searchable)), words.term_set(self._question)
+        for name in (words.term_set(self.leads.all[passage.id].named) for passage in self.passages):
+            if name and not name & held and asked - name <= held:
+                return [passage for passage in passages if name <= set(words.terms(passage.searchable))]
+        return []
 
     def _bridge(self, passage: Passage) -> list[Quote]:
         lead = self.leads.all[passage.id]

@@ -108,6 +108,8 @@ class Parsed:
         """For the innermost description that the question asks something about."""
         for start, end, inner in sorted(self._descriptions(), key=lambda found: (found[1] - found[0], -found[0])):
             rest = f"{self._text[:start]}{_GAP}{self._text[end:]}"
+            if re.fullmatch(rf"(?:what|who) (?:is|was) {_GAP} (?!{_PARTICIPLE}){_WORD}", rest, re.I):
+                continue
             if set(words.terms(self._plain(rest))) - {"name", "call"} or re.match(r"(where|when)\b", rest, re.I):
                 return Chain(self._plain(inner), f"{self._plain(rest)}?")
         return None

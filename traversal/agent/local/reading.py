@@ -1,5 +1,6 @@
 """Asks the reader, and ties what it says to a sentence of the source."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from traversal.models.local import Reader, Reading
 
 _SILENT = "unanswerable"
 _WHEN = re.compile(r"\W*(when|(in )?(what|which) year)\b", re.I)
+_CELL = re.compile(r"([^:;\n]+): ([^;\n]+)[;\n]? ?")
 _COMMENT = re.compile(r"<!--.*?-->|%%.*?%%")
 
 
@@ -43,7 +45,7 @@ def _loosely(answer: str) -> re.Pattern[str] | None:
 def _as_written(match: re.Match[str]) -> str:
     """With what belongs to a flag, path or amount: `-Z dump-mir`, `.gitignore`, `$5`, `50%`."""
     before = re.search(r"(?<![\w.-])(?:--?|[.$€£#@/+])$", match.string[max(0, match.start() - 3) : match.start()])
-    text = (before[0] if before else "") + match[0]
+    text = (before[0] if before else "") + re.sub(r"(?<=\w)\n", "; ", match[0])
     after = match.string[match.end() :]
     for opening, closing in ("()", "[]", "<>", "“”"):
         text += closing if text.count(opening) > text.count(closing) and after.startswith(closing) else ""
@@ -51,20 +53,30 @@ def _as_written(match: re.Match[str]) -> str:
 
 
 def best_sentence(passage: Passage, question: str, holding: re.Pattern[str] | None = None) -> Quote:
-    asked = set(words.terms(question))
-    sentences = [passage.text[start:end].strip() for start, end in words.sentences(passage.text)]
+    """More than one if a match of `holding` runs over several, or only the next is about the question."""
+    asked, text = set(words.terms(question)), passage.text
+    spans = list(words.sentences(text))
+    if holding and (match := holding.search(text)) and not any(holding.search(text[a:b]) for a, b in spans):
+        over = [(start, end) for start, end in spans if start < match.end() and match.start() < end]
+        return Quote(passage, text[over[0][0] : over[-1][1]].strip())
 
-    def merit(text: str) -> tuple[bool, bool, int]:
-        text = _COMMENT.sub("", text)
-        return bool(holding and holding.search(text)), not text.startswith("#"), len(asked & set(words.terms(text)))
-
-    return Quote(passage, max(sentences, key=merit, default=passage.text))
+    sentences = [_COMMENT.sub("", text[start:end]) for start, end in spans] or [text]
+    # A heading is the last resort, since a citation shows it anyway.
+    prose = [at for at, sentence in enumerate(sentences) if not sentence.startswith("#")] or [0]
+    shared = [len(asked & set(words.terms(sentence))) for sentence in sentences]
+    best = max(prose, key=lambda at: (bool(holding and holding.search(sentences[at])), shared[at]))
+    last = best + (not shared[best] and best + 1 in prose and shared[best + 1] > 0)
+    return Quote(passage, text[spans[best][0] : spans[last][1]].strip() if spans else text)
 
 
 def _shown(passage: Passage) -> str:
     """The reader would take a long trail of headings for the answer."""
     place = ", ".join(dict.fromkeys(filter(None, (passage.title, passage.heading.rpartition(" > ")[2]))))
-    return words.squeeze(f"{place}{f' ({passage.context})' if passage.context else ''}: {passage.body}").lstrip(": ")
+    body, context = passage.body, passage.context
+    if " | " in context or passage.kind == "table":
+        # It reads sentences far better than rows.
+        body, context = _CELL.sub(lambda cell: f"The {cell[1].replace('_', ' ')} is {cell[2]}. ", body), ""
+    return words.squeeze(f"{place}{f' ({context})' if context else ''}: {body}").lstrip(": ")
 
 
 def _gist(text: str) -> str:
@@ -97,6 +109,22 @@ def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Pas
             passage, match = max(places, key=lambda place: len(asked & set(words.terms(place[0].searchable))))
             return Found(_as_written(match), reading.chance, best_sentence(passage, question, pattern), silence)
     return Found(answers[0].text, answers[0].chance, None, silence)
+
+
+def is_reversed(question: str, answer: str, quote: str) -> bool:
+    """Whether the quote has the two sides of a phrase like "reports to" the other way round from the question."""
+    asked, said, given = words.words(question), words.words(quote), words.words(answer)
+    for at, (verb, link) in enumerate(itertools.pairwise(asked)):
+        if verb in words.STOP or link not in ("to", "by", "for", "under", "from"):
+            continue
+        for start, pair in enumerate(itertools.pairwise(said)):
+            if (words.stem(pair[0]), pair[1]) == (words.stem(verb), link) and (
+                following := said[start + 2 : start + 3]
+            ):
+                if not asked[at + 2 :]:
+                    return following[0] in set(asked) - words.STOP - set(given)
+                return asked[0] == "who" and at == 1 and following == given[:1] != asked[at + 2 : at + 3]
+    return False
 
 
 def bridge(source: Passage, name: str, question: str) -> Quote:

@@ -34,6 +34,8 @@ class Rivals:
             return False
         if overrules(cited, passage) and not self._precedence.only_newer(cited, passage):
             return False
+        if self._precedence.is_later(passage):
+            return False
         if self._is_news(passage):
             return desk.fit(passage) >= -7
         equal = desk.covers(passage.searchable) >= desk.covers(cited.searchable) - 0.05
@@ -42,7 +44,8 @@ class Rivals:
     def settled(self) -> Finding:
         for passage in filter(self._is_worth_reading, self._desk.passages):
             rival = self._desk.ask([passage])
-            tells = rival.chance >= rival.silence / (8 if self._is_news(passage) else 1)
+            least = rival.silence / 8 if self._is_news(passage) else rival.silence if passage.written else 0.6
+            tells = rival.chance >= least
             if rival.quote and tells and not f1(rival.answer, [self._finding.answer or ""]):
                 return self._against(rival.answer, rival.quote)
         return self._finding
