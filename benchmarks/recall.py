@@ -54,8 +54,10 @@ def mean(found, type=None):
 def table(count):
     singles = {"flat": [], "walk": []}
     for group in GROUPS:
+        # With one piece of evidence a question, these need more questions for the same interval.
+        size = 2 * count if group in ("timeqa", "locomo") else count
         found = {
-            way: measure(group, count, find) for way, find in (("vectors", vectors), ("flat", flat), ("walk", walk()))
+            way: measure(group, size, find) for way, find in (("vectors", vectors), ("flat", flat), ("walk", walk()))
         }
         for way in singles if group.startswith("folders") else ():
             singles[way] += found[way]
@@ -99,7 +101,7 @@ def ablate(count):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=120, help="questions of each set, at most")
+    parser.add_argument("--count", type=int, default=120, help="questions of each set; twice that of two")
     parser.add_argument("--ablate", action="store_true")
     args = parser.parse_args()
     (ablate if args.ablate else table)(args.count)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from traversal import words
 from traversal.documents import Module
-from traversal.search import network, routing
+from traversal.search import network, routing, years
 from traversal.search.clauses import clauses, open_part, step_asked
 from traversal.search.corpus import Corpus, Known
 from traversal.search.leads import Hop, Lead, Leads
@@ -38,6 +38,8 @@ class Frontier:
 
     def seed(self, pairs: int) -> None:
         leads, scope = self._leads, self._corpus.scope
+        # A page has many passages that fit a question but for its year.
+        pairs *= 2 if years.years(words.term_set(leads.question)) else 1
         self._consult(routing.route(self._corpus, leads.question), "routed")
         sow(self._corpus, leads)
         self._judge(pairs)

@@ -4,6 +4,7 @@ import numpy as np
 
 from traversal import words
 from traversal.documents import Passage
+from traversal.ingest import relative
 from traversal.models.local import unit
 from traversal.store import Store
 from traversal.store.vectors import Vector
@@ -14,6 +15,9 @@ def line(passage: Passage) -> str:
     sentences = [passage.body[start:end] for start, end in words.sentences(passage.body)] or [passage.label]
     best = max(sentences, key=lambda text: len(set(words.terms(text))) - 5 * text.endswith("?"))
     text = passage.body if words.size(passage.body) <= 25 else best
+    # A summary is read long after, and without the episode's date.
+    for said, meant in dict(relative.resolved(text, passage.written) if passage.written else ()).items():
+        text = text.replace(said, f"{said} ({meant})")
     return words.shorten(f"{passage.speaker}: {text}" if passage.speaker else text, 220)
 
 
