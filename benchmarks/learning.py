@@ -1,9 +1,10 @@
-"""What learning saves and costs: `python benchmarks/learning.py`.
+"""What learning saves and costs: `python benchmarks/learning.py [--quick]`.
 
 Rewordings need questions of our own, so they and the simulated year use an invented world.
 """
 
 import random
+import sys
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -104,5 +105,6 @@ with sets.remembering(), sets.scratch() as scratch:
     with Memory(scratch / "store") as opened:
         opened.add(scratch / "world")
         savings(opened, invented)
-    year(scratch, invented)
-    unrelated()
+    if "--quick" not in sys.argv:
+        year(scratch, invented)
+        unrelated()

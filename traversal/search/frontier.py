@@ -18,7 +18,7 @@ WEIGHTS = Path(__file__).with_name("weights.json")
 _KEPT = 120
 """Leads beyond these are forgotten, so that a long walk's turns stay quick."""
 _WORTH_JUDGING = 0.003
-_NOTHING = -6.0
+_NOTHING = -8.0
 """With no better score from the ranker, a search has found nothing."""
 _LIKELY = 0.3
 _WORTH_LOADING = 0.06
