@@ -10,7 +10,7 @@ from traversal.search import network
 
 WEIGHTS = Path(__file__).with_name("trust.json")
 SURE = 0.65
-_HOPELESS = 0.12
+_HOPELESS = 0.07
 _SILENT = 0.85
 _HIGHER_IS_BETTER = ("read", "lead", "fit", "quote fit", "quote covers", "named")
 
