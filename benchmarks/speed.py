@@ -15,7 +15,7 @@ from traversal import Memory
 from traversal.documents import View
 from traversal.models.local import Reader
 
-COUNT = 12
+COUNT = 24
 
 
 def baseline(memory):
@@ -64,19 +64,15 @@ def warm(name):
 
 
 def cold(name, warm_seconds, question):
-    def run(*command):
-        return median(
-            sets.seconds(subprocess.run, [sys.executable, *command], capture_output=True, check=True) for _ in range(3)
-        )
-
-    search, chroma = (
-        run("-m", "traversal", "search", question, "--store", sets.CACHE / name),
-        run("-c", "import chromadb"),
-    )
-    print(
-        f"cold search {search:.2f} s: it adds {(search - warm_seconds) / chroma:.1f}× `import chromadb` ({chroma:.2f} "
-        "s)"
-    )
+    commands = ("-m", "traversal", "search", question, "--store", sets.CACHE / name), ("-c", "import chromadb")
+    # By turns, so that a busy moment of the machine slows both.
+    rounds = [
+        [sets.seconds(subprocess.run, [sys.executable, *args], capture_output=True, check=True) for args in commands]
+        for _ in range(7)
+    ]
+    search, chroma = map(median, zip(*rounds, strict=True))
+    added = (search - warm_seconds) / chroma
+    print(f"cold search {search:.2f} s: it adds {added:.1f}× `import chromadb` ({chroma:.2f} s)")
 
 
 def large():

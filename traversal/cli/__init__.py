@@ -1,5 +1,7 @@
 """The command line. Only this part prints."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -18,6 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
             print(shtab.complete(arguments.parser(), args.shell))
         else:
+            _collect_seldom()
             from traversal.cli import running
 
             running.run(args)
@@ -34,6 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _fail(str(error), 2 if isinstance(error, UsageError) else 1, argv)
         return _fail(f"{type(error).__name__}: {brief(error)}; set TRAVERSAL_DEBUG=1 to see where.", 1, argv)
     return 0
+
+
+def _collect_seldom() -> None:
+    """The libraries make a million lasting objects. Sweeping them as they load, and again at exit, costs a second."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str, code: int, argv: list[str]) -> int:
