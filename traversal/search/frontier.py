@@ -17,7 +17,8 @@ from traversal.search.signals import Measure, Table, strongest
 WEIGHTS = Path(__file__).with_name("weights.json")
 _KEPT = 120
 """Leads beyond these are forgotten, so that a long walk's turns stay quick."""
-_WORTH_JUDGING = 0.003
+_WORTH_JUDGING = 0.015
+_ALWAYS_JUDGED = 3
 _NOTHING = -8.0
 """With no better score from the ranker, a search has found nothing."""
 _LIKELY = 0.3
@@ -114,7 +115,7 @@ class Frontier:
         waiting = [
             (id, source)
             for place, (chance, id, source) in enumerate(scored)
-            if chance >= _WORTH_JUDGING or place < 5
+            if chance >= _WORTH_JUDGING or place < _ALWAYS_JUDGED
             if (leads.all[id].fit is None if source is None else source not in leads.all[id].fits)
         ]
         # A hinted lead has few signals of its own until the ranker has read it.
