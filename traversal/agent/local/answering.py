@@ -1,5 +1,6 @@
 """Answers after a walk: from a saved answer, through sub-agents that take a part each, or by reading."""
 
+from traversal import words
 from traversal.agent.actions import Action, Answer, Delegate, Load, Note
 from traversal.agent.local import compare, grammar, trust
 from traversal.agent.local.desk import Desk, Finding
@@ -101,6 +102,9 @@ class Answering:
         outer, actions = self._ask(plan.outer(inner[0].answer or ""))
         if not outer or not outer[0].answer or outer[0].status == "failed":
             return actions or self._read(unresolved=True)
+        if words.term_set(outer[0].answer) == words.term_set(inner[0].answer or ""):
+            # The second hop has only given its own subject back.
+            return self._read(unresolved=True)
         joined = self._joined(outer[0].answer, inner + outer, outer[0].inferred, "chain")
         if trust.chance(joined.signals) >= trust.SURE or grammar.wants_explanation(self._question):
             return self._answer(joined)

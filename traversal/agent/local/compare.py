@@ -33,6 +33,13 @@ def _alike(a: str, b: str) -> bool:
     return bool({term[:4] for term in words.terms(first)} & {term[:4] for term in words.terms(second)} - {"unit"})
 
 
+def _common(a: str, b: str) -> str | None:
+    """Of each item in the first list, the words that the second has too."""
+    other = words.term_set(b)
+    items = ([word for word in item.split() if words.term_set(word) & other] for item in re.split(r",|;|\band\b", a))
+    return ", ".join(dict.fromkeys(" ".join(item) for item in items if item)) or None
+
+
 def combine(plan: Several, a: str, b: str) -> str | None:
     """None when the sub-answers do not settle it."""
     if plan.how == "same":
@@ -41,6 +48,8 @@ def combine(plan: Several, a: str, b: str) -> str | None:
         return "yes" if a == b == "yes" else "no"
     if plan.how == "each":
         return a if words.key(a) == words.key(b) else f"{plan.options[0]}: {a}; {plan.options[1]}: {b}"
+    if plan.how == "common":
+        return _common(a, b)
     if plan.how == "choice":
         return None
     measure = _date if plan.how in ("earlier", "later") else _amount

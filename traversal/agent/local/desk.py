@@ -130,11 +130,11 @@ class Desk:
         """Those to read instead, if the answer is a fact about something other than the page that the question names.
 
         That is so when the name is all that the cited passage lacks: no word of the question then leads from one to
-        the other.
+        the other. A word that is also in the cited page's own title, such as a family name, does not count.
         """
         held, asked = set(words.terms(cited.searchable)), words.term_set(self._question)
         for name in (words.term_set(self.leads.all[passage.id].named) for passage in self.passages):
-            if name and not name & held and asked - name <= held:
+            if name - held and not name & held - words.term_set(cited.title) and asked - name <= held:
                 return [passage for passage in passages if name <= set(words.terms(passage.searchable))]
         return []
 

@@ -61,11 +61,11 @@ class Chain:
 class Several:
     options: tuple[str, str]
     questions: tuple[str, str]
-    how: Literal["earlier", "later", "more", "less", "same", "both", "choice", "each"]
+    how: Literal["earlier", "later", "more", "less", "same", "both", "choice", "each", "common"]
 
     @property
     def is_choice(self) -> bool:
-        return self.how not in ("same", "both", "each")
+        return self.how not in ("same", "both", "each", "common")
 
 
 def is_yes_no(question: str) -> bool:
@@ -192,7 +192,9 @@ class Parsed:
         if pair["joint"].lower() == "or":
             return self._choice(options, rest)
         if not is_yes_no(text) and said & {"both", "common", "share", "shared", "between"}:
-            return None
+            kind = re.match(rf"(?:what|which) (?:(?:type|kind|sort) of |two )?({_WORD}) {_AUX}", rest)
+            shares = kind and said & {"common", "share", "shared"}
+            return Several(options, each(f"What is the {kind[1]} of {_GAP}?"), "common") if kind and shares else None
         single = re.sub(r"\bboth ", "", f"{text[: pair.start()]}{_GAP}{text[pair.end() :]}?", flags=re.I)
         if is_yes_no(text):
             return Several(options, each(self._plain(single)), "both")

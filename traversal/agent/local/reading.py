@@ -94,7 +94,11 @@ def _suits(question: str, answer: str) -> float:
 def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Passage], prompt: str = "read") -> Found:
     """The likeliest of the reader's answers that stands in a passage."""
     texts = [_shown(passage) for passage in passages]
-    readings = reader.read(prompts.render(prompt, question=question, passages=texts))
+    # It may copy the title that is shown before a passage, and then the passage's first words.
+    readings = [
+        Reading(re.sub(r"^(.+): (?=\1)", "", reading.text), reading.chance)
+        for reading in reader.read(prompts.render(prompt, question=question, passages=texts))
+    ]
     chances: dict[str, float] = {}
     for reading in readings:
         chances[_gist(reading.text)] = chances.get(_gist(reading.text), 0) + reading.chance
