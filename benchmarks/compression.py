@@ -109,7 +109,7 @@ def modular():
         for q in [q for q in talks.questions if q.module == name and q.evidence][40:43]
     ]
     results = {}
-    with sets.scratch() as folder, sets.remembering(), sets.reusing_vectors(*sets.FOLDERS, "locomo"):
+    with sets.scratch() as folder, sets.remembering():
         paths = {name: sets.documents(name) for name in sets.FOLDERS}
         for name, text in talks.conversations.items():
             (paths.setdefault(name, folder / f"{name}.json")).write_text(text)

@@ -1,4 +1,4 @@
-"""Recall on the questions that nothing was fitted on: `python benchmarks/recall.py [--count N] [--ablate]`."""
+"""Recall on the questions that nothing was fitted on: `python benchmarks/recall.py --help`."""
 
 import argparse
 from unittest import mock
@@ -51,9 +51,9 @@ def mean(found, type=None):
     return f"{100 * np.mean([recall for question, recall in found if type in (None, question.type)]):.1f}"
 
 
-def table(count):
+def table(count, groups):
     singles = {"flat": [], "walk": []}
-    for group in GROUPS:
+    for group in groups:
         # With one piece of evidence a question, these need more questions for the same interval.
         size = 2 * count if group in ("timeqa", "locomo") else count
         found = {
@@ -68,7 +68,7 @@ def table(count):
             flush=True,
         )
     print("single-hop folder questions:", {way: mean(found, "single") for way, found in singles.items()})
-    for group in (*sets.WIKI, "folders, test"):
+    for group in (group for group in (*sets.WIKI, "folders, test") if group in groups):
         print(
             f"{group}: as written {mean(measure(group, 50, walk()))}, lower case "
             f"{mean(measure(group, 50, walk(str.lower)))}",
@@ -80,9 +80,7 @@ def without(*ways):
     return mock.patch.multiple(neighbours.Neighbours, **dict.fromkeys(ways, lambda _: iter(())))
 
 
-def ablate(count):
-    groups = ("2wiki", "musique", "folders, held-out")
-
+def ablate(count, groups):
     def row(name, find):
         print(f"{name}:", {group: mean(measure(group, count, find)) for group in groups}, flush=True)
 
@@ -103,5 +101,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=120, help="questions of each set; twice that of two")
     parser.add_argument("--ablate", action="store_true")
+    parser.add_argument("--sets", nargs="+", choices=GROUPS)
     args = parser.parse_args()
-    (ablate if args.ablate else table)(args.count)
+    if args.ablate:
+        ablate(args.count, args.sets or ("2wiki", "musique", "folders, held-out"))
+    else:
+        table(args.count, args.sets or GROUPS)

@@ -19,7 +19,7 @@ EACH = 14
 def ten_modules():
     memory = Memory(sets.CACHE / "ten-modules")
     if not memory.modules():
-        with sets.reusing_vectors(*NAMES, "locomo"):
+        with sets.remembering():
             for name in NAMES:
                 memory.add(sets.documents(name), module=name)
             for path in sorted((sets.CACHE / "locomo/conversations").iterdir())[:1]:
@@ -33,7 +33,7 @@ def four_at_random():
         lines = sets.documents("hotpotqa").read_text().splitlines()
         random.Random(0).shuffle(lines)
         folder.mkdir(exist_ok=True)
-        with sets.reusing_vectors("hotpotqa"):
+        with sets.remembering():
             for part in range(4):
                 (folder / f"{part}.jsonl").write_text("\n".join(lines[part::4]))
                 memory.add(folder / f"{part}.jsonl", module=str(part))

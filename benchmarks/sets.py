@@ -18,7 +18,7 @@ from unittest import mock
 import numpy as np
 
 from traversal import Memory
-from traversal.documents import View, searchable
+from traversal.documents import View
 from traversal.evaluation.running import add
 from traversal.evaluation.sets import QuestionSet, read_set
 from traversal.measures.scores import interval
@@ -27,6 +27,7 @@ from traversal.models import local
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("TRAVERSAL_DATA", "data")).resolve()
 CACHE = Path(os.environ.get("TRAVERSAL_BENCH", Path(tempfile.gettempdir()) / "traversal-bench"))
+CACHE /= Path(os.environ.get("TRAVERSAL_EMBEDDER", "")).name
 LOCOMO = DATA / "locomo/first-five.json"
 
 WIKI = ("2wiki", "hotpotqa", "musique")
@@ -77,14 +78,15 @@ class Remembered:
 def memory(name):
     opened = Memory(CACHE / name)
     if not opened.status().modules:
-        add(opened, read_set(LOCOMO) if name == "locomo" else QuestionSet(documents(name), []))
+        with remembering():
+            add(opened, read_set(LOCOMO) if name == "locomo" else QuestionSet(documents(name), []))
     return opened
 
 
 @functools.cache
 def _remembered(kind):
     model, method = {
-        "embedder": (local.LocalEmbedder, "embed"),
+        "embedder": (local.LocalEmbedder, "_pooled"),
         "ranker": (local.Ranker, "score"),
         "reader": (local.Reader, "read"),
     }[kind]
@@ -124,27 +126,6 @@ def corpora(name):
 
 
 @contextlib.contextmanager
-def reusing_vectors(*names):
-    """Passages of these sets are not embedded again when they are added to another store."""
-    known = {}
-    for name in names:
-        with memory(name) as opened:
-            sql = (
-                "SELECT title, heading, context, body, vector FROM passages p "
-                "JOIN documents d ON d.id = document JOIN vectors ON passage = p.id"
-            )
-            for *parts, vector in opened._parts.store.database.stream(sql):
-                known[searchable(*parts)] = np.frombuffer(vector, np.float32)
-    real = local.LocalEmbedder.embed
-
-    def embed(self, texts):
-        return np.array([known[text] if text in known else real(self, [text])[0] for text in texts])
-
-    with mock.patch.object(local.LocalEmbedder, "embed", embed):
-        yield
-
-
-@contextlib.contextmanager
 def scratch(copy_of=None):
     """A folder for a store that is thrown away."""
     with tempfile.TemporaryDirectory() as folder:
@@ -159,7 +140,9 @@ def random_vectors():
     dice = np.random.default_rng(0)
     basis = dice.normal(size=(24, 384))
     return mock.patch.object(
-        local.LocalEmbedder, "embed", lambda _, texts: local.unit(dice.normal(size=(len(texts), 24)) @ basis)
+        local.LocalEmbedder,
+        "embed",
+        lambda _, texts, asked=False: local.unit(dice.normal(size=(len(texts), 24)) @ basis),
     )
 
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.skipif(not (DATA / "folders").is_dir(), reason="TRAVERS
 
 @pytest.fixture(autouse=True)
 def _no_embedding(monkeypatch):
-    monkeypatch.setattr(LocalEmbedder, "embed", lambda _, texts: np.ones((len(texts), 4), np.float32) / 2)
+    monkeypatch.setattr(LocalEmbedder, "embed", lambda _, texts, asked=False: np.ones((len(texts), 4), np.float32) / 2)
 
 
 @pytest.mark.parametrize("name", ["obsidian-tasks", "rustc-dev-guide"])

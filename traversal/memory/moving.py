@@ -53,10 +53,10 @@ def reindex(parts: Parts, name: str | None) -> Report:
     embedder.prepare()
     total, done = sum(store.sources.sizes(module.id)[1] for module in modules), 0
 
-    def embed(texts: list[str]) -> list[bytes]:
+    def embed(texts: list[str], asked: bool) -> list[bytes]:
         nonlocal done
         parts.progress(name, done / max(total, 1))
         done += len(texts)
-        return [row.tobytes() for row in embedder.embed(texts)]
+        return [row.tobytes() for row in embedder.embed(texts, asked)]
 
     return _whole(parts, reembed(store.database, name, embed))

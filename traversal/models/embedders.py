@@ -18,8 +18,8 @@ class Embedder(Protocol):
 
     def prepare(self) -> None: ...
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        """A row of length 1 for each text."""
+    def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
+        """A row of length 1 for each text. Some models read a question (`asked`) otherwise than a passage."""
         ...
 
 
@@ -34,7 +34,7 @@ class ServedEmbedder:
     def prepare(self) -> None:
         self._endpoint.check()
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
+    def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
         return unit(np.array(self._endpoint.embed(list(texts))))
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from traversal.errors import TraversalError, brief
+from traversal.models import e5
 from traversal.models.shelf import Shelf
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -100,8 +101,17 @@ class _Encoder(_Model):
 class LocalEmbedder(_Encoder):
     hosted = False
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
+    def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
+        if not e5.is_one(self.name):
+            return self._pooled(texts)
+        return unit(self._pooled([e5.marked(text, asked) for text in texts]) - self._centre)
+
+    def _pooled(self, texts: Sequence[str]) -> Vectors:
         return unit(np.stack([np.array(out.last_hidden_state)[0].mean(0) for out in self._encode(texts)]))
+
+    @functools.cached_property
+    def _centre(self) -> Vectors:
+        return e5.centre(self._shelf.get(self.name), self._pooled)
 
 
 class Ranker(_Encoder):

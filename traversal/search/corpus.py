@@ -85,7 +85,7 @@ class Corpus:
 
     def embed_all(self, texts: Sequence[str]) -> Vector:
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            self._vectors.update(zip(new, self._embedder.embed(new), strict=True))
+            self._vectors.update(zip(new, self._embedder.embed(new, asked=True), strict=True))
         return np.array([self._vectors[text] for text in texts])
 
     def closest(self, ids: Iterable[int], vector: Vector, k: int) -> list[int]:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from traversal.documents import searchable
 from traversal.store.database import Database
 
-Embed = Callable[[list[str]], list[bytes]]
+Embed = Callable[[list[str], bool], list[bytes]]
+"""Takes texts, and whether they are questions."""
 
 _WAITING = (
     "SELECT p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = p.document "
@@ -23,8 +24,7 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
     database.rows("DELETE FROM next_vectors WHERE embedder != ?", name)
     while True:
         _catch_up(database, name, embed)
-        texts = dict(database.rows("SELECT id, text FROM derived"))
-        derived = dict(zip(texts, embed(list(texts.values())), strict=True)) if texts else {}
+        derived = _derived(database, embed, asked=True) | _derived(database, embed, asked=False)
         with database.write() as db:
             # Another process may have added more meanwhile.
             if database.rows(_WAITING) or not derived.keys() >= set(database.column("SELECT id FROM derived")):
@@ -38,9 +38,14 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
             return count
 
 
+def _derived(database: Database, embed: Embed, asked: bool) -> dict[int, bytes]:
+    texts = dict(database.rows("SELECT id, text FROM derived WHERE (kind IN ('answer', 'question')) = ?", asked))
+    return dict(zip(texts, embed(list(texts.values()), asked), strict=True)) if texts else {}
+
+
 def _catch_up(database: Database, name: str, embed: Embed) -> None:
     while rows := database.rows(_WAITING):
-        vectors = embed([searchable(*row[1:]) for row in rows])
+        vectors = embed([searchable(*row[1:]) for row in rows], False)
         with database.write() as db:
             db.executemany(
                 "INSERT OR REPLACE INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ?",

@@ -33,5 +33,5 @@ def write_questions(
                 for id, questions in found.items()
                 for number, text in enumerate(list(questions)[:_EACH])
             ]
-            written += store.derived.put(items, embedder.embed)
+            written += store.derived.put(items, lambda texts: embedder.embed(texts, asked=True))
     return written
