@@ -67,7 +67,8 @@ def table(count, groups):
             f"{walked}",
             flush=True,
         )
-    print("single-hop folder questions:", {way: mean(found, "single") for way, found in singles.items()})
+    if singles["walk"]:
+        print("single-hop folder questions:", {way: mean(found, "single") for way, found in singles.items()})
     for group in (group for group in (*sets.WIKI, "folders, test") if group in groups):
         print(
             f"{group}: as written {mean(measure(group, 50, walk()))}, lower case "

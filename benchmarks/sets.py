@@ -137,13 +137,14 @@ def scratch(copy_of=None):
 
 def random_vectors():
     """For benchmarks of size. Like real embeddings, they have far fewer dimensions than numbers."""
-    dice = np.random.default_rng(0)
-    basis = dice.normal(size=(24, 384))
-    return mock.patch.object(
-        local.LocalEmbedder,
-        "embed",
-        lambda _, texts, asked=False: local.unit(dice.normal(size=(len(texts), 24)) @ basis),
-    )
+    basis = np.random.default_rng(0).normal(size=(24, 384))
+
+    def embed(_, texts, asked=False):
+        # Seeded by the texts, or every new process would deal the same vectors to other passages.
+        dice = np.random.default_rng(list(hashlib.md5(repr(texts).encode()).digest()))
+        return local.unit(dice.normal(size=(len(texts), 24)) @ basis)
+
+    return mock.patch.object(local.LocalEmbedder, "embed", embed)
 
 
 def seconds(work, *args, **options):
