@@ -35,7 +35,7 @@ FAULTS = (
 def without_last_support(name, questions):
     with sets.scratch(name) as folder, Memory(folder / "store") as memory:
         store = memory._parts.store
-        store.writer.drop_documents([id for q in questions for id, *_ in store.catalog.find(q.support[-1], "")])
+        store.writer.drop_documents([id for q in questions for id, *_ in store.catalog.find(q.support[-1])])
         yield memory
 
 

@@ -104,6 +104,6 @@ def evaluate(
 
 def _unknown(memory: Memory, questions: list[Question]) -> list[str]:
     named = {name for question in questions for name in (*question.support, *(e.path for e in question.evidence))}
-    if lost := sorted(name for name in named - {"*"} if not memory._parts.store.catalog.find(name, "")):
+    if lost := sorted(name for name in named - {"*"} if not memory._parts.store.catalog.find(name)):
         return [f"{len(lost)} documents named as evidence are not in the corpus, such as {lost[0]!r}."]
     return []

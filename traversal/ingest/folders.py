@@ -182,7 +182,7 @@ class Folders:
             if Path(name).is_relative_to(path)
         ]
         with writer.together():
-            if (whole or files) and (path.exists() or not self._store.catalog.find(target, "")):
+            if (whole or files) and (path.exists() or not self._store.catalog.find(target)):
                 report.removed = sum(map(writer.drop_root, whole)) + writer.drop_files([f.id for *_, f in files])
                 for root in roots:
                     if root not in whole and path.is_relative_to(root.path) and path.exists():
@@ -195,12 +195,10 @@ class Folders:
 
     def _remove_document(self, id: str) -> int:
         catalog, view = self._store.catalog, View(tuple(self._sources.modules()), any_frame=True)
-        found = [document for document in catalog.find(id, "") if catalog.parts(view, document[0], 0, 0)]
+        found = [document for document in catalog.find(id) if catalog.parts(view, document[0], 0, 0)]
         if not found and re.fullmatch(r"p[0-9]{1,18}", id):
             for passage in catalog.passages(view, [int(id[1:])]).values():
-                found = [
-                    document for document in catalog.find(passage.document, "") if document[0] == passage.document_id
-                ]
+                found = [document for document in catalog.find(passage.document) if document[0] == passage.document_id]
         if not found:
             raise UsageError(f"The store has no path or document {id!r}; `traversal status` lists its folders.")
         if len(found) > 1:

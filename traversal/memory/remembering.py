@@ -69,7 +69,7 @@ def remember(
         if (old := _latest(parts, old)).document == id:
             raise UsageError(f"{id!r} cannot replace itself; give the correction another id.")
         module, frame = old.module, frame or old.frame
-    for document_id, *_ in parts.store.catalog.find(id, ""):
+    for document_id, *_ in parts.store.catalog.find(id):
         for same in parts.store.catalog.passages(
             parts.view(), parts.store.catalog.parts(parts.view(), document_id, 0, 0)
         ).values():

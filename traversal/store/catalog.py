@@ -66,12 +66,12 @@ class Catalog:
         sql = f"SELECT id FROM passages p WHERE document {IN} AND {seen} ORDER BY position, id LIMIT ?"
         return self._db.column(sql, many(documents), *args, limit)
 
-    def find(self, name: str, path: str) -> list[tuple[int, str, str | None, int | None]]:
+    def find(self, name: str, path: str | None = None) -> list[tuple[int, str, str | None, int | None]]:
         """The documents with this id or in this file: number, id, path and root."""
         select = "SELECT d.id, d.name, f.path, f.root FROM documents d LEFT JOIN files f ON f.id = d.file"
-        return self._db.rows(f"{select} WHERE d.name = ?", name) or self._db.rows(
-            f"{select} WHERE f.path = ? ORDER BY d.id", path
-        )
+        if (named := self._db.rows(f"{select} WHERE d.name = ?", name)) or not path:
+            return named
+        return self._db.rows(f"{select} WHERE d.file IN (SELECT id FROM files WHERE path = ?) ORDER BY d.id", path)
 
     def holds(self, view: View, text: str) -> bool:
         """Whether a passage or a piece of derived memory has this text in it."""
