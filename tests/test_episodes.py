@@ -256,3 +256,23 @@ def test_a_question_about_yesterday_finds_that_day(weeks):
 def test_context_takes_a_long_turn_and_keeps_none_of_it(weeks):
     assert "zebrafish" in weeks.context("Well. " * 2000 + "Which pet did I adopt?").text
     assert weeks.runs() == []
+
+
+def test_a_question_about_a_speaker_is_answered_from_their_own_turns(diary):
+    diary.remember("Ana, I have painted a horse!", speaker="Bo", at="2024-03-01")
+    diary.remember("Bo, here is a lake that I painted in oils for the hall.", speaker="Ana", at="2024-03-05")
+    for question, speaker in (
+        ("What has Ana painted?", "Ana"),
+        ("What has Bo painted?", "Bo"),
+        ("What did I tell Ana that I have painted?", "Bo"),
+    ):
+        assert diary.retrieve(question).hits[0].speaker == speaker, question
+
+
+def test_what_someone_says_of_themselves_corrects_nobody_else(diary):
+    diary.remember("Bo, I live in Oslo.", speaker="Ana", at="2023-03-01")
+    diary.remember("Ana, I live in Rome.", speaker="Bo", at="2024-03-05")
+    assert diary.ask("Where does Ana live?").answer == "Oslo"
+    assert diary.ask("Where does Bo live?").answer == "Rome"
+    diary.remember("I hear that Ana lives in Lima now.", speaker="Bo", at="2024-03-10")
+    assert diary.ask("Where does Ana live?").answer == "Lima"

@@ -13,6 +13,7 @@ from traversal.search.neighbours import Neighbours, taught
 from traversal.search.precedence import Precedence
 from traversal.search.seeds import sow
 from traversal.search.signals import Measure, Table, strongest
+from traversal.search.speakers import said_by_others
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 _KEPT = 120
@@ -23,6 +24,7 @@ _NOTHING = -8.0
 """With no better score from the ranker, a search has found nothing."""
 _LIKELY = 0.3
 _WORTH_LOADING = 0.06
+_HEARSAY = 0.2
 
 
 class Frontier:
@@ -104,8 +106,10 @@ class Frontier:
     def _scored(self) -> list[tuple[float, int, int | None]]:
         table = self.table()
         chances = self._network.chances(table.signals).tolist() if table.rows else []
+        passages = [known.passage for known in self._corpus.know(self._leads.all).values()]
+        others = said_by_others(self._leads.question, passages)
         scored = [
-            (1 - (1 - chance) * (1 - self._leads.all[id].hint), id, source)
+            (1 - (1 - chance * (_HEARSAY if id in others else 1)) * (1 - self._leads.all[id].hint), id, source)
             for chance, (id, source) in zip(chances, table.rows, strict=True)
         ]
         return sorted(scored, key=lambda row: (-row[0], row[1]))

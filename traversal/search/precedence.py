@@ -7,6 +7,7 @@ from traversal.documents import Passage
 from traversal.search import years
 from traversal.search.corpus import Corpus
 from traversal.search.leads import Leads
+from traversal.search.speakers import is_aside
 
 _COMPARED = 6
 _OUT_OF_TIME = 0.3
@@ -14,7 +15,7 @@ _OUT_OF_TIME = 0.3
 
 class Precedence:
     def __init__(self, corpus: Corpus, question: str) -> None:
-        self._corpus, self._view = corpus, corpus.view
+        self._corpus, self._view, self._question = corpus, corpus.view, question
         asked = [] if self._view.as_of else years.years(words.term_set(question))
         self._first = date(asked[0], 1, 1) if asked else self._view.as_of or corpus.today
         self._last = date(asked[-1], 12, 31) if asked else self._first
@@ -38,7 +39,9 @@ class Precedence:
     def overrules(self, one: Passage, other: Passage) -> bool:
         """An undated passage is neither older nor newer than a dated one."""
         first, second = self.rank(one), self.rank(other)
-        return first > second and (first[:3] != second[:3] or bool(first[3] and second[3]))
+        if first <= second or is_aside(self._question, one, other):
+            return False
+        return first[:3] != second[:3] or bool(first[3] and second[3])
 
     def only_newer(self, one: Passage, other: Passage) -> bool:
         """Both claim to hold, so they disagree; the others are merely about another time or world."""

@@ -15,6 +15,7 @@ from traversal.models.local import Reader
 from traversal.search.clauses import step_asked
 from traversal.search.corpus import Corpus
 from traversal.search.leads import Leads
+from traversal.search.speakers import is_aside
 
 _READ_WORDS = 380
 _WORTH_READING = 0.1
@@ -46,6 +47,7 @@ class Desk:
     def _readable(self) -> list[Passage]:
         chosen, held = list[Passage](), 0
         standing = [p for p in self.passages if self.leads.all[p.id].overruled_by not in self.leads.loaded]
+        standing = [p for p in standing if not any(is_aside(self._question, p, other) for other in standing)]
         for passage in standing or self.passages:
             size = words.size(passage.searchable)
             worth = self.leads.all[passage.id].chance >= _WORTH_READING / (2 if len(chosen) == 1 else 1)

@@ -6,6 +6,7 @@ from traversal.agent.local.reading import Quote
 from traversal.documents import Passage
 from traversal.measures.scores import f1
 from traversal.search.precedence import Precedence
+from traversal.search.speakers import is_aside
 
 _SHORT = 40
 """Words. A passage this short is quick to read on its own."""
@@ -34,7 +35,7 @@ class Rivals:
             return False
         if overrules(cited, passage) and not self._precedence.only_newer(cited, passage):
             return False
-        if self._precedence.is_later(passage):
+        if self._precedence.is_later(passage) or is_aside(desk.leads.question, passage, cited):
             return False
         if self._is_news(passage):
             return desk.fit(passage) >= -7
