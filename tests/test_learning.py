@@ -128,6 +128,31 @@ def test_aliases_and_links_of_the_user_survive_sync(memory, folder):
         memory.link("a.md", "a.md")
 
 
+def test_aliases_and_links_of_the_user_follow_a_rename(memory, folder):
+    pages = {"a.md": "The launch is run by [[b]].", "b.md": "She sits in room 4.", "c.md": "Parking is free."}
+    root = folder({**pages, "copy.md": pages["c.md"], "rows.jsonl": '{"text": "Red."}\n{"text": "Blue."}'})
+    memory.add(root)
+    memory.alias("c.md", "Project Heron")
+    memory.link("a.md", "c.md")
+    memory.link("a.md", "rows.jsonl#2")
+    memory.unlink("a.md", "b.md")
+    (root / "old").mkdir()
+    for name, new in {"a.md": "old/z.md", "c.md": "lot.md", "rows.jsonl": "colours.jsonl"}.items():
+        (root / name).rename(root / new)
+    memory.sync()
+
+    def own():
+        return {link.document for link in memory.show("old/z.md").links if link.origin == "user"}
+
+    assert own() == {"lot.md", "colours.jsonl#2", "b.md"}
+    assert "link" not in {hit.document: hit.via for hit in memory.retrieve("Who runs the launch?").hits}.get("b.md", "")
+    assert memory.retrieve("What about project heron?").hits[0].document == "lot.md"
+    # A copy that was there before is another document, so a deletion hands it nothing.
+    (root / "lot.md").unlink()
+    memory.sync()
+    assert own() == {"colours.jsonl#2", "b.md"}
+
+
 def test_over_a_year_useful_links_survive_and_a_tempting_one_dies(example, store, serve):
     """Twice a month. The tempting link was learned once, and is followed on every later day in vain."""
     poison, born, comet = "Queen Ysolde was poisoned by", "He was born in [[Saltmarrow]]", "discovered the comet"

@@ -43,6 +43,8 @@ class Sync:
         self._texts: list[str] = []
         self._writes: list[Callable[[dict[str, bytes]], object]] = []
         self._shown = self._reached = 0.0
+        self._gone: dict[str, list[tuple[str, int]]] = {}
+        """The paths and ids of deleted files, by hash: a new file with the same bytes is one of them, renamed."""
 
     def run(self) -> None:
         store, root = self._store, self._root
@@ -57,29 +59,33 @@ class Sync:
             )
         changed = {p: s for p, s in listing.files.items() if p not in known or known[p].stamp != scan.stamp(s)}
         self._report.unchanged += len(listing.files) - len(changed)
+        gone = {p: f for p, f in known.items() if p not in listing.files and not p.startswith(tuple(listing.closed))}
+        for path, file in sorted(gone.items()):
+            self._gone.setdefault(file.hash, []).append((path, file.id))
         total, done = sum(status.st_size for status in changed.values()) or 1, 0
         for path, status in sorted(changed.items()):
             self._file(path, status, known.get(path), done / total, status.st_size / total)
             done += status.st_size
         self._flush()
         # Deletions come last, so that a renamed file finds its vectors under the old name.
-        gone = [
-            file.id
-            for path, file in known.items()
-            if path not in listing.files and not path.startswith(tuple(listing.closed))
-        ]
-        self._report.removed += store.writer.drop_files(gone)
+        self._report.removed += store.writer.drop_files([file.id for file in gone.values()])
         for path, file in sorted(store.sources.files(root).items()) if changed or gone else sorted(known.items()):
             if file.problems:
                 listed = self._report.problems if store.sources.hashes(file.id) else self._report.skipped
                 listed += [Problem(path=path, line=line, cause=cause) for line, cause in file.problems]
 
+    def _name(self, path: str) -> str:
+        base = self._root.path if self._root.is_folder else self._root.path.parent
+        return unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix())
+
+    def _documents(self, path: str, file: int) -> dict[str, int]:
+        """By the part of their names that a rename leaves alone."""
+        called = self._name(path)
+        return {name.removeprefix(called): id for name, id in self._store.sources.documents(file).items()}
+
     def _file(self, path: str, status: os.stat_result, known: File | None, before: float, share: float) -> None:
         writer, stamp = self._store.writer, scan.trusted_stamp(status)
-        base = self._root.path if self._root.is_folder else self._root.path.parent
-        source = Source(
-            unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix()), b"", [], Path(path), self._zone
-        )
+        source = Source(self._name(path), b"", [], Path(path), self._zone)
         try:
             source.data = Path(path).read_bytes()
             hash = scan.content_hash(source.data)
@@ -114,6 +120,9 @@ class Sync:
         def close(_: object) -> None:
             self._report.removed += writer.keep_only(self._id(file), ids)
             writer.close_file(self._id(file), stamp, hash, problems)
+            if hash and self._gone.get(hash):
+                was, now = self._documents(*self._gone[hash].pop(0)), self._documents(path, self._id(file))
+                self._store.lessons.hand_over({id: now[name] for name, id in was.items() if name in now})
 
         self._writes.append(close)
 

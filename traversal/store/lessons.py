@@ -1,6 +1,6 @@
 """Links that no author wrote: those learned from use, and those that the user made or cut."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -102,6 +102,17 @@ class Lessons:
             db.execute(
                 f"DELETE FROM link_uses WHERE ({between}) AND owner = ?3 AND NOT ?4", (one, other, owner, linked)
             )
+
+    def hand_over(self, heirs: Mapping[int, int]) -> None:
+        """Moves the user's aliases and ties from documents to those that take their place."""
+        with self._db.write() as db:
+            for pair in heirs.items():
+                db.execute("UPDATE names SET document = ?2 WHERE document = ?1 AND kind = 'given'", pair)
+                db.execute(
+                    "UPDATE OR IGNORE ties SET (a, b) = (min(a + b - ?1, ?2), max(a + b - ?1, ?2)) "
+                    "WHERE (a = ?1 OR b = ?1) AND a + b - ?1 != ?2",
+                    pair,
+                )
 
     def ties(self, document: int, owner: str) -> dict[int, bool]:
         """The documents that the user has linked to this one (True) or cut from it (False)."""

@@ -124,6 +124,9 @@ class Sources:
     def hashes(self, file: int) -> dict[str, str]:
         return dict(self._db.rows("SELECT name, hash FROM documents WHERE file = ?", file))
 
+    def documents(self, file: int) -> dict[str, int]:
+        return dict(self._db.rows("SELECT name, id FROM documents WHERE file = ?", file))
+
     def removals(self, root: Root) -> set[tuple[str, str]]:
         """What the user removed though it is still on disk: a path, and a record's id or ''."""
         return set(self._db.rows("SELECT path, document FROM removals WHERE root = ?", root.id))
