@@ -91,7 +91,7 @@ def ablate(count, groups):
     removed = {
         "links, mentions and shared names": ("_links", "_backlinks", "_mentions", "_mentioned_in", "_shared"),
         "follow-up search": ("_follow_up",),
-        "next passage and same page": ("_next", "_same_page"),
+        "next passage": ("_next",),
     }
     for name, ways in removed.items():
         with without(*ways):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Way = Literal["link", "backlink", "mention", "mentioned in", "shared name", "next", "same page", "follow-up"]
+Way = Literal["link", "backlink", "mention", "mentioned in", "shared name", "next", "follow-up"]
 
 
 class Edge(BaseModel):

@@ -19,8 +19,6 @@ _NAMES = 12
 _CUE_WORDS = 7
 _OWN = "made by you"
 _FOLLOWED = 11
-_PAGE = 25
-"""In a book, so many passages either way count as the same page."""
 
 
 def _discount(count: int) -> float:
@@ -47,7 +45,7 @@ def taught(corpus: Corpus, passage: Passage) -> Iterator[tuple[int, float, str]]
 class Neighbours:
     def __init__(self, corpus: Corpus, passage: Passage, question: str, hop: Hop) -> None:
         self._corpus, self._passage, self._catalog, self._hop = corpus, passage, corpus.store.catalog, hop
-        self._question, self._asked = question, words.term_set(question)
+        self._asked = words.term_set(question)
         self._open_terms = words.terms(f"{hop.open_part} {hop.query}")
         self._hop_vector = hop_vector(corpus, hop)
         self._vector = corpus.embed(hop.query) + corpus.embed(question)
@@ -56,7 +54,7 @@ class Neighbours:
 
     def all(self) -> Found:
         named = (self._links, self._backlinks, self._mentions, self._mentioned_in, self._shared)
-        found = [pair for find in (*named, self._next, self._same_page, self._follow_up) for pair in find()]
+        found = [pair for find in (*named, self._next, self._follow_up) for pair in find()]
         ties = self._corpus.store.lessons.ties(self._passage.document_id, self._corpus.view.owner)
         cut = set(self._catalog.all_parts(self._corpus.scope, (id for id in ties if not ties[id]), -1) if ties else ())
         yield from ((id, edge) for id, edge in found if id not in cut)
@@ -151,17 +149,6 @@ class Neighbours:
                 other.id,
                 self._edge("next", marked=other.heading == self._passage.heading, place=int(other.position < at)),
             )
-
-    def _same_page(self) -> Found:
-        corpus, passage = self._corpus, self._passage
-        parts = self._catalog.parts(
-            corpus.view, passage.document_id, passage.position - _PAGE, passage.position + _PAGE
-        )
-        for same_title in self._catalog.called(corpus.module(passage), [words.key(passage.title)]).values():
-            parts += self._catalog.all_parts(corpus.view, set(same_title) - {passage.document_id}, 200)
-        others = [id for id in parts if id != passage.id]
-        for place, id in enumerate(corpus.entries(others, self._question, self._vector, 3)):
-            yield id, self._edge("same page", strength=_discount(len(parts)), place=place)
 
     def _follow_up(self) -> Found:
         """A search for what is still open, together with what the passage has told."""
