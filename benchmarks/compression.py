@@ -49,7 +49,7 @@ def half():
 
 
 def halved(name):
-    questions = [question for question in sets.questions("locomo", "test") if question.module == name][::4]
+    questions = [question for question in sets.questions("locomo", "test") if question.module == name]
     with sets.scratch("locomo") as folder, Memory(folder / "store") as memory, sets.remembering():
         store = memory._parts.store
         every = list(
