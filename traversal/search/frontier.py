@@ -25,6 +25,7 @@ _NOTHING = -8.0
 _LIKELY = 0.3
 _WORTH_LOADING = 0.06
 _HEARSAY = 0.2
+"""The share of its chance that a turn keeps when the question is about another speaker."""
 
 
 class Frontier:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from traversal import words
 from traversal.documents import Passage
 
-_FIRST_PERSON = re.compile(r"\b(i|me|my|we|our)\b", re.I)
+FIRST_PERSON = re.compile(r"\b(i|me|my|we|our)\b", re.I)
 # A name that is only called out, as in "Thanks, Ana!", has punctuation after it.
 _IN_SENTENCE = re.compile(r"\b\w+(?=['’]s\b| \w)")
 
@@ -14,7 +14,7 @@ _IN_SENTENCE = re.compile(r"\b\w+(?=['’]s\b| \w)")
 def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
     """If the question names a speaker, the turns that are neither by nor about them, which keywords cannot tell."""
     speakers = {passage.speaker for passage in passages} - {""}
-    if not speakers or _FIRST_PERSON.search(question):
+    if not speakers or FIRST_PERSON.search(question):
         return set()
     # `user` is a role, and a common word in questions about software.
     asked = words.term_set(question) - words.term_set("user")
@@ -29,4 +29,4 @@ def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
 
 def is_aside(question: str, one: Passage, other: Passage) -> bool:
     """`other` is by the person asked about, and in `one` someone else tells of themselves."""
-    return one.id in said_by_others(question, (one, other)) and bool(_FIRST_PERSON.search(one.body))
+    return one.id in said_by_others(question, (one, other)) and bool(FIRST_PERSON.search(one.body))

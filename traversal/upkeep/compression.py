@@ -10,6 +10,7 @@ import numpy as np
 
 from traversal import words
 from traversal.documents import Module, Passage, View
+from traversal.search.speakers import FIRST_PERSON
 from traversal.store import Store
 from traversal.upkeep import extracts
 from traversal.upkeep.curator import Curator, numbered
@@ -18,7 +19,6 @@ _DUPLICATE = 0.95
 _WORTH_A_LEAD = 70
 """Words. A shorter passage is nearly as cheap to keep whole."""
 _LEAD_SHARE = 0.2
-_OWN = re.compile(r"\b(I|my|we|our|me)\b", re.I)
 _YOURS = re.compile(r"\b(you|your)\b", re.I)
 
 
@@ -43,7 +43,7 @@ def facts(store: Store, module: Module, passage: Passage) -> dict[str, float]:
         stated = 0.3 if sentence.endswith("?") else 1.0
         if passage.speaker:
             # In talk, people give facts about themselves, and mostly react to each other's.
-            stated *= 1.0 if _OWN.search(sentence) else 0.3 if _YOURS.search(sentence) else 0.6
+            stated *= 1.0 if FIRST_PERSON.search(sentence) else 0.3 if _YOURS.search(sentence) else 0.6
         names = set(words.terms(" ".join(re.findall(r"(?<=\w )[A-Z]\w+|\d+", sentence))))
         for term in words.terms(sentence):
             weight = stated * store.keywords.rarity(module, term) ** 2 * (1.5 if term in names else 1)
