@@ -1,6 +1,6 @@
 """Answers of the local navigator.
 
-`python benchmarks/answers.py fit` fits traversal/agent/local/trust.json on `fit` questions;
+`python benchmarks/answers.py fit` fits traversal/agent/local/confidence.json on `fit` questions;
 `python benchmarks/answers.py test` reports F1 and how far each status can be trusted.
 """
 
@@ -14,10 +14,10 @@ import sets
 from learn import learn
 
 from traversal import Budget, Memory
-from traversal.agent.local import trust
-from traversal.agent.local.answering import Answering
+from traversal.agent.navigators.local import confidence
+from traversal.agent.navigators.local.answering import Answering
 from traversal.evaluation.report import RIGHT
-from traversal.measures.scores import f1
+from traversal.text.overlap import f1
 
 KINDS = ("chain", "several", "verdict", "in page")
 FAULTS = (
@@ -34,7 +34,7 @@ FAULTS = (
 @contextlib.contextmanager
 def without_last_support(name, questions):
     with sets.scratch(name) as folder, Memory(folder / "store") as memory:
-        store = memory._parts.store
+        store = memory._services.store
         store.writer.drop_documents([id for q in questions for id, *_ in store.catalog.find(q.support[-1])])
         yield memory
 
@@ -111,7 +111,7 @@ if __name__ == "__main__":
     args = parser.parse_args()
     asked = gather(args.part, args.count, args.count // 4, args.count // 4 if args.part == "fit" else None)
     if args.part == "fit":
-        fit(asked).save(trust.WEIGHTS)
+        fit(asked).save(confidence.WEIGHTS)
     else:
         with sets.memory("2wiki") as memory:
             alone = ask(memory, sets.questions("2wiki", "test")[: args.count], budget=Budget(depth=0))

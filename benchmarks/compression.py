@@ -14,29 +14,29 @@ import sets
 from traversal import Memory
 from traversal.agent.roles import role
 from traversal.bundled import Bundle
+from traversal.consolidation import compression, interference
 from traversal.documents import View
 from traversal.evaluation.sets import read_set
 from traversal.store.derived import Derived
-from traversal.upkeep import compression, interference
 
 PLOT = sets.HERE.parent / "docs/interference.svg"
 
 
 def module(memory, name):
-    return next(found for found in memory._parts.view().modules if found.name == name)
+    return next(found for found in memory._services.view().modules if found.name == name)
 
 
 def adopt(memory, name, masked, leads=()):
     """As `compress` does, but with no check of regression, which is what is being measured."""
-    parts, chosen = memory._parts, module(memory, name)
-    number = parts.store.modules.draft(chosen, masked, 0)
+    services, chosen = memory._services, module(memory, name)
+    number = services.store.modules.draft(chosen, masked, 0)
     made = [Derived("digest", chosen.id, f"{number} {id}", text, sources=(id,)) for id, text in dict(leads).items()]
-    parts.store.derived.put(made, parts.embedder().embed)
-    parts.store.modules.adopt(chosen, number, datetime.now(UTC))
+    services.store.derived.put(made, services.embedder().embed)
+    services.store.modules.adopt(chosen, number, datetime.now(UTC))
 
 
 def compress(memory, name, fraction):
-    plan = compression.plan(memory._parts.store, module(memory, name), fraction, Counter(), True, None)
+    plan = compression.plan(memory._services.store, module(memory, name), fraction, Counter(), True, None)
     adopt(memory, name, plan.masked, plan.leads)
 
 
@@ -51,14 +51,14 @@ def half():
 def halved(name):
     questions = [question for question in sets.questions("locomo", "test") if question.module == name]
     with sets.scratch("locomo") as folder, Memory(folder / "store") as memory, sets.remembering():
-        store = memory._parts.store
+        store = memory._services.store
         every = list(
-            store.catalog.passages(memory._parts.view(), store.modules.passages(module(memory, name))).values()
+            store.catalog.passages(memory._services.view(), store.modules.passages(module(memory, name))).values()
         )
 
         def recall():
             view, masked = View((module(memory, name),)), store.modules.masked(module(memory, name))
-            walks = ((q, fit.walk(memory._parts.corpus(view), q.question, k=10)[0]) for q in questions)
+            walks = ((q, fit.walk(memory._services.corpus(view), q.question, k=10)[0]) for q in questions)
             return np.mean([q.recall([p for p in hits if p.id not in masked]) for q, hits in walks])
 
         def first_half(passages):
@@ -77,16 +77,18 @@ def halved(name):
 
 def series(memory, steps, questions):
     """ρ, Δ and regression at each step."""
-    parts, root = memory._parts, role(Bundle(), "root")
-    every = parts.store.catalog.passages(parts.view(), parts.store.database.column("SELECT id FROM passages")).values()
+    services, root = memory._services, role(Bundle(), "root")
+    every = services.store.catalog.passages(
+        services.view(), services.store.database.column("SELECT id FROM passages")
+    ).values()
     queries = [
         interference.Query(q.question, tuple(p for p in every if any(e.is_in(p, p.text) for e in q.evidence)))
         for q in questions
     ]
 
     def walker():
-        view = View(parts.view().modules)
-        return functools.cache(lambda query: interference.walked(parts.corpus(view), query.text, root))
+        view = View(services.view().modules)
+        return functools.cache(lambda query: interference.walked(services.corpus(view), query.text, root))
 
     before = dict(zip(queries, map(walker(), queries), strict=True))
     for name, fraction in steps:
@@ -118,9 +120,9 @@ def modular():
                 for name, path in paths.items():
                     memory.add(path, module=name if layout == "modular" else "all")
                 if layout == "modular":
-                    steps, store = [(name, share) for share in (0.7, 0.4) for name in paths], memory._parts.store
+                    steps, store = [(name, share) for share in (0.7, 0.4) for name in paths], memory._services.store
                     held = {
-                        n: store.catalog.passages(memory._parts.view(), store.modules.passages(module(memory, n)))
+                        n: store.catalog.passages(memory._services.view(), store.modules.passages(module(memory, n)))
                         for n in paths
                     }
                     sizes = {name: sum(map(compression.size, found.values())) for name, found in held.items()}

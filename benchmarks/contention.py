@@ -50,7 +50,7 @@ if __name__ == "__main__":
             process.kill()
             process.join()
         with Memory(folder / "store") as memory:
-            store, lost, total = memory._parts.store, 0, 0
+            store, lost, total = memory._services.store, 0, 0
             view = View(tuple(store.sources.modules()))
             for module in view.modules:
                 for id, vector in store.vectors.of(store.modules.passages(module)).items():

@@ -16,8 +16,9 @@ from learn import learn
 
 from traversal.agent.roles import role
 from traversal.bundled import Bundle
-from traversal.search import frontier, network, walking
-from traversal.search.leads import Leads
+from traversal.retrieval import frontier, scorer
+from traversal.retrieval.candidates import Leads
+from traversal.retrieval.walk import walk as take_walk
 
 UNITS = 24
 
@@ -37,7 +38,7 @@ class Watched(frontier.Frontier):
 def walk(corpus, question, weights=None, loads=None, kind=Watched, k=5):
     """The hits that `retrieve` would give, and the tables that were scored on the way."""
     root, leads = role(Bundle(), "root").for_hits(k), Leads(question=question)
-    walking.walk(walked := kind(corpus, leads, weights), root.seed_pairs, root.load_pairs[:loads])
+    take_walk(walked := kind(corpus, leads, weights), root.seed_pairs, root.load_pairs[:loads])
     return corpus.passages([*leads.loaded, *walked.best()][:k]), walked.tables
 
 
@@ -101,7 +102,7 @@ def main():
         return
     gathered = {}
     for name in (*sets.FOLDERS, *sets.QA, "locomo"):
-        names, gathered[name] = gather(name, network.load(frontier.WEIGHTS))
+        names, gathered[name] = gather(name, scorer.load(frontier.WEIGHTS))
     saved.write_bytes(pickle.dumps((names, gathered)))
     fit(names, gathered).save(frontier.WEIGHTS)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from traversal.search.network import Network
+from traversal.retrieval.scorer import Network
 
 
 def learn(names, signals, labels, weights, units, steps=6000, decay=1e-4, signs=0):

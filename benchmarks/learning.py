@@ -11,7 +11,7 @@ import numpy as np
 import sets
 
 from traversal import Memory
-from traversal.measures.scores import f1
+from traversal.text.overlap import f1
 
 dice = random.Random(0)
 TRADES = ["cooper", "weaver", "glazier", "brewer", "mason", "printer"]
@@ -74,7 +74,7 @@ def year(folder, people):
                 WORDINGS[0][0].format(dice.choice(names[:10] if dice.random() < 0.7 else names[10:60])), sync=False
             )
             if day % 91 == 0:
-                status, database = memory.status(), memory._parts.store.database
+                status, database = memory.status(), memory._services.store.database
                 size = database.value("PRAGMA page_count") * database.value("PRAGMA page_size") / 1e6
                 print(
                     f"day {day}: {status.learned_links} links, {status.saved_answers} answers, {status.runs} runs, "

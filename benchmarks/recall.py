@@ -7,8 +7,8 @@ import fit
 import numpy as np
 import sets
 
-from traversal.search import neighbours
-from traversal.search.flat import flat as search_flat
+from traversal.retrieval import neighbours
+from traversal.retrieval.flat import flat as search_flat
 
 GROUPS = {name: [(name, "test")] for name in (*sets.QA, "locomo")}
 GROUPS |= {f"folders, {part}": [(name, part) for name in sets.FOLDERS] for part in ("test", "held-out")}

@@ -10,7 +10,7 @@ import numpy as np
 import sets
 
 from traversal import Memory
-from traversal.search import routing
+from traversal.retrieval import routing
 
 NAMES = (*sets.QA, *sets.FOLDERS)
 EACH = 14
@@ -41,7 +41,7 @@ def four_at_random():
 
 
 def new_corpus(memory):
-    return memory._parts.corpus(replace(memory._parts.view(), any_frame=False))
+    return memory._services.corpus(replace(memory._services.view(), any_frame=False))
 
 
 def compare(title, memory, questions):

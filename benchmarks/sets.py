@@ -19,9 +19,9 @@ import numpy as np
 
 from traversal import Memory
 from traversal.documents import View
-from traversal.evaluation.running import add
+from traversal.evaluation.harness import add
+from traversal.evaluation.intervals import interval
 from traversal.evaluation.sets import QuestionSet, read_set
-from traversal.measures.scores import interval
 from traversal.models import local
 
 HERE = Path(__file__).parent
@@ -115,12 +115,12 @@ def remembering():
 def corpora(name):
     """Yields a function that makes a fresh `Corpus` for a question of the set."""
     with memory(name) as opened, remembering():
-        parts = opened._parts
-        modules = parts.store.sources.modules()
+        services = opened._services
+        modules = services.store.sources.modules()
 
         def corpus(question):
             view = View(tuple(module for module in modules if question.module in (None, module.name)))
-            return parts.corpus(view)
+            return services.corpus(view)
 
         yield corpus
 

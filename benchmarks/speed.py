@@ -19,7 +19,7 @@ COUNT = 24
 
 
 def baseline(memory):
-    parts, store = memory._parts, memory._parts.store
+    services, store = memory._services, memory._services.store
     view = View(tuple(store.sources.modules()))
     passages = store.catalog.passages(view, store.modules.passages(view.modules[0]))
     collection, vectors = (
@@ -33,8 +33,8 @@ def baseline(memory):
         )
 
     def query(question):
-        [texts] = collection.query(parts.embedder().embed([question]), n_results=30)["documents"]
-        return parts.ranker.score([(question, text) for text in texts])
+        [texts] = collection.query(services.embedder().embed([question]), n_results=30)["documents"]
+        return services.ranker.score([(question, text) for text in texts])
 
     return query
 

@@ -8,11 +8,11 @@ import sys
 
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-import traversal.agent.chat.navigator
 import traversal.agent.loop
-import traversal.memory.asking
+import traversal.agent.navigators.chat.navigator
+import traversal.runner.runner
 from traversal.models.provider import library
-from traversal.store.journal import RunRecord
+from traversal.store.run_record import RunRecord
 
 
 def die_at(moment):

@@ -123,7 +123,7 @@ def test_a_dollar_limit_needs_a_price(example, serve):
 
 def test_a_full_workspace_refuses_to_load(example, store, serve, folder):
     role = (
-        (example._parts.bundle.find("agents", "root", ".toml"))
+        (example._services.bundle.find("agents", "root", ".toml"))
         .read_text()
         .replace("workspace_words = 2400", "workspace_words = 200")
     )

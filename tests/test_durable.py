@@ -29,7 +29,7 @@ def embeddings(serve, monkeypatch):
 
 
 def found_by_own_vector(memory, step=1):
-    store = memory._parts.store
+    store = memory._services.store
     view, found = View(tuple(store.sources.modules())), []
     for module in view.modules:
         ids = store.database.column("SELECT id FROM passages WHERE module = ?", module.id)[::step]

@@ -6,7 +6,7 @@ from conftest import holds
 from server import Fault, answer
 
 from traversal import Budget, Memory, UsageError
-from traversal.ingest import relative
+from traversal.text import relative_dates
 
 NOW = datetime(2024, 3, 20, 9, tzinfo=UTC)
 
@@ -15,7 +15,7 @@ NOW = datetime(2024, 3, 20, 9, tzinfo=UTC)
 def diary(store, monkeypatch):
     monkeypatch.setenv("TRAVERSAL_TIMEZONE", "UTC")
     # Upkeep that runs by itself has a test of its own.
-    monkeypatch.setattr("traversal.memory.sleeping.tend", lambda _: None)
+    monkeypatch.setattr("traversal.consolidation.sleep.run_due_upkeep", lambda _: None)
     with Memory(store, clock=lambda: NOW) as opened:
         yield opened
 
@@ -38,7 +38,7 @@ def chain(memory, id):
     ],
 )
 def test_relative_dates(said, meant):
-    assert list(relative.resolved(f"It was {said}.", date(2021, 3, 2))) == [(said, meant)]
+    assert list(relative_dates.resolved(f"It was {said}.", date(2021, 3, 2))) == [(said, meant)]
 
 
 def test_yesterday_is_read_against_the_episodes_own_date(diary):

@@ -14,13 +14,13 @@ FACT = "The gate is painted green."
 
 def read(name, content):
     source = Source(name, content.encode() if isinstance(content, str) else content)
-    return list(formats.read(source)), source.problems
+    return list(formats.FileReaders().read(source)), source.problems
 
 
-def cuts(name, content):
+def chunks(name, content):
     documents, problems = read(name, content)
     assert not problems
-    return [cut for document in documents for cut in document.cuts]
+    return [cut for document in documents for cut in document.chunks]
 
 
 @pytest.mark.parametrize(
@@ -39,33 +39,33 @@ def cuts(name, content):
     ids=lambda value: value if isinstance(value, str) and value.startswith("a.") else "",
 )
 def test_a_passage_has_its_heading_and_line(name, content, line):
-    cut = cuts(name, content)[-1]
+    cut = chunks(name, content)[-1]
     assert (cut.heading, cut.body, cut.line) == ("Gate", FACT, line)
 
 
 def test_a_pdf_has_pages_and_a_scan_is_reported():
-    assert [(cut.page, cut.body) for cut in cuts("a.pdf", samples.pdf("One.", FACT))] == [(1, "One."), (2, FACT)]
+    assert [(cut.page, cut.body) for cut in chunks("a.pdf", samples.pdf("One.", FACT))] == [(1, "One."), (2, FACT)]
     assert "no text on page 2" in read("a.pdf", samples.pdf("One.", ""))[1][0][1]
     assert "OCR" in read("a.pdf", samples.pdf(""))[1][0][1]
 
 
 def test_a_novel_is_cut_at_chapters_and_between_sentences():
     talk = "“Is it so?” asked Mr. Hale. “It is\nso,” said she.\n\n" * 40
-    passages = cuts("novel.txt", f"Chapter 1\n\n{talk}CHAPTER II. The Gate\n\n{FACT}")
+    passages = chunks("novel.txt", f"Chapter 1\n\n{talk}CHAPTER II. The Gate\n\n{FACT}")
     assert [cut.heading for cut in passages] == ["Chapter 1"] * (len(passages) - 1) + ["CHAPTER II. The Gate"]
     assert all(cut.body.endswith(".") and len(cut.body.split()) <= 180 for cut in passages)
 
 
 def test_rows_and_bullets_carry_what_they_stand_under():
     rows = "".join(f"| cow {n} | {'moo ' * 40}|\n" for n in range(8))
-    assert cuts("a.md", f"| Name | Sound |\n|--|--|\n{rows}")[-1].context == "Name | Sound"
+    assert chunks("a.md", f"| Name | Sound |\n|--|--|\n{rows}")[-1].context == "Name | Sound"
     leaves = "".join(f"    - leaf {n} {'word ' * 60}\n" for n in range(4))
-    assert cuts("a.md", f"Trees:\n\n- Oak\n  - Branch\n{leaves}")[-1].context.startswith("Oak > Branch")
+    assert chunks("a.md", f"Trees:\n\n- Oak\n  - Branch\n{leaves}")[-1].context.startswith("Oak > Branch")
 
 
 def test_code_is_searchable_and_holds_no_links_and_comments_are_left_out():
     page = "Use `[[a]]` and [[b]].<!-- secret [[c]] --> %%hidden%%\n\n```\nif [[ -f x ]]; then run_it; fi\n```\n"
-    passages = cuts("a.md", page)
+    passages = chunks("a.md", page)
     assert [link.target for cut in passages for link in cut.links] == ["b"]
     assert "run_it" in passages[-1].body
     assert passages[0].body == "Use [[a]] and b."
@@ -107,7 +107,7 @@ def test_however_it_was_saved_it_reads_the_same(name, text, save):
     ],
 )
 def test_a_row_keeps_its_header(table):
-    assert [cut.body for cut in cuts("a.csv", table)][-2:] == ["name: Zoë; city: Malmö", "name: Bo; city: Oslo"]
+    assert [cut.body for cut in chunks("a.csv", table)][-2:] == ["name: Zoë; city: Malmö", "name: Bo; city: Oslo"]
 
 
 @pytest.mark.parametrize("id", ["7", "7.0", '"7"'])
@@ -116,7 +116,7 @@ def test_a_numeric_id_is_a_string(id):
 
 
 def test_json_without_records_is_read_as_data():
-    assert cuts("a.json", '{"db": {"port": 5432}}')[0].body == "db port: 5432"
+    assert chunks("a.json", '{"db": {"port": 5432}}')[0].body == "db port: 5432"
 
 
 @pytest.mark.parametrize(
@@ -150,11 +150,11 @@ def test_an_archive_that_unpacks_past_the_limit_is_refused(monkeypatch):
 def test_markers_end_with_their_section():
     page = "# Novel\n<!-- frame: novel -->\nA.\n\n## Sub\n\nB.\n\n# Facts\n\n"
     page += "<!-- valid_from: 1949; valid_to: 1990 -->\nC.\n\n<!-- valid_from: 1990 -->\nD.\n"
-    found = [(cut.body, cut.frame, bool(cut.valid_to)) for cut in cuts("a.md", page)]
+    found = [(cut.body, cut.frame, bool(cut.valid_to)) for cut in chunks("a.md", page)]
     assert found == [("A.", "novel", False), ("B.", "novel", False), ("C.", None, True), ("D.", None, False)]
 
 
 def test_a_chat_log_may_hold_tool_calls_and_a_record_may_have_a_role():
     log = '{"messages": [{"role": "user", "content": "Hi."}, {"role": "assistant", "tool_calls": []}]}'
-    assert [(cut.speaker, cut.text) for cut in cuts("a.json", log)] == [("user", "Hi.")]
+    assert [(cut.speaker, cut.text) for cut in chunks("a.json", log)] == [("user", "Hi.")]
     assert read("a.jsonl", '{"id": "bo", "title": "Bo", "role": "developer", "content": "Hi."}')[0][0].id == "bo"

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from traversal import Memory, UsageError, frames
+from traversal import Memory, UsageError
+from traversal.text import frames
 
 CAPITAL = "What is the capital of Germany?"
 

@@ -8,9 +8,8 @@ from conftest import PROJECT
 
 # Each part may import only those before it.
 LAYERS = (
-    "errors words dates frames documents bundled settings store budget trace models ingest search measures agent "
-    "results "
-    "upkeep memory evaluation integrations cli __init__ __main__"
+    "errors documents bundled settings text budget trace results plans actions store models ingest retrieval agent "
+    "protocols runner consolidation memory evaluation integrations cli __init__ __main__"
 )
 OWNERS = {"sqlite3": "store", "aiosqlite": "store", "chromadb": "store", "litellm": "models", "rich": "cli"}
 
@@ -55,7 +54,7 @@ def test_starting_loads_no_heavy_library(command):
 def test_search_loads_neither_litellm_nor_the_reader(example):
     code = (
         "import sys, traversal; m = traversal.Memory(); assert m.retrieve('Who was queen?').hits;"
-        "assert 'litellm' not in sys.modules and m._parts.reader._engine is None"
+        "assert 'litellm' not in sys.modules and m._services.reader._engine is None"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

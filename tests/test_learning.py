@@ -6,7 +6,7 @@ from conftest import EXAMPLE, holds
 from server import Fault, answer, call
 
 from traversal import Budget, Memory, UsageError
-from traversal.upkeep.forgetting import MOST_LINKS
+from traversal.consolidation.forgetting import MOST_LINKS
 
 CHAIN = "Where was Dorran Quill's teacher born?"
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -160,7 +160,7 @@ def test_over_a_year_useful_links_survive_and_a_tempting_one_dies(example, store
     server = serve(lambda seen: answer("Saltmarrow", poison, born))
     with Memory(store, clock=clock) as memory:
         ids = [int(memory.retrieve(text, walk=False).hits[0].passage[1:]) for text in (poison, comet)]
-        memory._parts.store.lessons.reinforce(*ids, "", START, None)
+        memory._services.store.learned_links.reinforce(*ids, "", START, None)
         sizes = []
         for day in range(0, 365, 14):
             clock.now = START + timedelta(day)
@@ -172,14 +172,14 @@ def test_over_a_year_useful_links_survive_and_a_tempting_one_dies(example, store
 
 
 def test_spaced_successes_last_longer_than_crammed_ones(example, cli):
-    lessons = example._parts.store.lessons
+    learned_links = example._services.store.learned_links
     for n in range(20):
-        lessons.reinforce(1, 2, "", START - timedelta(minutes=n), None)
-        lessons.reinforce(3, 4, "", START - timedelta(days=7 * n), None)
+        learned_links.reinforce(1, 2, "", START - timedelta(minutes=n), None)
+        learned_links.reinforce(3, 4, "", START - timedelta(days=7 * n), None)
     dry = cli("sleep", "--now", "2030-04-01", "--dry-run").out
     assert "Would forget 1 learned link" in dry and learned(example) == (0, 2)
     example.sleep("2030-04-01")
-    assert [(link.a, link.b) for link in lessons.every("")] == [(3, 4)]
+    assert [(link.a, link.b) for link in learned_links.every("")] == [(3, 4)]
     example.sleep("2040-01-01")
     assert learned(example) == (0, 0)
     assert example.add(EXAMPLE).links == 14
@@ -187,12 +187,12 @@ def test_spaced_successes_last_longer_than_crammed_ones(example, cli):
 
 @pytest.mark.parametrize("chat", [False, True])
 def test_a_crowded_passage_loses_its_least_useful_links(example, serve, chat):
-    lessons, others = example._parts.store.lessons, list(range(2, MOST_LINKS + 3))
+    learned_links, others = example._services.store.learned_links, list(range(2, MOST_LINKS + 3))
     for other in others:
-        lessons.reinforce(1, other, "", START + timedelta(hours=other), None)
+        learned_links.reinforce(1, other, "", START + timedelta(hours=other), None)
     options = serve(lambda _: "3: unrelated").options if chat else {}
     example.sleep(START + timedelta(1), **options)
-    assert set(others) - {link.b for link in lessons.every("")} == {4 if chat else 2}
+    assert set(others) - {link.b for link in learned_links.every("")} == {4 if chat else 2}
 
 
 def test_unused_answers_and_old_runs_go(example, store, monkeypatch):
@@ -218,7 +218,7 @@ def test_sleep_asks_a_chat_model_for_links_once_and_within_its_budget(example, s
 def test_question_seeds_lead_to_a_passage_that_search_misses(memory, folder, serve):
     dice, fillers = random.Random(1), ["supper", "lunch", "recipe", "soup", "dinner", "kitchen", "cook", "meal"]
     files = {f"{n}.txt": f"What to {' '.join(dice.sample(fillers, 4))} tonight." for n in range(30)}
-    notes, question = folder(files | {"x.txt": "Blk 7, shelf 2."}), "Where do I keep the soup recipe?"
+    notes, question = folder(files | {"x.txt": "Blk 7, model_cache 2."}), "Where do I keep the soup recipe?"
 
     def script(seen):
         return "".join(f"{line[1:].partition(']')[0]}: {question}\n" for line in seen.text.split("\n") if "Blk" in line)

@@ -63,7 +63,7 @@ def test_the_property_fails_when_keyword_statistics_are_shared(three, folder, mo
     own = Keywords.rarity
 
     def shared(self, _, phrase):
-        modules = three._parts.store.sources.modules()
+        modules = three._services.store.sources.modules()
         return sum(own(self, module, phrase) for module in modules) / len(modules)
 
     monkeypatch.setattr(Keywords, "rarity", shared)

@@ -1,7 +1,7 @@
 import pytest
 
-from traversal.agent.queue import Queue
 from traversal.agent.quotes import locate, unsupported
+from traversal.retrieval.queue import Queue
 
 TEXT = "She said, “the gate’s code is\n  4417.” It costs 3.50 a day."
 

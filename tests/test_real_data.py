@@ -8,10 +8,11 @@ import numpy as np
 import pypdf
 import pytest
 
-from traversal import words
 from traversal.ingest import formats
-from traversal.ingest.source import Source, tidy
+from traversal.ingest.source import Source
 from traversal.models.local import LocalEmbedder
+from traversal.text import words
+from traversal.text.words import normalize_text
 
 DATA = Path(os.environ.get("TRAVERSAL_DATA", "/nowhere")).resolve()
 pytestmark = pytest.mark.skipif(not (DATA / "folders").is_dir(), reason="TRAVERSAL_DATA is not set")
@@ -30,10 +31,10 @@ def test_every_link_to_a_page_resolves(memory, name):
 
 def test_links_by_alias_resolve(memory):
     memory.add(DATA / "folders/logseq-docs/documents")
-    store = memory._parts.store
+    store = memory._services.store
     sql = "SELECT l.passage, l.target, n.document FROM links l JOIN names n ON n.name = l.target AND n.kind = 'alias'"
     rows = store.database.rows(sql)
-    passages = store.catalog.passages(memory._parts.view(), {passage for passage, *_ in rows})
+    passages = store.catalog.passages(memory._services.view(), {passage for passage, *_ in rows})
     landed = {
         (id, words.fold(to.link.target)): to.document
         for id in passages
@@ -44,20 +45,24 @@ def test_links_by_alias_resolve(memory):
 
 def test_every_file_yields_text_that_is_at_the_line_or_page_it_claims():
     files = [path for folder in ("files", "folders") for path in sorted((DATA / folder).rglob("*")) if path.is_file()]
-    cuts = []
-    for path in (path for path in files if formats.is_readable(path.name) and path.name != "questions.jsonl"):
+    chunks = []
+    for path in (
+        path for path in files if formats.FileReaders().can_read(path.name) and path.name != "questions.jsonl"
+    ):
         found = [
-            (path, cut) for document in formats.read(Source(path.name, path.read_bytes())) for cut in document.cuts
+            (path, cut)
+            for document in formats.FileReaders().read(Source(path.name, path.read_bytes()))
+            for cut in document.chunks
         ]
         assert found or "folders" in path.parts, path
-        cuts += found
+        chunks += found
     dice = random.Random(0)
-    for path, cut in dice.sample([pair for pair in cuts if pair[1].line], 200):
+    for path, cut in dice.sample([pair for pair in chunks if pair[1].line], 200):
         lines = Source(path.name, path.read_bytes()).text().split("\n")[cut.line - 1 : cut.last_line]
         if path.suffix in (".html", ".htm"):
             assert words.words(cut.text)[0] in words.fold(lines[0]), (path, cut.line)
         else:
             assert cut.text in "\n".join(lines) and cut.text.split("\n")[0] in lines[0], (path, cut.line)
-    for path, cut in dice.sample([pair for pair in cuts if pair[1].page], 20):
+    for path, cut in dice.sample([pair for pair in chunks if pair[1].page], 20):
         page = pypdf.PdfReader(path).pages[cut.page - 1].extract_text()
-        assert words.key(cut.text) in words.key(tidy(page)), (path, cut.page)
+        assert words.key(cut.text) in words.key(normalize_text(page)), (path, cut.page)

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+OBJECT_PREFIX = "object/"
+"""Opens the name of a model that was passed in as a Python object, and so cannot be loaded by that name."""
+
 NameKind = Literal["path", "title", "alias"]
 """`path` names only serve written links; titles and aliases are also looked for in prose."""
 
@@ -37,7 +40,7 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Cut(Frame):
+class Chunk(Frame):
     """A passage as it leaves its file, before the store has numbered it."""
 
     text: str
@@ -59,10 +62,12 @@ class Cut(Frame):
 class Document:
     id: str
     title: str
-    cuts: list[Cut]
+    chunks: list[Chunk]
     names: list[tuple[NameKind, str]] = field(default_factory=list)
     kind: str = "source"
     """Or `episode`, `table` or `tool`."""
+    metadata: dict[str, object] = field(default_factory=dict)
+    """A record's other fields. They come back with its hits, and are not searched."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,8 @@ class Passage(Frame):
     path: str | None
     kind: str
     family: int
+    metadata: str
+    """Its document's, as JSON."""
 
     @property
     def searchable(self) -> str:

@@ -1,7 +1,8 @@
 """What the calls of `Memory` return. `--json` prints the same fields."""
 
 import datetime
-from typing import Literal
+import json
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -24,11 +25,14 @@ class _Place(BaseModel):
     """When it was written or said."""
     frame: str | None
     speaker: str | None
+    metadata: dict[str, Any] = {}
+    """A record's other fields."""
 
 
 def _place(passage: Passage, offset: int) -> dict[str, object]:
     fields = {name: getattr(passage, name) for name in ("module", "document", "path", "title", "heading", "page")}
     fields |= {"date": passage.written, "frame": passage.frame, "speaker": passage.speaker or None}
+    fields["metadata"] = json.loads(passage.metadata)
     return fields | {"line": passage.line_of(offset), "passage": f"p{passage.id}"}
 
 

@@ -4,12 +4,12 @@ import asyncio
 import contextvars
 from collections.abc import Callable, Coroutine
 
-from traversal import words
-from traversal.agent.actions import Action, Delegate, Denied
+from traversal.actions import Action, Delegate, Denied
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Child, Outcome
 from traversal.budget.ledger import Refused, mend
 from traversal.budget.limits import Amount
+from traversal.text import words
 
 Live = Callable[[Agent], Coroutine[None, None, Outcome]]
 """Runs an agent to its end."""
@@ -63,7 +63,7 @@ def _grant(run: Run, agent: Agent, children: list[Agent], shares: list[float | N
     for need, grant in zip(needs, grants, strict=True):
         if limit := need.exceeds(grant) or run.ledger.lacks(agent.id, grant):
             raise Denied(f"too few {limit} are left for {len(children)} sub-agents; search or answer")
-    with run.record.together():
+    with run.record.atomic():
         for child, grant in zip(children, grants, strict=True):
             run.ledger.grant(agent.id, child.id, grant)
 

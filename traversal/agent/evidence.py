@@ -1,10 +1,10 @@
 """Turns a navigator's quote into evidence, or says why it is none."""
 
-from traversal import words
+from traversal.actions import Denied
 from traversal.agent import outcomes, quotes
-from traversal.agent.actions import Denied
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence
+from traversal.text import words
 
 
 def checked(run: Run, agent: Agent, quote: str, first: int | None = None) -> Evidence:

@@ -10,7 +10,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from traversal.agent.engine import Turn
+from traversal.agent.executor import Turn
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
 from traversal.errors import brief
@@ -64,6 +64,7 @@ class Loop:
         return outcome
 
     def state(self, agent: Agent) -> State:
+        self.run.record.flush()
         self._awake[saved := agent.model_dump_json()] = agent
         return {"agent": saved, "done": agent.outcome is not None}
 

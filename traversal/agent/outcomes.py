@@ -2,13 +2,13 @@
 
 import re
 
-from traversal import words
+from traversal.actions import Answer
 from traversal.agent import quotes
-from traversal.agent.actions import Answer
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence, Outcome
 from traversal.budget.limits import Limit
-from traversal.dates import spelled
+from traversal.text import words
+from traversal.text.dates import spelled
 
 _ABOUT_TALK = re.compile(r"\b(you|your|assistant|say|said|tell|told|suggest\w*|recommend\w*|advi\w+)\b", re.I)
 SILENT = "The documents do not tell."

@@ -5,13 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from traversal import words
-from traversal.dates import MONTHS
+from traversal.text import words
+from traversal.text.dates import MONTHS
+from traversal.text.numbers import NUMBER_WORDS
 
 _STYLES = str.maketrans(dict.fromkeys("'‘’‚‛′\"“”„‟″«»‹›", "'"))
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_SPELLED = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
-_SMALL = {word: str(n) for n, word in enumerate([*_SPELLED.split(), "sixteen", "seventeen", "eighteen", "nineteen"])}
 _NAME = re.compile(r"(?<![\w’'-])(?:--?[A-Za-z][\w-]+|[A-ZÀ-Þ][\w-]*|\w+_\w+)")
 _PLACEHOLDER = re.compile(r"(?:([A-Z])\1+-?)+")
 _SHORT = 12
@@ -52,7 +51,7 @@ def _splits(text: str, at: int) -> bool:
 
 def _numbers(text: str) -> set[str]:
     digits = {number.replace(",", "").lstrip("0") or "0" for number in _NUMBER.findall(text)}
-    return digits | {_SMALL[word] for word in words.words(text) if word in _SMALL and word != "one"}
+    return digits | {str(NUMBER_WORDS[word]) for word in words.words(text) if word in NUMBER_WORDS and word != "one"}
 
 
 def _derived(numbers: set[str]) -> Iterator[str]:
@@ -79,7 +78,7 @@ def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bo
     if stray := _numbers(answer) - numbers - set(_derived(numbers) if inferred else ()):
         return f"the number {min(stray)}"
     found |= {words.stem(month) for month in MONTHS if month[:3] in found}
-    named = found | asked | _SMALL.keys()
+    named = found | asked | NUMBER_WORDS.keys()
     named |= set(words.terms(around)) if len(answer.split()) > _SHORT else set()
     for name in _NAME.finditer(answer):
         # A capital that only opens a sentence marks no name, unless it is nearly all of the answer.
@@ -90,7 +89,7 @@ def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bo
             return f"the name {name[0]!r}"
     if inferred:
         return None
-    said = {term for term in words.terms(answer) if not term.isdigit() and term not in _SMALL}
+    said = {term for term in words.terms(answer) if not term.isdigit() and term not in NUMBER_WORDS}
     new = said - asked or said
     if len(new - found) > len(new) / 2:
         return "most of its words"

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from traversal.agent.actions import Action
+from traversal.actions import Action
 from traversal.agent.roles import Role
 from traversal.agent.state import Agent
 from traversal.budget.ledger import Ledger
 from traversal.budget.limits import Amount
-from traversal.search.corpus import Corpus
-from traversal.store.journal import RunRecord
+from traversal.retrieval.corpus import Corpus
+from traversal.store.run_record import RunRecord
 from traversal.trace.events import Event, Spend
 
 

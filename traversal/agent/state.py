@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from traversal.agent.actions import Action
-from traversal.agent.queue import Queue
+from traversal.actions import Action
 from traversal.budget.limits import Limit
 from traversal.documents import Passage
-from traversal.search.leads import Lead, Leads
+from traversal.retrieval.candidates import Lead, Leads
+from traversal.retrieval.queue import Queue
 from traversal.trace.events import Status
 
 

@@ -21,9 +21,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             print(shtab.complete(arguments.parser(), args.shell))
         else:
             _collect_seldom()
-            from traversal.cli import running
+            from traversal.cli import dispatch
 
-            running.run(args)
+            dispatch.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         # As with `| head`. Python would complain again when it flushes at exit.

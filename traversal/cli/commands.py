@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from traversal.budget.limits import Budget
 from traversal.cli import display, questions, reports
 from traversal.cli.arguments import LIMITS
+from traversal.consolidation.policy import Policy
 from traversal.ingest.folders import absolute
 from traversal.memory import Memory
-from traversal.memory.options import AskOptions
 from traversal.results import Done
-from traversal.upkeep.policy import Policy
+from traversal.runner.options import AskOptions
 
 
 def _budget(args: Namespace) -> Budget:
@@ -29,7 +29,7 @@ def options(args: Namespace) -> Any:
 
 
 def _evaluate(memory: Memory, args: Namespace) -> BaseModel:
-    from traversal.evaluation.running import evaluate
+    from traversal.evaluation.harness import evaluate
     from traversal.evaluation.sets import read_set
 
     found = read_set(absolute(args.path), args.documents and absolute(args.documents))

@@ -7,19 +7,11 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from traversal import words
 from traversal.cli import steps
 from traversal.cli.text import count, place, plain, spend
 from traversal.cli.tree import COLOURS, reorderings, tree
-from traversal.results import (
-    Answer,
-    Batch,
-    Fate,
-    Hit,
-    Retrieval,
-    RunSummary,
-    Trace,
-)
+from traversal.results import Answer, Batch, Fate, Hit, Retrieval, RunSummary, Trace
+from traversal.text import words
 from traversal.trace.events import Event
 
 

@@ -5,10 +5,10 @@ import shlex
 from rich.console import Console
 from rich.table import Column, Table
 
-from traversal import words
 from traversal.cli.text import count, plain
 from traversal.evaluation.report import COSTS, Evaluation, Figure
 from traversal.results import Interference
+from traversal.text import words
 
 _LABELS = {
     "recall_flat": "  --flat",

@@ -9,8 +9,8 @@ from rich.spinner import Spinner
 
 from traversal.cli.text import plain
 from traversal.cli.tree import lines, tree
-from traversal.memory.parts import Watcher
 from traversal.results import Retrieval
+from traversal.runner.services import Watcher
 from traversal.trace.events import Event
 
 

@@ -6,21 +6,12 @@ from pydantic import BaseModel
 from rich.console import Console
 from rich.text import Text
 
-from traversal import words
 from traversal.cli import figures
 from traversal.cli.text import count, place, plain, short_path, spend
+from traversal.consolidation.policy import Policy
 from traversal.ingest.report import Problem, Report
-from traversal.results import (
-    Context,
-    Done,
-    ModuleStatus,
-    Remembered,
-    Scratchpad,
-    Shown,
-    Slept,
-    StoreStatus,
-)
-from traversal.upkeep.policy import Policy
+from traversal.results import Context, Done, ModuleStatus, Remembered, Scratchpad, Shown, Slept, StoreStatus
+from traversal.text import words
 
 _LISTED = 5
 

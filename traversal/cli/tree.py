@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 from rich.tree import Tree
 
-from traversal import words
 from traversal.cli.text import count, plain, spend
+from traversal.text import words
 from traversal.trace import events
 
 COLOURS = {"answered": "green", "unsure": "yellow", "not_found": "red", "failed": "red"}

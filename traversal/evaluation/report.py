@@ -6,9 +6,10 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
+from traversal.evaluation.intervals import interval
 from traversal.evaluation.sets import Question
-from traversal.measures import scores
 from traversal.results import Answer, Retrieval
+from traversal.text import overlap
 
 RIGHT = 0.5
 """An answer with this F1 counts as right."""
@@ -34,7 +35,7 @@ class Trial:
 
     @property
     def is_right(self) -> bool:
-        return (self.score(scores.f1) or 0) >= RIGHT if self.question.answers else bool(self.has("not_found"))
+        return (self.score(overlap.f1) or 0) >= RIGHT if self.question.answers else bool(self.has("not_found"))
 
     @property
     def cost(self) -> Retrieval:
@@ -46,8 +47,8 @@ _MEASURES: dict[str, Callable[[Trial], float | None]] = {
     "recall_flat": lambda t: t.question.recall(t.flat.hits),
     "recall_vectors": lambda t: t.question.recall(t.vectors.hits),
     "all_evidence": lambda t: None if t.recall is None else t.recall == 1,
-    "em": lambda t: t.score(scores.exact_match),
-    "f1": lambda t: t.score(scores.f1),
+    "em": lambda t: t.score(overlap.exact_match),
+    "f1": lambda t: t.score(overlap.f1),
     "answered": lambda t: t.has("answered"),
     "answered_right": lambda t: t.is_right if t.has("answered") else None,
     "abstained_rightly": lambda t: None if t.question.answers else t.has("not_found"),
@@ -94,7 +95,7 @@ def _figures(trials: Sequence[Trial]) -> dict[str, Figure]:
     figures = {}
     for name, measure in _MEASURES.items():
         if values := [float(value) for trial in trials if (value := measure(trial)) is not None]:
-            low, high = scores.interval(values)
+            low, high = interval(values)
             figures[name] = Figure(mean=fmean(values), low=low, high=high, count=len(values))
     return figures
 

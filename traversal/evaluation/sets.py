@@ -7,9 +7,9 @@ from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from traversal import words
 from traversal.errors import UsageError
 from traversal.ingest.source import Source, Unreadable
+from traversal.text import words
 
 TOP = 5
 _MAX_WORDS = 800

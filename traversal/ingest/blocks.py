@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from traversal import words
-from traversal.documents import Cut, Link
+from traversal.documents import Chunk, Link
+from traversal.text import words
 
 PASSAGE_WORDS = 150
 _WHOLE_BLOCK = 180
@@ -103,12 +103,12 @@ def cut(
     numbered: bool = True,
     hidden: Sequence[tuple[int, int]] = (),
     shown: str | None = None,
-) -> list[Cut]:
+) -> list[Chunk]:
     """`shown` is the text with its comments blanked; no passage reaches across a `hidden` range."""
     shown = shown or text
     pieces = (piece for block in _around(blocks, hidden) for piece in _pieces(shown, block))
     breaks = [match.start() for match in re.finditer("\n", text)] if numbered else []
-    cuts = []
+    chunks = []
     for group in _groups(pieces, [start for start, _ in hidden]):
         first, last = group[0][0], group[-1][0]
         headings = last.headings[1:] if last.headings[:1] == (title,) else last.headings
@@ -116,8 +116,8 @@ def cut(
         links = [link for block, plain in group for link in (*block.links, *plain.links)]
         anchors = [name for block, plain in group for name in (*block.anchors, *plain.anchors)]
         if body or last.level:
-            cuts.append(
-                Cut(
+            chunks.append(
+                Chunk(
                     text[first.start : last.end],
                     body,
                     " > ".join(headings),
@@ -129,7 +129,7 @@ def cut(
                     tuple(dict.fromkeys(filter(None, anchors))),
                 )
             )
-    return cuts
+    return chunks
 
 
 def _around(blocks: Iterable[Block], hidden: Sequence[tuple[int, int]]) -> Iterator[Block]:

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
 
-from traversal import words
-from traversal.dates import moment, parse_date, spelled
-from traversal.documents import Cut, Document
-from traversal.ingest import relative
+from traversal.documents import Chunk, Document
 from traversal.ingest.blocks import Headings, cut
 from traversal.ingest.formats.text import paragraphs
-from traversal.ingest.source import tidy
+from traversal.text import relative_dates, words
+from traversal.text.dates import moment, parse_date, spelled
+from traversal.text.words import normalize_text
 
 OPENS, CLOSES = "<recalled-memory>", "</recalled-memory>"
 """Around what `context` returns, so that it can be told from new text when it comes back."""
@@ -32,27 +31,29 @@ class Turn:
 
 
 def without_recalled(text: str) -> str:
-    return _RECALLED.sub("", tidy(text)).strip()
+    return _RECALLED.sub("", normalize_text(text)).strip()
 
 
-def dated(piece: Cut, day: date | None, at: datetime | None) -> Cut:
+def dated(piece: Chunk, day: date | None, at: datetime | None) -> Chunk:
     """A passage as part of the chain. What its relative dates mean becomes searchable."""
-    meanings = dict.fromkeys(f"{said}: {meant}" for said, meant in relative.resolved(piece.body, day)) if day else {}
+    meanings = (
+        dict.fromkeys(f"{said}: {meant}" for said, meant in relative_dates.resolved(piece.body, day)) if day else {}
+    )
     context = "; ".join(filter(None, (piece.context, *meanings)))
     return replace(piece, context=context, written=day, moment=at.isoformat(timespec="seconds") if at else "")
 
 
 def episode(id: str, turns: list[Turn], zone: tzinfo | None) -> Document:
-    cuts, asked = [], ""
+    chunks, asked = [], ""
     days = [turn.at.astimezone(zone).date() if turn.at else None for turn in turns]
     for turn, day in zip(turns, days, strict=True):
         for piece in cut(turn.text, paragraphs(turn.text, Headings()), "", numbered=False):
             place = {"heading": turn.speaker, "speaker": turn.speaker, "context": asked}
-            cuts.append(dated(replace(piece, line=turn.line, last_line=turn.line, **place), day, turn.at))  # type: ignore[arg-type]
+            chunks.append(dated(replace(piece, line=turn.line, last_line=turn.line, **place), day, turn.at))  # type: ignore[arg-type]
         # A reply often makes sense only with the question before it.
         questions = [turn.text[a:b] for a, b in words.sentences(turn.text) if turn.text[a:b].endswith("?")]
         asked = f"asked: {words.shorten(' '.join(questions[-2:]), 140)}" if questions else ""
-    return Document(id, spelled(days[0]) if days[0] else "", cuts, [("path", id)], "episode")
+    return Document(id, spelled(days[0]) if days[0] else "", chunks, [("path", id)], "episode")
 
 
 def grouped(turns: Iterable[Turn], zone: tzinfo | None) -> Iterator[list[Turn]]:
@@ -79,8 +80,8 @@ def grouped(turns: Iterable[Turn], zone: tzinfo | None) -> Iterator[list[Turn]]:
 def journal(document: Document, stem: str, zone: tzinfo | None) -> None:
     """Makes episodes of a page that is named for a day, and of sections whose heading is one."""
     page_day = parse_date(stem, whole=True) or (parse_date(document.title, whole=True) if stem else None)
-    for number, piece in enumerate(document.cuts):
+    for number, piece in enumerate(document.chunks):
         days = (parse_date(heading, whole=True) for heading in reversed(piece.heading.split(" > ")))
         if day := next(filter(None, days), page_day):
-            document.cuts[number] = dated(piece, day, moment(day, zone))
+            document.chunks[number] = dated(piece, day, moment(day, zone))
             document.kind = "episode"

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from traversal import frames
-from traversal.dates import parse_date
-from traversal.documents import Cut, Document
+from traversal.documents import Chunk, Document
+from traversal.text import frames
+from traversal.text.dates import parse_date
 
 _MARKER = re.compile(r"<!--\s*((?:frame|chapter|valid_from|valid_to|common)\s*:.*?)-->", re.S)
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
 
 
 def _parsed(fields: Mapping[str, object]) -> tuple[dict[str, Any], list[str]]:
-    """By their names in `Cut`, and what is wrong with the rest."""
+    """By their names in `Chunk`, and what is wrong with the rest."""
     found: dict[str, Any] = {}
     wrong = []
     for name, value in fields.items():
@@ -26,7 +26,7 @@ def _parsed(fields: Mapping[str, object]) -> tuple[dict[str, Any], list[str]]:
             if not meant:
                 wrong.append(f"{name} {text[:40]!r} is not {example} and was left out")
         elif name == "frame":
-            found[name] = frames.tidy(text)
+            found[name] = frames.normalize_frame(text)
         elif name == "chapter":
             found[name] = frames.chapter(f"chapter {text}")
         elif name == "common" and text.lower() in _YES + _NO:
@@ -39,7 +39,7 @@ def _parsed(fields: Mapping[str, object]) -> tuple[dict[str, Any], list[str]]:
 def apply(document: Document, fields: Mapping[str, object]) -> list[str]:
     """Sets what the fields give on every passage, and returns what is wrong with them."""
     found, wrong = _parsed(fields)
-    document.cuts = [replace(piece, **found) for piece in document.cuts]
+    document.chunks = [replace(piece, **found) for piece in document.chunks]
     return wrong
 
 
@@ -57,25 +57,25 @@ def apply_markers(
         problems += [(line, cause) for cause in wrong]
         if found.keys() & {"valid_from", "valid_to"}:
             found = {"valid_from": None, "valid_to": None} | found
-        after = [number for number, piece in enumerate(document.cuts) if (piece.last_line or 0) >= line]
-        section = document.cuts[after[0]].heading if after else ""
+        after = [number for number, piece in enumerate(document.chunks) if (piece.last_line or 0) >= line]
+        section = document.chunks[after[0]].heading if after else ""
         # The first heading is the title, and so in no passage's trail. Its section ends at the next top heading.
         tops = [top for top in top_lines if top > line] if not section and top_lines and top_lines[0] < line else []
         for number in after:
-            piece = document.cuts[number]
+            piece = document.chunks[number]
             if (section and not f"{piece.heading} > ".startswith(f"{section} > ")) or (
                 tops and (piece.line or 0) >= tops[0]
             ):
                 break
-            document.cuts[number] = replace(piece, **found)
+            document.chunks[number] = replace(piece, **found)
     return problems
 
 
 def fill(document: Document, stem: str, frame: str | None) -> None:
     """What no field gave: the folder's frame, and the chapter that a heading or the file's name says."""
 
-    def chapter(piece: Cut) -> float | None:
+    def chapter(piece: Chunk) -> float | None:
         numbers = (piece.chapter, *map(frames.chapter, (piece.heading, document.title, stem)))
         return next((number for number in numbers if number is not None), None)
 
-    document.cuts = [replace(piece, frame=piece.frame or frame, chapter=chapter(piece)) for piece in document.cuts]
+    document.chunks = [replace(piece, frame=piece.frame or frame, chapter=chapter(piece)) for piece in document.chunks]

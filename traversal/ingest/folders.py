@@ -8,15 +8,15 @@ from pathlib import Path
 
 from filelock import Timeout
 
-from traversal import frames
 from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
 from traversal.ingest import formats, scan
 from traversal.ingest.report import Report
 from traversal.ingest.sync import Progress, Sync, printable
-from traversal.models.embedders import Embedder
+from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.sources import Root
+from traversal.text import frames
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
@@ -42,7 +42,9 @@ class Folders:
         progress: Progress,
         zone: tzinfo | None,
         own_module: Callable[[], str],
+        readers: formats.FileReaders,
     ) -> None:
+        self._readers = readers
         self._zone, self._own_module = zone, own_module
         self._store, self._sources = store, store.sources
         self._embedder, self._progress = embedder, progress
@@ -59,20 +61,20 @@ class Folders:
         for path in paths:
             if not path.exists():
                 raise UsageError(f"{path} does not exist; check the path.")
-            if not path.is_dir() and not formats.is_readable(path.name):
+            if not path.is_dir() and not self._readers.can_read(path.name):
                 raise UsageError(f"There is no reader for {path.name}; see the formats in docs/folders.md.")
         if module is not None:
             check_name(module)
         if wrong := [pattern for pattern in exclude or () if not scan.is_pattern(pattern)]:
             raise UsageError(f"{wrong[0]!r} is not a valid pattern; write it as in a .gitignore file.")
-        with self._store.writer.together():
+        with self._store.writer.transaction():
             roots = {root.id: root for path in paths for root in self._enrol(path, module, exclude)}
             for path in paths if local_only is not None else ():
                 self._set_local_only(path, bool(local_only), list(roots.values()))
             for path in paths if frame is not None else ():
                 if not (own := [root for root in roots.values() if root.path == path]):
                     raise UsageError(f"{path} is part of an added folder; give it a --module too, or a `frame` field.")
-                self._sources.set_frame(own[0], frames.tidy(frame or ""))
+                self._sources.set_frame(own[0], frames.normalize_frame(frame or ""))
         return [root for root in self._sources.roots() if root.id in roots]
 
     def _set_local_only(self, path: Path, local_only: bool, roots: list[Root]) -> None:
@@ -134,10 +136,10 @@ class Folders:
             try:
                 with self._sources.lock(root).acquire(timeout=-1 if wait else 2):
                     if root.id in {known.id for known in self._sources.roots()}:
-                        Sync(self._store, embedder, root, report, self._progress, self._zone).run()
+                        Sync(self._store, embedder, self._readers, root, report, self._progress, self._zone).run()
             except Timeout:
                 report.warnings.append(f"Another process is still reading {root.path}; some of it may be missed.")
-        self._tidy(report, touched)
+        self._purge_and_refresh(report, touched)
         return report
 
     def refuse_local_only(self, modules: Sequence[int], embedder: str) -> None:
@@ -147,10 +149,10 @@ class Folders:
                     f"The module {module.name!r} is local-only, and {embedder} is hosted; use a local embedder."
                 )
 
-    def tidy(self) -> None:
-        self._tidy(Report(), {module.family for module in self._sources.modules()})
+    def purge_and_refresh(self) -> None:
+        self._purge_and_refresh(Report(), {module.family for module in self._sources.modules()})
 
-    def _tidy(self, report: Report, touched: set[int]) -> None:
+    def _purge_and_refresh(self, report: Report, touched: set[int]) -> None:
         modules = [module for module in self._sources.modules() if module.family in touched]
         report.modules = [module.name for module in modules]
         if not self._store.writer.purge():
@@ -181,7 +183,7 @@ class Folders:
             for name, file in self._sources.files(root).items()
             if Path(name).is_relative_to(path)
         ]
-        with writer.together():
+        with writer.transaction():
             if (whole or files) and (path.exists() or not self._store.catalog.find(target)):
                 report.removed = sum(map(writer.drop_root, whole)) + writer.drop_files([f.id for *_, f in files])
                 for root in roots:
@@ -190,19 +192,19 @@ class Folders:
             else:
                 report.removed = self._remove_document(target)
             writer.outdate_index()
-        self._tidy(report, {module.family for module in self._sources.modules()})
+        self._purge_and_refresh(report, {module.family for module in self._sources.modules()})
         return self.count(report)
 
     def _remove_document(self, id: str) -> int:
         catalog, view = self._store.catalog, View(tuple(self._sources.modules()), any_frame=True)
-        found = [document for document in catalog.find(id) if catalog.parts(view, document[0], 0, 0)]
+        found = [document for document in catalog.find(id) if catalog.passages_in_document(view, document[0], 0, 0)]
         if not found and re.fullmatch(r"p[0-9]{1,18}", id):
             for passage in catalog.passages(view, [int(id[1:])]).values():
                 found = [document for document in catalog.find(passage.document) if document[0] == passage.document_id]
         if not found:
             raise UsageError(f"The store has no path or document {id!r}; `traversal status` lists its folders.")
         if len(found) > 1:
-            firsts = ", ".join(f"p{catalog.parts(view, document[0], 0, 0)[0]}" for document in found[:5])
+            firsts = ", ".join(f"p{catalog.passages_in_document(view, document[0], 0, 0)[0]}" for document in found[:5])
             raise UsageError(f"{len(found)} documents have the id {id!r}; name one by a passage of it: {firsts}.")
         [(document, id, path, root)] = found
         if path and root:
@@ -212,13 +214,6 @@ class Folders:
     def stale(self, passages: Iterable[Passage]) -> set[str]:
         """The paths among these passages' files that have changed since they were read."""
         files = {row[1:] for row in self._sources.files_of([passage.document_id for passage in passages])}
-        changed = {(path, root) for path, stamp, hash, root in files if _differs(Path(path), stamp, hash)}
+        changed = {(path, root) for path, stamp, hash, root in files if scan.has_changed(Path(path), stamp, hash)}
         missing = {root.id for root in self._sources.roots() if scan.is_missing(root)} if changed else set()
         return {path for path, root in changed if root not in missing}
-
-
-def _differs(path: Path, stamp: str, hash: str) -> bool:
-    try:
-        return scan.stamp(path.stat()) != stamp and scan.content_hash(path.read_bytes()) != hash
-    except OSError:
-        return True

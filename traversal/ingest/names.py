@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from traversal.documents import Cut, Document, Link, NameKind
+from traversal.documents import Chunk, Document, Link, NameKind
 from traversal.ingest.blocks import anchor
 from traversal.ingest.source import Source
 
@@ -21,14 +21,14 @@ def decoded(stem: str) -> str:
     return unquote(stem.replace("___", "/"))
 
 
-def page(source: Source, title: str, cuts: list[Cut], aliases: Iterable[str] = ()) -> Document:
+def page(source: Source, title: str, chunks: list[Chunk], aliases: Iterable[str] = ()) -> Document:
     parts = _PAGE.sub("", source.name).split("/")
     paths = ["/" + "/".join(parts), *("/".join(parts[n:]) for n in range(len(parts)))]
     if parts[-1].lower() in ("index", "readme") and len(parts) > 1:
         paths += ["/" + "/".join(parts[:-1])]
     names: list[tuple[NameKind, str]] = [("path", path) for path in paths]
     names += [("title", title), ("title", decoded(source.stem)), *(("alias", alias) for alias in aliases)]
-    return Document(source.name, title, cuts, names)
+    return Document(source.name, title, chunks, names)
 
 
 def address_link(origin: str, address: str, label: str) -> Link | None:

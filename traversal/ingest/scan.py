@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,6 +34,14 @@ def content_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def has_changed(path: Path, known_stamp: str, known_hash: str) -> bool:
+    """Whether a file's content differs from what was read, or can no longer be read."""
+    try:
+        return stamp(path.stat()) != known_stamp and content_hash(path.read_bytes()) != known_hash
+    except OSError:
+        return True
+
+
 def is_missing(root: Root) -> bool:
     """An unplugged drive leaves no folder, or an empty one on another device. A deleted file is not missing."""
     try:
@@ -60,12 +68,12 @@ class Listing:
     """Folders that could not be listed. What the store holds of them is kept."""
 
 
-def scan(root: Root, elsewhere: Collection[str], removed: Collection[str]) -> Listing:
+def scan(root: Root, elsewhere: Collection[str], removed: Collection[str], can_read: Callable[[str], bool]) -> Listing:
     """`elsewhere` are the paths that another root, or the store itself, owns."""
     listing = Listing()
     if not root.path.is_dir():
         if root.path.exists():
-            _take(listing, str(root.path), root.path.stat())
+            _take(listing, str(root.path), root.path.stat(), can_read)
         return listing
     base = len(os.path.join(root.path, ""))  # noqa: PTH118 (adds a separator unless there is one)
     excludes = [(base, GitIgnoreSpec.from_lines(root.excludes))] if root.excludes else []
@@ -88,7 +96,7 @@ def scan(root: Root, elsewhere: Collection[str], removed: Collection[str]) -> Li
             elif entry.is_dir():
                 folders.append((entry.path, rules))
             elif os.path.lexists(entry.path):
-                _take(listing, entry.path, entry.stat())
+                _take(listing, entry.path, entry.stat(), can_read)
     return listing
 
 
@@ -130,10 +138,10 @@ def _left_out(entry: os.DirEntry[str], rules: Rules, root: Root, removed: Collec
     return None
 
 
-def _take(listing: Listing, path: str, status: os.stat_result) -> None:
+def _take(listing: Listing, path: str, status: os.stat_result, can_read: Callable[[str], bool]) -> None:
     if not stat.S_ISREG(status.st_mode):
         listing.skipped.append((path, "not a regular file"))
-    elif not formats.is_readable(path):
+    elif not can_read(path):
         listing.skipped.append((path, f"no reader for {formats.extension(path)} files"))
     elif status.st_size > MAX_FILE:
         listing.skipped.append((path, f"larger than the limit of {MAX_FILE // 10**6} MB"))

@@ -3,11 +3,12 @@
 import codecs
 import io
 import posixpath
-import unicodedata
 import zipfile
 from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
+
+from traversal.text.words import normalize_text
 
 MAX_FILE = 200_000_000
 MAX_UNPACKED = 500_000_000
@@ -30,6 +31,10 @@ class Unreadable(Exception):
         self.line = line
 
 
+class ReaderFailed(Unreadable):
+    """An application's own reader failed. That may pass or be mended, so the next sync tries the file again."""
+
+
 @dataclass
 class Source:
     name: str
@@ -40,13 +45,15 @@ class Source:
     path: Path | None = None
     zone: tzinfo | None = None
     """In which times without an offset are read. None is this machine's."""
+    try_again: bool = False
+    """Reading failed for a reason other than the file's content."""
 
     @property
     def stem(self) -> str:
         return posixpath.splitext(posixpath.basename(self.name))[0]
 
     def text(self, declared: str | None = None) -> str:
-        return tidy(self._decode(declared))
+        return normalize_text(self._decode(declared))
 
     def _decode(self, declared: str | None) -> str:
         data = self.data
@@ -88,10 +95,3 @@ def _utf16(data: bytes) -> str | None:
     if max(even, odd) > min(len(data), 2000) // 5 and min(even, odd) <= max(even, odd) // 20:
         return "utf-16-le" if odd > even else "utf-16-be"
     return None
-
-
-def tidy(text: str) -> str:
-    """One kind of line end, composed accents, and nothing that SQLite or UTF-8 cannot hold."""
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    text = text.replace("\0", "").replace("\ufeff", "").rstrip("\x1a")
-    return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode())

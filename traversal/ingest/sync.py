@@ -4,7 +4,7 @@ import hashlib
 import os
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
 
@@ -12,10 +12,10 @@ from traversal.documents import Document
 from traversal.ingest import episodes, fields, formats, scan
 from traversal.ingest.report import Problem, Report
 from traversal.ingest.source import Source
-from traversal.models.embedders import Embedder
+from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.sources import File, Root
-from traversal.store.writer import searchable_cut
+from traversal.store.writer import searchable_chunk
 
 Progress = Callable[[str, float], None]
 """Takes the name of the work and the fraction of it that is done."""
@@ -35,9 +35,16 @@ class _Open:
 
 class Sync:
     def __init__(
-        self, store: Store, embedder: Embedder, root: Root, report: Report, progress: Progress, zone: tzinfo | None
+        self,
+        store: Store,
+        embedder: Embedder,
+        readers: formats.FileReaders,
+        root: Root,
+        report: Report,
+        progress: Progress,
+        zone: tzinfo | None,
     ) -> None:
-        self._zone = zone
+        self._zone, self._readers = zone, readers
         self._store, self._embedder, self._root = store, embedder, root
         self._report, self._progress = report, progress
         self._texts: list[str] = []
@@ -51,13 +58,21 @@ class Sync:
         known = store.sources.files(root)
         self._removals = store.sources.removals(root)
         elsewhere = {str(other.path) for other in store.sources.all_roots()} | {str(store.folder)}
-        listing = scan.scan(root, elsewhere, {path for path, record in self._removals if not record})
+        removed = {path for path, record in self._removals if not record}
+        # Opening the store without an application's reader, as the CLI does, must not lose what that reader read.
+        kept = {path for path, file in known.items() if file.reader and not self._readers.custom_name(path)}
+        listing = scan.scan(root, elsewhere, removed, lambda path: path in kept or self._readers.can_read(path))
         self._report.skipped += [Problem(path=printable(path), cause=cause) for path, cause in listing.skipped]
         if not known and listing.skipped:
             self._report.met(
                 Problem(path=str(root.path), cause=f"{len(listing.skipped)} skipped; `traversal sync` says why")
             )
-        changed = {p: s for p, s in listing.files.items() if p not in known or known[p].stamp != scan.stamp(s)}
+        self._warn_of_changes({path: known[path] for path in kept if path in listing.files})
+        changed = {
+            path: status
+            for path, status in listing.files.items()
+            if path not in kept and not self._is_current(path, status, known.get(path))
+        }
         self._report.unchanged += len(listing.files) - len(changed)
         gone = {p: f for p, f in known.items() if p not in listing.files and not p.startswith(tuple(listing.closed))}
         for path, file in sorted(gone.items()):
@@ -73,6 +88,19 @@ class Sync:
             if file.problems:
                 listed = self._report.problems if store.sources.hashes(file.id) else self._report.skipped
                 listed += [Problem(path=path, line=line, cause=cause) for line, cause in file.problems]
+
+    def _is_current(self, path: str, status: os.stat_result, known: File | None) -> bool:
+        return known is not None and (known.stamp, known.reader) == (
+            scan.stamp(status),
+            self._readers.custom_name(path),
+        )
+
+    def _warn_of_changes(self, unreadable: dict[str, File]) -> None:
+        for path, file in sorted(unreadable.items()):
+            if file.hash and scan.has_changed(Path(path), file.stamp, file.hash):
+                self._report.warnings.append(
+                    f"{path} has changed, and only the reader {file.reader} reads it; sync with that in `formats`."
+                )
 
     def _name(self, path: str) -> str:
         base = self._root.path if self._root.is_folder else self._root.path.parent
@@ -92,23 +120,26 @@ class Sync:
         except OSError as error:
             source.problems.append((None, f"it cannot be opened ({error.strerror})"))
             stamp = hash = ""
-        if known and hash and hash == known.hash:
+        reader = self._readers.custom_name(path)
+        if known and hash and (hash, reader) == (known.hash, known.reader):
             self._report.unchanged += 1
             if stamp:
-                self._writes.append(lambda _: writer.close_file(known.id, stamp, hash, known.problems))
+                self._writes.append(lambda _: writer.close_file(replace(known, stamp=stamp)))
             return
         old = self._store.sources.hashes(known.id) if known else {}
         file, ids, passed = _Open(path), [], 0
-        for document in formats.read(source):
+        for document in self._readers.read(source):
             fields.fill(document, source.stem, self._root.frame)
             if document.kind == "source":
                 episodes.journal(document, source.stem if document.id == source.name else "", self._zone)
-            passed += sum(len(cut.text) for cut in document.cuts)
+            passed += sum(len(cut.text) for cut in document.chunks)
             self._reached = before + share * min(1, passed / len(source.data))
             if (path, document.id) not in self._removals:
                 ids.append(document.id)
                 self._document(file, document, old.get(document.id))
         self._report.read += bool(ids)
+        if source.try_again:
+            stamp = hash = ""
         problems = source.problems[:_MAX_PROBLEMS]
         if more := len(source.problems) - len(problems):
             problems.append((None, f"and {more} more problems"))
@@ -119,10 +150,10 @@ class Sync:
 
         def close(_: object) -> None:
             self._report.removed += writer.keep_only(self._id(file), ids)
-            writer.close_file(self._id(file), stamp, hash, problems)
+            writer.close_file(File(self._id(file), stamp, hash, problems, reader))
             if hash and self._gone.get(hash):
                 was, now = self._documents(*self._gone[hash].pop(0)), self._documents(path, self._id(file))
-                self._store.lessons.hand_over({id: now[name] for name, id in was.items() if name in now})
+                self._store.learned_links.hand_over({id: now[name] for name, id in was.items() if name in now})
 
         self._writes.append(close)
 
@@ -136,7 +167,7 @@ class Sync:
             return
         self._report.added += old_hash is None
         self._report.updated += old_hash is not None
-        self._texts += [searchable_cut(document, cut) for cut in document.cuts]
+        self._texts += [searchable_chunk(document, cut) for cut in document.chunks]
         put = self._store.writer.put
         self._writes.append(lambda vectors: put(self._root.module, self._id(file), document, hash, vectors))
         if len(self._texts) >= _BATCH:
@@ -152,7 +183,7 @@ class Sync:
             self._embedder.prepare()
             vectors.update(zip(texts, (row.tobytes() for row in self._embedder.embed(texts)), strict=True))
         if self._writes:
-            with self._store.writer.together():
+            with self._store.writer.transaction():
                 if self._texts:
                     self._store.writer.claim_embedder(self._embedder.name)
                 for write in self._writes:

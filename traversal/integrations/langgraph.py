@@ -52,8 +52,8 @@ class TraversalStore(base.BaseStore):
     """Namespaces only sort values. To keep users apart, give each a `Memory` opened on their own modules."""
 
     def __init__(self, memory: Memory, module: str | None = None) -> None:
-        self._parts, self._store = memory._parts, memory._parts.store
-        self._module = module or (self._parts.own_module() if self._parts.owner else "langgraph")
+        self._services, self._store = memory._services, memory._services.store
+        self._module = module or (self._services.own_module() if self._services.owner else "langgraph")
         self._store.sources.ensure_module(self._module)
 
     def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
@@ -90,18 +90,18 @@ class TraversalStore(base.BaseStore):
             raise UsageError(f"The value of {op.key!r} is not JSON ({error}); store plain data.") from error
         shown = op.value if op.index is None else [base.get_text_at_path(op.value, path) for path in op.index or ()]
         name = items.name(op.namespace, op.key)
-        document = Document(name, "", records.data_cuts(shown, None), [("path", name)])
-        with store.writer.together():
-            module, _ = adding.put(self._parts, self._module, [document])
-            store.items.put(module, op.namespace, op.key, value, self._parts.now())
+        document = Document(name, "", records.data_chunks(shown, None), [("path", name)])
+        with store.writer.transaction():
+            module, _ = adding.put(self._services, self._module, [document])
+            store.items.put(module, op.namespace, op.key, value, self._services.now())
         store.writer.purge()
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
         under = self._store.items.under(self._module, op.namespace_prefix)
         found, scores = [item for item in under if _matches(item.value, op.filter or {})], dict[int, float]()
         if op.query and found:
-            corpus = self._parts.corpus(self._parts.view())
-            ids = self._store.catalog.all_parts(corpus.view, (item.document for item in found), -1)
+            corpus = self._services.corpus(self._services.view())
+            ids = self._store.catalog.passages_in_documents(corpus.view, (item.document for item in found), -1)
             near = corpus.passages(corpus.closest(ids, corpus.embed(op.query), max(_RERANKED, op.offset + op.limit)))
             for passage, fit in zip(near, corpus.ranker.score([(op.query, p.searchable) for p in near]), strict=True):
                 scores[passage.document_id] = max(fit, scores.get(passage.document_id, fit))

@@ -13,9 +13,10 @@ from mcp.types import ToolAnnotations
 
 from traversal import results
 from traversal.errors import TraversalError
-from traversal.memory import Memory, running
-from traversal.memory.options import ModelOptions, Options, new_request
-from traversal.memory.setup import setup
+from traversal.memory import Memory
+from traversal.runner import dispatch
+from traversal.runner.options import ModelOptions, Options, new_request
+from traversal.runner.setup import setup
 
 _MOST_HITS, _MOST_TOKENS = 50, 100_000
 _LOCAL: ModelOptions = {"model": None, "sub_model": None}
@@ -32,19 +33,21 @@ def _explained() -> Iterator[None]:
 
 
 def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
-    parts, app = memory._parts, MCPServer("traversal", version=version("traversal-engine"), log_level=None)
+    services, app = memory._services, MCPServer("traversal", version=version("traversal-engine"), log_level=None)
     # The client is most likely a hosted model. Naming a module is the way to serve a local-only one.
-    parts.store.sources.hides_local_only = not parts.owner
-    usual = new_request(parts, "ask", "start", 1, options)
+    services.store.sources.hides_local_only = not services.owner
+    usual = new_request(services, "ask", "start", 1, options)
     # A wrong model or a missing key should stop the server from starting, not fail each call.
-    most = setup(parts, usual).budget.steps or 0
+    most = setup(services, usual).budget.steps or 0
 
     def scope(module: str | None, frame: str | None, as_of: str | None, steps: int | None = None) -> Options:
         budget = replace(usual.budget, steps=most if steps is None else min(steps, most))
         return cast(Options, {**options, "modules": module, "frame": frame, "as_of": as_of, "budget": budget})
 
     async def watched(kind: str, question: str, k: int, given: Any, ctx: Context) -> results.Retrieval:
-        async with contextlib.aclosing(running.stream(parts, new_request(parts, kind, question, k, given))) as stream:
+        async with contextlib.aclosing(
+            dispatch.stream(services, new_request(services, kind, question, k, given))
+        ) as stream:
             done = 0
             while not isinstance(event := await anext(stream), results.Retrieval):
                 about = getattr(event, "question", None) or getattr(event, "label", "")

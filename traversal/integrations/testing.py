@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from traversal.memory.options import ModelOptions
 from traversal.models.chat import Message
+from traversal.runner.options import ModelOptions
 
 Reply = str | Message | Sequence[Message]
 """Prose, one tool call or several."""

@@ -1,27 +1,26 @@
 """Bringing documents in: from paths, which stay in sync, or as records, which have no file."""
 
 import hashlib
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from traversal import frames
+from traversal.consolidation.questions import write_questions
 from traversal.documents import Document, View
 from traversal.errors import UsageError
 from traversal.ingest import fields
 from traversal.ingest.folders import check_name
-from traversal.ingest.formats.records import read_lines
+from traversal.ingest.formats.records import from_mappings
 from traversal.ingest.report import Report
-from traversal.ingest.source import Source
-from traversal.memory.options import ModelOptions
-from traversal.memory.parts import Parts
-from traversal.memory.setup import curator
-from traversal.store.writer import searchable_cut
-from traversal.upkeep.questions import write_questions
+from traversal.ingest.source import Source, Unreadable
+from traversal.runner.options import ModelOptions
+from traversal.runner.services import Services
+from traversal.runner.setup import curator
+from traversal.store.writer import searchable_chunk
+from traversal.text import frames
 
 
 def add(
-    parts: Parts,
+    services: Services,
     paths: list[Path],
     module: str | None,
     exclude: Sequence[str] | None,
@@ -31,32 +30,36 @@ def add(
 ) -> Report:
     if not paths:
         raise UsageError("No path was given; name a file or folder.")
-    if questions is not None and not curator(parts, questions):
+    if questions is not None and not curator(services, questions):
         raise UsageError("Question seeds need a chat model; give --model.")
-    embedder, folders = parts.embedder(), parts.folders
+    embedder, folders = services.embedder(), services.folders
     report = folders.count(folders.sync(folders.enrol(paths, module, exclude, local_only, frame)))
     # A new curator, since its clock starts after the sync.
-    if questions is not None and (writer := curator(parts, questions)):
-        view = View(tuple(module for module in parts.view().modules if module.name in report.modules), any_frame=True)
-        report.questions = write_questions(parts.store, view, embedder, writer, parts.progress)
+    if questions is not None and (writer := curator(services, questions)):
+        view = View(
+            tuple(module for module in services.view().modules if module.name in report.modules), any_frame=True
+        )
+        report.questions = write_questions(services.store, view, embedder, writer, services.progress)
         report.warnings += writer.warnings
         if writer.stopped_by:
             report.warnings.append(f"The limit on {writer.stopped_by} was reached; add again to write the rest.")
     return report
 
 
-def put(parts: Parts, module: str | None, documents: list[Document], replaces: int | None = None) -> tuple[int, str]:
+def put(
+    services: Services, module: str | None, documents: list[Document], replaces: int | None = None
+) -> tuple[int, str]:
     """All or none. A document with the same id is overwritten. Returns the module's id and name."""
-    name, embedder, writer = check_name(module or parts.own_module()), parts.embedder(), parts.store.writer
+    name, embedder, writer = check_name(module or services.own_module()), services.embedder(), services.store.writer
     if embedder.hosted:
-        parts.folders.refuse_local_only([m.id for m in parts.view().modules if m.name == name], embedder.name)
-    texts = [searchable_cut(document, cut) for document in documents for cut in document.cuts]
+        services.folders.refuse_local_only([m.id for m in services.view().modules if m.name == name], embedder.name)
+    texts = [searchable_chunk(document, cut) for document in documents for cut in document.chunks]
     vectors = writer.known_vectors(texts)
     if missing := [text for text in dict.fromkeys(texts) if text not in vectors]:
         embedder.prepare()
         vectors.update(zip(missing, (row.tobytes() for row in embedder.embed(missing)), strict=True))
-    with writer.together():
-        id = parts.store.sources.ensure_module(name)
+    with writer.transaction():
+        id = services.store.sources.ensure_module(name)
         writer.claim_embedder(embedder.name)
         for document in documents:
             writer.put(id, None, document, hashlib.sha256(repr(document).encode()).hexdigest(), vectors, replaces)
@@ -64,19 +67,34 @@ def put(parts: Parts, module: str | None, documents: list[Document], replaces: i
     return id, name
 
 
-def add_records(parts: Parts, records: Iterable[Mapping[str, object]], module: str | None) -> list[str]:
-    lines = []
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, Mapping) or not isinstance(record.get("text"), str):
-            raise UsageError(f"Record {number} has no text; give each a `text` string.")
-        content = hashlib.sha256(repr((record.get("title"), record["text"])).encode(errors="replace")).hexdigest()[:16]
-        lines.append(json.dumps({**record, "id": content if record.get("id") is None else record["id"]}, default=str))
-    source = Source("records", "\n".join(dict.fromkeys(lines)).encode())
-    documents = [document for document in read_lines(source) if document.cuts]
+def _with_ids(records: Iterable[Mapping[str, object]]) -> Iterator[Mapping[str, object]]:
+    """A record with no id is named by its title and text, so that adding it again changes nothing."""
+    earlier: dict[str, list[Mapping[str, object]]] = {}
+    for record in records:
+        if not isinstance(record, Mapping):
+            yield record
+            continue
+        content = repr((record.get("title"), record.get("text"))).encode(errors="replace")
+        has_id = record.get("id") is not None
+        id = str(record["id"]) if has_id else hashlib.sha256(content).hexdigest()[:16]
+        alike = earlier.setdefault(id, [])
+        if any(repr(record) == repr(other) for other in alike):
+            continue
+        alike.append(record)
+        # The same text may stand on several pages of one source.
+        yield record if has_id else {**record, "id": id if len(alike) == 1 else f"{id}-{len(alike)}"}
+
+
+def add_records(services: Services, records: Iterable[Mapping[str, object]], module: str | None) -> list[str]:
+    source = Source("records", b"")
+    try:
+        documents = [document for document in from_mappings(source, _with_ids(records)) if document.chunks]
+    except Unreadable as error:
+        raise UsageError(f"Record {error.line} has no text; give each a `text` string.") from None
     for line, cause in source.problems:
         raise UsageError(f"Record {line} is wrong, so none was added: {cause}.")
     for document in documents:
-        fields.fill(document, "", frames.tidy(parts.settings.frame or ""))
-    put(parts, module or (None if parts.owner else "records"), documents)
-    parts.folders.tidy()
+        fields.fill(document, "", frames.normalize_frame(services.settings.frame or ""))
+    put(services, module or (None if services.owner else "records"), documents)
+    services.folders.purge_and_refresh()
     return [document.id for document in documents]

@@ -5,19 +5,19 @@ import re
 from datetime import timedelta
 from typing import cast
 
-from traversal import words
-from traversal.agent.local.reading import best_sentence
+from traversal.agent.navigators.local.reading import best_sentence
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.ingest.episodes import CLOSES, OPENS, without_recalled
-from traversal.memory import running
-from traversal.memory.background import in_thread
-from traversal.memory.options import Options, new_request
-from traversal.memory.parts import Parts
-from traversal.memory.request import view
 from traversal.models.chat import estimate
 from traversal.results import Context, Hit
+from traversal.runner import dispatch
+from traversal.runner.background import in_thread
+from traversal.runner.options import Options, new_request
+from traversal.runner.request import view
+from traversal.runner.services import Services
 from traversal.store.derived import Derived
+from traversal.text import words
 
 _QUESTION = 600
 _RECENT = 15
@@ -38,13 +38,13 @@ def _said(passage: Passage, text: str) -> str:
 class _Sections:
     """Each section's lines, the one to keep first at the front."""
 
-    def __init__(self, parts: Parts, view: View) -> None:
-        self._parts, self._view, self._store = parts, view, parts.store
-        self._today = view.as_of or parts.today()
+    def __init__(self, services: Services, view: View) -> None:
+        self._services, self._view, self._store = services, view, services.store
+        self._today = view.as_of or services.today()
 
     def _fresh(self, ids: list[int]) -> list[Passage]:
         passages = self._store.catalog.passages(self._view, ids).values()
-        stale = self._parts.folders.stale(passages)
+        stale = self._services.folders.stale(passages)
         return [passage for passage in passages if passage.path not in stale]
 
     def _seen(self, items: list[Derived]) -> list[Derived]:
@@ -59,10 +59,8 @@ class _Sections:
         view, day = self._view, self._today
         ids = [id for module in view.modules for id in self._store.timeline.on(view, module.id, day, day, _EPISODES)]
         lines = [(passage.moment or "", _said(passage, passage.text)) for passage in self._fresh(ids)]
-        since = (self._parts.now() - timedelta(2)).isoformat()
-        for item in self._seen(
-            self._store.derived.where("kind = 'asked' AND owner = ? AND used > ?", view.owner, since)
-        ):
+        since = self._services.now() - timedelta(2)
+        for item in self._seen(self._store.derived.asked_since(view.owner, since)):
             if item.body["day"] == str(day) and item.body["scope"] == view.scope:
                 lines.append((item.used, _line(f"{day}, derived", f"Asked: {item.text} Answer: {item.body['answer']}")))
         return [line for _, line in sorted(lines, key=lambda pair: pair[0])][::-1]
@@ -89,23 +87,25 @@ class _Sections:
         return [_line(item.body["name"], item.text) for item in found[: None if kind == "year" else _RECENT]]
 
 
-async def recalled(parts: Parts, question: str, tokens: int, options: Options) -> Context:
+async def recalled(services: Services, question: str, tokens: int, options: Options) -> Context:
     if not isinstance(tokens, int) or tokens < 1:
         raise UsageError(f"tokens is {tokens!r}; give a whole number, 1 or more.")
     # It is often a whole turn of a conversation, so its end is used, and no run keeps it.
     question, hits = without_recalled(question)[-_QUESTION:], []
-    asked = new_request(parts, "walk", question or "context", 8, cast(Options, {"model": None, **options}))
-    seen, warnings = await in_thread(lambda: view(parts, asked, may_be_empty=True))
-    if question and not parts.store.catalog.is_empty(seen):
-        found = await running.run(parts, asked)
-        parts.store.journal.delete([found.run])
+    asked = new_request(services, "walk", question or "context", 8, cast(Options, {"model": None, **options}))
+    seen, warnings = await in_thread(lambda: view(services, asked, may_be_empty=True))
+    if question and not services.store.catalog.is_empty(seen):
+        found = await dispatch.run(services, asked)
+        services.store.journal.delete([found.run])
         hits = found.hits
-    return await in_thread(lambda: _context(parts, seen, tokens, question, hits, warnings))
+    return await in_thread(lambda: _context(services, seen, tokens, question, hits, warnings))
 
 
-def _context(parts: Parts, view: View, tokens: int, question: str, hits: list[Hit], warnings: list[str]) -> Context:
-    sections, identity = _Sections(parts, view), parts.store.layers.identity(parts.owner)
-    notes = sorted(parts.store.layers.notes(parts.owner), key=lambda note: (note[1], note[0]), reverse=True)
+def _context(
+    services: Services, view: View, tokens: int, question: str, hits: list[Hit], warnings: list[str]
+) -> Context:
+    sections, identity = _Sections(services, view), services.store.layers.identity(services.owner)
+    notes = sorted(services.store.layers.notes(services.owner), key=lambda note: (note[1], note[0]), reverse=True)
     offered = {
         **{title: sections.summaries(kind) for kind, title in _SUMMARIES.items()},
         "Not yet summarised": sections.unsummarised(),

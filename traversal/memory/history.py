@@ -1,11 +1,11 @@
 """Looking back at runs: the list, one run's trace, and what became of a document in it."""
 
-from traversal import words
 from traversal.errors import UsageError
 from traversal.memory.inspecting import passages_of
-from traversal.memory.parts import Parts
 from traversal.results import Answer, Fate, Hit, Retrieval, RunSummary, Trace
+from traversal.runner.services import Services
 from traversal.store.journal import SavedRun
+from traversal.text import words
 from traversal.trace import events
 
 
@@ -13,9 +13,9 @@ def saved_result(run: SavedRun) -> Answer | Retrieval | None:
     return (Answer if "status" in run.result else Retrieval).model_validate(run.result) if run.result else None
 
 
-def runs(parts: Parts, search: str, limit: int) -> list[RunSummary]:
+def runs(services: Services, search: str, limit: int) -> list[RunSummary]:
     found: list[RunSummary] = []
-    for id, started, question, status, answer in parts.store.journal.summaries(parts.owner):
+    for id, started, question, status, answer in services.store.journal.summaries(services.owner):
         if len(found) >= limit:
             break
         if all(word in words.fold(f"{id} {question} {answer or ''}") for word in words.fold(search).split()):
@@ -27,12 +27,12 @@ def runs(parts: Parts, search: str, limit: int) -> list[RunSummary]:
     return found
 
 
-def trace(parts: Parts, id: str | None) -> Trace:
-    run = parts.store.journal.find(id, parts.owner)
-    record = parts.store.journal.record(run.id)
+def trace(services: Services, id: str | None) -> Trace:
+    run = services.store.journal.find(id, services.owner)
+    record = services.store.journal.record(run.id)
     saved = [events.parse(event) for event in record.events()]
-    passages = parts.store.catalog.passages(parts.view(), record.seen()).values()
-    stale = parts.folders.stale(passages)
+    passages = services.store.catalog.passages(services.view(), record.seen()).values()
+    stale = services.folders.stale(passages)
     calls = (event.prompt for event in saved if isinstance(event, events.Called) and event.prompt)
     return Trace(
         run=run.id,
@@ -46,8 +46,8 @@ def trace(parts: Parts, id: str | None) -> Trace:
     )
 
 
-def why(parts: Parts, document: str, run: str | None) -> Fate:
-    passages, found = passages_of(parts, document), trace(parts, run)
+def why(services: Services, document: str, run: str | None) -> Fate:
+    passages, found = passages_of(services, document), trace(services, run)
     ids, name = {passage.id for passage in passages}, passages[0].document
     if found.erased:
         raise UsageError(f"Run {found.run} was erased, since text that it saw has changed; ask again.")

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
+from traversal.models.cache import ModelCache
 from traversal.models.local import LocalEmbedder, Vectors, unit
-from traversal.models.shelf import Shelf
 
 _LITELLM = "litellm/"
 
@@ -38,5 +38,5 @@ class ServedEmbedder:
         return unit(np.array(self._endpoint.embed(list(texts))))
 
 
-def embedder(name: str, shelf: Shelf, api_base: str | None) -> Embedder:
-    return ServedEmbedder(name, api_base) if name.startswith(_LITELLM) else LocalEmbedder(name, shelf)
+def embedder(name: str, model_cache: ModelCache, api_base: str | None) -> Embedder:
+    return ServedEmbedder(name, api_base) if name.startswith(_LITELLM) else LocalEmbedder(name, model_cache)

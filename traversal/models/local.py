@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from traversal.errors import TraversalError, brief
 from traversal.models import e5
-from traversal.models.shelf import Shelf
+from traversal.models.cache import ModelCache
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -41,21 +41,21 @@ class _Model:
 
     max_tokens: int
 
-    def __init__(self, name: str, shelf: Shelf) -> None:
-        self.name, self._shelf = name, shelf
+    def __init__(self, name: str, model_cache: ModelCache) -> None:
+        self.name, self._cache = name, model_cache
         self._engine: Any = None
         self._tokenizer: Any = None
 
     def prepare(self) -> None:
         """Download now if need be, before any clock starts."""
-        self._shelf.get(self.name)
+        self._cache.get(self.name)
 
     def _load(self) -> None:
         if self._engine is not None:
             return
         from tokenizers import Tokenizer
 
-        self._folder = self._shelf.get(self.name)
+        self._folder = self._cache.get(self.name)
         with _loading:
             if (key := (os.getpid(), type(self), self._folder)) not in _loaded:
                 try:
@@ -111,13 +111,13 @@ class LocalEmbedder(_Encoder):
 
     @functools.cached_property
     def _centre(self) -> Vectors:
-        return e5.centre(self._shelf.get(self.name), self._pooled)
+        return e5.centre(self._cache.get(self.name), self._pooled)
 
 
 class Ranker(_Encoder):
     @functools.cached_property
     def _head(self) -> tuple[Vectors, float]:
-        with np.load(self._shelf.get(self.name) / "head.npz") as head:
+        with np.load(self._cache.get(self.name) / "head.npz") as head:
             return head["weight"][0], float(head["bias"][0])
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:

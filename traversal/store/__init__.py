@@ -10,7 +10,7 @@ from traversal.store.items import Items
 from traversal.store.journal import Journal
 from traversal.store.keywords import Keywords
 from traversal.store.layers import Layers
-from traversal.store.lessons import Lessons
+from traversal.store.learned_links import LearnedLinks
 from traversal.store.modules import Modules
 from traversal.store.sources import Sources
 from traversal.store.timeline import Timeline
@@ -28,7 +28,7 @@ class Store:
         self.keywords = Keywords(self.database)
         self.vectors = Vectors(self.database, chroma_url)
         self.derived = DerivedMemory(self.database)
-        self.lessons = Lessons(self.database)
+        self.learned_links = LearnedLinks(self.database)
         self.timeline = Timeline(self.database)
         self.layers = Layers(self.database)
         self.modules = Modules(self.database)

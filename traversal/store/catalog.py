@@ -42,7 +42,7 @@ class Catalog:
         seen, args = visible(view, masked_too=True)
         rows = self._db.rows(
             "SELECT p.id, p.module, p.document, position, text, body, heading, context, line, last_line, page, "
-            f"m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), {FRAME} "
+            f"m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), metadata, {FRAME} "
             "FROM passages p JOIN documents d ON d.id = p.document "
             f"JOIN modules m ON m.id = p.module LEFT JOIN files f ON f.id = d.file WHERE p.id {IN} AND {seen}",
             *(many(ids), *args),
@@ -50,17 +50,17 @@ class Catalog:
         found = {row[0]: _passage(row) for row in rows}
         return {id: found[id] for id in ids if id in found}
 
-    def twins(self, ids: Iterable[int]) -> dict[int, int]:
+    def content_hashes(self, ids: Iterable[int]) -> dict[int, int]:
         """A number for each passage that is equal for copies of one text."""
         return dict(self._db.rows(f"SELECT id, twin FROM passages WHERE id {IN}", many(ids)))
 
-    def parts(self, view: View, document: int, first: int = 0, last: int = 2**62) -> list[int]:
+    def passages_in_document(self, view: View, document: int, first: int = 0, last: int = 2**62) -> list[int]:
         """A document's passages in reading order, by position."""
         seen, args = visible(view)
         sql = f"SELECT id FROM passages p WHERE document = ? AND position BETWEEN ? AND ? AND {seen}"
         return self._db.column(f"{sql} ORDER BY position", document, first, last, *args)
 
-    def all_parts(self, view: View, documents: Iterable[int], limit: int) -> list[int]:
+    def passages_in_documents(self, view: View, documents: Iterable[int], limit: int) -> list[int]:
         """The passages of several documents, the first of each before any other."""
         seen, args = visible(view)
         sql = f"SELECT id FROM passages p WHERE document {IN} AND {seen} ORDER BY position, id LIMIT ?"

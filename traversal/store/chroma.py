@@ -6,6 +6,7 @@ owns the folder from opening to closing, and a folder is opened only if it match
 
 import json
 import logging
+import os
 import shutil
 import threading
 import zlib
@@ -22,6 +23,8 @@ Batch = tuple[list[int], NDArray[np.float32]]
 # A lower sync_threshold than the default keeps Chroma from re-indexing its newest vectors at each opening.
 HNSW = {"space": "cosine", "ef_search": 400, "sync_threshold": 2}
 _log = logging.getLogger("traversal")
+_opened_by: list[int] = []
+"""The process that first started Chroma's threads. A fork has none of them, and would wait on them for ever."""
 
 
 class Chroma:
@@ -33,6 +36,7 @@ class Chroma:
         self._manifest = folder / "manifest.json"
         self._owner = FileLock(f"{folder}.lock", thread_local=False)
         self._lock = threading.RLock()
+        self._process = os.getpid()
         self._client: Any = None
         self._collections: dict[int, Any] = {}
         self._epoch = ""
@@ -41,6 +45,8 @@ class Chroma:
 
     def indexed(self, epoch: str, module: int) -> tuple[int, int]:
         """The highest id and the number of vectors in a module's collection; zeros if it cannot be used."""
+        if self._is_inherited():
+            return 0, 0
         with self._lock:
             highest, count = self._marks.get(str(module), (0, 0)) if self._own(epoch) else (0, 0)
             return highest, count
@@ -59,6 +65,8 @@ class Chroma:
 
     def extend(self, epoch: str, work: Mapping[int, bool], rows: Callable[[int, int], Iterator[Batch]]) -> None:
         """Adds each module's newer rows. `work` says for each whether to start its collection afresh."""
+        if self._is_inherited():
+            return
         with self._lock:
             if not self._own(epoch):
                 return
@@ -89,6 +97,10 @@ class Chroma:
             collection.upsert(ids=[str(id) for id in ids], embeddings=vectors)
             highest, count = ids[-1], count + len(ids)
         self._marks[str(module)] = [highest, count]
+
+    def _is_inherited(self) -> bool:
+        """After a fork the index stays the parent's, and this process scans vectors exactly."""
+        return any(process != os.getpid() for process in (self._process, *_opened_by))
 
     def _own(self, epoch: str) -> bool:
         if not self._owner.is_locked:
@@ -128,6 +140,7 @@ class Chroma:
             from chromadb.api.shared_system_client import SharedSystemClient
             from chromadb.config import Settings
 
+            _opened_by[:] = [os.getpid()]
             # A `.env` file in the working folder could otherwise choose which classes Chroma loads.
             settings = Settings(_env_file=None, anonymized_telemetry=False)  # type: ignore[call-arg]
             try:
@@ -150,6 +163,8 @@ class Chroma:
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def close(self) -> None:
+        if self._is_inherited():
+            return
         with self._lock:
             self._shut()
             self._owner.release(force=True)

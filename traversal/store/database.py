@@ -1,14 +1,14 @@
 """Connections, transactions and the format version."""
 
-from __future__ import annotations
-
 import json
+import os
 import sqlite3
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,20 +19,35 @@ from traversal.store.schema import FORMAT, MIGRATIONS
 
 IN = "IN (SELECT value FROM json_each(?))"
 """Takes `many(values)`. One parameter, however long the list."""
+_LOCK_WAIT_SECONDS = 120
 
 
 def many(values: Iterable[object]) -> str:
+    """The argument for `IN`."""
     return json.dumps(list(values))
 
 
+class _Slot:
+    """One thread's connection, which is opened when it is needed."""
+
+    def __init__(self) -> None:
+        self.connection: sqlite3.Connection | None = None
+        # A cancelled run's thread may still be reading, and closing a connection under it would crash Python.
+        self.in_use = threading.RLock()
+
+    def close(self) -> None:
+        with self.in_use:
+            if self.connection:
+                self.connection.close()
+            self.connection = None
+
+
 class Database:
-    """Gives each thread a connection of its own."""
+    """The store's SQLite file. Each thread has a connection of its own, and every call may block."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._local = threading.local()
-        self._connections: dict[threading.Thread, tuple[sqlite3.Connection, threading.RLock]] = {}
-        self._lock = threading.Lock()
+        self._slots: dict[threading.Thread, _Slot] = {}
         self._closed = False
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -65,78 +80,85 @@ class Database:
                 db.execute("INSERT OR IGNORE INTO meta VALUES ('epoch', ?)", (uuid.uuid4().hex,))
                 db.execute(f"PRAGMA user_version={FORMAT}")
 
-    def _connection(self) -> tuple[sqlite3.Connection, threading.RLock]:
-        if not hasattr(self._local, "db"):
-            path = self.folder / "store.sqlite"
-            db = sqlite3.connect(path, 120, isolation_level=None, check_same_thread=False)
-            for pragma in ("foreign_keys=ON", "synchronous=NORMAL", "secure_delete=ON"):
-                db.execute(f"PRAGMA {pragma}")
-            self._local.db = db, threading.RLock()
-            with self._lock:
-                # A long-lived process would otherwise run out of files.
-                for thread in [thread for thread in self._connections if not thread.is_alive()]:
-                    self._connections.pop(thread)[0].close()
-                self._connections[threading.current_thread()] = self._local.db
-        found: tuple[sqlite3.Connection, threading.RLock] = self._local.db
-        return found
+    def _slot(self) -> _Slot:
+        thread = threading.current_thread()
+        if slot := self._slots.get(thread):
+            return slot
+        with _registry_lock:
+            # A long-lived process would otherwise run out of files.
+            for ended in [other for other in self._slots if not other.is_alive()]:
+                self._slots.pop(ended).close()
+            slot = self._slots[thread] = _Slot()
+            _all_slots.add(slot)
+        return slot
+
+    def _connect(self) -> sqlite3.Connection:
+        path = self.folder / "store.sqlite"
+        connection = sqlite3.connect(path, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+        for pragma in ("foreign_keys=ON", "synchronous=NORMAL", "secure_delete=ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
 
     @contextmanager
-    def _using(self) -> Iterator[sqlite3.Connection]:
-        """A cancelled run's thread may still be reading, and closing a connection under it would crash Python."""
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        slot = self._slot()
         try:
-            db, in_use = (None, self._lock) if self._closed else self._connection()
-            with in_use:
-                if self._closed or not db:
+            with slot.in_use:
+                if self._closed:
                     raise UsageError("This Memory is closed; open a new one.")
-                yield db
+                slot.connection = slot.connection or self._connect()
+                yield slot.connection
         except sqlite3.Error as error:
-            name = getattr(error, "sqlite_errorname", "")
-            if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-                remedy = "free some disk space and run the command again: finished work is kept"
-            elif name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
-                remedy = "restore it from an export, or add your folders to a new store"
-            else:
-                remedy = "check its permissions and try again"
-            raise TraversalError(f"The store in {self.folder} failed ({brief(error)}); {remedy}.") from error
+            raise TraversalError(f"The store in {self.folder} failed ({brief(error)}); {_remedy(error)}.") from error
 
     def rows(self, sql: str, *args: object) -> list[Any]:
-        with self._using() as db:
+        """Runs a statement, and returns all its rows."""
+        with self._connection() as db:
             return db.execute(sql, args).fetchall()
 
     def stream(self, sql: str, *args: object) -> Iterator[Any]:
-        with self._using() as db:
+        """A statement's rows one at a time, for results too large to hold."""
+        with self._connection() as db:
             yield from db.execute(sql, args)
 
     def column(self, sql: str, *args: object) -> list[Any]:
+        """The first value of each row."""
         return [row[0] for row in self.rows(sql, *args)]
 
     def value(self, sql: str, *args: object) -> Any:
+        """The first value of the first row, or None."""
         return next(iter(self.column(sql, *args)), None)
 
     def meta(self, key: str) -> str | None:
+        """A small fact about the store as a whole, such as its embedder."""
         value: str | None = self.value("SELECT value FROM meta WHERE key = ?", key)
         return value
 
     def set_meta(self, key: str, value: str) -> None:
+        """Stores a small fact about the store as a whole."""
         self.rows("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+
+    def delete_meta(self, key: str) -> None:
+        """Forgets what `set_meta` stored."""
+        self.rows("DELETE FROM meta WHERE key = ?", key)
 
     @property
     def is_writing(self) -> bool:
-        return self._connection()[0].in_transaction
+        """Whether this thread is inside a transaction."""
+        with self._connection() as db:
+            return db.in_transaction
 
-    @contextmanager
-    def write(self) -> Iterator[sqlite3.Connection]:
-        with self._transaction("BEGIN IMMEDIATE") as db:
-            yield db
+    def write(self) -> AbstractContextManager[sqlite3.Connection]:
+        """A transaction that holds the write lock from its start. One inside another joins the outer."""
+        return self._transaction("BEGIN IMMEDIATE")
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
-        with self._transaction("BEGIN"):
-            yield
+    def snapshot(self) -> AbstractContextManager[object]:
+        """Makes the reads inside it see one state of the store."""
+        return self._transaction("BEGIN")
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._using() as db:
+        with self._connection() as db:
             if db.in_transaction:
                 yield db
                 return
@@ -149,20 +171,55 @@ class Database:
 
     def empty_log(self, waits: Sequence[float] = (0, 0.1, 0.5, 1)) -> bool:
         """Overwrites old pages and empties the write-ahead log. False while another process is reading."""
-        self.rows("PRAGMA busy_timeout=200")
-        try:
-            for wait in waits:
-                time.sleep(wait)
-                if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                    return True
-            return False
-        finally:
-            self.rows("PRAGMA busy_timeout=120000")
+        with self._connection() as db:
+            db.execute("PRAGMA busy_timeout=200")
+            try:
+                for wait in waits:
+                    time.sleep(wait)
+                    if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                        return True
+                return False
+            finally:
+                db.execute(f"PRAGMA busy_timeout={_LOCK_WAIT_SECONDS * 1000}")
 
     def close(self) -> None:
+        """Waits for statements that are running, and refuses all later ones."""
         self._closed = True
-        with self._lock:
-            connections, self._connections = self._connections, {}
-        for db, in_use in connections.values():
-            with in_use:
-                db.close()
+        for slot in list(self._slots.values()):
+            slot.close()
+
+
+def _remedy(error: sqlite3.Error) -> str:
+    name = getattr(error, "sqlite_errorname", "")
+    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        return "free some disk space and run the command again: finished work is kept"
+    if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+        return "restore it from an export, or add your folders to a new store"
+    return "check its permissions and try again"
+
+
+_all_slots: weakref.WeakSet[_Slot] = weakref.WeakSet()
+_registry_lock = threading.RLock()
+_held_for_fork = threading.local()
+
+
+def _close_before_fork() -> None:
+    """A child that inherits a connection believes that it holds the parent's locks, and can corrupt the file.
+
+    So no connection is open at a fork. Both processes open new ones when they next need them.
+    """
+    held = _held_for_fork.locks = ExitStack()
+    held.enter_context(_registry_lock)
+    for slot in list(_all_slots):
+        held.enter_context(slot.in_use)
+        slot.close()
+
+
+def _release_after_fork() -> None:
+    _held_for_fork.locks.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_close_before_fork, after_in_parent=_release_after_fork, after_in_child=_release_after_fork
+    )

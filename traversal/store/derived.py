@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Literal
 
 import numpy as np
@@ -69,7 +70,7 @@ class DerivedMemory:
                 stored += 1
         return stored
 
-    def where(self, condition: str, *args: object) -> list[Derived]:
+    def _where(self, condition: str, *args: object) -> list[Derived]:
         rows = self._db.rows(
             "SELECT kind, module, key, text, body, (SELECT json_group_array(passage) FROM derived_sources "
             f"WHERE derived = d.id), owner, run, used, id FROM derived d WHERE {condition}",
@@ -81,19 +82,37 @@ class DerivedMemory:
         ]
 
     def get(self, ids: Iterable[int]) -> list[Derived]:
-        return self.where(f"id {IN} ORDER BY id", many(ids))
+        return self._where(f"id {IN} ORDER BY id", many(ids))
 
     def keyed(self, module: int, kind: str, first: str, last: str, limit: int = -1) -> list[Derived]:
         """Those with a key in this range, the highest first."""
         condition = "module = ? AND kind = ? AND owner = '' AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?"
-        return self.where(condition, module, kind, first, last, limit)
+        return self._where(condition, module, kind, first, last, limit)
+
+    def saved_answers(self, owner: str, key: str) -> list[Derived]:
+        """An owner's saved answers to one question, in any module."""
+        return self._where("kind = 'answer' AND owner = ? AND key = ?", owner, key)
+
+    def asked_since(self, owner: str, since: datetime) -> list[Derived]:
+        """The questions that an owner has had kept as episodes since then."""
+        return self._where("kind = 'asked' AND owner = ? AND used > ?", owner, since.isoformat())
+
+    def unused_since(self, kind: Kind, owner: str | None, since: datetime) -> list[Derived]:
+        """Those of a kind that were last used before then. With no owner, anyone's."""
+        return self._where("kind = ? AND owner = coalesce(?, owner) AND used < ?", kind, owner, since.isoformat())
+
+    def extracts(self, module: int, kind: Kind) -> list[Derived]:
+        """A module's summaries of one kind that no chat model wrote, the latest first."""
+        return self._where("module = ? AND kind = ? AND run IS NULL ORDER BY key DESC", module, kind)
 
     def vectors(self, items: Sequence[Derived]) -> Vector:
         blobs = dict(self._db.rows(f"SELECT id, vector FROM derived WHERE id {IN}", many(item.id for item in items)))
         return np.array([np.frombuffer(blobs[item.id], np.float32) for item in items])
 
     def made_from(self, passages: Iterable[int]) -> list[Derived]:
-        return self.where(f"id IN (SELECT derived FROM derived_sources WHERE passage {IN}) ORDER BY id", many(passages))
+        return self._where(
+            f"id IN (SELECT derived FROM derived_sources WHERE passage {IN}) ORDER BY id", many(passages)
+        )
 
     def count(self, kind: Kind, owner: str) -> int:
         return int(self._db.value("SELECT count(*) FROM derived WHERE kind = ? AND ? IN ('', owner)", kind, owner))
@@ -122,7 +141,7 @@ class DerivedMemory:
 
     def digests(self, module: Module) -> list[Derived]:
         """The leads of the version that it is at."""
-        return self.where("module = ? AND kind = 'digest' AND key GLOB ?", module.id, f"{module.version} *")
+        return self._where("module = ? AND kind = 'digest' AND key GLOB ?", module.id, f"{module.version} *")
 
     def _matrix(self, module: Module, owner: str) -> tuple[list[int], Vector]:
         # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.

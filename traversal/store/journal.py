@@ -1,23 +1,17 @@
-"""What a run leaves in the store: its request, events, paid replies, ledger and result."""
+"""The list of a store's runs. `run_record.py` has what each one holds."""
 
 import json
 import sqlite3
 import uuid
 import zlib
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Any
-
-from filelock import BaseFileLock, FileLock
 
 from traversal.errors import UsageError
 from traversal.store.database import IN, Database, many
+from traversal.store.run_record import RunRecord, erase_runs
 
-# Another process may erase a run while it goes on; from then on nothing that could hold text is kept.
-_UNLESS_ERASED = "WHERE NOT (SELECT erased FROM runs WHERE id = ?1)"
 _SELECT = "SELECT id, started, question, request, result, erased, owner FROM runs"
 _LEAST_RUNS, _MOST_RUNS, _RUN_AGE = 100, 5000, timedelta(days=30)
 
@@ -29,15 +23,7 @@ def fingerprint(answer: str) -> int:
 
 def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
     rows = db.execute(f"SELECT DISTINCT run FROM run_passages WHERE passage {IN}", (many(passages),))
-    erase(db, [run for (run,) in rows.fetchall()])
-
-
-def erase(db: sqlite3.Connection, runs: list[str]) -> None:
-    if runs:
-        db.execute(f"UPDATE runs SET erased = 1, result = NULL WHERE id {IN}", (many(runs),))
-        for table in ("events", "replies", "run_passages"):
-            db.execute(f"DELETE FROM {table} WHERE run {IN}", (many(runs),))
-        db.execute("INSERT OR REPLACE INTO meta VALUES ('purge runs', ?)", (uuid.uuid4().hex,))
+    erase_runs(db, [run for (run,) in rows.fetchall()])
 
 
 def delete_erased_checkpoints(database: Database) -> None:
@@ -68,13 +54,13 @@ class Journal:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def begin(self, question: str, request: dict[str, Any], now: datetime, owner: str) -> "RunRecord":
+    def begin(self, question: str, request: dict[str, Any], now: datetime, owner: str) -> RunRecord:
         id = uuid.uuid4().hex[:10]
         sql = "INSERT INTO runs (id, started, question, request, owner) VALUES (?, ?, ?, ?, ?)"
         self._db.rows(sql, id, now.isoformat(timespec="seconds"), question, json.dumps(request), owner)
         return self.record(id)
 
-    def record(self, id: str) -> "RunRecord":
+    def record(self, id: str) -> RunRecord:
         return RunRecord(self._db, id)
 
     def find(self, prefix: str | None, owner: str) -> SavedRun:
@@ -146,79 +132,3 @@ class Journal:
 
     def count(self, owner: str) -> int:
         return int(self._db.value("SELECT count(*) FROM runs WHERE ? IN ('', owner)", owner))
-
-
-class RunRecord:
-    """Entries have keys, so a step that is run again after a crash replaces what it wrote before."""
-
-    def __init__(self, database: Database, id: str) -> None:
-        self._db, self.id = database, id
-
-    def together(self) -> AbstractContextManager[object]:
-        return self._db.write()
-
-    @property
-    def checkpoints(self) -> Path:
-        """A file for each run: erasing is unlinking, and runs never wait for each other."""
-        return self._db.folder / "runs" / f"{self.id}.sqlite"
-
-    def lock(self) -> BaseFileLock:
-        return FileLock(self.checkpoints.with_suffix(".lock"), thread_local=False)
-
-    def delete_checkpoints(self) -> None:
-        for path in self.checkpoints.parent.glob(f"{self.id}.*"):
-            path.unlink(missing_ok=True)
-
-    def erase(self) -> None:
-        with self._db.write() as db:
-            erase(db, [self.id])
-
-    def is_erased(self) -> bool:
-        return bool(self._db.value("SELECT erased FROM runs WHERE id = ?", self.id))
-
-    def saw(self, passages: Iterable[int]) -> None:
-        """Call before any text of these passages is recorded."""
-        if not (ids := set(passages)):
-            return
-        with self._db.write() as db:
-            if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", many(ids)) < len(ids):
-                erase(db, [self.id])
-            sql = f"INSERT OR IGNORE INTO run_passages SELECT ?1, value FROM json_each(?2) {_UNLESS_ERASED}"
-            db.execute(sql, (self.id, many(ids)))
-
-    def seen(self) -> list[int]:
-        return self._db.column("SELECT passage FROM run_passages WHERE run = ?", self.id)
-
-    def add_event(self, key: str, event: str) -> None:
-        self._db.rows(
-            f"INSERT INTO events (run, key, event) SELECT ?1, ?2, ?3 {_UNLESS_ERASED} "
-            "ON CONFLICT DO UPDATE SET event = ?3",
-            *(self.id, key, event),
-        )
-
-    def events(self, kinds: Iterable[str] = ()) -> list[str]:
-        sql = f"SELECT event FROM events WHERE run = ? AND (? OR json_extract(event, '$.kind') {IN}) ORDER BY id"
-        return self._db.column(sql, self.id, not kinds, many(kinds))
-
-    def save_conversation(self, key: str, conversation: dict[str, Any]) -> None:
-        """A request's messages, followed by the model's reply."""
-        sql = f"REPLACE INTO replies SELECT ?1, ?2, ?3 {_UNLESS_ERASED}"
-        self._db.rows(sql, self.id, key, json.dumps(conversation, ensure_ascii=False))
-
-    def conversation(self, key: str) -> dict[str, Any]:
-        saved = self._db.value("SELECT conversation FROM replies WHERE run = ? AND key = ?", self.id, key)
-        return dict(json.loads(saved or "{}"))
-
-    def write_entry(self, key: str, entry: dict[str, Any]) -> None:
-        sql = "INSERT INTO ledger (run, key, entry) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET entry = ?3"
-        self._db.rows(sql, self.id, key, json.dumps(entry))
-
-    def entries(self) -> dict[str, dict[str, Any]]:
-        rows = self._db.rows("SELECT key, entry FROM ledger WHERE run = ? ORDER BY id", self.id)
-        return {key: json.loads(entry) for key, entry in rows}
-
-    def save_request(self, request: dict[str, Any]) -> None:
-        self._db.rows("UPDATE runs SET request = ?, result = NULL WHERE id = ?", json.dumps(request), self.id)
-
-    def finish(self, result: str) -> None:
-        self._db.rows("UPDATE runs SET result = ? WHERE id = ? AND NOT erased", result, self.id)

@@ -4,10 +4,10 @@ import math
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 
-from traversal import words
 from traversal.documents import Module, Passage, View
 from traversal.store.database import IN, Database, many
 from traversal.store.scope import visible
+from traversal.text import words
 
 # Commoner terms cost time in proportion to the module's size and change little at the top of the list.
 _MAX_POSTINGS = 2500

@@ -1,8 +1,8 @@
 """What is kept apart from the graph: identity, and a small scratchpad. No upkeep and no model touches either."""
 
-from traversal import words
 from traversal.errors import UsageError
 from traversal.store.database import Database
+from traversal.text import words
 
 SCRATCHPAD_WORDS = 1000
 

@@ -9,6 +9,7 @@ from typing import Any
 from traversal.documents import Module
 from traversal.store import derived, journal, keywords, timeline
 from traversal.store.database import IN, Database, many
+from traversal.store.run_record import erase_runs
 
 _OWNED = "EXISTS (SELECT 1 FROM json_each(coalesce(nullif(owner, ''), '[]')) WHERE value = ?)"
 
@@ -46,7 +47,7 @@ class Modules:
     def drop(self, module: Module) -> None:
         """Once its documents have gone. What belongs to any `Memory` that was opened on it goes too."""
         with self._db.write() as db:
-            journal.erase(db, self._db.column(f"SELECT id FROM runs WHERE {_OWNED}", module.id))
+            erase_runs(db, self._db.column(f"SELECT id FROM runs WHERE {_OWNED}", module.id))
             journal.delete_erased_checkpoints(self._db)
             for table in ("runs", "derived", "link_uses", "ties", "layers"):
                 db.execute(f"DELETE FROM {table} WHERE {_OWNED}", (module.id,))

@@ -192,5 +192,12 @@ CREATE TABLE ledger (
 )
 """
 
-MIGRATIONS = (_FIRST,)
+_SECOND = """
+-- The name of the application's own function that read the file. Empty for a built-in reader.
+ALTER TABLE files ADD COLUMN reader TEXT NOT NULL DEFAULT '';
+-- A record's other fields, as JSON.
+ALTER TABLE documents ADD COLUMN metadata TEXT NOT NULL DEFAULT '{}'
+"""
+
+MIGRATIONS = (_FIRST, _SECOND)
 FORMAT = len(MIGRATIONS)

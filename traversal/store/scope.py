@@ -2,9 +2,9 @@
 
 import os
 
-from traversal import frames
 from traversal.documents import View
 from traversal.store.database import IN, many
+from traversal.text import frames
 
 
 def under(column: str, path: str) -> tuple[str, list[object]]:

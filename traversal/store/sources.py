@@ -35,6 +35,8 @@ class File:
     hash: str
     """Empty until the whole file is stored."""
     problems: list[tuple[int | None, str]]
+    reader: str
+    """The name of the application's own function that read it; empty for a built-in reader."""
 
 
 class Sources:
@@ -107,10 +109,10 @@ class Sources:
         return FileLock(self._db.folder / "locks" / f"{name}.lock")
 
     def files(self, root: Root) -> dict[str, File]:
-        rows = self._db.rows("SELECT path, id, stamp, hash, problems FROM files WHERE root = ?", root.id)
+        rows = self._db.rows("SELECT path, id, stamp, hash, problems, reader FROM files WHERE root = ?", root.id)
         return {
-            path: File(id, stamp, hash, [(line, cause) for line, cause in json.loads(problems)])
-            for path, id, stamp, hash, problems in rows
+            path: File(id, stamp, hash, [(line, cause) for line, cause in json.loads(problems)], reader)
+            for path, id, stamp, hash, problems, reader in rows
         }
 
     def files_of(self, documents: list[int]) -> list[tuple[int, str, str, str, int]]:

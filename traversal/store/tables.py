@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from traversal import words
 from traversal.errors import brief
+from traversal.text import words
 
 MAX_ROWS = 30
 MAX_SECONDS = 2.0

@@ -74,10 +74,11 @@ def _check_header(database: Database, header: dict[str, Any], name: str) -> None
 
 
 def _insert(db: sqlite3.Connection, table: str, columns: dict[str, str], row: dict[str, Any]) -> None:
-    values = [base64.b64decode(row[name]) if kind == "BLOB" else row[name] for name, kind in columns.items()]
-    if any(isinstance(value, list | dict) for value in values):
+    """A column that an older format lacks gets its default, as it does in a migration."""
+    values = [base64.b64decode(value) if columns[name] == "BLOB" else value for name, value in row.items()]
+    if not values or any(isinstance(value, list | dict) for value in values):
         raise ValueError("a value is not a number or text")
-    db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", values)
+    db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(values))})", values)
 
 
 def _index(database: Database, db: sqlite3.Connection) -> None:

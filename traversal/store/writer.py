@@ -9,13 +9,13 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import date
 
-from traversal import words
-from traversal.documents import Cut, Document, searchable
+from traversal.documents import OBJECT_PREFIX, Chunk, Document, searchable
 from traversal.errors import UsageError
 from traversal.store import derived, journal, keywords, timeline
 from traversal.store.catalog import FRAME
 from traversal.store.database import IN, Database, many
-from traversal.store.sources import Root
+from traversal.store.sources import File, Root
+from traversal.text import words
 
 _PLACE = f"position, line, last_line, page, heading, context, {FRAME}"
 _MARKS = ", ".join("?" for _ in _PLACE.split())
@@ -25,13 +25,13 @@ def digest(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
-def searchable_cut(document: Document, cut: Cut) -> str:
+def searchable_chunk(document: Document, cut: Chunk) -> str:
     return searchable(document.title, cut.heading, cut.context, cut.body)
 
 
-def _twin(document: Document, cut: Cut) -> int:
+def _twin(document: Document, cut: Chunk) -> int:
     """Equal for copies of one text. A short text means little without its place, so it keeps that."""
-    text = cut.body if words.size(cut.body) >= 12 else searchable_cut(document, cut)
+    text = cut.body if words.size(cut.body) >= 12 else searchable_chunk(document, cut)
     if cut.moment is not None:
         text += f" {cut.written} {cut.speaker}"
     return int.from_bytes(digest(text)[:7])
@@ -41,7 +41,7 @@ class Writer:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def together(self) -> AbstractContextManager[object]:
+    def transaction(self) -> AbstractContextManager[object]:
         """Makes the changes inside it one transaction."""
         return self._db.write()
 
@@ -52,9 +52,19 @@ class Writer:
         """Vectors of two embedders cannot be compared, so a store has one."""
         stored = self.embedder()
         if name and stored and stored != name and self._db.value("SELECT 1 FROM vectors LIMIT 1"):
+            is_object = name.startswith(OBJECT_PREFIX)
+            switch = "`memory.reindex()`" if is_object else f"`traversal reindex --embedder {name}`"
             raise UsageError(
-                f"This store was embedded with {stored}, not {name}; "
-                f"use that one, or switch with `traversal reindex --embedder {name}`."
+                f"This store was embedded with {stored}, not {name}; use that one, or switch with {switch}."
+            )
+
+    def check_dimensions(self, name: str, dimensions: int) -> None:
+        """Refuses vectors of another length than the stored ones, which shows another model behind the same name."""
+        stored = self._db.value("SELECT length(vector) / 4 FROM vectors LIMIT 1")
+        if stored not in (None, dimensions):
+            raise UsageError(
+                f"This store's vectors have {stored} dimensions, and {name} gives {dimensions}; "
+                "use the embedder that filled it, or switch with `reindex`."
             )
 
     def claim_embedder(self, name: str) -> None:
@@ -75,9 +85,10 @@ class Writer:
             )
         )
 
-    def close_file(self, file: int, stamp: str, hash: str, problems: Sequence[tuple[int | None, str]]) -> None:
-        sql = "UPDATE files SET stamp = ?, hash = ?, problems = ? WHERE id = ?"
-        self._db.rows(sql, stamp, hash, json.dumps(problems), file)
+    def close_file(self, file: File) -> None:
+        """Marks a file as wholly stored."""
+        sql = "UPDATE files SET stamp = ?, hash = ?, problems = ?, reader = ? WHERE id = ?"
+        self._db.rows(sql, file.stamp, file.hash, json.dumps(file.problems), file.reader, file.id)
 
     def put(
         self,
@@ -96,11 +107,12 @@ class Writer:
                 "WHERE d.name = ? AND file IS ? AND m.parent = ?"
             )
             module = self._db.value(moved, document.id, file, family) or module
+            metadata = json.dumps(document.metadata, ensure_ascii=False)
             id = self._db.value(
-                "INSERT INTO documents (module, file, name, title, kind, hash, replaces) VALUES (?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET (title, kind, hash, replaces) = (?4, ?5, ?6, coalesce(?7, replaces)) "
-                "RETURNING id",
-                *(module, file, document.id, document.title, document.kind, hash, replaces),
+                "INSERT INTO documents (module, file, name, title, kind, hash, replaces, metadata) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                "SET (title, kind, hash, replaces, metadata) = (?4, ?5, ?6, coalesce(?7, replaces), ?8) RETURNING id",
+                *(module, file, document.id, document.title, document.kind, hash, replaces, metadata),
             )
             if replaces:
                 timeline.changed(db, self._parts(replaces), erased=True)
@@ -122,7 +134,7 @@ class Writer:
     def _parts(self, document: int) -> list[int]:
         return self._db.column("SELECT id FROM passages WHERE document = ?", document)
 
-    def _place(self, module: int, position: int, cut: Cut) -> tuple[object, ...]:
+    def _place(self, module: int, position: int, cut: Chunk) -> tuple[object, ...]:
         """In the order of `_PLACE`. An episode with no time takes that of the latest one, and so follows it."""
         if cut.moment == "":
             sql = "SELECT max(moment) FROM passages WHERE module = ? AND moment IS NOT NULL"
@@ -143,8 +155,8 @@ class Writer:
         old: dict[tuple[bytes, str], list[int]] = {}
         for row in db.execute("SELECT digest, text, id FROM passages WHERE document = ?", (id,)).fetchall():
             old.setdefault(row[:2], []).append(row[2])
-        for position, cut in enumerate(document.cuts):
-            text = searchable_cut(document, cut)
+        for position, cut in enumerate(document.chunks):
+            text = searchable_chunk(document, cut)
             place = self._place(module, position, cut)
             if same := old.get((digest(text), cut.text)):
                 passage = same.pop(0)

@@ -1,15 +1,21 @@
-"""A reader for each file format. Each turns a `Source` into documents."""
+"""The registry of file readers: which one takes which extension.
+
+To add a format, write a `FileReader` in a module of this package and name it in `_BUILT_IN`.
+"""
 
 import importlib
 import posixpath
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 
 from traversal.documents import Document
-from traversal.errors import brief
-from traversal.ingest.source import Source, Unreadable
+from traversal.errors import UsageError, brief
+from traversal.ingest.formats.custom import CustomReader, ReadFile
+from traversal.ingest.source import ReaderFailed, Source, Unreadable
+from traversal.protocols import FileReader
 
 # Readers are named, not imported, so that a sync with nothing to read loads no parser.
-_READERS = {
+_BUILT_IN = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), "markdown.read"),
     **dict.fromkeys((".txt", ".text", ""), "text.read"),
     ".rst": "text.read_rst",
@@ -27,27 +33,53 @@ NO_TEXT = "it holds no text"
 
 
 def extension(name: str) -> str:
+    """A file's last extension with its dot, in lower case."""
     return posixpath.splitext(name)[1].lower()
 
 
-def is_readable(name: str) -> bool:
-    return extension(name) in _READERS
+def _built_in(name: str) -> FileReader:
+    module, function = name.split(".")
+    reader: FileReader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
+    return reader
 
 
-def read(source: Source) -> Iterator[Document]:
-    """Never raises: whatever is wrong with the file ends up in `source.problems`."""
-    module, function = _READERS[extension(source.name)].split(".")
-    reader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
-    found = False
-    try:
-        for document in reader(source) if source.data else ():
-            if document.cuts:
-                found = True
-                yield document
-    except Unreadable as error:
-        source.problems.append((error.line, str(error)))
-    except Exception as error:
-        # Parsers raise all kinds of things at damaged files, and one such file must not stop the rest.
-        source.problems.append((None, f"it could not be parsed ({brief(error, 120)})"))
-    if not found and not source.problems:
-        source.problems.append((None, NO_TEXT))
+class FileReaders:
+    """The built-in readers, and an application's own, which come first."""
+
+    def __init__(self, custom: Mapping[str, ReadFile] | None = None) -> None:
+        if not isinstance(custom, Mapping | None):
+            raise UsageError('formats is no mapping; write it like {".xyz": function}.')
+        self._custom: dict[str, CustomReader] = {}
+        for suffix, function in (custom or {}).items():
+            if not isinstance(suffix, str) or not re.fullmatch(r"\.[^./\\\s*]+", suffix):
+                raise UsageError(f'{suffix!r} in formats is not one extension with its dot; write it like ".xyz".')
+            if not callable(function):
+                raise UsageError(f"The reader for {suffix} is no function; give one that takes a path.")
+            self._custom[suffix.lower()] = CustomReader(function)
+
+    def can_read(self, path: str) -> bool:
+        """Whether any reader takes this file's extension."""
+        return extension(path) in self._custom or extension(path) in _BUILT_IN
+
+    def custom_name(self, path: str) -> str:
+        """The name of the application's reader for this file, or "" if it has none."""
+        reader = self._custom.get(extension(path))
+        return reader.name if reader else ""
+
+    def read(self, source: Source) -> Iterator[Document]:
+        """The file's documents. It never raises: whatever is wrong with the file ends up in `source.problems`."""
+        reader = self._custom.get(extension(source.name)) or _built_in(_BUILT_IN[extension(source.name)])
+        found = False
+        try:
+            for document in reader(source) if source.data else ():
+                if document.chunks:
+                    found = True
+                    yield document
+        except Unreadable as error:
+            source.problems.append((error.line, str(error)))
+            source.try_again = isinstance(error, ReaderFailed)
+        except Exception as error:
+            # Parsers raise all kinds of things at damaged files, and one such file must not stop the rest.
+            source.problems.append((None, f"it could not be parsed ({brief(error, 120)})"))
+        if not found and not source.problems:
+            source.problems.append((None, NO_TEXT))

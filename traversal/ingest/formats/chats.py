@@ -6,11 +6,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from traversal.dates import moment
 from traversal.documents import Document
 from traversal.errors import UsageError
 from traversal.ingest.episodes import Turn, episode, grouped
-from traversal.ingest.source import Source, tidy
+from traversal.ingest.source import Source
+from traversal.text.dates import moment
+from traversal.text.words import normalize_text
 
 _TIMES = ("timestamp", "at", "time", "date", "created_at", "create_time")
 _ASSISTANTS = ("assistant", "ai", "model", "bot")
@@ -63,7 +64,7 @@ def _turns(source: Source, line: int, value: Any, at: datetime | None = None) ->
     elif "role" not in value:
         yield from _sessions(source, line, value.get("conversation", value))
     elif (role := value["role"].strip().lower()) not in _NOT_SAID:
-        speaker = "assistant" if role in _ASSISTANTS else tidy(str(value.get("name") or role))
+        speaker = "assistant" if role in _ASSISTANTS else normalize_text(str(value.get("name") or role))
         yield Turn(_text(value.get("content")), speaker, at, line)
 
 
@@ -82,4 +83,4 @@ def _sessions(source: Source, line: int, conversation: dict[str, Any]) -> Iterat
         if key != session:
             session = key
             yield (opening := Turn("", at=_time(source, line, conversation.get(f"{key}_date_time")), opens=True))
-        yield replace(opening, text=text, speaker=tidy(str(turn.get("speaker", ""))), line=line, opens=False)
+        yield replace(opening, text=text, speaker=normalize_text(str(turn.get("speaker", ""))), line=line, opens=False)

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator
 
-from traversal import words
-from traversal.documents import Cut, Document
+from traversal.documents import Chunk, Document
 from traversal.ingest import names
-from traversal.ingest.source import Source, Unreadable, tidy
+from traversal.ingest.source import Source, Unreadable
 from traversal.store import tables
+from traversal.text import words
+from traversal.text.words import normalize_text
 
 
 def read(source: Source) -> Iterator[Document]:
     if not source.path or not source.data.startswith(b"SQLite format 3\0"):
         raise Unreadable("it is not a SQLite database")
-    cuts = []
+    chunks = []
     try:
         for table in tables.describe(source.path):
             columns = words.shorten(", ".join(table.columns), 1500)
             sample = "".join(f"\nFor example, {words.shorten(row, 200)}" for row in table.sample)
-            text = tidy(f"The SQLite table {table.name} has {table.rows} rows and the columns {columns}.{sample}")
-            cuts.append(Cut(text, words.squeeze(text.replace("_", " ")), table.name))
+            text = normalize_text(
+                f"The SQLite table {table.name} has {table.rows} rows and the columns {columns}.{sample}"
+            )
+            chunks.append(Chunk(text, words.squeeze(text.replace("_", " ")), table.name))
     except tables.BadQuery as error:
         raise Unreadable(f"SQLite cannot read it ({error})") from error
-    document = names.page(source, source.stem, cuts)
+    document = names.page(source, source.stem, chunks)
     document.kind = "table"
     yield document

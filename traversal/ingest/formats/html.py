@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from html.parser import HTMLParser
 
-from traversal import words
 from traversal.documents import Document, Link
 from traversal.ingest import names
 from traversal.ingest.blocks import Block, Headings, Plain, anchor, cut, labelled
-from traversal.ingest.source import Source, tidy
+from traversal.ingest.source import Source
+from traversal.text import words
+from traversal.text.words import normalize_text
 
 _UNSEEN = {"script", "style", "template", "noscript", "svg", "nav", "select", "button", "rt"}
 _VOID = {"br", "hr", "img", "input", "meta", "link", "wbr", "source", "area", "col", "embed", "base", "track"}
@@ -121,7 +122,7 @@ class _Extractor(HTMLParser):
                     self._line = target
                 elif offset:
                     self._write(" ")
-                self._write(re.sub(r"\s+", " ", tidy(line)))
+                self._write(re.sub(r"\s+", " ", normalize_text(line)))
 
     def _write(self, text: str) -> None:
         self.parts.append(text)

@@ -8,10 +8,10 @@ from markdown_it import MarkdownIt
 from markdown_it.common.html_blocks import block_names
 from markdown_it.rules_inline import StateInline
 
-from traversal import words
 from traversal.documents import Link
 from traversal.ingest import names
 from traversal.ingest.blocks import Plain, anchor, labelled
+from traversal.text import words
 
 BLANK = "\x02"
 """Stands for a comment's characters on a line that also has text. Spaces there would start a code block."""

@@ -6,13 +6,13 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from traversal import words
-from traversal.documents import Cut, Document
+from traversal.documents import Chunk, Document
 from traversal.ingest import fields, names
 from traversal.ingest.blocks import Block, Headings, anchor, cut, lines
 from traversal.ingest.formats import comments, front_matter, outline
 from traversal.ingest.formats.inline import BLANK, Inline, code
 from traversal.ingest.source import MAX_NESTING, Source
+from traversal.text import words
 
 # Without the HTML block rule, the Markdown inside a `<div>` or `<details>` is read like any other.
 _parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").disable(["html_block", "inline"])
@@ -41,12 +41,12 @@ def read(source: Source) -> Iterator[Document]:
         blocks += _blocks(source, visible.text, front.end, headings)
         title = headings.title
     title = next(iter(front.values("title")), title) or names.decoded(source.stem)
-    cuts = cut(text, blocks, title, hidden=visible.hidden, shown=visible.text)
-    if front.end and not cuts:
+    chunks = cut(text, blocks, title, hidden=visible.hidden, shown=visible.text)
+    if front.end and not chunks:
         # A page with properties alone still has a name, so links to it resolve and meet there.
         last = text.count("\n", 0, front.end - 1) + 1
-        cuts = [Cut(text[: front.end].rstrip(), "", line=1, last_line=last)]
-    document = names.page(source, title, cuts, aliases)
+        chunks = [Chunk(text[: front.end].rstrip(), "", line=1, last_line=last)]
+    document = names.page(source, title, chunks, aliases)
     source.problems += [(1, cause) for cause in fields.apply(document, front.fields)]
     tops = [text.count("\n", 0, block.start) + 1 for block in blocks if block.level == 1 and visible.comments]
     source.problems += fields.apply_markers(document, text, visible.comments, tops)

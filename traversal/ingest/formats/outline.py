@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from traversal import words
 from traversal.ingest.blocks import Block, Headings, Plain, anchor, lines
 from traversal.ingest.formats.front_matter import is_bookkeeping
 from traversal.ingest.formats.inline import Inline, code
+from traversal.text import words
 
 _BULLET = re.compile(r"([ \t]*)-(?: |$)")
 _PROPERTY = re.compile(r"[ \t]*(?:- )?([\w.-]+)::(?: (.*)|$)")

@@ -7,10 +7,11 @@ from urllib.parse import unquote
 
 from defusedxml import ElementTree
 
-from traversal import words
 from traversal.documents import Document
 from traversal.ingest.formats import html
-from traversal.ingest.source import Source, Unreadable, tidy
+from traversal.ingest.source import Source, Unreadable
+from traversal.text import words
+from traversal.text.words import normalize_text
 
 
 def read_docx(source: Source) -> Iterator[Document]:
@@ -42,5 +43,5 @@ def read_epub(source: Source) -> Iterator[Document]:
                 chapters.append(html.decode(Source(path, archive.read(path))))
             except (KeyError, Unreadable):
                 source.problems.append((None, f"its chapter {path} is missing or encrypted"))
-    title = words.squeeze(tidy(package.findtext(".//{*}metadata/{*}title") or ""))
+    title = words.squeeze(normalize_text(package.findtext(".//{*}metadata/{*}title") or ""))
     yield html.document(source, chapters, numbered=False, title=title)

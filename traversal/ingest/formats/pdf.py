@@ -9,11 +9,12 @@ from typing import Any
 
 import pypdf
 
-from traversal import words
 from traversal.documents import Document
 from traversal.ingest import names
 from traversal.ingest.blocks import Block, Plain, anchor, cut
-from traversal.ingest.source import Source, Unreadable, tidy
+from traversal.ingest.source import Source, Unreadable
+from traversal.text import words
+from traversal.text.words import normalize_text
 
 # pypdf logs each flaw that it works around, which would garble the progress bar.
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
@@ -28,14 +29,14 @@ def read(source: Source) -> Iterator[Document]:
         if len(blank) == len(pages):
             raise Unreadable("it has no text layer, as with a scan; run OCR on it first")
         source.problems.append((None, f"no text on page {words.shorten(', '.join(blank), 60)}; a scan needs OCR"))
-    title = words.squeeze(tidy(str((reader.metadata and reader.metadata.title) or ""))) or source.stem
+    title = words.squeeze(normalize_text(str((reader.metadata and reader.metadata.title) or ""))) or source.stem
     blocks = _blocks(pages, _bookmarks(reader))
     yield names.page(source, title, cut("\n".join(pages), blocks, title, numbered=False))
 
 
 def _text(page: pypdf.PageObject) -> str:
     try:
-        return tidy(page.extract_text())
+        return normalize_text(page.extract_text())
     except Exception:
         # Reported with the pages that have no text; the other pages are still worth having.
         return ""
@@ -55,7 +56,7 @@ def _bookmarks(reader: pypdf.PdfReader) -> dict[int | None, list[tuple[str, ...]
             if isinstance(item, list):
                 visit(item, path)
             else:
-                path = (*above, words.squeeze(tidy(str(item.title))))
+                path = (*above, words.squeeze(normalize_text(str(item.title))))
                 found.setdefault(reader.get_destination_page_number(item), []).append(path)
 
     try:

@@ -2,20 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
-from traversal import words
-from traversal.documents import Cut, Document, Link, NameKind
+from traversal.documents import Chunk, Document, Link, NameKind
 from traversal.ingest import fields, names
 from traversal.ingest.blocks import Headings, cut
 from traversal.ingest.formats import chats
 from traversal.ingest.formats.text import paragraphs
-from traversal.ingest.source import MAX_NESTING, Source, Unreadable, tidy
+from traversal.ingest.source import MAX_NESTING, Source, Unreadable
+from traversal.text import words
+from traversal.text.words import normalize_text
 
 _decoder = json.JSONDecoder(strict=False)
 _BETWEEN = re.compile(r"[\s,]*")
 _TEXT_KEYS = ("text", "content", "body", "page_content")
+_OWN_FIELDS = ("id", "_id", "title", "text", "links", "date", "frame", "valid_from", "valid_to", "chapter", "common")
 _TOO_DEEP = f"nested more than {MAX_NESTING} deep"
 
 
@@ -25,6 +28,17 @@ def read_lines(source: Source) -> Iterator[Document]:
 
 def read_json(source: Source) -> Iterator[Document]:
     return _documents(source, _values(source, source.text(), by_line=False))
+
+
+def from_mappings(source: Source, records: Iterable[Mapping[str, object]]) -> Iterator[Document]:
+    """Documents from records that a program hands over. A record's number stands in for its line."""
+    values = []
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, Mapping) or not isinstance(record.get("text"), str):
+            raise Unreadable(f"record {number} has no `text` string", number)
+        # Through JSON, so that dates, paths and the like are read as they would be from a file.
+        values.append((number, json.loads(json.dumps(dict(record), default=str, skipkeys=True))))
+    return _documents(source, values)
 
 
 def _values(source: Source, text: str, by_line: bool) -> Iterator[tuple[int, object]]:
@@ -73,7 +87,7 @@ def _spread_values(text: str) -> Iterator[tuple[int, object]]:
 
 def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator[Document]:
     seen: dict[str, int] = {}
-    data: list[Cut] = []
+    data: list[Chunk] = []
     messages = []
     for number, (line, value) in enumerate(values, 1):
         try:
@@ -82,13 +96,14 @@ def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator
                 continue
             record = _record(value)
             if record is None:
-                data += data_cuts(value, line)
+                data += data_chunks(value, line)
                 continue
             document = _document(source, record, number, line)
+            document.metadata = _metadata(value, record)
         except RecursionError:
             source.problems.append((line, f"{_TOO_DEEP}; the value was left out"))
             continue
-        if not document.cuts:
+        if not document.chunks:
             source.problems.append((line, "the record has no text"))
         elif document.id in seen:
             source.problems.append((line, f"the id {document.id!r} is taken by line {seen[document.id]}; left out"))
@@ -109,36 +124,47 @@ def _record(value: object) -> dict[str, object] | None:
     return record | {"text": record[key]} if key else None
 
 
+def _metadata(value: Any, record: dict[str, object]) -> dict[str, object]:
+    """The record's other fields, spelled as they were given."""
+    text_key = next((key for key in _TEXT_KEYS if record.get(key) == record["text"]), "text")
+    others = {key: item for key, item in value.items() if key.strip().lower() not in (*_OWN_FIELDS, text_key)}
+    # NaN is not JSON, and half a surrogate pair cannot be stored.
+    written = json.dumps(others, ensure_ascii=False).encode(errors="replace")
+    return dict(json.loads(written, strict=False, parse_constant=lambda _: None))
+
+
 def _scalar(value: object) -> str:
     """Spreadsheets and data frames write the id 7 as 7.0."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return tidy(str(value)).strip() if isinstance(value, str | int | float) else ""
+    return normalize_text(str(value)).strip() if isinstance(value, str | int | float) else ""
 
 
 def _document(source: Source, record: dict[str, object], number: int, line: int) -> Document:
     id = _scalar(record.get("id", record.get("_id"))) or f"{source.name}#{number}"
     title = words.squeeze(_scalar(record.get("title")))
-    cuts = _cuts(str(record["text"]), line)
+    chunks = _cuts(str(record["text"]), line)
+    if isinstance(page := record.get("page"), int) and not isinstance(page, bool) and 0 <= page < 2**31:
+        chunks = [replace(chunk, page=page) for chunk in chunks]
     given = record.get("links") or []
     targets = map(_scalar, given if isinstance(given, list) else [given])
-    if cuts:
-        cuts[0] = replace(cuts[0], links=tuple(Link(target) for target in targets if target))
+    if chunks:
+        chunks[0] = replace(chunks[0], links=tuple(Link(target) for target in targets if target))
     called: list[tuple[NameKind, str]] = [("path", id)]
     # "Mercury (planet)" is mentioned as "Mercury".
     called += [("title", name) for name in (title, re.sub(r"\s*\([^()]*\)$", "", title)) if name]
-    document = Document(id, title, cuts, called)
+    document = Document(id, title, chunks, called)
     source.problems += [(line, cause) for cause in fields.apply(document, record)]
     return document
 
 
-def _cuts(text: str, line: int | None) -> list[Cut]:
-    text = tidy(text)
-    cuts = cut(text, paragraphs(text, Headings()), "", numbered=False)
-    return [replace(piece, line=line, last_line=line) for piece in cuts]
+def _cuts(text: str, line: int | None) -> list[Chunk]:
+    text = normalize_text(text)
+    chunks = cut(text, paragraphs(text, Headings()), "", numbered=False)
+    return [replace(piece, line=line, last_line=line) for piece in chunks]
 
 
-def data_cuts(value: object, line: int | None) -> list[Cut]:
+def data_chunks(value: object, line: int | None) -> list[Chunk]:
     return _cuts("\n".join(_flatten(value, "", 0)), line)
 
 

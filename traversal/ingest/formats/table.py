@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from traversal import words
 from traversal.documents import Document
 from traversal.ingest import names
 from traversal.ingest.blocks import Block, Plain, cut, labelled, lines
 from traversal.ingest.source import MAX_FILE, Source
+from traversal.text import words
 
 csv.field_size_limit(MAX_FILE)
 _SEPARATOR_LINE = re.compile(r'\s*"?sep=(.)"?\n')

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 
-from traversal import words
 from traversal.documents import Document, Link
 from traversal.ingest import names
 from traversal.ingest.blocks import Block, Headings, Plain, Render, anchor, as_is, cut
 from traversal.ingest.source import Source
+from traversal.text import words
+from traversal.text.numbers import NUMBER_WORD_PATTERN
 
 _PARAGRAPH = re.compile(r"^[^\S\n]*\S.*(?:\n[^\S\n]*\S.*)*", re.M)
-_NUMBER = r"(?:\d+|[IVXLC]+|(?i:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve))"
+_NUMBER = rf"(?:\d+|[IVXLC]+|(?i:{NUMBER_WORD_PATTERN}))"
 _CHAPTER = re.compile(
     rf"\s*(?:(?P<part>(?i:book|part|volume))|(?i:chapter|chapitre|kapitel|capítulo|act)) {_NUMBER}"
     r"(?:\s*[.:—–-].{0,100}|\n.{0,80})?|\s*第.{1,6}[章回].{0,40}"

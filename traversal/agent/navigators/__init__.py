@@ -1,0 +1,1 @@
+"""The built-in navigators. Each reads an agent's state and returns actions."""

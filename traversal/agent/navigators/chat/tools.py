@@ -1,0 +1,88 @@
+"""The actions as a model's tools, and its tool calls as actions."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from traversal.actions import TOOLS, Action, Invalid
+from traversal.agent.roles import Prompts
+from traversal.errors import UsageError
+from traversal.models.chat import Message
+from traversal.text import words
+
+MAX_CALLS = 16
+"""In one turn."""
+
+_TEXT, _WHOLE, _FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolean"}
+_TEXTS = {"type": "array", "items": _TEXT}
+# Written out, because generated schemas hold `anyOf` and titles, which cost tokens and which Gemini rejects.
+_PARAMETERS: dict[str, tuple[dict[str, Any], list[str]]] = {
+    "search": ({"query": _TEXT, "load": _WHOLE}, ["query"]),
+    "load": ({"ids": _TEXTS}, []),
+    "rank": ({"ids": _TEXTS, "at": _WHOLE, "drop": _TEXTS}, []),
+    "note": ({"id": _TEXT, "quote": _TEXT, "why": _TEXT}, ["quote"]),
+    "unload": ({"ids": _TEXTS}, ["ids"]),
+    "delegate": ({"questions": _TEXTS, "shares": {"type": "array", "items": {"type": "number"}}}, ["questions"]),
+    "query": ({"id": _TEXT, "query": _TEXT}, ["id", "query"]),
+    "answer": ({"answer": _TEXT, "quotes": _TEXTS, "inferred": _FLAG, "sure": _FLAG}, ["answer", "quotes"]),
+}
+
+
+def schemas(prompts: Prompts, names: Sequence[str]) -> list[Message]:
+    described = dict(re.findall(r"^## (\w+)\n([^#]+)", prompts.render("tools"), re.M))
+    if missing := set(names) - described.keys():
+        raise UsageError(f"The prompt tools.md lacks the section `## {min(missing)}`; add it.")
+    tools = []
+    for name in names:
+        properties, required = _PARAMETERS[name]
+        parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
+        function = {"name": name, "description": words.squeeze(described[name]), "parameters": parameters}
+        tools.append({"type": "function", "function": function})
+    return tools
+
+
+def actions(message: Message) -> list[Action]:
+    """One for each call, in order, since each call must get a result."""
+    surplus = Invalid(name="call", cause=f"only {MAX_CALLS} calls are run in one turn")
+    return [_action(c) if n < MAX_CALLS else surplus for n, c in enumerate(message.get("tool_calls") or ())]
+
+
+def _action(call: Message) -> Action:
+    function = call.get("function") or {}
+    name = words.shorten(str(function.get("name")), 40)
+    if name not in TOOLS:
+        return Invalid(name=name, cause="there is no such tool; use one that you were given")
+    if (arguments := _arguments(function)) is None:
+        return Invalid(name=name, cause="its arguments are not a whole JSON object; if they were cut off, be briefer")
+    if unknown := arguments.keys() - _PARAMETERS[name][0].keys():
+        known = ", ".join(_PARAMETERS[name][0])
+        return Invalid(name=name, cause=f"it has no argument {min(unknown)[:40]!r}; it takes {known}")
+    arguments = {key: value for key, value in arguments.items() if value is not None}
+    try:
+        return TOOLS[name].model_validate(arguments)
+    except ValidationError as error:
+        first = error.errors()[0]
+        return Invalid(name=name, cause=words.shorten(f"{'.'.join(map(str, first['loc']))}: {first['msg']}", 200))
+
+
+def _arguments(function: Message) -> dict[str, Any] | None:
+    try:
+        # NaN cannot be saved in a checkpoint, and half a surrogate pair cannot be stored at all.
+        parsed = json.loads(function.get("arguments") or "{}", strict=False, parse_constant=lambda _: None)
+        parsed = json.loads(json.dumps(parsed, ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return parsed if isinstance(parsed, dict) else None
+
+
+def replayable(message: Message) -> Message:
+    """Providers reject a history that holds broken arguments or an empty turn. Sound replies stay untouched."""
+    for call in message.get("tool_calls") or ():
+        if "function" in call and _arguments(call["function"]) is None:
+            call["function"]["arguments"] = "{}"
+    if not message.get("tool_calls") and not message.get("content"):
+        message["content"] = "(no reply)"
+    return message

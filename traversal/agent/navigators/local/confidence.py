@@ -1,0 +1,39 @@
+"""How likely a local answer is to be right. `benchmarks/answers.py` fits the weights."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from traversal.agent.state import Outcome
+from traversal.retrieval import scorer
+
+WEIGHTS = Path(__file__).with_name("confidence.json")
+SURE = 0.65
+_HOPELESS = 0.07
+_SILENT = 0.85
+_HIGHER_IS_BETTER = ("read", "lead", "fit", "quote fit", "quote covers", "named")
+
+
+def chance(signals: Mapping[str, float]) -> float:
+    """A signal that is not given is 0."""
+    weights = scorer.load(WEIGHTS)
+    return float(weights.chances({name: np.array([signals.get(name, 0)]) for name in weights.names})[0])
+
+
+def weakest(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    """An answer from several parts is as good as the worst of them."""
+    parts = list(parts)
+    worst = {name: min(part.get(name, 0) for part in parts) for name in _HIGHER_IS_BETTER}
+    faults = ("read silence", "verdict", "unresolved")
+    return worst | {name: max(part.get(name, 0) for part in parts) for name in faults}
+
+
+def can_build_on(outcome: Outcome) -> bool:
+    """Whether a sub-answer is good enough to put into the next question."""
+    said = (outcome.answer or "").split()
+    return outcome.status != "failed" and 0 < len(said) <= 8 and said[0] not in ("a", "an")
+
+
+def is_silence(signals: Mapping[str, float], chance: float) -> bool:
+    return chance < _HOPELESS or (signals.get("read silence", 0) > _SILENT and chance < SURE)

@@ -1,0 +1,64 @@
+"""Another loaded passage may answer the same question differently. Then the one that holds wins, or both are cited."""
+
+from traversal.agent.navigators.local.extractive_reader import ExtractiveReader, Finding
+from traversal.agent.navigators.local.reading import Quote
+from traversal.documents import Passage
+from traversal.retrieval.precedence import Precedence
+from traversal.retrieval.speakers import is_aside
+from traversal.text import words
+from traversal.text.overlap import f1
+
+_SHORT = 40
+"""Words. A passage this short is quick to read on its own."""
+
+
+def _says(answer: str | None, quote: Quote) -> str:
+    passage = quote.passage
+    return f"{passage.document}{f' ({passage.written})' if passage.written else ''} says {answer}"
+
+
+class ConflictResolver:
+    def __init__(self, desk: ExtractiveReader, finding: Finding) -> None:
+        self._desk, self._finding, self._cited = desk, finding, finding.quotes[-1].passage
+        self._precedence = Precedence(desk.corpus, desk.leads.question)
+        self._saved = max((recalled.newest for recalled in desk.leads.recalled), default=0)
+
+    def _is_news(self, passage: Passage) -> bool:
+        """Of it and the cited passage, just one came after the saved answer."""
+        return bool(self._saved) and (passage.id > self._saved) != (self._cited.id > self._saved)
+
+    def _is_worth_reading(self, passage: Passage) -> bool:
+        desk, cited, overrules = self._desk, self._cited, self._precedence.overrules
+        if any(quote.passage == passage for quote in self._finding.quotes):
+            return False
+        if passage.document_id == cited.document_id and not overrules(passage, cited):
+            return False
+        if overrules(cited, passage) and not self._precedence.only_newer(cited, passage):
+            return False
+        if self._precedence.is_later(passage) or is_aside(desk.leads.question, passage, cited):
+            return False
+        if self._is_news(passage):
+            return desk.fit(passage) >= -7
+        equal = desk.covers(passage.searchable) >= desk.covers(cited.searchable) - 0.05
+        return words.size(passage.body) <= _SHORT and equal and desk.fit(passage) >= min(desk.fit(cited) - 6, -3)
+
+    def settled(self) -> Finding:
+        for passage in filter(self._is_worth_reading, self._desk.passages):
+            rival = self._desk.ask([passage])
+            least = rival.silence / 8 if self._is_news(passage) else rival.silence if passage.written else 0.6
+            tells = rival.chance >= least
+            if rival.quote and tells and not f1(rival.answer, [self._finding.answer or ""]):
+                return self._against(rival.answer, rival.quote)
+        return self._finding
+
+    def _against(self, answer: str, quote: Quote) -> Finding:
+        finding, precedence = self._finding, self._precedence
+        wins, loses = precedence.overrules(quote.passage, self._cited), precedence.overrules(self._cited, quote.passage)
+        if wins and not precedence.only_newer(quote.passage, self._cited):
+            return Finding(answer, [quote], finding.signals)
+        sides = [(finding.answer, finding.quotes[-1]), (answer, quote)][:: -1 if wins else 1]
+        undecided = not (wins or loses)
+        given = f"{finding.answer}; {answer}" if undecided and self._is_news(quote.passage) else sides[0][0]
+        quotes = [*finding.quotes[:-1], *(quote for _, quote in sides)]
+        why = f"Sources differ: {'; '.join(_says(*side) for side in sides)}."
+        return Finding(given, quotes, finding.signals | {"doubt": undecided}, why=why)

@@ -1,0 +1,62 @@
+"""An application's own function from a path to text or records, as a `FileReader`."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from traversal.documents import Document
+from traversal.errors import brief
+from traversal.ingest.source import ReaderFailed, Source, Unreadable
+
+ReadFile = Callable[[Path], str | Iterable[Any]]
+"""Returns the file's text, which may be Markdown, or its records: dicts, or LangChain documents."""
+
+
+def as_record(item: Any) -> Mapping[str, object]:
+    """A dict as it is, and a LangChain document as a record whose `source` stands in for a missing title."""
+    if not hasattr(item, "page_content"):
+        record: Mapping[str, object] = item
+        return record
+    return {"title": item.metadata.get("source"), **item.metadata, "id": item.id, "text": item.page_content}
+
+
+class CustomReader:
+    """Cuts what the function returns into passages, as the Markdown and JSONL readers do."""
+
+    def __init__(self, function: ReadFile) -> None:
+        self._function = function
+        # The store keeps this with each file, so that a file is read again when another function takes over.
+        self.name: str = getattr(function, "__qualname__", type(function).__qualname__)
+
+    def __call__(self, source: Source, /) -> Iterator[Document]:
+        content = self._content(source)
+        extracted = replace(source, problems=[])
+        for document in self._documents(extracted, content):
+            # Lines of the extracted text are not lines of the file, so `path:line` would point at nothing.
+            document.chunks = [replace(chunk, line=None, last_line=None) for chunk in document.chunks]
+            yield document
+        for number, cause in extracted.problems:
+            source.problems.append((None, cause if isinstance(content, str) else f"record {number}: {cause}"))
+
+    def _content(self, source: Source) -> str | list[Any]:
+        try:
+            content = self._function(Path(source.path or source.name))
+            if isinstance(content, Mapping) or hasattr(content, "page_content"):
+                return [content]
+            if isinstance(content, Iterable) and not isinstance(content, bytes):
+                return content if isinstance(content, str) else list(content)
+        except Exception as error:
+            raise ReaderFailed(f"{self.name} failed ({type(error).__name__}: {brief(error, 120)})") from error
+        raise ReaderFailed(f"{self.name} returned {type(content).__name__}, not text or records")
+
+    def _documents(self, source: Source, content: str | list[Any]) -> Iterator[Document]:
+        from traversal.ingest.formats import markdown, records
+
+        if isinstance(content, str):
+            source.data = content.encode(errors="replace")
+            return markdown.read(source)
+        try:
+            return records.from_mappings(source, [as_record(item) for item in content])
+        except Unreadable as error:
+            raise ReaderFailed(f"of what {self.name} returned, {error}") from error

@@ -1,0 +1,111 @@
+"""Every part that can be swapped. The built-in parts implement these protocols, and so do the adapters that wrap an
+application's own objects. docs/extending.md says what an application passes in for each.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from traversal.actions import Action
+from traversal.documents import Document
+from traversal.plans import NameSpan, Plan
+
+if TYPE_CHECKING:
+    # Named for the reader and the type checker only: at run time this page imports nothing from below it.
+    from traversal.agent.state import Agent as AgentView
+    from traversal.ingest.source import Source
+
+Vectors = NDArray[np.float32]
+Message = dict[str, Any]
+"""A chat message or a tool's schema, in OpenAI's form."""
+
+
+class Model(Protocol):
+    """What every model says about itself, so that local-only text can be kept from it."""
+
+    name: str
+    hosted: bool
+    """Whether text that it is given leaves this machine."""
+
+
+class Embedder(Model, Protocol):
+    """Turns texts into vectors. A store keeps the `name` of the one that filled it, and refuses any other."""
+
+    def prepare(self) -> None:
+        """Downloads and checks what it needs, before any clock starts."""
+
+    def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
+        """A row of length 1 for each text. Some models read a question (`asked`) otherwise than a passage."""
+
+
+class Ranker(Model, Protocol):
+    """Scores how well passages answer questions. Its scores are features of the queue's order."""
+
+    def prepare(self) -> None:
+        """Downloads and calibrates what it needs, before any clock starts."""
+
+    def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For each question and passage, a rerank score on the common scale of `models/calibration.py`."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One answer that a `Reader` offers."""
+
+    text: str
+    probability: float
+
+
+class Reader(Protocol):
+    """Reads a short answer out of a prompt that holds passages and a question."""
+
+    def prepare(self) -> None:
+        """Downloads what it needs, before any clock starts."""
+
+    def read(self, prompt: str) -> list[Reading]:
+        """Its best few answers, likeliest first."""
+
+
+class Planner(Protocol):
+    """Decides whether a question should be split into sub-questions, and how."""
+
+    def plan(self, question: str, names: Sequence[NameSpan], best_passage: str) -> Plan | None:
+        """None reads the question whole. `names` are the titles that it mentions."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a `ChatModel` sent back, and what it was billed. A figure is None when the server did not give it."""
+
+    message: Message
+    """Whole, as it must be sent back: thinking blocks and signatures ride on it."""
+    input_tokens: int | None
+    output_tokens: int | None
+    cut_off: bool = False
+    usd: float | None = None
+
+
+class ChatModel(Model, Protocol):
+    """One attempt at a chat request. Reserving, settling and retrying are the caller's: see `models/metered.py`."""
+
+    async def complete(self, messages: list[Message], tools: list[Message], max_tokens: int, seconds: float) -> Reply:
+        """Raises `CallFailed`, which says whether another attempt is worth making."""
+
+
+class Navigator(Protocol):
+    """Chooses what an agent does next. It only reads the state; the engine carries out and checks its actions."""
+
+    def decide(self, state: AgentView) -> Sequence[Action] | Awaitable[Sequence[Action]]:
+        """One turn's actions, in order. A plain method runs in a thread, and an `async` one on the event loop."""
+
+
+class FileReader(Protocol):
+    """Turns one file into documents. `ingest/formats/__init__.py` says which reader takes which extension."""
+
+    def __call__(self, source: Source, /) -> Iterator[Document]:
+        """Raises `Unreadable` if nothing can be read, and adds lesser faults to `source.problems`."""

@@ -1,0 +1,32 @@
+"""People mostly tell of themselves, so a question about one is answered in their own turns."""
+
+import re
+from collections.abc import Collection
+
+from traversal.documents import Passage
+from traversal.text import words
+
+FIRST_PERSON = re.compile(r"\b(i|me|my|we|our)\b", re.I)
+# A name that is only called out, as in "Thanks, Ana!", has punctuation after it.
+_IN_SENTENCE = re.compile(r"\b\w+(?=['’]s\b| \w)")
+
+
+def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
+    """If the question names a speaker, the turns that are neither by nor about them, which keywords cannot tell."""
+    speakers = {passage.speaker for passage in passages} - {""}
+    if not speakers or FIRST_PERSON.search(question):
+        return set()
+    # `user` is a role, and a common word in questions about software.
+    asked = words.term_set(question) - words.term_set("user")
+    names = asked & words.term_set(" ".join(sorted(speakers)))
+    return {
+        passage.id
+        for passage in passages
+        if names and passage.speaker
+        if not names & words.term_set(" ".join([passage.speaker, *_IN_SENTENCE.findall(passage.body)]))
+    }
+
+
+def is_aside(question: str, one: Passage, other: Passage) -> bool:
+    """`other` is by the person asked about, and in `one` someone else tells of themselves."""
+    return one.id in said_by_others(question, (one, other)) and bool(FIRST_PERSON.search(one.body))
