@@ -18,7 +18,9 @@ class Link:
     target: str
     """A page's path or name; empty for the page that holds the link."""
     fragment: str = ""
+    """The anchor of a heading or block within that page."""
     label: str = ""
+    """The text that a reader sees."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,7 @@ class Frame:
     """When a passage was written, and the world and span of time in which it holds."""
 
     frame: str | None = None
+    """The name of the world, such as `novel` or `novel/@anna`. None is the real one."""
     common: bool = False
     """Known to every point of view within its frame."""
     valid_from: date | None = None
@@ -35,7 +38,7 @@ class Frame:
     """Its place in a story's own time."""
     written: date | None = None
     moment: str | None = None
-    """An episode's place in the chain: its time in UTC, or empty for "after what came before". Else None."""
+    """Orders episodes: the time in UTC, or empty for "after what came before". None outside episodes."""
     speaker: str = ""
 
 
@@ -48,6 +51,7 @@ class Chunk(Frame):
     body: str
     """The text without markup."""
     heading: str = ""
+    """The headings above it, joined by ` > `."""
     context: str = ""
     """Parent bullets or the table's header."""
     line: int | None = None
@@ -56,14 +60,21 @@ class Chunk(Frame):
     page: int | None = None
     links: tuple[Link, ...] = ()
     anchors: tuple[str, ...] = ()
+    """The fragments by which links can point at it."""
 
 
 @dataclass
 class Document:
+    """A page, record or episode, split into chunks and ready to be stored.
+
+    Sync hashes its `repr` to detect changes, so a change to these fields or to `Chunk`'s stores every document again.
+    """
+
     id: str
     title: str
     chunks: list[Chunk]
     names: list[tuple[NameKind, str]] = field(default_factory=list)
+    """The names by which links and mentions find it."""
     kind: str = "source"
     """Or `episode`, `table` or `tool`."""
     metadata: dict[str, object] = field(default_factory=dict)
@@ -78,6 +89,7 @@ class Passage(Frame):
     module_id: int
     document_id: int
     position: int
+    """Its place among its document's passages."""
     text: str
     body: str
     heading: str
@@ -86,25 +98,31 @@ class Passage(Frame):
     last_line: int | None
     page: int | None
     module: str
+    """The module's name."""
     document: str
+    """The document's own id, as in `Document.id`."""
     title: str
     path: str | None
     kind: str
     family: int
+    """Its module's `Module.family`."""
     metadata: str
-    """Its document's, as JSON."""
+    """Its document's metadata, as JSON."""
 
     @property
     def searchable(self) -> str:
+        """The text by which this passage is embedded, indexed and ranked."""
         return searchable(self.title, self.heading, self.context, self.body)
 
     def line_of(self, offset: int) -> int | None:
+        """The file's line number for an offset into `text`, or None if the format has no lines."""
         if self.line is None or self.last_line is None:
             return None
         return min(self.line + self.text.count("\n", 0, offset), self.last_line)
 
     @property
     def label(self) -> str:
+        """Names the passage for a reader by its title and headings, or else by its document's id."""
         return " > ".join(part for part in (self.title, self.heading) if part) or self.document
 
 
@@ -116,11 +134,14 @@ def searchable(title: str, heading: str, context: str, body: str) -> str:
 
 @dataclass(frozen=True)
 class Module:
+    """A named collection of documents that is searched, compressed and split as a unit."""
+
     id: int
     name: str
     revision: int
     """Rises with every change to the module's documents."""
     local_only: bool
+    """Its text must not be sent to a hosted model."""
     version: int = 0
     """Which compression of it is offered to retrieval; 0 is all of it."""
     parent: int | None = None
@@ -128,11 +149,11 @@ class Module:
 
     @property
     def family(self) -> int:
-        """Written links resolve within it."""
+        """The id that a module shares with the parts it was split into. Written links resolve within a family."""
         return self.parent or self.id
 
     def includes(self, other: "Module") -> bool:
-        """Itself and the parts that it was split into."""
+        """Whether the other module is this one, or a part that this one was split into."""
         return other.id == self.id or (other.parent == self.family and other.name.startswith(f"{self.name}/"))
 
 
@@ -153,5 +174,5 @@ class View:
 
     @property
     def scope(self) -> str:
-        """An answer that was found under one scope says nothing of another."""
+        """A key for the view's limits on path, frame and time. An answer saved under one key is no use under others."""
         return "|".join(str(part) for part in (self.within, self.frame, self.as_of, self.chapter))

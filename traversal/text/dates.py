@@ -6,45 +6,74 @@ from datetime import UTC, date, datetime, time, tzinfo
 from traversal.errors import UsageError
 
 When = str | date | datetime
+"""A day or a time in any form that callers may give it."""
+
+SUPPORTED_YEARS = range(1000, 9001)
+"""These leave room to shift a date by centuries without overflow."""
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTH = rf"(?P<month>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)}|sept)\.?"
-_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4})"
+_SHORT_MONTHS = [name[:3] for name in MONTHS]
+_MONTH_NAMES = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
+_MONTH = rf"(?P<month>{_MONTH_NAMES}|sept)\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>\d{4})"
 _FORMS = [
-    re.compile(form, re.I)
-    for form in (
-        rf"{_YEAR}(?:[-/._](?P<month>\d\d?)(?:[-/._](?P<day>\d\d?))?)?(?:[T ].*)?",
-        rf"(?:[\d:]+ ?[ap]m on |[a-z]+day,? )?(?:{_DAY}[ -])?{_MONTH},?[ -]{_YEAR}",
-        rf"(?:[a-z]+day,? )?{_MONTH} {_DAY},? {_YEAR}",
-    )
+    # 2024, 2024-03, 2024_03_02, 2024-03-02T18:30
+    re.compile(rf"{_YEAR}(?:[-/._](?P<month>\d\d?)(?:[-/._](?P<day>\d\d?))?)?(?:[T ].*)?", re.I),
+    # March 2024; Saturday, 2nd Mar 2024; 1:56 pm on 2 March, 2024
+    re.compile(rf"(?:[\d:]+ ?[ap]m on |[a-z]+day,? )?(?:{_DAY}[ -])?{_MONTH},?[ -]{_YEAR}", re.I),
+    # Saturday, March 2nd, 2024
+    re.compile(rf"(?:[a-z]+day,? )?{_MONTH} {_DAY},? {_YEAR}", re.I),
 ]
+_NOON = time(12)
 
 
 def parse_date(text: str, whole: bool = False) -> date | None:
-    """A year or month stands for its first day, unless `whole` rules those out. 01/02/2024 is ambiguous."""
+    """Reads a text that consists of one date, or returns None.
+
+    A year or month stands for its first day, unless `whole` rules those out. 01/02/2024 is ambiguous and gives None.
+    """
     for form in _FORMS:
-        if (match := form.fullmatch(text.strip())) and (match["day"] or not whole):
-            month = (match["month"] or "1").lower()
-            number = int(month) if month.isdigit() else [name[:3] for name in MONTHS].index(month[:3]) + 1
-            try:
-                return date(int(match["year"]), number, int(match["day"] or 1))
-            except ValueError:
-                return None
+        match = form.fullmatch(text.strip())
+        if not match or (whole and not match["day"]):
+            continue
+        month = _month_number(match["month"] or "1")
+        try:
+            return date(int(match["year"]), month, int(match["day"] or 1))
+        except ValueError:
+            return None
     return None
 
 
+def _month_number(month: str) -> int:
+    return int(month) if month.isdigit() else _SHORT_MONTHS.index(month.lower()[:3]) + 1
+
+
 def moment(when: When, zone: tzinfo | None = None) -> datetime:
-    """In UTC. A time with no offset is read in the zone, and a day stands for its noon."""
+    """Converts a day or time to an instant in UTC, or raises a `UsageError`.
+
+    A time with no offset is read in the zone, and a day stands for its noon.
+    """
     if isinstance(when, str):
-        try:
-            when = parse_date(when) or when if len(when.strip()) <= 10 else datetime.fromisoformat(when.strip())
-        except ValueError:
-            when = parse_date(str(when)) or when
-    if not isinstance(when, date) or not 1000 <= when.year <= 9000:
+        when = _parse_day_or_time(when) or when
+    if not isinstance(when, date) or when.year not in SUPPORTED_YEARS:
         raise UsageError(f"{str(when)[:40]!r} is not a date; write it like 2024-03-02 or 2024-03-02T18:30.")
-    exact = when if isinstance(when, datetime) else datetime.combine(when, time(12))
-    return (exact if exact.tzinfo else exact.replace(tzinfo=zone)).astimezone(UTC)
+    instant = when if isinstance(when, datetime) else datetime.combine(when, _NOON)
+    if not instant.tzinfo:
+        instant = instant.replace(tzinfo=zone)
+    return instant.astimezone(UTC)
+
+
+def _parse_day_or_time(text: str) -> date | datetime | None:
+    # `fromisoformat` would read a bare day as its midnight.
+    if len(text.strip()) <= len("2024-03-02"):
+        return parse_date(text)
+    try:
+        return datetime.fromisoformat(text.strip())
+    except ValueError:
+        return parse_date(text)
 
 
 def spelled(day: date) -> str:
+    """Writes a day the way answers show it, as in "2 March 2024"."""
     return f"{day.day} {MONTHS[day.month - 1].title()} {day.year}"

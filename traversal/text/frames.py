@@ -5,13 +5,16 @@ import re
 from traversal.text.numbers import NUMBER_WORD_PATTERN, NUMBER_WORDS
 
 _ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
+# "Chapter 12", "ch. IV", "chapter_three", "chapter -0.5"
 _CHAPTER = re.compile(
     rf"(?<![a-z])(?:chapter|ch\.?)[ _:-]*(-?\d{{1,4}}(?:\.\d+)?|(?<![a-z])(?:[ivxlc]+|{NUMBER_WORD_PATTERN})\b)", re.I
 )
 
 
 def normalize_frame(name: str) -> str | None:
-    return "/".join(filter(None, (" ".join(part.split()).casefold() for part in name.split("/")))) or None
+    """Gives a frame's name its stored form, so that "Novel / Part  One" is "novel/part one". None if it is empty."""
+    parts = [" ".join(part.split()).casefold() for part in name.split("/")]
+    return "/".join(part for part in parts if part) or None
 
 
 def inherited(name: str | None) -> tuple[list[str], list[str]]:
@@ -20,18 +23,31 @@ def inherited(name: str | None) -> tuple[list[str], list[str]]:
     A part that starts with `@` is a point of view: it knows nothing of what is outside it unless that is common.
     """
     parts = (name or "").split("/")
-    above = ["/".join(parts[: n + 1]) for n in range(len(parts))]
-    last = max((n for n, part in enumerate(parts) if part.startswith("@")), default=0)
-    return above[last:], above[:last] or ([""] if parts[0].startswith("@") else [])
+    lineage = ["/".join(parts[: depth + 1]) for depth in range(len(parts))]
+    viewpoints = [depth for depth, part in enumerate(parts) if part.startswith("@")]
+    if not viewpoints:
+        return lineage, []
+    innermost = viewpoints[-1]
+    # What lies outside a top-level point of view is the unnamed frame.
+    return lineage[innermost:], lineage[:innermost] or [""]
 
 
 def chapter(text: str) -> float | None:
-    if not (match := _CHAPTER.search(text)):
+    """The number of the first chapter that the text names, in digits, words or Roman numerals."""
+    match = _CHAPTER.search(text)
+    if not match:
         return None
     number = match[1].lower()
     if number in NUMBER_WORDS:
         return NUMBER_WORDS[number]
     if number[0] in _ROMAN:
-        values = [_ROMAN[letter] for letter in number]
-        return sum(-value if value < after else value for value, after in zip(values, [*values[1:], 0], strict=True))
+        return _roman_value(number)
     return float(number)
+
+
+def _roman_value(numeral: str) -> int:
+    values = [_ROMAN[letter] for letter in numeral]
+    total = 0
+    for value, following in zip(values, [*values[1:], 0], strict=True):
+        total += -value if value < following else value
+    return total

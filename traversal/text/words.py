@@ -26,18 +26,25 @@ STOP = frozenset(_STOP_WORDS.split())
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
+_CHARACTERS_PER_WORD = 10
+
+# Closing punctuation with any quotes after it, a blank line, or a line break before a bullet, row or heading.
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)\]*_]*\s+|[。！？]\s*|\n[ \t>]*\n\s*|\n(?=[ \t>]*(?:[-*+|#]|\d+\.) )""")
+# What stands before a full stop that ends no sentence: "Dr", or an initial such as "J".
 _ABBREVIATION = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|St|Jr|Sr|Prof|Gen|Lt|Col|Rev|No|Inc|Co|vs|ca)|\b[^\W\d])$")
+_ABBREVIATION_WINDOW = 6
+"""How many characters before a full stop are searched for an abbreviation."""
 
 
 def fold(text: str) -> str:
-    """Without case and accents."""
+    """Removes case and accents, so that "Café" compares equal to "cafe"."""
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text))).casefold()
 
 
 def words(text: str) -> list[str]:
+    """Splits a text into folded words. An emoji is a word, and so is a run of CJK characters."""
     return WORD.findall(fold(text))
 
 
@@ -48,31 +55,42 @@ def key(name: str) -> str:
 
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
+    """Reduces an English word to its Snowball stem. It is safe to call from any thread."""
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))
 
 
 def terms(text: str) -> list[str]:
     """The stems that the keyword index holds. CJK has no spaces, so it yields characters and pairs."""
-    found: list[str] = []
+    stems: list[str] = []
     for word in words(text):
         if not word.isascii() and CJK.match(word):
-            found.extend(word[i : i + n] for i in range(len(word)) for n in (1, 2) if i + n <= len(word))
+            stems.extend(_unigrams_and_bigrams(word))
         elif word not in STOP:
-            found.append(stem(word))
-    return found
+            stems.append(stem(word))
+    return stems
+
+
+def _unigrams_and_bigrams(word: str) -> Iterator[str]:
+    for index, character in enumerate(word):
+        yield character
+        if index + 1 < len(word):
+            yield word[index : index + 2]
 
 
 @lru_cache(maxsize=20_000)
 def term_set(name: str) -> frozenset[str]:
-    """For short texts that come up again and again, such as titles."""
+    """The distinct terms of a short text. They are cached, since texts such as titles come up again and again."""
     return frozenset(terms(name))
 
 
 def size(text: str) -> int:
-    """Length in words. Ten characters count as one, so that text without spaces is measured too."""
+    """Measures a text in words. Ten characters count as one, so that text without spaces is measured too."""
     parts = text.split()
-    return max(len(parts), sum(map(len, parts)) // 10, len(CJK.findall(text)) * 2 // 3)
+    by_characters = sum(map(len, parts)) // _CHARACTERS_PER_WORD
+    # A CJK word is about one and a half characters long.
+    by_cjk_characters = len(CJK.findall(text)) * 2 // 3
+    return max(len(parts), by_characters, by_cjk_characters)
 
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:
@@ -80,27 +98,31 @@ def sentences(text: str) -> Iterator[tuple[int, int]]:
     start = 0
     for end in _SENTENCE_END.finditer(text):
         if end[0][0] == "." and "\n\n" not in end[0]:
-            abbreviated = _ABBREVIATION.search(text, max(0, end.start() - 6), end.start())
+            abbreviated = _ABBREVIATION.search(text, max(0, end.start() - _ABBREVIATION_WINDOW), end.start())
             if abbreviated or text[end.end() : end.end() + 1].islower():
                 continue
-        if sentence := text[start : end.end()].rstrip():
+        sentence = text[start : end.end()].rstrip()
+        if sentence:
             yield start, start + len(sentence)
         start = end.end()
-    if rest := text[start:].rstrip():
+    rest = text[start:].rstrip()
+    if rest:
         yield start, start + len(rest)
 
 
 def squeeze(text: str) -> str:
+    """Puts a text on one line, with single spaces between its words."""
     return " ".join(text.split())
 
 
 def shorten(text: str, limit: int) -> str:
+    """Fits a text on one line of at most `limit` characters, ending with an ellipsis if some is left out."""
     text = squeeze(text)
     return text if len(text) <= limit else text[: limit - 1].rstrip() + "…"
 
 
 def normalize_text(text: str) -> str:
-    """One kind of line end, composed accents, and nothing that SQLite or UTF-8 cannot hold."""
+    """Prepares text for storing: one kind of line end, composed accents, nothing that SQLite or UTF-8 cannot hold."""
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     text = text.replace("\0", "").replace("\ufeff", "").rstrip("\x1a")
     return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode())
