@@ -6,82 +6,122 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
 
 from traversal.documents import Chunk, Document
-from traversal.ingest.blocks import Headings, cut
-from traversal.ingest.formats.text import paragraphs
+from traversal.ingest.formats.text import chunk_plain_text
 from traversal.text import relative_dates, words
 from traversal.text.dates import moment, parse_date, spelled
 from traversal.text.words import normalize_text
 
 OPENS, CLOSES = "<recalled-memory>", "</recalled-memory>"
-"""Around what `context` returns, so that it can be told from new text when it comes back."""
+"""The tags around what `Memory.context` returns, so that it can be told from new text when it comes back."""
 _RECALLED = re.compile(f"{OPENS}.*?(?:{CLOSES}|\\Z)", re.S)
-_PAUSE = timedelta(minutes=30)
-_TURNS = 24
+_MAX_PAUSE = timedelta(minutes=30)
+_MAX_UNTIMED_TURNS = 24
 """With no times to go by, an episode ends at the user's first turn after so many."""
+_CONTEXT_QUESTIONS = 2
+_CONTEXT_QUESTION_CHARACTERS = 140
 
 
 @dataclass(frozen=True)
 class Turn:
+    """One message of a conversation."""
+
     text: str
     speaker: str = ""
     at: datetime | None = None
     line: int | None = None
-    opens: bool = False
+    starts_conversation: bool = False
     """The log itself says that a new conversation starts here."""
 
 
 def without_recalled(text: str) -> str:
+    """Removes recalled memories that were pasted into a text, so that they are not stored a second time."""
     return _RECALLED.sub("", normalize_text(text)).strip()
 
 
-def dated(piece: Chunk, day: date | None, at: datetime | None) -> Chunk:
-    """A passage as part of the chain. What its relative dates mean becomes searchable."""
-    meanings = (
-        dict.fromkeys(f"{said}: {meant}" for said, meant in relative_dates.resolved(piece.body, day)) if day else {}
-    )
-    context = "; ".join(filter(None, (piece.context, *meanings)))
-    return replace(piece, context=context, written=day, moment=at.isoformat(timespec="seconds") if at else "")
-
-
 def episode(id: str, turns: list[Turn], zone: tzinfo | None) -> Document:
-    chunks, asked = [], ""
-    days = [turn.at.astimezone(zone).date() if turn.at else None for turn in turns]
-    for turn, day in zip(turns, days, strict=True):
-        for piece in cut(turn.text, paragraphs(turn.text, Headings()), "", numbered=False):
-            place = {"heading": turn.speaker, "speaker": turn.speaker, "context": asked}
-            chunks.append(dated(replace(piece, line=turn.line, last_line=turn.line, **place), day, turn.at))  # type: ignore[arg-type]
-        # A reply often makes sense only with the question before it.
-        questions = [turn.text[a:b] for a, b in words.sentences(turn.text) if turn.text[a:b].endswith("?")]
-        asked = f"asked: {words.shorten(' '.join(questions[-2:]), 140)}" if questions else ""
-    return Document(id, spelled(days[0]) if days[0] else "", chunks, [("path", id)], "episode")
-
-
-def grouped(turns: Iterable[Turn], zone: tzinfo | None) -> Iterator[list[Turn]]:
-    """A new episode starts after a pause, on a new day, or when the last has grown long."""
-    group: list[Turn] = []
-    opens = False
+    """Builds the document for one stretch of conversation, titled with the day of its first turn."""
+    chunks = []
+    context = ""
     for turn in turns:
-        opens |= turn.opens
-        if not (text := without_recalled(turn.text)):
+        day = _local_day(turn.at, zone)
+        for chunk in chunk_plain_text(turn.text, turn.line):
+            spoken = replace(chunk, heading=turn.speaker, speaker=turn.speaker, context=context)
+            chunks.append(_with_time(spoken, day, turn.at))
+        context = _question_context(turn.text)
+    first_day = _local_day(turns[0].at, zone)
+    title = spelled(first_day) if first_day else ""
+    return Document(id, title, chunks, names=[("path", id)], kind="episode")
+
+
+def _local_day(at: datetime | None, zone: tzinfo | None) -> date | None:
+    return at.astimezone(zone).date() if at else None
+
+
+def _question_context(text: str) -> str:
+    """The last questions of a turn, as context for the next one. A reply often makes sense only with them."""
+    sentences = [text[start:end] for start, end in words.sentences(text)]
+    questions = [sentence for sentence in sentences if sentence.endswith("?")]
+    if not questions:
+        return ""
+    latest = " ".join(questions[-_CONTEXT_QUESTIONS:])
+    return f"asked: {words.shorten(latest, _CONTEXT_QUESTION_CHARACTERS)}"
+
+
+def _with_time(chunk: Chunk, day: date | None, at: datetime | None) -> Chunk:
+    """Places a chunk on the timeline, and adds what its relative dates mean to its searchable context."""
+    context = [chunk.context] if chunk.context else []
+    if day:
+        meanings = [f"{said}: {meant}" for said, meant in relative_dates.resolved(chunk.body, day)]
+        context += dict.fromkeys(meanings)
+    timestamp = at.isoformat(timespec="seconds") if at else ""
+    return replace(chunk, context="; ".join(context), written=day, moment=timestamp)
+
+
+def split_conversation(turns: Iterable[Turn], zone: tzinfo | None) -> Iterator[list[Turn]]:
+    """Groups a log's turns into episodes, leaving out the turns that say nothing new."""
+    group: list[Turn] = []
+    # An empty turn may carry the mark, which then holds for the next turn with text.
+    marked_as_new = False
+    for turn in turns:
+        marked_as_new |= turn.starts_conversation
+        text = without_recalled(turn.text)
+        if not text:
             continue
-        if group and turn.at and (last := group[-1].at):
-            opens |= abs(turn.at - last) > _PAUSE or turn.at.astimezone(zone).date() != last.astimezone(zone).date()
-        elif group:
-            opens |= len(group) >= _TURNS and turn.speaker != "assistant"
-        if group and opens:
+        if group and (_follows_a_break(turn, group, zone) or marked_as_new):
             yield group
             group = []
         group.append(replace(turn, text=text))
-        opens = False
+        marked_as_new = False
     if group:
         yield group
 
 
-def journal(document: Document, stem: str, zone: tzinfo | None) -> None:
-    """Makes episodes of a page that is named for a day, and of sections whose heading is one."""
-    page_day = parse_date(stem, whole=True) or (parse_date(document.title, whole=True) if stem else None)
-    for number, piece in enumerate(document.chunks):
-        days = (parse_date(heading, whole=True) for heading in reversed(piece.heading.split(" > ")))
-        if day := next(filter(None, days), page_day):
-            document.chunks[number] = dated(piece, day, moment(day, zone))
+def _follows_a_break(turn: Turn, group: list[Turn], zone: tzinfo | None) -> bool:
+    """Whether a turn comes after a pause, on a new day, or, lacking times, after a long episode."""
+    previous = group[-1].at
+    if turn.at and previous:
+        return abs(turn.at - previous) > _MAX_PAUSE or _local_day(turn.at, zone) != _local_day(previous, zone)
+    return len(group) >= _MAX_UNTIMED_TURNS and turn.speaker != "assistant"
+
+
+def date_journal_entries(document: Document, stem: str, zone: tzinfo | None) -> None:
+    """Makes episodes of a page that is named for a day, and of sections whose heading is one.
+
+    `stem` is empty for a document that is one record of a file. Its title is then not taken for a day either.
+    """
+    page_day = None
+    if stem:
+        page_day = parse_date(stem, whole=True) or parse_date(document.title, whole=True)
+    for index, chunk in enumerate(document.chunks):
+        day = _heading_day(chunk) or page_day
+        if day:
+            document.chunks[index] = _with_time(chunk, day, moment(day, zone))
             document.kind = "episode"
+
+
+def _heading_day(chunk: Chunk) -> date | None:
+    """The innermost of a chunk's headings that is a day."""
+    for heading in reversed(chunk.heading.split(" > ")):
+        if day := parse_date(heading, whole=True):
+            return day
+    return None

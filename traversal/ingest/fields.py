@@ -6,76 +6,115 @@ from dataclasses import replace
 from typing import Any
 
 from traversal.documents import Chunk, Document
+from traversal.ingest.blocks import Span, line_number
 from traversal.text import frames
 from traversal.text.dates import parse_date
 
+# <!-- frame: novel; chapter: 0 -->
 _MARKER = re.compile(r"<!--\s*((?:frame|chapter|valid_from|valid_to|common)\s*:.*?)-->", re.S)
-_YES, _NO = ("true", "yes", "1"), ("false", "no", "0")
-
-
-def _parsed(fields: Mapping[str, object]) -> tuple[dict[str, Any], list[str]]:
-    """By their names in `Chunk`, and what is wrong with the rest."""
-    found: dict[str, Any] = {}
-    wrong = []
-    for name, value in fields.items():
-        if not isinstance(value, str | int | float) or not (text := str(value).strip()):
-            continue
-        if name in ("date", "valid_from", "valid_to"):
-            meant, example = parse_date(text), "a date like 2024-03-02"
-            found["written" if name == "date" else name] = meant
-            if not meant:
-                wrong.append(f"{name} {text[:40]!r} is not {example} and was left out")
-        elif name == "frame":
-            found[name] = frames.normalize_frame(text)
-        elif name == "chapter":
-            found[name] = frames.chapter(f"chapter {text}")
-        elif name == "common" and text.lower() in _YES + _NO:
-            found[name] = text.lower() in _YES
-    if found.get("valid_from") and found.get("valid_to") and found["valid_to"] <= found["valid_from"]:
-        wrong.append("valid_to is not after valid_from, so it holds on no day")
-    return {name: value for name, value in found.items() if value is not None}, wrong
+_BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_DATE_ATTRIBUTES = {"date": "written", "valid_from": "valid_from", "valid_to": "valid_to"}
+"""For each field that holds a date, its name in `Chunk`."""
 
 
 def apply(document: Document, fields: Mapping[str, object]) -> list[str]:
-    """Sets what the fields give on every passage, and returns what is wrong with them."""
-    found, wrong = _parsed(fields)
-    document.chunks = [replace(piece, **found) for piece in document.chunks]
-    return wrong
-
-
-def apply_markers(
-    document: Document, text: str, comments: list[tuple[int, int]], top_lines: list[int]
-) -> list[tuple[int | None, str]]:
-    """`<!-- frame: novel; chapter: 0 -->` holds from where it stands to the end of its section."""
-    problems: list[tuple[int | None, str]] = []
-    for marker in _MARKER.finditer(text):
-        if not any(start <= marker.start() + 4 < end for start, end in comments):
-            continue
-        line = text.count("\n", 0, marker.start()) + 1
-        pairs = (part.partition(":") for part in re.split(r"[;\n]", marker[1]))
-        found, wrong = _parsed({name.strip(): value for name, _, value in pairs})
-        problems += [(line, cause) for cause in wrong]
-        if found.keys() & {"valid_from", "valid_to"}:
-            found = {"valid_from": None, "valid_to": None} | found
-        after = [number for number, piece in enumerate(document.chunks) if (piece.last_line or 0) >= line]
-        section = document.chunks[after[0]].heading if after else ""
-        # The first heading is the title, and so in no passage's trail. Its section ends at the next top heading.
-        tops = [top for top in top_lines if top > line] if not section and top_lines and top_lines[0] < line else []
-        for number in after:
-            piece = document.chunks[number]
-            if (section and not f"{piece.heading} > ".startswith(f"{section} > ")) or (
-                tops and (piece.line or 0) >= tops[0]
-            ):
-                break
-            document.chunks[number] = replace(piece, **found)
+    """Sets what the fields give on every chunk, and returns what is wrong with them."""
+    attributes, problems = _parse(fields)
+    document.chunks = [replace(chunk, **attributes) for chunk in document.chunks]
     return problems
 
 
+def _parse(fields: Mapping[str, object]) -> tuple[dict[str, Any], list[str]]:
+    """Converts written fields to attributes of `Chunk`, and says what is wrong with those it cannot use."""
+    attributes: dict[str, Any] = {}
+    problems = []
+    for name, value in fields.items():
+        text = str(value).strip() if isinstance(value, str | int | float) else ""
+        if not text:
+            continue
+        if name in _DATE_ATTRIBUTES:
+            day = parse_date(text)
+            attributes[_DATE_ATTRIBUTES[name]] = day
+            if not day:
+                problems.append(f"{name} {text[:40]!r} is not a date like 2024-03-02 and was left out")
+        elif name == "frame":
+            attributes[name] = frames.normalize_frame(text)
+        elif name == "chapter":
+            attributes[name] = frames.chapter(f"chapter {text}")
+        elif name == "common":
+            attributes[name] = _BOOLEANS.get(text.lower())
+    valid_from, valid_to = attributes.get("valid_from"), attributes.get("valid_to")
+    if valid_from and valid_to and valid_to <= valid_from:
+        problems.append("valid_to is not after valid_from, so it holds on no day")
+    return {name: value for name, value in attributes.items() if value is not None}, problems
+
+
+def apply_markers(
+    document: Document, text: str, comments: list[Span], top_heading_lines: list[int]
+) -> list[tuple[int | None, str]]:
+    """Applies each marker comment from where it stands to the end of its section.
+
+    Returns the line and cause of each problem. A marker outside `comments` is a code sample, and is ignored.
+    """
+    problems: list[tuple[int | None, str]] = []
+    for marker in _MARKER.finditer(text):
+        content_start = marker.start() + len("<!--")
+        if not any(start <= content_start < end for start, end in comments):
+            continue
+        line = line_number(text, marker.start())
+        attributes, causes = _parse(_marker_fields(marker[1]))
+        problems += [(line, cause) for cause in causes]
+        if "valid_from" in attributes or "valid_to" in attributes:
+            # A marker's span of time replaces the page's as a whole.
+            attributes = {"valid_from": None, "valid_to": None} | attributes
+        for index in _rest_of_section(document.chunks, line, top_heading_lines):
+            document.chunks[index] = replace(document.chunks[index], **attributes)
+    return problems
+
+
+def _marker_fields(content: str) -> dict[str, str]:
+    fields = {}
+    for pair in re.split(r"[;\n]", content):
+        name, _, value = pair.partition(":")
+        fields[name.strip()] = value
+    return fields
+
+
+def _rest_of_section(chunks: list[Chunk], line: int, top_heading_lines: list[int]) -> list[int]:
+    """The indexes of the chunks from a line to the end of its section, subsections included."""
+    following = [index for index, chunk in enumerate(chunks) if (chunk.last_line or 0) >= line]
+    if not following:
+        return []
+    section = chunks[following[0]].heading
+    # The first heading is the title, and so in no chunk's `heading`. Its section ends at the next top heading.
+    end_line = None
+    if not section and top_heading_lines and top_heading_lines[0] < line:
+        end_line = next((top for top in top_heading_lines if top > line), None)
+    inside = []
+    for index in following:
+        chunk = chunks[index]
+        if section and not f"{chunk.heading} > ".startswith(f"{section} > "):
+            break
+        if end_line is not None and (chunk.line or 0) >= end_line:
+            break
+        inside.append(index)
+    return inside
+
+
 def fill(document: Document, stem: str, frame: str | None) -> None:
-    """What no field gave: the folder's frame, and the chapter that a heading or the file's name says."""
+    """Gives defaults to the chunks that no field covered: the folder's frame, and a chapter named nearby."""
+    document.chunks = [
+        replace(chunk, frame=chunk.frame or frame, chapter=_chapter(chunk, document.title, stem))
+        for chunk in document.chunks
+    ]
 
-    def chapter(piece: Chunk) -> float | None:
-        numbers = (piece.chapter, *map(frames.chapter, (piece.heading, document.title, stem)))
-        return next((number for number in numbers if number is not None), None)
 
-    document.chunks = [replace(piece, frame=piece.frame or frame, chapter=chapter(piece)) for piece in document.chunks]
+def _chapter(chunk: Chunk, title: str, stem: str) -> float | None:
+    """The chunk's own chapter, or else the one that its heading, its title or its file's name gives."""
+    if chunk.chapter is not None:
+        return chunk.chapter
+    for text in (chunk.heading, title, stem):
+        number = frames.chapter(text)
+        if number is not None:
+            return number
+    return None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import Timeout
 
@@ -12,29 +13,80 @@ from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
 from traversal.ingest import formats, scan
 from traversal.ingest.report import Report
-from traversal.ingest.sync import Progress, Sync, printable
+from traversal.ingest.sync import Progress, RootSync
 from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.sources import Root
 from traversal.text import frames
 
+_MAX_NAME_CHARACTERS = 200
+_LOCK_WAIT_SECONDS = 2
+"""How long a sync that must not block waits for another process to finish with a root."""
+_WAIT_FOREVER = -1
+_MAX_CHOICES_SHOWN = 5
+# "p42", with no more digits than fit in a SQLite integer.
+_PASSAGE_ID = re.compile(r"p[0-9]{1,18}")
+
+
+class _StoredDocument(NamedTuple):
+    """Where a document is in the store and, if it came from a file, on disk."""
+
+    row_id: int
+    name: str
+    path: str | None
+    root_id: int | None
+
 
 def absolute(path: str | os.PathLike[str]) -> Path:
+    """Resolves a user's path to the form in which the store keeps it, without `~` or symlinks."""
     if not os.fspath(path).strip() or "\0" in os.fspath(path):
         raise UsageError("The path is empty or holds a null character; name a file or folder.")
     resolved = Path(os.path.realpath(Path(path).expanduser()))
-    if printable(str(resolved)) != str(resolved):
-        raise UsageError(f"The name {printable(str(resolved))} is not valid Unicode; rename it.")
+    printable = scan.printable(str(resolved))
+    if printable != str(resolved):
+        raise UsageError(f"The name {printable} is not valid Unicode; rename it.")
     return resolved
 
 
 def check_name(name: str) -> str:
-    if not (name.strip() and name.isprintable() and len(name) <= 200):
-        raise UsageError("A name or id cannot be empty, hold control characters or pass 200 characters; give another.")
+    """Returns a module's name or a memory's id unchanged if it is usable, and raises a `UsageError` if not."""
+    if not (name.strip() and name.isprintable() and len(name) <= _MAX_NAME_CHARACTERS):
+        raise UsageError(
+            f"A name or id cannot be empty, hold control characters or pass {_MAX_NAME_CHARACTERS} characters; "
+            "give another."
+        )
+    return name
+
+
+def _roots_holding(path: Path, roots: Iterable[Root]) -> list[Root]:
+    """The roots at or above a path, outermost first. A file belongs to the last of them."""
+    holding = [root for root in roots if path.is_relative_to(root.path)]
+    return sorted(holding, key=lambda root: root.path)
+
+
+def _default_module_name(path: Path, roots: list[Root], modules: dict[int, Module]) -> str:
+    """Names a new root's module after its folder: `notes`, or `notes-2` if that is taken."""
+    folder = path if path.is_dir() else path.parent
+    # Single files of one folder share a module, so that the links between them work.
+    for root in roots:
+        if not root.is_folder and root.path.parent == folder:
+            return modules[root.module].name
+    taken = {module.name for module in modules.values()}
+    base = folder.name or "files"
+    name, number = base, 1
+    while name in taken:
+        number += 1
+        name = f"{base}-{number}"
     return name
 
 
 class Folders:
+    """Keeps the store in step with the folders and files that the user has added, which are called roots.
+
+    `embedder` and `own_module` are functions, so that neither is looked up before it is needed. `own_module` names
+    the module for new paths when the store was opened on certain modules only.
+    """
+
     def __init__(
         self,
         store: Store,
@@ -44,10 +96,13 @@ class Folders:
         own_module: Callable[[], str],
         readers: formats.FileReaders,
     ) -> None:
+        self._store = store
+        self._sources = store.sources
+        self._embedder = embedder
+        self._progress = progress
+        self._zone = zone
+        self._own_module = own_module
         self._readers = readers
-        self._zone, self._own_module = zone, own_module
-        self._store, self._sources = store, store.sources
-        self._embedder, self._progress = embedder, progress
 
     def enrol(
         self,
@@ -57,7 +112,25 @@ class Folders:
         local_only: bool | None,
         frame: str | None = None,
     ) -> list[Root]:
-        """Makes the paths known, and returns the roots that hold them. Nothing is read yet."""
+        """Registers the paths, and returns the roots that then need a sync.
+
+        Nothing is read yet. An option that is None leaves that setting as it is.
+        """
+        self._check_arguments(paths, module, exclude)
+        with self._store.writer.transaction():
+            affected: dict[int, Root] = {}
+            for path in paths:
+                for root in self._enrol_path(path, module, exclude):
+                    affected[root.id] = root
+            if local_only is not None:
+                for path in paths:
+                    self._set_local_only(path, bool(local_only), list(affected.values()))
+            if frame is not None:
+                for path in paths:
+                    self._set_frame(path, frame, affected.values())
+        return [root for root in self._sources.roots() if root.id in affected]
+
+    def _check_arguments(self, paths: Sequence[Path], module: str | None, exclude: Sequence[str] | None) -> None:
         for path in paths:
             if not path.exists():
                 raise UsageError(f"{path} does not exist; check the path.")
@@ -65,68 +138,79 @@ class Folders:
                 raise UsageError(f"There is no reader for {path.name}; see the formats in docs/folders.md.")
         if module is not None:
             check_name(module)
-        if wrong := [pattern for pattern in exclude or () if not scan.is_pattern(pattern)]:
-            raise UsageError(f"{wrong[0]!r} is not a valid pattern; write it as in a .gitignore file.")
-        with self._store.writer.transaction():
-            roots = {root.id: root for path in paths for root in self._enrol(path, module, exclude)}
-            for path in paths if local_only is not None else ():
-                self._set_local_only(path, bool(local_only), list(roots.values()))
-            for path in paths if frame is not None else ():
-                if not (own := [root for root in roots.values() if root.path == path]):
-                    raise UsageError(f"{path} is part of an added folder; give it a --module too, or a `frame` field.")
-                self._sources.set_frame(own[0], frames.normalize_frame(frame or ""))
-        return [root for root in self._sources.roots() if root.id in roots]
+        for pattern in exclude or ():
+            if not scan.is_pattern(pattern):
+                raise UsageError(f"{pattern!r} is not a valid pattern; write it as in a .gitignore file.")
+
+    def _enrol_path(self, path: Path, module: str | None, exclude: Sequence[str] | None) -> list[Root]:
+        """Makes a root of the path unless one of the same module holds it, and returns the roots affected."""
+        roots = self._sources.roots()
+        modules = {known.id: known for known in self._sources.modules()}
+        out_of_scope = [root for root in self._sources.all_roots() if root not in roots]
+        if _roots_holding(path, out_of_scope):
+            raise UsageError(f"{path} belongs to a module that this Memory was not opened on; add another path.")
+        holding = _roots_holding(path, roots)
+        owner = holding[-1] if holding else None
+        if self._sources.scope is not None and not owner:
+            module = module or self._own_module()
+        if any(known.parent and known.name == module for known in modules.values()):
+            raise UsageError(f"{module} is a part of a split module; add to the whole.")
+        nested = [root for root in roots if root.path != path and root.path.is_relative_to(path)]
+        if owner and module in (None, modules[owner.module].name):
+            return [self._add_again(path, owner, exclude), *nested]
+        if owner and owner.path == path:
+            raise UsageError(
+                f"{path} is already in the module {modules[owner.module].name!r}; `remove` it there first."
+            )
+
+        module_id = self._sources.ensure_module(module or _default_module_name(path, roots, modules))
+        if owner and modules[owner.module].local_only:
+            self._sources.set_local_only(module_id, True)
+        affected = [self._sources.put_root(module_id, path, list(exclude or ())), *nested]
+        if owner:
+            # A file belongs to the innermost root, so the outer one has to let go of it.
+            affected.append(owner)
+        return affected
+
+    def _add_again(self, path: Path, owner: Root, exclude: Sequence[str] | None) -> Root:
+        """Brings back what was removed under a path that `owner` already holds, and updates the owner's excludes."""
+        self._sources.unmark_removed(owner, path)
+        if owner.path == path:
+            patterns = owner.excludes if exclude is None else [pattern for pattern in exclude if pattern]
+            return self._sources.put_root(owner.module, path, patterns)
+        if exclude:
+            raise UsageError(f"{path} is part of {owner.path}; give --exclude when adding that folder.")
+        return owner
 
     def _set_local_only(self, path: Path, local_only: bool, roots: list[Root]) -> None:
-        """In doubt, more is protected: the flag is set on all that holds the path's files, and cleared only exactly."""
-        holder = max((root for root in roots if path.is_relative_to(root.path)), key=lambda root: root.path)
-        if not local_only and holder.path != path:
-            raise UsageError(f"{path} is part of {holder.path}; give --no-local-only for that, or give it a --module.")
-        for root in (holder, *(root for root in roots if local_only and root.path.is_relative_to(path))):
-            self._sources.set_local_only(root.module, local_only)
+        """Sets the flag on every module that holds any of the path's files, or clears it on the path's own root.
 
-    def _enrol(self, path: Path, module: str | None, exclude: Sequence[str] | None) -> list[Root]:
-        roots, modules = self._sources.roots(), {m.id: m for m in self._sources.modules()}
-        if any(path.is_relative_to(r.path) for r in self._sources.all_roots() if r not in roots):
-            raise UsageError(f"{path} belongs to a module that this Memory was not opened on; add another path.")
-        if self._sources.scope is not None and not any(path.is_relative_to(root.path) for root in roots):
-            module = module or self._own_module()
-        if module in [m.name for m in modules.values() if m.parent]:
-            raise UsageError(f"{module} is a part of a split module; add to the whole.")
-        holder = max((r for r in roots if path.is_relative_to(r.path)), key=lambda r: r.path, default=None)
-        inner = [root for root in roots if root.path != path and root.path.is_relative_to(path)]
-        if holder and module in (None, modules[holder.module].name):
-            self._sources.unmark_removed(holder, path)
-            if holder.path == path:
-                patterns = holder.excludes if exclude is None else list(filter(None, exclude))
-                return [self._sources.put_root(holder.module, path, patterns), *inner]
-            if exclude:
-                raise UsageError(f"{path} is part of {holder.path}; give --exclude when adding that folder.")
-            return [holder, *inner]
-        if holder and holder.path == path:
-            raise UsageError(
-                f"{path} is already in the module {modules[holder.module].name!r}; `remove` it there first."
-            )
-        id = self._sources.ensure_module(module or self._module_name(path, roots, modules))
-        if holder and modules[holder.module].local_only:
-            self._sources.set_local_only(id, True)
-        root = self._sources.put_root(id, path, list(exclude or ()))
-        # A file belongs to the innermost root, so the outer one has to let go of it.
-        return [root, *inner, *([holder] if holder else [])]
+        The two differ so that, in doubt, more is protected.
+        """
+        owner = _roots_holding(path, roots)[-1]
+        if not local_only and owner.path != path:
+            raise UsageError(f"{path} is part of {owner.path}; give --no-local-only for that, or give it a --module.")
+        self._sources.set_local_only(owner.module, local_only)
+        if local_only:
+            for root in roots:
+                if root.path.is_relative_to(path):
+                    self._sources.set_local_only(root.module, True)
 
-    def _module_name(self, path: Path, roots: list[Root], modules: dict[int, Module]) -> str:
-        """Single files of one folder share a module, so that the links between them work."""
-        folder = path if path.is_dir() else path.parent
-        for root in roots:
-            if not root.is_folder and root.path.parent == folder:
-                return modules[root.module].name
-        taken, base = {module.name for module in modules.values()}, folder.name or "files"
-        return next(name for n in range(1, len(taken) + 2) if (name := f"{base}-{n}".removesuffix("-1")) not in taken)
+    def _set_frame(self, path: Path, frame: str, roots: Iterable[Root]) -> None:
+        own_root = next((root for root in roots if root.path == path), None)
+        if own_root is None:
+            raise UsageError(f"{path} is part of an added folder; give it a --module too, or a `frame` field.")
+        self._sources.set_frame(own_root, frames.normalize_frame(frame or ""))
 
     def sync(self, roots: Iterable[Root], *, wait: bool = True) -> Report:
-        report, touched = Report(), set()
+        """Reads what has changed under the roots into the store.
+
+        Without `wait`, a root that another process is reading is left to it, with a warning.
+        """
+        report = Report()
+        families = set()
         for root in roots:
-            touched.add(root.module)
+            families.add(root.module)
             if scan.is_missing(root):
                 report.warnings.append(scan.missing(root))
                 continue
@@ -134,34 +218,41 @@ class Folders:
             if embedder.hosted:
                 self.refuse_local_only([root.module], embedder.name)
             try:
-                with self._sources.lock(root).acquire(timeout=-1 if wait else 2):
+                with self._sources.lock(root).acquire(timeout=_WAIT_FOREVER if wait else _LOCK_WAIT_SECONDS):
+                    # Another process may have removed the root in the meantime.
                     if root.id in {known.id for known in self._sources.roots()}:
-                        Sync(self._store, embedder, self._readers, root, report, self._progress, self._zone).run()
+                        RootSync(self._store, embedder, self._readers, root, report, self._progress, self._zone).run()
             except Timeout:
                 report.warnings.append(f"Another process is still reading {root.path}; some of it may be missed.")
-        self._purge_and_refresh(report, touched)
+        self._purge_and_refresh(report, families)
         return report
 
     def refuse_local_only(self, modules: Sequence[int], embedder: str) -> None:
+        """Raises a `UsageError` if one of these modules, or a part of one, must not go to the named hosted embedder."""
         for module in self._sources.modules():
-            if module.local_only and {module.id, module.family} & {*modules}:
+            if module.local_only and (module.id in modules or module.family in modules):
                 raise UsageError(
                     f"The module {module.name!r} is local-only, and {embedder} is hosted; use a local embedder."
                 )
 
     def purge_and_refresh(self) -> None:
-        self._purge_and_refresh(Report(), {module.family for module in self._sources.modules()})
+        """Erases deleted text from the store's files, and brings every module's vector index up to date."""
+        self._purge_and_refresh(Report(), self._all_families())
 
-    def _purge_and_refresh(self, report: Report, touched: set[int]) -> None:
-        modules = [module for module in self._sources.modules() if module.family in touched]
+    def _all_families(self) -> set[int]:
+        return {module.family for module in self._sources.modules()}
+
+    def _purge_and_refresh(self, report: Report, families: set[int]) -> None:
+        modules = [module for module in self._sources.modules() if module.family in families]
         report.modules = [module.name for module in modules]
         if not self._store.writer.purge():
             report.warnings.append("Deleted text stays in the store's log while another process reads; `sync` later.")
         self._store.vectors.refresh(modules)
-        report.warnings += filter(None, [self._store.vectors.trouble])
+        if self._store.vectors.trouble:
+            report.warnings.append(self._store.vectors.trouble)
 
     def count(self, report: Report) -> Report:
-        """Adds the totals, which a question's own sync has no use for."""
+        """Adds its modules' totals to a report. This is apart from `sync`, since a question's own sync needs none."""
         for module in self._sources.modules():
             if module.name in report.modules:
                 documents, passages = self._sources.sizes(module.id)
@@ -173,47 +264,79 @@ class Folders:
         return report
 
     def remove(self, target: str) -> Report:
-        path, report, writer = absolute(target), Report(), self._store.writer
+        """Deletes a folder, file or document from the store, so that no later sync brings it back.
+
+        `target` is a path, a document's id, or the id of one of a document's passages. Files on disk are left alone.
+        """
+        path = absolute(target)
+        report, writer = Report(), self._store.writer
         roots = self._sources.roots()
-        whole = [root for root in roots if root.path.is_relative_to(path)]
-        files = [
-            (root, name, file)
-            for root in roots
-            if root not in whole and path.is_relative_to(root.path)
-            for name, file in self._sources.files(root).items()
-            if Path(name).is_relative_to(path)
-        ]
+        inner_roots = [root for root in roots if root.path.is_relative_to(path)]
+        outer_roots = [root for root in roots if root not in inner_roots and path.is_relative_to(root.path)]
+        file_ids = self._file_ids_under(path, outer_roots)
         with writer.transaction():
-            if (whole or files) and (path.exists() or not self._store.catalog.find(target)):
-                report.removed = sum(map(writer.drop_root, whole)) + writer.drop_files([f.id for *_, f in files])
-                for root in roots:
-                    if root not in whole and path.is_relative_to(root.path) and path.exists():
+            path_is_stored = bool(inner_roots or file_ids)
+            # A target that is both a stored path and a document's id is the path only while that exists on disk.
+            if path_is_stored and (path.exists() or not self._store.catalog.find(target)):
+                report.removed = sum(map(writer.drop_root, inner_roots)) + writer.drop_files(file_ids)
+                if path.exists():
+                    for root in outer_roots:
                         self._sources.mark_removed(root.id, str(path))
             else:
                 report.removed = self._remove_document(target)
             writer.outdate_index()
-        self._purge_and_refresh(report, {module.family for module in self._sources.modules()})
+        self._purge_and_refresh(report, self._all_families())
         return self.count(report)
 
+    def _file_ids_under(self, path: Path, roots: list[Root]) -> list[int]:
+        ids = []
+        for root in roots:
+            ids += [file.id for name, file in self._sources.files(root).items() if Path(name).is_relative_to(path)]
+        return ids
+
     def _remove_document(self, id: str) -> int:
-        catalog, view = self._store.catalog, View(tuple(self._sources.modules()), any_frame=True)
-        found = [document for document in catalog.find(id) if catalog.passages_in_document(view, document[0], 0, 0)]
-        if not found and re.fullmatch(r"p[0-9]{1,18}", id):
-            for passage in catalog.passages(view, [int(id[1:])]).values():
-                found = [document for document in catalog.find(passage.document) if document[0] == passage.document_id]
-        if not found:
+        """Removes the one document that an id names, and returns how many documents went."""
+        view = View(tuple(self._sources.modules()), any_frame=True)
+        matches = self._find_documents(view, id)
+        if not matches:
             raise UsageError(f"The store has no path or document {id!r}; `traversal status` lists its folders.")
-        if len(found) > 1:
-            firsts = ", ".join(f"p{catalog.passages_in_document(view, document[0], 0, 0)[0]}" for document in found[:5])
-            raise UsageError(f"{len(found)} documents have the id {id!r}; name one by a passage of it: {firsts}.")
-        [(document, id, path, root)] = found
-        if path and root:
-            self._sources.mark_removed(root, path, id)
-        return self._store.writer.drop_documents([document])
+        if len(matches) > 1:
+            choices = ", ".join(f"p{self._first_passage(view, match)}" for match in matches[:_MAX_CHOICES_SHOWN])
+            raise UsageError(f"{len(matches)} documents have the id {id!r}; name one by a passage of it: {choices}.")
+        [document] = matches
+        if document.path and document.root_id:
+            self._sources.mark_removed(document.root_id, document.path, document.name)
+        return self._store.writer.drop_documents([document.row_id])
+
+    def _find_documents(self, view: View, id: str) -> list[_StoredDocument]:
+        """The visible documents with this id, or else the one that holds the passage with this id."""
+        matches = [document for document in self._named(id) if self._first_passage(view, document) is not None]
+        if not matches and _PASSAGE_ID.fullmatch(id):
+            for passage in self._store.catalog.passages(view, [int(id[1:])]).values():
+                matches = [other for other in self._named(passage.document) if other.row_id == passage.document_id]
+        return matches
+
+    def _named(self, name: str) -> list[_StoredDocument]:
+        return [_StoredDocument(*row) for row in self._store.catalog.find(name)]
+
+    def _first_passage(self, view: View, document: _StoredDocument) -> int | None:
+        """The id of a document's first passage, or None if the view does not show it."""
+        ids = self._store.catalog.passages_in_document(view, document.row_id, 0, 0)
+        return ids[0] if ids else None
 
     def stale(self, passages: Iterable[Passage]) -> set[str]:
-        """The paths among these passages' files that have changed since they were read."""
-        files = {row[1:] for row in self._sources.files_of([passage.document_id for passage in passages])}
-        changed = {(path, root) for path, stamp, hash, root in files if scan.has_changed(Path(path), stamp, hash)}
-        missing = {root.id for root in self._sources.roots() if scan.is_missing(root)} if changed else set()
-        return {path for path, root in changed if root not in missing}
+        """The paths among these passages' files that have changed since they were read.
+
+        Files under a missing root cannot be checked, and do not count.
+        """
+        rows = self._sources.files_of([passage.document_id for passage in passages])
+        # Many documents can share a file, which is checked once.
+        files = {(path, stamp, content_hash, root_id) for _, path, stamp, content_hash, root_id in rows}
+        changed = []
+        for path, stamp, content_hash, root_id in files:
+            if scan.has_changed(Path(path), stamp, content_hash):
+                changed.append((path, root_id))
+        if not changed:
+            return set()
+        missing_roots = {root.id for root in self._sources.roots() if scan.is_missing(root)}
+        return {path for path, root_id in changed if root_id not in missing_roots}

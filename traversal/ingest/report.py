@@ -2,14 +2,20 @@
 
 from pydantic import BaseModel, PrivateAttr
 
+_MAX_NEWS_LINES = 4
+
 
 class Problem(BaseModel):
+    """Why a file or folder, or one line of a file, could not be read."""
+
     path: str
     line: int | None = None
     cause: str
 
 
 class Report(BaseModel):
+    """What one `add`, `sync` or `remove` changed in the store, and what it could not read."""
+
     modules: list[str] = []
     read: int = 0
     """Files that were new or changed."""
@@ -32,12 +38,19 @@ class Report(BaseModel):
     problems: list[Problem] = []
     """In files that were read all the same."""
     warnings: list[str] = []
-    _new: list[Problem] = PrivateAttr(default_factory=list)
+    _new_problems: list[Problem] = PrivateAttr(default_factory=list)
 
-    def met(self, problem: Problem) -> None:
-        self._new.append(problem)
+    def note_new_problem(self, problem: Problem) -> None:
+        """Records a problem that arose in this sync rather than an earlier one, for `news` to tell."""
+        self._new_problems.append(problem)
 
     def news(self) -> list[str]:
-        """For a question's own sync, which prints no report: what it has just failed to read."""
-        lines = [f"{p.path}{f':{p.line}' if p.line else ''}: {p.cause}." for p in self._new]
-        return lines if len(lines) <= 4 else [*lines[:3], f"{len(lines) - 3} more; `traversal sync` lists them."]
+        """A few warnings about what this sync has just failed to read, for callers that print no report."""
+        lines = []
+        for problem in self._new_problems:
+            place = f"{problem.path}:{problem.line}" if problem.line else problem.path
+            lines.append(f"{place}: {problem.cause}.")
+        if len(lines) <= _MAX_NEWS_LINES:
+            return lines
+        shown = lines[: _MAX_NEWS_LINES - 1]
+        return [*shown, f"{len(lines) - len(shown)} more; `traversal sync` lists them."]

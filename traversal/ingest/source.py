@@ -11,8 +11,11 @@ from pathlib import Path
 from traversal.text.words import normalize_text
 
 MAX_FILE = 200_000_000
+"""The largest file that is read, in bytes."""
 MAX_UNPACKED = 500_000_000
+"""The most bytes that a DOCX or EPUB file may unpack to."""
 MAX_NESTING = 100
+"""The deepest that lists, quotes or JSON values are followed."""
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -37,6 +40,8 @@ class ReaderFailed(Unreadable):
 
 @dataclass
 class Source:
+    """One file on its way through a reader, which takes its bytes from here and leaves its problems here."""
+
     name: str
     """The path below the added folder, with forward slashes."""
     data: bytes
@@ -50,12 +55,15 @@ class Source:
 
     @property
     def stem(self) -> str:
+        """The file's name without its folder and extension."""
         return posixpath.splitext(posixpath.basename(self.name))[0]
 
     def text(self, declared: str | None = None) -> str:
+        """Decodes the file to normalised text. `declared` is the encoding that the file names for itself, if any."""
         return normalize_text(self._decode(declared))
 
     def _decode(self, declared: str | None) -> str:
+        """Tries a byte-order mark, UTF-16, UTF-8, the declared encoding and Windows-1252, in that order."""
         data = self.data
         encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _utf16(data)
         # A database's export can hold a stray null; binary data is full of them.
@@ -79,7 +87,10 @@ class Source:
         return data.decode("cp1252", "replace")
 
     def archive(self) -> zipfile.ZipFile:
-        """`zipfile` reads no more than an entry's stated size, so the stated sizes are a true limit."""
+        """Opens the file as a zip archive, and refuses one that would unpack to too much.
+
+        `zipfile` reads no more than an entry's stated size, so the stated sizes are a true limit.
+        """
         try:
             archive = zipfile.ZipFile(io.BytesIO(self.data))
         except zipfile.BadZipFile as error:
@@ -90,7 +101,7 @@ class Source:
 
 
 def _utf16(data: bytes) -> str | None:
-    """Without a byte-order mark, UTF-16 shows as a zero in every other byte."""
+    """Detects UTF-16 that has no byte-order mark, by the zero in every other byte."""
     even, odd = data[:2000:2].count(0), data[1:2000:2].count(0)
     if max(even, odd) > min(len(data), 2000) // 5 and min(even, odd) <= max(even, odd) // 20:
         return "utf-16-le" if odd > even else "utf-16-be"

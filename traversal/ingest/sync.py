@@ -1,10 +1,9 @@
 """Brings the store in step with one added folder or file."""
 
-import hashlib
 import os
 import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from pathlib import Path
 
@@ -20,20 +19,31 @@ from traversal.store.writer import searchable_chunk
 Progress = Callable[[str, float], None]
 """Takes the name of the work and the fraction of it that is done."""
 
-_BATCH = 128
+_Write = Callable[[dict[str, bytes]], object]
+"""A change to the store that waits for its batch to be embedded. It takes the batch's vectors, by text."""
+
+_BATCH_PASSAGES = 128
 """Passages embedded between commits: the most that a crash can cost, bar one long document."""
-_MAX_PROBLEMS = 100
+_MAX_PROBLEMS_PER_FILE = 100
 
 
 @dataclass
-class _Open:
+class _PendingFile:
     """A file whose documents are being stored."""
 
     path: str
     id: int | None = None
+    """None until the first write makes the file's row."""
+    document_ids: list[str] = field(default_factory=list)
+    """The documents that it holds now. Any others that the store has for it are dropped."""
 
 
-class Sync:
+class RootSync:
+    """One pass over one root, which stores new and changed files and drops deleted ones.
+
+    Writes are queued and committed a batch at a time, once the batch's passages are embedded.
+    """
+
     def __init__(
         self,
         store: Store,
@@ -44,153 +54,215 @@ class Sync:
         progress: Progress,
         zone: tzinfo | None,
     ) -> None:
-        self._zone, self._readers = zone, readers
-        self._store, self._embedder, self._root = store, embedder, root
-        self._report, self._progress = report, progress
-        self._texts: list[str] = []
-        self._writes: list[Callable[[dict[str, bytes]], object]] = []
-        self._shown = self._reached = 0.0
-        self._gone: dict[str, list[tuple[str, int]]] = {}
-        """The paths and ids of deleted files, by hash: a new file with the same bytes is one of them, renamed."""
+        self._store = store
+        self._embedder = embedder
+        self._readers = readers
+        self._root = root
+        self._report = report
+        self._progress = progress
+        self._zone = zone
+        self._queued_texts: list[str] = []
+        self._queued_writes: list[_Write] = []
+        self._fraction_read = 0.0
+        self._fraction_stored = 0.0
+        self._removals: set[tuple[str, str]] = set()
+        """What the user removed: a path, and a document's id or "" for all of it."""
+        self._deleted_by_hash: dict[str, list[tuple[str, int]]] = {}
+        """The paths and ids of deleted files. A new file with the same bytes is one of them, renamed."""
 
     def run(self) -> None:
-        store, root = self._store, self._root
-        known = store.sources.files(root)
-        self._removals = store.sources.removals(root)
-        elsewhere = {str(other.path) for other in store.sources.all_roots()} | {str(store.folder)}
-        removed = {path for path, record in self._removals if not record}
+        """Syncs the root, and adds what it did to the report. The caller holds the root's lock."""
+        known = self._store.sources.files(self._root)
+        self._removals = self._store.sources.removals(self._root)
         # Opening the store without an application's reader, as the CLI does, must not lose what that reader read.
-        kept = {path for path, file in known.items() if file.reader and not self._readers.custom_name(path)}
-        listing = scan.scan(root, elsewhere, removed, lambda path: path in kept or self._readers.can_read(path))
-        self._report.skipped += [Problem(path=printable(path), cause=cause) for path, cause in listing.skipped]
-        if not known and listing.skipped:
-            self._report.met(
-                Problem(path=str(root.path), cause=f"{len(listing.skipped)} skipped; `traversal sync` says why")
-            )
-        self._warn_of_changes({path: known[path] for path in kept if path in listing.files})
+        lacking_reader = {path for path, file in known.items() if file.reader and not self._readers.custom_name(path)}
+        listing = self._list_files(lacking_reader, is_first_sync=not known)
+        self._warn_of_changes({path: known[path] for path in lacking_reader if path in listing.files})
+
         changed = {
             path: status
             for path, status in listing.files.items()
-            if path not in kept and not self._is_current(path, status, known.get(path))
+            if path not in lacking_reader and not self._is_current(path, status, known.get(path))
         }
         self._report.unchanged += len(listing.files) - len(changed)
-        gone = {p: f for p, f in known.items() if p not in listing.files and not p.startswith(tuple(listing.closed))}
-        for path, file in sorted(gone.items()):
-            self._gone.setdefault(file.hash, []).append((path, file.id))
-        total, done = sum(status.st_size for status in changed.values()) or 1, 0
-        for path, status in sorted(changed.items()):
-            self._file(path, status, known.get(path), done / total, status.st_size / total)
-            done += status.st_size
-        self._flush()
+        unlisted = tuple(listing.unlisted_folders)
+        deleted = {
+            path: file for path, file in known.items() if path not in listing.files and not path.startswith(unlisted)
+        }
+        for path, file in sorted(deleted.items()):
+            self._deleted_by_hash.setdefault(file.hash, []).append((path, file.id))
+
+        self._sync_files(changed, known)
         # Deletions come last, so that a renamed file finds its vectors under the old name.
-        self._report.removed += store.writer.drop_files([file.id for file in gone.values()])
-        for path, file in sorted(store.sources.files(root).items()) if changed or gone else sorted(known.items()):
-            if file.problems:
-                listed = self._report.problems if store.sources.hashes(file.id) else self._report.skipped
-                listed += [Problem(path=path, line=line, cause=cause) for line, cause in file.problems]
+        self._report.removed += self._store.writer.drop_files([file.id for file in deleted.values()])
+        self._report_stored_problems(self._store.sources.files(self._root) if changed or deleted else known)
+
+    def _list_files(self, lacking_reader: set[str], *, is_first_sync: bool) -> scan.Listing:
+        """Scans the root, and reports what the scan skipped."""
+        owned_elsewhere = {str(root.path) for root in self._store.sources.all_roots()} | {str(self._store.folder)}
+        removed = {path for path, document_id in self._removals if not document_id}
+        listing = scan.list_files(
+            self._root, owned_elsewhere, removed, lambda path: path in lacking_reader or self._readers.can_read(path)
+        )
+        self._report.skipped += [Problem(path=scan.printable(path), cause=cause) for path, cause in listing.skipped]
+        if is_first_sync and listing.skipped:
+            cause = f"{len(listing.skipped)} skipped; `traversal sync` says why"
+            self._report.note_new_problem(Problem(path=str(self._root.path), cause=cause))
+        return listing
 
     def _is_current(self, path: str, status: os.stat_result, known: File | None) -> bool:
-        return known is not None and (known.stamp, known.reader) == (
-            scan.stamp(status),
-            self._readers.custom_name(path),
-        )
+        """Whether the store has the file with this stamp, and from the reader that would read it now."""
+        if known is None:
+            return False
+        return known.stamp == scan.stamp(status) and known.reader == self._readers.custom_name(path)
 
-    def _warn_of_changes(self, unreadable: dict[str, File]) -> None:
-        for path, file in sorted(unreadable.items()):
+    def _warn_of_changes(self, lacking_reader: dict[str, File]) -> None:
+        for path, file in sorted(lacking_reader.items()):
             if file.hash and scan.has_changed(Path(path), file.stamp, file.hash):
                 self._report.warnings.append(
                     f"{path} has changed, and only the reader {file.reader} reads it; sync with that in `formats`."
                 )
 
-    def _name(self, path: str) -> str:
+    def _report_stored_problems(self, files: dict[str, File]) -> None:
+        """Lists every file's problems, old and new. A file that gave no document counts as skipped."""
+        for path, file in sorted(files.items()):
+            if not file.problems:
+                continue
+            problems = [Problem(path=path, line=line, cause=cause) for line, cause in file.problems]
+            if self._store.sources.hashes(file.id):
+                self._report.problems += problems
+            else:
+                self._report.skipped += problems
+
+    def _sync_files(self, changed: dict[str, os.stat_result], known: dict[str, File]) -> None:
+        total_bytes = sum(status.st_size for status in changed.values()) or 1
+        done_bytes = 0
+        for path, status in sorted(changed.items()):
+            self._sync_file(path, status, known.get(path), done_bytes / total_bytes, status.st_size / total_bytes)
+            done_bytes += status.st_size
+        self._flush()
+
+    def _sync_file(self, path: str, status: os.stat_result, known: File | None, done: float, share: float) -> None:
+        """Reads one file and queues its writes. `done` and `share` are the fractions of the work before and in it."""
+        stamp = scan.trusted_stamp(status)
+        source = Source(self._relative_name(path), b"", path=Path(path), zone=self._zone)
+        try:
+            source.data = Path(path).read_bytes()
+            content_hash = scan.content_hash(source.data)
+        except OSError as error:
+            source.problems.append((None, f"it cannot be opened ({error.strerror})"))
+            stamp = content_hash = ""
+        reader = self._readers.custom_name(path)
+        if known and content_hash and known.hash == content_hash and known.reader == reader:
+            self._report.unchanged += 1
+            if stamp:
+                self._queued_writes.append(lambda _: self._store.writer.close_file(replace(known, stamp=stamp)))
+            return
+
+        old_hashes = self._store.sources.hashes(known.id) if known else {}
+        file = _PendingFile(path)
+        characters_read = 0
+        for document in self._read_documents(source):
+            characters_read += sum(len(chunk.text) for chunk in document.chunks)
+            self._fraction_read = done + share * min(1, characters_read / len(source.data))
+            if (path, document.id) not in self._removals:
+                file.document_ids.append(document.id)
+                self._queue_document(file, document, old_hashes.get(document.id))
+        if file.document_ids:
+            self._report.read += 1
+        if source.try_again:
+            stamp = content_hash = ""
+        problems = self._report_new_problems(path, source)
+
+        def finish(_vectors: object) -> None:
+            self._finish_file(file, File(self._file_id(file), stamp, content_hash, problems, reader))
+
+        self._queued_writes.append(finish)
+
+    def _relative_name(self, path: str) -> str:
         base = self._root.path if self._root.is_folder else self._root.path.parent
         return unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix())
 
-    def _documents(self, path: str, file: int) -> dict[str, int]:
-        """By the part of their names that a rename leaves alone."""
-        called = self._name(path)
-        return {name.removeprefix(called): id for name, id in self._store.sources.documents(file).items()}
-
-    def _file(self, path: str, status: os.stat_result, known: File | None, before: float, share: float) -> None:
-        writer, stamp = self._store.writer, scan.trusted_stamp(status)
-        source = Source(self._name(path), b"", [], Path(path), self._zone)
-        try:
-            source.data = Path(path).read_bytes()
-            hash = scan.content_hash(source.data)
-        except OSError as error:
-            source.problems.append((None, f"it cannot be opened ({error.strerror})"))
-            stamp = hash = ""
-        reader = self._readers.custom_name(path)
-        if known and hash and (hash, reader) == (known.hash, known.reader):
-            self._report.unchanged += 1
-            if stamp:
-                self._writes.append(lambda _: writer.close_file(replace(known, stamp=stamp)))
-            return
-        old = self._store.sources.hashes(known.id) if known else {}
-        file, ids, passed = _Open(path), [], 0
+    def _read_documents(self, source: Source) -> Iterator[Document]:
+        """The file's documents, with the frames, chapters and days that their folder and names imply."""
         for document in self._readers.read(source):
             fields.fill(document, source.stem, self._root.frame)
             if document.kind == "source":
-                episodes.journal(document, source.stem if document.id == source.name else "", self._zone)
-            passed += sum(len(cut.text) for cut in document.chunks)
-            self._reached = before + share * min(1, passed / len(source.data))
-            if (path, document.id) not in self._removals:
-                ids.append(document.id)
-                self._document(file, document, old.get(document.id))
-        self._report.read += bool(ids)
-        if source.try_again:
-            stamp = hash = ""
-        problems = source.problems[:_MAX_PROBLEMS]
-        if more := len(source.problems) - len(problems):
-            problems.append((None, f"and {more} more problems"))
+                is_whole_file = document.id == source.name
+                episodes.date_journal_entries(document, source.stem if is_whole_file else "", self._zone)
+            yield document
 
+    def _report_new_problems(self, path: str, source: Source) -> list[tuple[int | None, str]]:
+        """Reports the problems of a file just read, up to a limit, and returns them for storing."""
+        problems = source.problems[:_MAX_PROBLEMS_PER_FILE]
+        left_out = len(source.problems) - len(problems)
+        if left_out:
+            problems.append((None, f"and {left_out} more problems"))
         for line, cause in problems:
             if cause != formats.NO_TEXT:
-                self._report.met(Problem(path=path, line=line, cause=cause))
+                self._report.note_new_problem(Problem(path=path, line=line, cause=cause))
+        return problems
 
-        def close(_: object) -> None:
-            self._report.removed += writer.keep_only(self._id(file), ids)
-            writer.close_file(File(self._id(file), stamp, hash, problems, reader))
-            if hash and self._gone.get(hash):
-                was, now = self._documents(*self._gone[hash].pop(0)), self._documents(path, self._id(file))
-                self._store.learned_links.hand_over({id: now[name] for name, id in was.items() if name in now})
+    def _queue_document(self, file: _PendingFile, document: Document, old_hash: str | None) -> None:
+        """Queues a document to be embedded and stored, unless the store already has it as it is."""
+        content_hash = scan.content_hash(repr(document).encode())
+        if content_hash == old_hash:
+            return
+        if old_hash is None:
+            self._report.added += 1
+        else:
+            self._report.updated += 1
 
-        self._writes.append(close)
+        def put(vectors: dict[str, bytes]) -> None:
+            self._store.writer.put(self._root.module, self._file_id(file), document, content_hash, vectors)
 
-    def _id(self, file: _Open) -> int:
+        self._queued_texts += [searchable_chunk(document, chunk) for chunk in document.chunks]
+        self._queued_writes.append(put)
+        if len(self._queued_texts) >= _BATCH_PASSAGES:
+            self._flush()
+
+    def _file_id(self, file: _PendingFile) -> int:
+        """The id of the file's row, which is opened on first use so that it falls in the batch's transaction."""
         file.id = file.id or self._store.writer.open_file(self._root, file.path)
         return file.id
 
-    def _document(self, file: _Open, document: Document, old_hash: str | None) -> None:
-        hash = hashlib.sha256(repr(document).encode()).hexdigest()
-        if hash == old_hash:
-            return
-        self._report.added += old_hash is None
-        self._report.updated += old_hash is not None
-        self._texts += [searchable_chunk(document, cut) for cut in document.chunks]
-        put = self._store.writer.put
-        self._writes.append(lambda vectors: put(self._root.module, self._id(file), document, hash, vectors))
-        if len(self._texts) >= _BATCH:
-            self._flush()
+    def _finish_file(self, file: _PendingFile, row: File) -> None:
+        """Drops the documents that the file no longer holds, and marks it as wholly stored."""
+        self._report.removed += self._store.writer.keep_only(row.id, file.document_ids)
+        self._store.writer.close_file(row)
+        if row.hash and self._deleted_by_hash.get(row.hash):
+            self._follow_rename(file.path, row)
+
+    def _follow_rename(self, path: str, row: File) -> None:
+        """Moves the user's aliases and links to this file from a deleted one with the same content."""
+        old_path, old_id = self._deleted_by_hash[row.hash].pop(0)
+        old = self._documents_by_suffix(old_path, old_id)
+        new = self._documents_by_suffix(path, row.id)
+        self._store.learned_links.hand_over({id: new[suffix] for suffix, id in old.items() if suffix in new})
+
+    def _documents_by_suffix(self, path: str, file_id: int) -> dict[str, int]:
+        """A file's documents by the part of their names that a rename leaves alone, such as `#2` of `log.json#2`."""
+        file_name = self._relative_name(path)
+        return {name.removeprefix(file_name): id for name, id in self._store.sources.documents(file_id).items()}
 
     def _flush(self) -> None:
-        """Embeds outside the transaction, so that other processes never wait for the model."""
-        vectors = self._store.writer.known_vectors(self._texts)
-        missing = [text for text in dict.fromkeys(self._texts) if text not in vectors]
-        for start in range(0, len(missing), _BATCH):
-            self._progress(self._root.path.name, self._shown + (self._reached - self._shown) * start / len(missing))
-            texts = missing[start : start + _BATCH]
+        """Embeds the queued passages, and then commits the queued writes in one transaction."""
+        # Embedding stays outside the transaction, so that other processes never wait for the model.
+        vectors = self._store.writer.known_vectors(self._queued_texts)
+        missing = [text for text in dict.fromkeys(self._queued_texts) if text not in vectors]
+        fraction_queued = self._fraction_read - self._fraction_stored
+        for start in range(0, len(missing), _BATCH_PASSAGES):
+            self._progress(self._root.path.name, self._fraction_stored + fraction_queued * start / len(missing))
+            texts = missing[start : start + _BATCH_PASSAGES]
             self._embedder.prepare()
-            vectors.update(zip(texts, (row.tobytes() for row in self._embedder.embed(texts)), strict=True))
-        if self._writes:
+            for text, vector in zip(texts, self._embedder.embed(texts), strict=True):
+                vectors[text] = vector.tobytes()
+        if self._queued_writes:
             with self._store.writer.transaction():
-                if self._texts:
+                if self._queued_texts:
                     self._store.writer.claim_embedder(self._embedder.name)
-                for write in self._writes:
+                for write in self._queued_writes:
                     write(vectors)
         self._report.embedded += len(missing)
-        self._texts, self._writes, self._shown = [], [], self._reached
-
-
-def printable(path: str) -> str:
-    return path.encode(errors="replace").decode()
+        self._queued_texts, self._queued_writes = [], []
+        self._fraction_stored = self._fraction_read

@@ -29,7 +29,10 @@ _BUILT_IN = {
     **dict.fromkeys((".jsonl", ".ndjson"), "records.read_lines"),
     **dict.fromkeys((".sqlite", ".sqlite3", ".db"), "database.read"),
 }
+# ".xyz", but not "xyz", "*.xyz" or ".tar.gz"
+_ONE_EXTENSION = re.compile(r"\.[^./\\\s*]+")
 NO_TEXT = "it holds no text"
+"""The cause given for a file that is sound but empty."""
 
 
 def extension(name: str) -> str:
@@ -37,21 +40,21 @@ def extension(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
 
 
-def _built_in(name: str) -> FileReader:
+def _import_reader(name: str) -> FileReader:
     module, function = name.split(".")
     reader: FileReader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
     return reader
 
 
 class FileReaders:
-    """The built-in readers, and an application's own, which come first."""
+    """Picks a file's reader by its extension and runs it. An application's own readers come before the built-in."""
 
     def __init__(self, custom: Mapping[str, ReadFile] | None = None) -> None:
         if not isinstance(custom, Mapping | None):
             raise UsageError('formats is no mapping; write it like {".xyz": function}.')
         self._custom: dict[str, CustomReader] = {}
         for suffix, function in (custom or {}).items():
-            if not isinstance(suffix, str) or not re.fullmatch(r"\.[^./\\\s*]+", suffix):
+            if not isinstance(suffix, str) or not _ONE_EXTENSION.fullmatch(suffix):
                 raise UsageError(f'{suffix!r} in formats is not one extension with its dot; write it like ".xyz".')
             if not callable(function):
                 raise UsageError(f"The reader for {suffix} is no function; give one that takes a path.")
@@ -68,12 +71,13 @@ class FileReaders:
 
     def read(self, source: Source) -> Iterator[Document]:
         """The file's documents. It never raises: whatever is wrong with the file ends up in `source.problems`."""
-        reader = self._custom.get(extension(source.name)) or _built_in(_BUILT_IN[extension(source.name)])
-        found = False
+        reader = self._custom.get(extension(source.name)) or _import_reader(_BUILT_IN[extension(source.name)])
+        has_text = False
         try:
-            for document in reader(source) if source.data else ():
+            documents = reader(source) if source.data else ()
+            for document in documents:
                 if document.chunks:
-                    found = True
+                    has_text = True
                     yield document
         except Unreadable as error:
             source.problems.append((error.line, str(error)))
@@ -81,5 +85,5 @@ class FileReaders:
         except Exception as error:
             # Parsers raise all kinds of things at damaged files, and one such file must not stop the rest.
             source.problems.append((None, f"it could not be parsed ({brief(error, 120)})"))
-        if not found and not source.problems:
+        if not has_text and not source.problems:
             source.problems.append((None, NO_TEXT))

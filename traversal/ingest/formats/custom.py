@@ -14,7 +14,7 @@ ReadFile = Callable[[Path], str | Iterable[Any]]
 
 
 def as_record(item: Any) -> Mapping[str, object]:
-    """A dict as it is, and a LangChain document as a record whose `source` stands in for a missing title."""
+    """Converts a LangChain document to a record, with its `source` for a missing title. A dict is left as it is."""
     if not hasattr(item, "page_content"):
         record: Mapping[str, object] = item
         return record
@@ -22,7 +22,7 @@ def as_record(item: Any) -> Mapping[str, object]:
 
 
 class CustomReader:
-    """Cuts what the function returns into passages, as the Markdown and JSONL readers do."""
+    """Runs an application's function on a file, and chunks the result as the Markdown and JSONL readers would."""
 
     def __init__(self, function: ReadFile) -> None:
         self._function = function
@@ -30,7 +30,8 @@ class CustomReader:
         self.name: str = getattr(function, "__qualname__", type(function).__qualname__)
 
     def __call__(self, source: Source, /) -> Iterator[Document]:
-        content = self._content(source)
+        """Yields the file's documents. Raises `ReaderFailed` if the function fails or returns something unusable."""
+        content = self._extract(source)
         extracted = replace(source, problems=[])
         for document in self._documents(extracted, content):
             # Lines of the extracted text are not lines of the file, so `path:line` would point at nothing.
@@ -39,7 +40,8 @@ class CustomReader:
         for number, cause in extracted.problems:
             source.problems.append((None, cause if isinstance(content, str) else f"record {number}: {cause}"))
 
-    def _content(self, source: Source) -> str | list[Any]:
+    def _extract(self, source: Source) -> str | list[Any]:
+        """Calls the function, and gives its result as text or as a list of records."""
         try:
             content = self._function(Path(source.path or source.name))
             if isinstance(content, Mapping) or hasattr(content, "page_content"):
@@ -51,6 +53,7 @@ class CustomReader:
         raise ReaderFailed(f"{self.name} returned {type(content).__name__}, not text or records")
 
     def _documents(self, source: Source, content: str | list[Any]) -> Iterator[Document]:
+        # Imported here, so that a sync with nothing to read loads no parser.
         from traversal.ingest.formats import markdown, records
 
         if isinstance(content, str):

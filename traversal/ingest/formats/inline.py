@@ -1,8 +1,8 @@
 """Markdown within a block: its plain text, links and anchors. Knows Obsidian's and Logseq's additions."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.common.html_blocks import block_names
@@ -10,115 +10,189 @@ from markdown_it.rules_inline import StateInline
 
 from traversal.documents import Link
 from traversal.ingest import names
-from traversal.ingest.blocks import Plain, anchor, labelled
+from traversal.ingest.blocks import PlainText, Render, anchor, label_cells
 from traversal.text import words
 
 BLANK = "\x02"
 """Stands for a comment's characters on a line that also has text. Spaces there would start a code block."""
 
-_INLINE_TAGS = "a abbr b big br center cite code del em font i img ins kbd mark picture pre s samp small source"
-_TAGS = {*block_names, *_INLINE_TAGS.split(), "span", "strong", "sub", "sup", "tt", "u", "var", "video"}
+_INLINE_TAG_NAMES = """a abbr b big br center cite code del em font i img ins kbd mark picture pre s samp small source
+span strong sub sup tt u var video"""
+_HTML_TAGS = {*block_names, *_INLINE_TAG_NAMES.split()}
+"""Anything else in angle brackets, such as the `<T>` of `Vec<T>`, is kept as text."""
 _TAG = re.compile(r"</?([a-z][a-z0-9]*)[\s/>]")
 _ATTRIBUTE = re.compile(r"""\b(id|name|href|alt)\s*=\s*["']([^"']*)["']""")
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_WIKI = re.compile(r"[!#]?\[\[([^\[\]\n]{1,400})\]\]|\[([^\[\]\n]{1,400})\]\(\[\[([^\[\]\n]{1,400})\]\]\)")
-_BLOCK_REFERENCE = re.compile(rf"\[([^\[\]\n]{{1,400}})\]\(\(\(({_UUID})\)\)\)|\(\(({_UUID})\)\)")
+_BRACKETED = r"[^\[\]\n]{1,400}"
+_WIKI_LINK = re.compile(
+    rf"[!#]?\[\[(?P<inside>{_BRACKETED})\]\]"  # [[Page]], ![[Page|label]], #[[Page]]
+    rf"|\[(?P<label>{_BRACKETED})\]\(\[\[(?P<page>{_BRACKETED})\]\]\)"  # [label]([[Page]])
+)
+_BLOCK_REFERENCE = re.compile(
+    rf"\[(?P<label>{_BRACKETED})\]\(\(\((?P<labelled_id>{_UUID})\)\)\)"  # [label](((uuid)))
+    rf"|\(\((?P<id>{_UUID})\)\)"  # ((uuid))
+)
 _HASH_TAG = re.compile(r"#([^\W\d_][\w/-]*)")
-_LINE_MARKS = re.compile(r"^(?:[ \t]*>)*[ \t]*(?:(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$))?(?:\[!(\w+)\][-+]?)?", re.M)
-_NOISE = re.compile(r"\{\{\{?\s*embed\s+([^{}]*?)\}\}\}?|\{\{#[^{}]*\}\}|\{:[^{}]*\}|==(\S[^=\n]*)==")
+_LINE_MARKS = re.compile(
+    r"^(?:[ \t]*>)*[ \t]*"  # quote marks
+    r"(?:(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|$))?"  # a bullet or an item's number
+    r"(?:\[!(?P<callout>\w+)\][-+]?)?",  # [!warning]
+    re.M,
+)
+_EXTENSION_MARKUP = re.compile(
+    r"\{\{\{?\s*embed\s+(?P<embedded>[^{}]*?)\}\}\}?"  # {{embed [[Page]]}}
+    r"|\{\{#[^{}]*\}\}"  # {{#include file.rs}}
+    r"|\{:[^{}]*\}"  # {:height 200}
+    r"|==(?P<highlighted>\S[^=\n]*)=="  # ==text==
+)
+# " ^my-id" at the end of a line
 _BLOCK_ID = re.compile(r"(?:^|\s)(\^[A-Za-z0-9-]+)[ \t]*$", re.M)
-_FENCE_LINE = re.compile(r"^[ \t>]*(?:[-*+] )?(?:```+|~~~+|#\+(?:BEGIN|END)_)[^`\n]*$|^(?:[ \t]*>)+", re.M | re.I)
+_CODE_MARKUP = re.compile(
+    r"^[ \t>]*(?:[-*+] )?(?:```+|~~~+|#\+(?:BEGIN|END)_)[^`\n]*$"  # a whole line like ```python or #+BEGIN_SRC
+    r"|^(?:[ \t]*>)+",  # quote marks
+    re.M | re.I,
+)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+# A run of characters none of which can start inline markup.
+_ORDINARY_TEXT = re.compile(r"[^\n!#&(*<\[\\\]_`~]+")
+
+
+class _WikiLink(NamedTuple):
+    """A link in Obsidian's or Logseq's syntax, and the offset at which it ends."""
+
+    target: str
+    label: str
+    end: int
+
+
+def _match_wiki_link(state: StateInline) -> _WikiLink | None:
+    """The wiki link, block reference or hash tag at the parser's position, if there is one."""
+    text, start, limit = state.src, state.pos, state.posMax
+    if match := _WIKI_LINK.match(text, start, limit):
+        inside = match["inside"] or f"{match['page']}|{match['label']}"
+        target, _, label = inside.replace("\\|", "|").partition("|")
+        return _WikiLink(target, label or target.replace("#", " "), match.end())
+    if match := _BLOCK_REFERENCE.match(text, start, limit):
+        block_id = match["labelled_id"] or match["id"]
+        label = match["label"] or state.env.get("blocks", {}).get(block_id, "")
+        return _WikiLink(f"#^{block_id}", label, match.end())
+    starts_a_word = start == 0 or text[start - 1].isspace()
+    if state.env.get("tags") and starts_a_word and (match := _HASH_TAG.match(text, start, limit)):
+        return _WikiLink(match[1], match[1], match.end())
+    return None
 
 
 def _wiki_rule(state: StateInline, silent: bool) -> bool:
-    if state.src[state.pos] not in "[!#(":
-        return False
-    if match := _WIKI.match(state.src, state.pos, state.posMax):
-        target, _, label = (match[1] or f"{match[3]}|{match[2]}").replace("\\|", "|").partition("|")
-        label = label or target.replace("#", " ")
-    elif match := _BLOCK_REFERENCE.match(state.src, state.pos, state.posMax):
-        id = match[2] or match[3]
-        target, label = f"#^{id}", match[1] or state.env.get("blocks", {}).get(id, "")
-    elif state.env.get("tags") and not state.src[max(0, state.pos - 1) : state.pos].strip():
-        if not (match := _HASH_TAG.match(state.src, state.pos, state.posMax)):
-            return False
-        target = label = match[1]
-    else:
-        return False
+    """The markdown-it rule that turns what `_match_wiki_link` finds into a `wiki` token."""
     # While it looks for the end of a link's label, markdown-it takes any `[` that starts a token for a nested link.
-    if silent:
+    if silent or state.src[state.pos] not in "[!#(":
+        return False
+    link = _match_wiki_link(state)
+    if link is None:
         return False
     token = state.push("wiki", "", 0)
-    token.content, token.meta = label.strip(), {"target": target}
-    state.pos = match.end()
+    token.content = link.label.strip()
+    token.meta = {"target": link.target}
+    state.pos = link.end
     return True
 
 
 def _text_rule(state: StateInline, silent: bool) -> bool:
-    """The stock rule, but it also stops at the `(` of a block reference."""
-    match = _PLAIN.match(state.src, state.pos, state.posMax)
-    if match and not silent:
+    """Replaces markdown-it's rule for ordinary text with one that also stops at the `(` of a block reference."""
+    match = _ORDINARY_TEXT.match(state.src, state.pos, state.posMax)
+    if not match:
+        return False
+    if not silent:
         state.pending += match[0]
-    state.pos = match.end() if match else state.pos
-    return bool(match)
+    state.pos = match.end()
+    return True
 
 
-_PLAIN = re.compile(r"[^\n!#&(*<\[\\\]_`~]+")
 _parser = MarkdownIt("commonmark").enable("strikethrough")
 _parser.inline.ruler.at("text", _text_rule)
 _parser.inline.ruler.before("link", "wiki", _wiki_rule)
 
 
-def code(text: str) -> Plain:
-    return Plain(words.squeeze(_FENCE_LINE.sub("", text).replace(BLANK, "")))
+def render_code(text: str) -> PlainText:
+    """Renders a code block as its code alone, without fences or quote marks."""
+    return PlainText(words.squeeze(_CODE_MARKUP.sub("", text).replace(BLANK, "")))
 
 
-class Inline:
-    """`env` holds the whole file's link definitions, so a piece cut from the file still resolves them."""
+def _callout_label(marks: re.Match[str]) -> str:
+    return f"{marks['callout']}:" if marks["callout"] else ""
+
+
+def _wrapped_text(markup: re.Match[str]) -> str:
+    return markup["embedded"] or markup["highlighted"] or ""
+
+
+def _is_html_tag(text: str) -> bool:
+    tag = _TAG.match(text)
+    return tag is not None and tag[1] in _HTML_TAGS
+
+
+class InlineRenderer:
+    """Turns the Markdown of the file `origin` into plain text, links and anchors, a block at a time.
+
+    `env` is markdown-it's environment. It holds the whole file's link definitions, so that any piece of the file can
+    resolve them. For Logseq, its `tags` makes a link of `#tag`, and its `blocks` gives the text of each block id.
+    """
 
     def __init__(self, origin: str, env: Mapping[str, Any]) -> None:
-        self._origin, self._env = origin, dict(env)
+        self._origin = origin
+        self._env = dict(env)
 
-    def prose(self, text: str) -> Plain:
-        text = _LINE_MARKS.sub(lambda m: f"{m[1]}:" if m[1] else "", text.replace(BLANK, ""))
+    def prose(self, text: str) -> PlainText:
+        """Renders whole lines, which may start with quote marks or bullets and end with a block id."""
+        text = _LINE_MARKS.sub(_callout_label, text.replace(BLANK, ""))
         plain = self.span(_BLOCK_ID.sub("", text))
-        plain.anchors += [anchor(id) for id in _BLOCK_ID.findall(text)]
+        plain.anchors += [anchor(block_id) for block_id in _BLOCK_ID.findall(text)]
         return plain
 
-    def cells(self, row: str) -> list[Plain]:
-        row = row.replace(BLANK, "").strip().lstrip("> ").removeprefix("- ").removeprefix("|").removesuffix("|")
+    def cells(self, row: str) -> list[PlainText]:
+        """Renders each cell of a table's row."""
+        row = row.replace(BLANK, "").strip().lstrip("> ").removeprefix("- ")
+        row = row.removeprefix("|").removesuffix("|")
         return [self.span(cell.replace("\\|", "|")) for cell in _CELL_BORDER.split(row)]
 
-    def row(self, header: list[str]) -> Callable[[str], Plain]:
-        def render(text: str) -> Plain:
+    def row_renderer(self, header: list[str]) -> Render:
+        """Makes the function that renders a table's rows, with each cell labelled from this header."""
+
+        def render(text: str) -> PlainText:
             cells = self.cells(text)
-            links, anchors = [x for c in cells for x in c.links], [x for c in cells for x in c.anchors]
-            return Plain(labelled(header, [cell.text for cell in cells]), links, anchors)
+            row = PlainText(label_cells(header, [cell.text for cell in cells]))
+            for cell in cells:
+                row.links += cell.links
+                row.anchors += cell.anchors
+            return row
 
         return render
 
-    def span(self, text: str) -> Plain:
-        plain = Plain("")
+    def span(self, text: str) -> PlainText:
+        """Renders text that has only inline markup, such as a heading's or a cell's."""
         parts: list[str] = []
         links: list[Link | None] = []
-        address, label_from = "", 0
-        [line] = _parser.parseInline(_NOISE.sub(lambda m: m[1] or m[2] or "", text), self._env)
+        anchors: list[str] = []
+        address, label_start = "", 0
+        [line] = _parser.parseInline(_EXTENSION_MARKUP.sub(_wrapped_text, text), self._env)
         for token in line.children or ():
             if token.type == "link_open":
-                address, label_from = str(token.attrs["href"]), len(parts)
+                address, label_start = str(token.attrs["href"]), len(parts)
             elif token.type == "link_close":
-                links.append(names.address_link(self._origin, address, "".join(parts[label_from:])))
+                links.append(names.address_link(self._origin, address, "".join(parts[label_start:])))
             elif token.type == "wiki":
-                links.append(link := names.wiki_link(self._origin, token.meta["target"], token.content))
-                parts.append(token.content if link else "")
-            elif token.type == "html_inline" and (tag := _TAG.match(token.content)) and tag[1] in _TAGS:
-                found = dict(_ATTRIBUTE.findall(token.content))
-                plain.anchors += [anchor(found[name]) for name in ("id", "name") if name in found]
-                links.append(names.address_link(self._origin, found.get("href", ""), ""))
-                parts.append(f" {found.get('alt', '')} ")
+                link = names.wiki_link(self._origin, token.meta["target"], token.content)
+                if link:
+                    links.append(link)
+                    parts.append(token.content)
+            elif token.type == "html_inline" and _is_html_tag(token.content):
+                attributes = dict(_ATTRIBUTE.findall(token.content))
+                anchors += [anchor(attributes[name]) for name in ("id", "name") if name in attributes]
+                links.append(names.address_link(self._origin, attributes.get("href", ""), ""))
+                parts.append(f" {attributes.get('alt', '')} ")
+            elif token.type.endswith("break"):
+                parts.append(" ")
             else:
-                parts.append(" " if token.type.endswith("break") else token.content)
-        plain.text, plain.links = words.squeeze("".join(parts)), [link for link in links if link]
-        return plain
+                parts.append(token.content)
+        return PlainText(words.squeeze("".join(parts)), [link for link in links if link], anchors)

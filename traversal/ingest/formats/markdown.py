@@ -8,88 +8,124 @@ from markdown_it import MarkdownIt
 
 from traversal.documents import Chunk, Document
 from traversal.ingest import fields, names
-from traversal.ingest.blocks import Block, Headings, anchor, cut, lines
+from traversal.ingest.blocks import (
+    BULLET_CHARACTERS,
+    Block,
+    Headings,
+    PlainText,
+    anchor,
+    bullet_context,
+    header_context,
+    line_number,
+    split_lines,
+)
+from traversal.ingest.chunking import chunk_blocks
 from traversal.ingest.formats import comments, front_matter, outline
-from traversal.ingest.formats.inline import BLANK, Inline, code
+from traversal.ingest.formats.inline import BLANK, InlineRenderer, render_code
 from traversal.ingest.source import MAX_NESTING, Source
 from traversal.text import words
 
 # Without the HTML block rule, the Markdown inside a `<div>` or `<details>` is read like any other.
 _parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").disable(["html_block", "inline"])
+# The first bracket of "[^note]: text".
 _FOOTNOTE = re.compile(r"^\[(?=\^[^\]\n]+\]:)", re.M)
+# The end of "Usage {#how-to}".
 _HEADING_ID = re.compile(r"\s*\{#([\w-]+)\}$")
 
 
 def read(source: Source) -> Iterator[Document]:
+    """Reads a Markdown file as one document, with the title, aliases and fields that its front matter gives."""
     text = source.text()
-    front = front_matter.split(source, text)
-    visible = comments.visible(text, front.end)
+    front = front_matter.parse(source, text)
+    visible = comments.blank_comments(text, front.end)
     for offset in visible.includes:
-        source.problems.append((text.count("\n", 0, offset) + 1, "an included file is not read in its place"))
-    blocks = []
-    if front.end:
-        inline = Inline(source.name, {})
-        end = text.rindex("\n", 0, front.end - 1)
-        blocks.append(Block(front.start, end, lambda part: inline.prose(front_matter.content(part))))
+        source.problems.append((line_number(text, offset), "an included file is not read in its place"))
+
+    blocks = [_front_matter_block(source, text, front)] if front.end else []
     aliases = front.values("aliases", "alias")
     if outline.is_outline(visible.text[front.end :]):
         page = outline.Outline(source.name, visible.text, front.end)
         blocks += page.blocks
-        title, aliases = page.title, aliases + page.aliases
+        aliases += page.aliases
+        body_title = page.title
     else:
         headings = Headings()
-        blocks += _blocks(source, visible.text, front.end, headings)
-        title = headings.title
-    title = next(iter(front.values("title")), title) or names.decoded(source.stem)
-    chunks = cut(text, blocks, title, hidden=visible.hidden, shown=visible.text)
+        blocks += _commonmark_blocks(source, visible.text, front.end, headings)
+        body_title = headings.title
+    declared_titles = front.values("title")
+    title = declared_titles[0] if declared_titles else body_title
+    title = title or names.title_from_stem(source.stem)
+
+    chunks = chunk_blocks(text, blocks, title, hidden=visible.hidden, visible_text=visible.text)
     if front.end and not chunks:
         # A page with properties alone still has a name, so links to it resolve and meet there.
-        last = text.count("\n", 0, front.end - 1) + 1
-        chunks = [Chunk(text[: front.end].rstrip(), "", line=1, last_line=last)]
-    document = names.page(source, title, chunks, aliases)
+        chunks = [Chunk(text[: front.end].rstrip(), body="", line=1, last_line=line_number(text, front.end - 1))]
+    document = names.page_document(source, title, chunks, aliases)
     source.problems += [(1, cause) for cause in fields.apply(document, front.fields)]
-    tops = [text.count("\n", 0, block.start) + 1 for block in blocks if block.level == 1 and visible.comments]
-    source.problems += fields.apply_markers(document, text, visible.comments, tops)
+    if visible.comments:
+        top_heading_lines = [line_number(text, block.start) for block in blocks if block.level == 1]
+        source.problems += fields.apply_markers(document, text, visible.comments, top_heading_lines)
     yield document
 
 
-def _blocks(source: Source, text: str, start: int, headings: Headings) -> Iterator[Block]:
+def _front_matter_block(source: Source, text: str, front: front_matter.FrontMatter) -> Block:
+    """Makes the front matter searchable, since properties such as `born: 1815` hold facts."""
+    inline = InlineRenderer(source.name, {})
+    end_of_fields = text.rindex("\n", 0, front.end - 1)
+    return Block(front.start, end_of_fields, lambda part: inline.prose(front_matter.without_bookkeeping(part)))
+
+
+def _commonmark_blocks(source: Source, text: str, start: int, headings: Headings) -> Iterator[Block]:
+    """The headings, paragraphs, code and table rows of a page, from the offset at which its body starts."""
     env: dict[str, Any] = {}
     # A footnote looks like a link definition, but it holds facts.
     tokens = _parser.parse(_FOOTNOTE.sub("(", text[start:]), env)
-    inline = Inline(source.name, env)
-    spans = list(lines(text, start))
+    inline = InlineRenderer(source.name, env)
+    lines = list(split_lines(text, start))
     bullets: list[str] = []
-    header: list[str] = []
+    table_header: list[str] = []
     for index, token in enumerate(tokens):
         if token.type == "list_item_close":
             bullets.pop()
         if not token.map:
             continue
-        first, last = spans[token.map[0]][0], spans[min(token.map[1], len(spans)) - 1][1]
-        block = Block(first, last, inline.prose, headings.path, context=" > ".join(filter(None, bullets)))
+        first_line, end_line = token.map
+        block = Block(
+            start=lines[first_line].start,
+            end=lines[min(end_line, len(lines)) - 1].end,
+            render=inline.prose,
+            headings=headings.path,
+            context=bullet_context(bullets),
+        )
         if token.level >= MAX_NESTING - 1:
-            source.problems.append((text.count("\n", 0, first) + 1, f"nested over {MAX_NESTING} deep; left out"))
+            source.problems.append((line_number(text, block.start), f"nested over {MAX_NESTING} deep; left out"))
         if token.type == "list_item_open":
             bullets.append("")
         elif token.type == "heading_open":
-            written = tokens[index + 1].content.replace(BLANK, "")
-            heading = inline.span(_HEADING_ID.sub("", written))
-            heading.anchors += map(anchor, _HEADING_ID.findall(written))
-            yield headings.enter(first, last, int(token.tag[1]), heading)
+            level = int(token.tag.removeprefix("h"))
+            yield headings.enter(block.start, block.end, level, _render_heading(inline, tokens[index + 1].content))
         elif token.type == "paragraph_open":
             if bullets and not bullets[-1]:
-                bullets[-1] = words.shorten(inline.prose(tokens[index + 1].content).text, 80)
+                bullets[-1] = words.shorten(inline.prose(tokens[index + 1].content).text, BULLET_CHARACTERS)
             yield block
         elif token.type in ("fence", "code_block"):
-            block.render = code
+            block.render = render_code
+            yield block
+        elif token.type == "tr_open" and tokens[index - 1].type == "thead_open":
+            table_header = [cell.text for cell in inline.cells(text[block.start : block.end])]
+            block.render = inline.row_renderer([])
             yield block
         elif token.type == "tr_open":
-            if tokens[index - 1].type == "thead_open":
-                header = [cell.text for cell in inline.cells(text[first:last])]
-                block.render = inline.row([])
-            else:
-                block.render, block.context = inline.row(header), " | ".join(filter(None, header))
-                # A row that links can land on, as in a glossary, is a small page of its own.
-                block.opens = ' id="' in text[first:last]
+            block.render = inline.row_renderer(table_header)
+            block.context = header_context(table_header)
+            # A row that links can land on, as in a glossary, is a small page of its own.
+            block.starts_chunk = ' id="' in text[block.start : block.end]
             yield block
+
+
+def _render_heading(inline: InlineRenderer, written: str) -> PlainText:
+    """Renders a heading's text, with a trailing `{#id}` as one more anchor."""
+    written = written.replace(BLANK, "")
+    heading = inline.span(_HEADING_ID.sub("", written))
+    heading.anchors += [anchor(heading_id) for heading_id in _HEADING_ID.findall(written)]
+    return heading

@@ -1,106 +1,167 @@
 """Logseq pages: bullets with properties. A CommonMark parser takes their deeper bullets for code."""
 
 import re
-from dataclasses import replace
+from typing import NamedTuple
 
-from traversal.ingest.blocks import Block, Headings, Plain, anchor, lines
+from traversal.ingest.blocks import (
+    BULLET_CHARACTERS,
+    Block,
+    Headings,
+    Line,
+    PlainText,
+    Render,
+    anchor,
+    bullet_context,
+    split_lines,
+)
 from traversal.ingest.formats.front_matter import is_bookkeeping
-from traversal.ingest.formats.inline import Inline, code
+from traversal.ingest.formats.inline import InlineRenderer, render_code
 from traversal.text import words
 
-_BULLET = re.compile(r"([ \t]*)-(?: |$)")
-_PROPERTY = re.compile(r"[ \t]*(?:- )?([\w.-]+)::(?: (.*)|$)")
-_HEADING = re.compile(r"(#{1,6}) +(.*)")
-_CODE_OPENS = re.compile(r"(```+)[^`]*$|#\+BEGIN_(QUERY|EXAMPLE|SRC)", re.I)
+_BULLET = re.compile(r"(?P<indent>[ \t]*)-(?: |$)")
+# "alias:: Big Apple", with or without a bullet
+_PROPERTY = re.compile(r"[ \t]*(?:- )?(?P<key>[\w.-]+)::(?: (?P<value>.*)|$)")
+_HEADING = re.compile(r"(?P<hashes>#{1,6}) +(?P<text>.*)")
+# "```python" or "#+BEGIN_QUERY"
+_CODE_OPENING = re.compile(r"(?P<fence>```+)[^`]*$|#\+BEGIN_(?:QUERY|EXAMPLE|SRC)", re.I)
+# Org-mode lines that hold no content: "#+BEGIN_NOTE", ":LOGBOOK:", "CLOCK: [2024-03-02 ...]"
 _ORG_MARK = re.compile(r"#\+(BEGIN|END)_|:(LOGBOOK|END):|CLOCK: \[", re.I)
+# "|---|:-:|"
 _TABLE_RULE = re.compile(r"\|[-:| ]+$")
-_SIGNS = re.compile(r"^[ \t]*(?:- #{1,6} |(?:- )?#\+BEGIN_|(?:id|collapsed):: )", re.M)
+# What Logseq writes and ordinary Markdown does not: "- ## Heading", "#+BEGIN_", "id:: " and "collapsed:: "
+_LOGSEQ_SIGNS = re.compile(r"^[ \t]*(?:- #{1,6} |(?:- )?#\+BEGIN_|(?:id|collapsed):: )", re.M)
+# One name of "[[Smith, Ada]], Ada"
+_ALIAS = re.compile(r"\[\[(?P<linked>.+?)\]\]|(?P<bare>[^,\[\]]+)")
+_LEVELS_PER_INDENT = 10
+"""More than the six levels of `#`, so that depth counts first: a heading ends where its parent bullet does."""
 
 
 def is_outline(text: str) -> bool:
-    """Judged from the page alone, so that reading a file never depends on its neighbours."""
-    margin = [line for line in text.split("\n") if line[:1].strip()]
-    bullets = sum(bool(_BULLET.match(line) or _PROPERTY.match(line)) for line in margin)
-    return bool(margin) and bullets >= len(margin) * (0.5 if _SIGNS.search(text) else 1)
+    """Whether a Markdown page is a Logseq outline.
+
+    This is judged from the page alone, so that reading a file never depends on its neighbours.
+    """
+    unindented = [line for line in text.split("\n") if line[:1].strip()]
+    if not unindented:
+        return False
+    outline_lines = [line for line in unindented if _BULLET.match(line) or _PROPERTY.match(line)]
+    required_share = 0.5 if _LOGSEQ_SIGNS.search(text) else 1
+    return len(outline_lines) >= len(unindented) * required_share
 
 
-def _level(indent: int) -> int:
-    """Depth in the outline counts before the number of `#`: a heading ends where its parent bullet does."""
-    return 10 * indent
+class _Bullet(NamedTuple):
+    """An open bullet: its indent in columns, and the text that it lends as context to the bullets under it."""
+
+    indent: int
+    text: str
 
 
 class Outline:
+    """A Logseq page, parsed line by line into its `blocks`, `title` and `aliases` when it is constructed."""
+
     def __init__(self, origin: str, text: str, start: int) -> None:
         self.title = ""
         self.aliases: list[str] = []
         self.blocks: list[Block] = []
-        self._first_lines: dict[str, str] = {}
-        self._inline = Inline(origin, {"tags": True, "blocks": self._first_lines})
+        self._texts_by_id: dict[str, str] = {}
+        """The first line of each bullet that has an id. It stands in for references to that id."""
+        self._inline = InlineRenderer(origin, {"tags": True, "blocks": self._texts_by_id})
         self._headings = Headings()
-        self._parents: list[tuple[int, str]] = []
-        self._bullet = ""
-        self._bullet_block = 0
-        self._header: list[str] = []
-        self._closer = ""
-        for first, last, line in lines(text, start):
-            if self._closer:
-                self.blocks[-1].end = last
-                if self._closer in line.upper():
-                    self._closer = ""
-            elif line.strip():
-                self._line(first, last, line)
+        self._open_bullets: list[_Bullet] = []
+        """The current bullet, after those above it."""
+        self._bullet_text = ""
+        self._bullet_index = 0
+        """Where the current bullet's first block is in `blocks`."""
+        self._table_header: list[str] = []
+        self._code_closer = ""
+        """What will end the open code block; empty outside one."""
+        for line in split_lines(text, start):
+            if self._code_closer:
+                self._continue_code(line)
+            elif line.text.strip():
+                self._read_line(line)
 
-    def _line(self, first: int, last: int, line: str) -> None:
-        bullet = _BULLET.match(line)
-        content = line[bullet.end() if bullet else 0 :].strip()
+    def _continue_code(self, line: Line) -> None:
+        self.blocks[-1].end = line.end
+        if self._code_closer in line.text.upper():
+            self._code_closer = ""
+
+    def _read_line(self, line: Line) -> None:
+        """Starts a block with a line outside code, or adds the line to the prose before it."""
+        bullet = _BULLET.match(line.text)
+        content = line.text[bullet.end() :].strip() if bullet else line.text.strip()
         heading = _HEADING.match(content)
+        written_property = _PROPERTY.match(line.text)
         if bullet:
-            self._enter(len(bullet[1].expandtabs(2)), "" if heading or _PROPERTY.match(line) else content)
-        context = " > ".join(text for _, text in self._parents[:-1] if text)
-        block = Block(first, last, self._prose, self._headings.path, context=context)
-        self._header = self._header if content.startswith("|") else []
+            indent = len(bullet["indent"].expandtabs(2))
+            self._enter_bullet(indent, "" if heading or written_property else content)
+        is_table_row = content.startswith("|")
+        if not is_table_row:
+            self._table_header = []
+
         if heading:
-            level = _level(self._parents[-1][0] if self._parents else 0) + len(heading[1])
-            block = self._headings.enter(first, last, level, self._inline.span(heading[2]))
-            self._bullet = block.headings[-1] if block.headings else ""
-        elif opens := _CODE_OPENS.match(content):
-            self._closer, block.render = opens[1] or "#+END_", code
-        elif content.startswith("|"):
-            if _TABLE_RULE.match(content):
-                return
-            block.render = self._inline.row(self._header)
-            block.context = " | ".join(self._header) or context
-            self._header = self._header or [cell.text for cell in self._inline.cells(content)]
+            self._add_heading(line, heading)
+        elif code := _CODE_OPENING.match(content):
+            self._code_closer = code["fence"] or "#+END_"
+            self._add_block(line, render_code)
+        elif is_table_row:
+            self._add_table_row(line, content)
         else:
-            if found := _PROPERTY.match(line):
-                self._property(found[1].lower(), found[2] or "")
-            if not bullet and self.blocks and self.blocks[-1].render == self._prose:
-                self.blocks[-1].end = last
-                return
+            if written_property:
+                self._read_property(written_property["key"].lower(), written_property["value"] or "")
+            if not bullet and self.blocks and self.blocks[-1].render == self._render_prose:
+                self.blocks[-1].end = line.end
+            else:
+                self._add_block(line, self._render_prose)
+
+    def _enter_bullet(self, indent: int, content: str) -> None:
+        """Opens a bullet, which closes the bullets at its depth or deeper and the headings under them."""
+        self._bullet_text = self._inline.span(content).text
+        self._bullet_index = len(self.blocks)
+        self._headings.leave((indent + 1) * _LEVELS_PER_INDENT)
+        parents = [bullet for bullet in self._open_bullets if bullet.indent < indent]
+        self._open_bullets = [*parents, _Bullet(indent, words.shorten(self._bullet_text, BULLET_CHARACTERS))]
+
+    def _add_block(self, line: Line, render: Render, context: str = "") -> None:
+        """Starts a block at a line. Unless it is given another context, it has its parent bullets."""
+        context = context or bullet_context(bullet.text for bullet in self._open_bullets[:-1])
+        self.blocks.append(Block(line.start, line.end, render, self._headings.path, context=context))
+
+    def _add_heading(self, line: Line, heading: re.Match[str]) -> None:
+        indent = self._open_bullets[-1].indent if self._open_bullets else 0
+        level = indent * _LEVELS_PER_INDENT + len(heading["hashes"])
+        block = self._headings.enter(line.start, line.end, level, self._inline.span(heading["text"]))
+        self._bullet_text = block.headings[-1] if block.headings else ""
         self.blocks.append(block)
 
-    def _enter(self, indent: int, content: str) -> None:
-        self._bullet, self._bullet_block = self._inline.span(content).text, len(self.blocks)
-        self._headings.leave(_level(indent + 1))
-        outer = [parent for parent in self._parents if parent[0] < indent]
-        self._parents = [*outer, (indent, words.shorten(self._bullet, 80))]
+    def _add_table_row(self, line: Line, content: str) -> None:
+        if _TABLE_RULE.match(content):
+            return
+        self._add_block(line, self._inline.row_renderer(self._table_header), context=" | ".join(self._table_header))
+        if not self._table_header:
+            self._table_header = [cell.text for cell in self._inline.cells(content)]
 
-    def _property(self, key: str, value: str) -> None:
-        if key == "id" and self._bullet_block < len(self.blocks):
-            owner = self.blocks[self._bullet_block]
-            self.blocks[self._bullet_block] = replace(owner, anchors=(*owner.anchors, anchor(f"^{value}")))
-            self._first_lines[value.strip()] = self._bullet
-        elif key == "title" and len(self._parents) <= 1 and len(self.blocks) <= 1:
+    def _read_property(self, key: str, value: str) -> None:
+        """Takes note of a bullet's `id::`, and of a `title::` or `alias::` at the top of the page."""
+        at_top_of_page = len(self._open_bullets) <= 1 and len(self.blocks) <= 1
+        if key == "id" and self._bullet_index < len(self.blocks):
+            self.blocks[self._bullet_index].anchors += (anchor(f"^{value}"),)
+            self._texts_by_id[value.strip()] = self._bullet_text
+        elif key == "title" and at_top_of_page:
             self.title = value.strip()
-        elif key == "alias" and len(self._parents) <= 1 and len(self.blocks) <= 1:
-            parts = re.findall(r"\[\[(.+?)\]\]|([^,\[\]]+)", value)
-            self.aliases += [name for a, b in parts if (name := (a or b).strip())]
+        elif key == "alias" and at_top_of_page:
+            for match in _ALIAS.finditer(value):
+                alias = (match["linked"] or match["bare"]).strip()
+                if alias:
+                    self.aliases.append(alias)
 
-    def _prose(self, text: str) -> Plain:
+    def _render_prose(self, text: str) -> PlainText:
+        """Renders a bullet's lines, with its properties as "key: value;" and without bookkeeping."""
         kept = []
         for line in text.split("\n"):
-            if found := _PROPERTY.match(line):
-                kept.append("" if is_bookkeeping(found[1]) else f"{found[1]}: {found[2] or ''};")
+            if match := _PROPERTY.match(line):
+                key, value = match["key"], match["value"] or ""
+                kept.append("" if is_bookkeeping(key) else f"{key}: {value};")
             elif not _ORG_MARK.match(line.lstrip("- \t")):
                 kept.append(line)
         return self._inline.prose("\n".join(kept))

@@ -8,30 +8,41 @@ from typing import Any
 
 from traversal.documents import Chunk, Document, Link, NameKind
 from traversal.ingest import fields, names
-from traversal.ingest.blocks import Headings, cut
 from traversal.ingest.formats import chats
-from traversal.ingest.formats.text import paragraphs
+from traversal.ingest.formats.text import chunk_plain_text
 from traversal.ingest.source import MAX_NESTING, Source, Unreadable
 from traversal.text import words
 from traversal.text.words import normalize_text
 
 _decoder = json.JSONDecoder(strict=False)
-_BETWEEN = re.compile(r"[\s,]*")
+_SEPARATORS = re.compile(r"[\s,]*")
+# The end of "Mercury (planet)".
+_DISAMBIGUATION = re.compile(r"\s*\([^()]*\)$")
 _TEXT_KEYS = ("text", "content", "body", "page_content")
+_BASIC_FIELDS = {"id", "title", "text", "date", "links"}
+"""An object with no other fields than these is a record even if its `text` is not a string."""
 _OWN_FIELDS = ("id", "_id", "title", "text", "links", "date", "frame", "valid_from", "valid_to", "chapter", "common")
+"""The fields that have a meaning here. A record's other fields are its metadata."""
+_PAGE_LIMIT = 2**31
 _TOO_DEEP = f"nested more than {MAX_NESTING} deep"
 
 
 def read_lines(source: Source) -> Iterator[Document]:
-    return _documents(source, _values(source, source.text(), by_line=True))
+    """Reads a JSONL file. A line that is not valid JSON is reported and left out."""
+    text = source.text()
+    # What the file holds counts for more than its extension.
+    if _is_ordinary_json(text):
+        return _documents(source, _json_values(text))
+    return _documents(source, _line_values(source, text))
 
 
 def read_json(source: Source) -> Iterator[Document]:
-    return _documents(source, _values(source, source.text(), by_line=False))
+    """Reads a JSON file, up to the first place where it is not valid."""
+    return _documents(source, _json_values(source.text()))
 
 
 def from_mappings(source: Source, records: Iterable[Mapping[str, object]]) -> Iterator[Document]:
-    """Documents from records that a program hands over. A record's number stands in for its line."""
+    """Makes documents of records that a program hands over. A record's number stands in for its line."""
     values = []
     for number, record in enumerate(records, 1):
         if not isinstance(record, Mapping) or not isinstance(record.get("text"), str):
@@ -41,12 +52,10 @@ def from_mappings(source: Source, records: Iterable[Mapping[str, object]]) -> It
     return _documents(source, values)
 
 
-def _values(source: Source, text: str, by_line: bool) -> Iterator[tuple[int, object]]:
-    """Each value with the line it starts on. What the file holds counts for more than its extension."""
-    first = text.lstrip().partition("\n")[0].rstrip()
-    if first in ("{", "[") or (first.startswith("[") and _is_one_value(text)):
-        by_line = False
-    return _line_values(source, text) if by_line else _spread_values(text)
+def _is_ordinary_json(text: str) -> bool:
+    """Whether a text is indented JSON or a single array, rather than one value on each line."""
+    first_line = text.lstrip().partition("\n")[0].rstrip()
+    return first_line in ("{", "[") or (first_line.startswith("[") and _is_one_value(text))
 
 
 def _is_one_value(text: str) -> bool:
@@ -57,71 +66,90 @@ def _is_one_value(text: str) -> bool:
     return True
 
 
-def _cause(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     return _TOO_DEEP if isinstance(error, RecursionError) else f"not valid JSON ({getattr(error, 'msg', error)})"
 
 
 def _line_values(source: Source, text: str) -> Iterator[tuple[int, object]]:
+    """The value on each line, after the line's number."""
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
                 yield number, _decoder.decode(line.rstrip(", \t"))
         except (ValueError, RecursionError) as error:
-            source.problems.append((number, f"{_cause(error)}; the line was left out"))
+            source.problems.append((number, f"{_describe_error(error)}; the line was left out"))
 
 
-def _spread_values(text: str) -> Iterator[tuple[int, object]]:
-    """The items of an array, or values that follow one another."""
-    at, end = len(text) - len(text.lstrip()), len(text.rstrip())
-    if text.startswith("[", at):
-        at, end = at + 1, end - text.endswith("]", 0, end)
-    line, counted = 1, 0
-    while (between := _BETWEEN.match(text, at)) and (at := between.end()) < end:
-        line, counted = line + text.count("\n", counted, at), at
+def _json_values(text: str) -> Iterator[tuple[int, object]]:
+    """The items of an array, or values that follow one another, each after the line that it starts on."""
+    position = len(text) - len(text.lstrip())
+    end = len(text.rstrip())
+    if text.startswith("[", position):
+        position += 1
+        if text.endswith("]", 0, end):
+            end -= 1
+    line, counted_to = 1, 0
+    position = _skip_separators(text, position)
+    while position < end:
+        line += text.count("\n", counted_to, position)
+        counted_to = position
         try:
-            value, at = _decoder.raw_decode(text, at)
+            value, position = _decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
-            raise Unreadable(f"{_cause(error)}; the rest was left out", getattr(error, "lineno", line)) from error
+            cause = f"{_describe_error(error)}; the rest was left out"
+            raise Unreadable(cause, getattr(error, "lineno", line)) from error
         yield line, value
+        position = _skip_separators(text, position)
+
+
+def _skip_separators(text: str, position: int) -> int:
+    separators = _SEPARATORS.match(text, position)
+    return separators.end() if separators else position
 
 
 def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator[Document]:
-    seen: dict[str, int] = {}
-    data: list[Chunk] = []
+    """Sorts values into records, which are a document each, chat messages, and other data, which share one."""
+    lines_by_id: dict[str, int] = {}
+    other_data: list[Chunk] = []
     messages = []
     for number, (line, value) in enumerate(values, 1):
         try:
             if chats.is_chat(value):
                 messages.append((line, value))
                 continue
-            record = _record(value)
+            record = _as_record(value)
             if record is None:
-                data += data_chunks(value, line)
+                other_data += data_chunks(value, line)
                 continue
-            document = _document(source, record, number, line)
+            document = _record_document(source, record, number, line)
             document.metadata = _metadata(value, record)
         except RecursionError:
             source.problems.append((line, f"{_TOO_DEEP}; the value was left out"))
             continue
         if not document.chunks:
             source.problems.append((line, "the record has no text"))
-        elif document.id in seen:
-            source.problems.append((line, f"the id {document.id!r} is taken by line {seen[document.id]}; left out"))
+        elif document.id in lines_by_id:
+            first_line = lines_by_id[document.id]
+            source.problems.append((line, f"the id {document.id!r} is taken by line {first_line}; left out"))
         else:
-            seen[document.id] = line
+            lines_by_id[document.id] = line
             yield document
     yield from chats.documents(source, messages)
-    yield names.page(source, source.stem, data)
+    yield names.page_document(source, source.stem, other_data)
 
 
-def _record(value: object) -> dict[str, object] | None:
+def _as_record(value: object) -> dict[str, object] | None:
+    """A record's fields with keys in lower case and its text under `text`, or None if the value is no record."""
     if not isinstance(value, dict):
         return None
     record = {key.strip().lower(): item for key, item in value.items()}
-    key = next((key for key in _TEXT_KEYS if isinstance(record.get(key), str)), None)
-    if not key and record.keys() & {"id", "title"} and record.keys() <= {"id", "title", "text", "date", "links"}:
-        return record | {"text": _scalar(record.get("text"))} if "text" in record else None
-    return record | {"text": record[key]} if key else None
+    for key in _TEXT_KEYS:
+        if isinstance(record.get(key), str):
+            return record | {"text": record[key]}
+    is_named = "id" in record or "title" in record
+    if is_named and "text" in record and record.keys() <= _BASIC_FIELDS:
+        return record | {"text": _scalar_text(record["text"])}
+    return None
 
 
 def _metadata(value: Any, record: dict[str, object]) -> dict[str, object]:
@@ -133,42 +161,49 @@ def _metadata(value: Any, record: dict[str, object]) -> dict[str, object]:
     return dict(json.loads(written, strict=False, parse_constant=lambda _: None))
 
 
-def _scalar(value: object) -> str:
-    """Spreadsheets and data frames write the id 7 as 7.0."""
+def _scalar_text(value: object) -> str:
+    """A string or a number as text, and "" for anything else."""
+    # Spreadsheets and data frames write the id 7 as 7.0.
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return normalize_text(str(value)).strip() if isinstance(value, str | int | float) else ""
 
 
-def _document(source: Source, record: dict[str, object], number: int, line: int) -> Document:
-    id = _scalar(record.get("id", record.get("_id"))) or f"{source.name}#{number}"
-    title = words.squeeze(_scalar(record.get("title")))
-    chunks = _cuts(str(record["text"]), line)
-    if isinstance(page := record.get("page"), int) and not isinstance(page, bool) and 0 <= page < 2**31:
+def _record_document(source: Source, record: dict[str, object], number: int, line: int) -> Document:
+    """Builds the document for a record. `number` is its place in the file, and names it if it has no id."""
+    id = _scalar_text(record.get("id", record.get("_id"))) or f"{source.name}#{number}"
+    title = words.squeeze(_scalar_text(record.get("title")))
+    chunks = chunk_plain_text(normalize_text(str(record["text"])), line)
+    page = record.get("page")
+    if isinstance(page, int) and not isinstance(page, bool) and 0 <= page < _PAGE_LIMIT:
         chunks = [replace(chunk, page=page) for chunk in chunks]
-    given = record.get("links") or []
-    targets = map(_scalar, given if isinstance(given, list) else [given])
     if chunks:
-        chunks[0] = replace(chunks[0], links=tuple(Link(target) for target in targets if target))
-    called: list[tuple[NameKind, str]] = [("path", id)]
+        chunks[0] = replace(chunks[0], links=_record_links(record))
+    document_names: list[tuple[NameKind, str]] = [("path", id)]
     # "Mercury (planet)" is mentioned as "Mercury".
-    called += [("title", name) for name in (title, re.sub(r"\s*\([^()]*\)$", "", title)) if name]
-    document = Document(id, title, chunks, called)
+    short_title = _DISAMBIGUATION.sub("", title)
+    document_names += [("title", name) for name in (title, short_title) if name]
+    document = Document(id, title, chunks, document_names)
     source.problems += [(line, cause) for cause in fields.apply(document, record)]
     return document
 
 
-def _cuts(text: str, line: int | None) -> list[Chunk]:
-    text = normalize_text(text)
-    chunks = cut(text, paragraphs(text, Headings()), "", numbered=False)
-    return [replace(piece, line=line, last_line=line) for piece in chunks]
+def _record_links(record: dict[str, object]) -> tuple[Link, ...]:
+    """The links in a record's `links` field, which holds one target or a list."""
+    written = record.get("links") or []
+    items = written if isinstance(written, list) else [written]
+    targets = [_scalar_text(item) for item in items]
+    return tuple(Link(target) for target in targets if target)
 
 
 def data_chunks(value: object, line: int | None) -> list[Chunk]:
-    return _cuts("\n".join(_flatten(value, "", 0)), line)
+    """Makes any JSON value searchable, as chunks of `key: value` lines that all cite the given line."""
+    text = "\n".join(_flatten(value, "", 0))
+    return chunk_plain_text(normalize_text(text), line)
 
 
 def _flatten(value: object, path: str, depth: int) -> Iterator[str]:
+    """Yields a line for each leaf, such as "address city: Oslo", and a blank one after each object in a list."""
     if depth > MAX_NESTING:
         raise RecursionError
     if isinstance(value, dict):

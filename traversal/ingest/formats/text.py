@@ -1,129 +1,212 @@
 """Plain text and novels, reStructuredText and AsciiDoc: paragraphs under headings."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from traversal.documents import Document, Link
+from traversal.documents import Chunk, Document, Link
 from traversal.ingest import names
-from traversal.ingest.blocks import Block, Headings, Plain, Render, anchor, as_is, cut
+from traversal.ingest.blocks import Block, Headings, PlainText, Render, Span, anchor, render_plain
+from traversal.ingest.chunking import chunk_blocks
 from traversal.ingest.source import Source
 from traversal.text import words
 from traversal.text.numbers import NUMBER_WORD_PATTERN
 
+# A run of lines that are not blank.
 _PARAGRAPH = re.compile(r"^[^\S\n]*\S.*(?:\n[^\S\n]*\S.*)*", re.M)
 _NUMBER = rf"(?:\d+|[IVXLC]+|(?i:{NUMBER_WORD_PATTERN}))"
 _CHAPTER = re.compile(
-    rf"\s*(?:(?P<part>(?i:book|part|volume))|(?i:chapter|chapitre|kapitel|capítulo|act)) {_NUMBER}"
-    r"(?:\s*[.:—–-].{0,100}|\n.{0,80})?|\s*第.{1,6}[章回].{0,40}"
+    rf"\s*(?:(?P<part>(?i:book|part|volume))|(?i:chapter|chapitre|kapitel|capítulo|act)) {_NUMBER}"  # "Book II"
+    r"(?:\s*[.:—–-].{0,100}|\n.{0,80})?"  # its name, after punctuation or on the next line
+    r"|\s*第.{1,6}[章回].{0,40}"  # a Chinese or Japanese chapter, "第三章"
 )
+_PART_LEVEL, _CHAPTER_LEVEL = 2, 3
+# A line with "=====" or the like under it, and perhaps over it too.
 _UNDERLINED = re.compile(
     r"(?:(?P<over>[=\-~^\"'`#*+_]){3,}\n)?(?P<text>.{1,200})\n(?P<under>[=\-~^\"'`#*+_]){3,}$", re.M
 )
+# The dash in "well--almost".
+_TYPED_DASH = re.compile(r"(?<=\S)--(?=\S)")
 
+# ".. a comment" or ".. _label:" with its indented lines, but not a directive (".. note::") or footnote (".. [1]").
 _RST_HIDDEN = re.compile(r"^\.\.(?![ ]+(?:[\w:-]+::|\[))(?: .*)?$(?:\n+[ \t]+\S.*)*", re.M)
 _RST_LABEL = re.compile(r"\.\. _([^:\n]+):\s*$")
-_RST_ROLE = re.compile(r"(?::([\w:]+):)?`+([^`<]*?)\s*(?:<([^<>`]+)>)?`+_{0,2}")
-_ADOC_HEADING = re.compile(r"(?:\[\[?#?([\w-]+)[^\n]*\]\n)?(={1,6}) +(\S.*)")
-_ADOC_HIDDEN = re.compile(r"^(----+|\.\.\.\.+)\n(?s:.*?)^\1$|(^////+\n(?s:.*?)^////+$|^//.*|^:[\w-]+:.*)", re.M)
-_ADOC_LINK = re.compile(r"(?:xref|link):([^\s\[]+)\[([^\]]*)\]|<<([^,<>\n]+)(?:,([^<>]*))?>>")
+# ":ref:`text <target>`", "`text <address>`_" or "``code``"
+_RST_MARKUP = re.compile(r"(?::(?P<role>[\w:]+):)?`+(?P<text>[^`<]*?)\s*(?:<(?P<target>[^<>`]+)>)?`+_{0,2}")
 
-FindHeading = Callable[[str], tuple[int, int, Plain] | None]
-"""For a paragraph that starts with a heading: its length, level and text."""
-
-
-def paragraphs(
-    text: str, headings: Headings, find: FindHeading | None = None, render: Render = as_is
-) -> Iterator[Block]:
-    for paragraph in _PARAGRAPH.finditer(text):
-        start, end = paragraph.span()
-        if find and (found := find(paragraph[0])):
-            length, level, heading = found
-            yield headings.enter(start, start + length, level, heading)
-            start += length
-        yield Block(start, end, render, headings.path)
+# "== Usage", perhaps under a line "[[id]]" or "[#id]"
+_ADOC_HEADING = re.compile(r"(?:\[\[?#?(?P<id>[\w-]+)[^\n]*\]\n)?(?P<marks>={1,6}) +(?P<text>\S.*)")
+_ADOC_HIDDEN = re.compile(
+    r"^(----+|\.\.\.\.+)\n(?s:.*?)^\1$"  # a listing, matched only so that comment marks inside it are passed over
+    r"|(?P<hidden>^////+\n(?s:.*?)^////+$|^//.*|^:[\w-]+:.*)",  # a comment block, "// comment" or ":name: value"
+    re.M,
+)
+_ADOC_LINK = re.compile(
+    r"(?:xref|link):(?P<address>[^\s\[]+)\[(?P<label>[^\]]*)\]"  # xref:page.adoc[label]
+    r"|<<(?P<reference>[^,<>\n]+)(?:,(?P<reference_label>[^<>]*))?>>"  # <<id,label>>
+)
 
 
-def _underlined(styles: list[tuple[str | None, str]], paragraph: str) -> tuple[int, int, Plain] | None:
-    """Levels follow the order in which the styles of underlining first appear."""
-    if not (match := _UNDERLINED.match(paragraph)) or not words.words(match["text"]):
-        return None
-    if (style := (match["over"], match["under"])) not in styles:
-        styles.append(style)
-    return match.end(), styles.index(style) + 1, as_is(match["text"].replace("``", ""))
+class _Heading(NamedTuple):
+    """A heading at the start of a paragraph."""
+
+    length: int
+    """How many of the paragraph's characters it takes up."""
+    level: int
+    plain: PlainText
+
+
+class _Label(NamedTuple):
+    """An anchor that names the first block after its offset."""
+
+    offset: int
+    anchor: str
+
+
+_FindHeading = Callable[[str], _Heading | None]
+
+
+class _UnderlinedHeadings:
+    """Finds one file's underlined headings. Their levels follow the order in which the styles first appear."""
+
+    def __init__(self) -> None:
+        self._styles: list[tuple[str | None, str]] = []
+
+    def find(self, paragraph: str) -> _Heading | None:
+        """The underlined heading that a paragraph starts with, if any."""
+        match = _UNDERLINED.match(paragraph)
+        if not match or not words.words(match["text"]):
+            return None
+        style = (match["over"], match["under"])
+        if style not in self._styles:
+            self._styles.append(style)
+        level = self._styles.index(style) + 1
+        return _Heading(match.end(), level, render_plain(match["text"].replace("``", "")))
+
+
+def chunk_plain_text(text: str, line: int | None) -> list[Chunk]:
+    """Chunks a text that has no markup and no lines of its own, such as a record's. Every chunk cites `line`."""
+    blocks = _paragraph_blocks(text, Headings())
+    return [replace(chunk, line=line, last_line=line) for chunk in chunk_blocks(text, blocks, "", numbered=False)]
 
 
 def read(source: Source) -> Iterator[Document]:
-    styles: list[tuple[str | None, str]] = []
+    """Reads a plain text file as one document. Lines like "Chapter 3" and underlined lines are its headings."""
+    underlined = _UnderlinedHeadings()
 
-    def find(paragraph: str) -> tuple[int, int, Plain] | None:
+    def find_heading(paragraph: str) -> _Heading | None:
         if chapter := _CHAPTER.fullmatch(paragraph.rstrip()):
-            return len(paragraph), 2 if chapter["part"] else 3, as_is(paragraph)
-        return _underlined(styles, paragraph)
+            level = _PART_LEVEL if chapter["part"] else _CHAPTER_LEVEL
+            return _Heading(len(paragraph), level, render_plain(paragraph))
+        return underlined.find(paragraph)
 
-    def render(text: str) -> Plain:
-        return as_is(re.sub(r"(?<=\S)--(?=\S)", " — ", text))
+    yield _build_document(source, source.text(), find_heading, _render_prose)
 
-    yield _document(source, source.text(), [], find, render)
+
+def _render_prose(text: str) -> PlainText:
+    return render_plain(_TYPED_DASH.sub(" — ", text))
 
 
 def read_rst(source: Source) -> Iterator[Document]:
+    """Reads a reStructuredText file as one document. Its `:doc:` and `:ref:` roles are links."""
     text = source.text()
-    styles: list[tuple[str | None, str]] = []
-
-    def render(part: str) -> Plain:
-        links: list[Link | None] = []
-
-        def label(role: re.Match[str]) -> str:
-            target = role[3] or role[2]
-            if role[1] in ("doc", "ref"):
-                links.append(names.address_link(source.name, f"#^{target}" if role[1] == "ref" else target, role[2]))
-            return role[2] or target
-
-        return Plain(words.squeeze(_RST_ROLE.sub(label, part)), [link for link in links if link])
-
     hidden = [match.span() for match in _RST_HIDDEN.finditer(text)]
-    labels = {end: anchor(f"^{m[1]}") for start, end in hidden if (m := _RST_LABEL.match(text[start:end]))}
-    yield _document(source, text, hidden, lambda paragraph: _underlined(styles, paragraph), render, labels)
+    labels = []
+    for start, end in hidden:
+        if label := _RST_LABEL.match(text[start:end]):
+            labels.append(_Label(end, anchor(f"^{label[1]}")))
+    render = partial(_render_rst, source.name)
+    yield _build_document(source, text, _UnderlinedHeadings().find, render, hidden=hidden, labels=labels)
+
+
+def _render_rst(origin: str, text: str) -> PlainText:
+    links: list[Link | None] = []
+
+    def replace_markup(markup: re.Match[str]) -> str:
+        target = markup["target"] or markup["text"]
+        if markup["role"] == "doc":
+            links.append(names.address_link(origin, target, markup["text"]))
+        elif markup["role"] == "ref":
+            links.append(names.address_link(origin, f"#^{target}", markup["text"]))
+        return markup["text"] or target
+
+    plain = words.squeeze(_RST_MARKUP.sub(replace_markup, text))
+    return PlainText(plain, [link for link in links if link])
 
 
 def read_asciidoc(source: Source) -> Iterator[Document]:
+    """Reads an AsciiDoc file as one document, with its cross references as links."""
     text = source.text()
-
-    def find(paragraph: str) -> tuple[int, int, Plain] | None:
-        match = _ADOC_HEADING.match(paragraph)
-        return (match.end(), len(match[2]), Plain(match[3].strip(), [], [anchor(match[1] or "")])) if match else None
-
-    def render(part: str) -> Plain:
-        links = [
-            names.address_link(source.name, m[1] or (m[3] if "#" in m[3] else f"#{m[3]}"), m[2] or m[4] or "")
-            for m in _ADOC_LINK.finditer(part)
-        ]
-        plain = _ADOC_LINK.sub(lambda m: m[2] or m[4] or m[1] or m[3], part)
-        return Plain(words.squeeze(plain), [link for link in links if link])
-
-    hidden = [match.span() for match in _ADOC_HIDDEN.finditer(text) if match[2]]
-    yield _document(source, text, hidden, find, render)
+    hidden = [match.span() for match in _ADOC_HIDDEN.finditer(text) if match["hidden"]]
+    render = partial(_render_asciidoc, source.name)
+    yield _build_document(source, text, _find_asciidoc_heading, render, hidden=hidden)
 
 
-def _document(
+def _find_asciidoc_heading(paragraph: str) -> _Heading | None:
+    match = _ADOC_HEADING.match(paragraph)
+    if not match:
+        return None
+    plain = PlainText(match["text"].strip(), anchors=[anchor(match["id"] or "")])
+    return _Heading(match.end(), len(match["marks"]), plain)
+
+
+def _render_asciidoc(origin: str, text: str) -> PlainText:
+    links: list[Link | None] = []
+
+    def replace_link(match: re.Match[str]) -> str:
+        target = match["address"] or match["reference"]
+        label = match["label"] or match["reference_label"] or ""
+        is_bare_id = match["reference"] and "#" not in target
+        links.append(names.address_link(origin, f"#{target}" if is_bare_id else target, label))
+        return label or target
+
+    plain = words.squeeze(_ADOC_LINK.sub(replace_link, text))
+    return PlainText(plain, [link for link in links if link])
+
+
+def _build_document(
     source: Source,
     text: str,
-    hidden: list[tuple[int, int]],
-    find: FindHeading,
+    find_heading: _FindHeading,
     render: Render,
-    labels: dict[int, str] | None = None,
+    *,
+    hidden: Sequence[Span] = (),
+    labels: Sequence[_Label] = (),
 ) -> Document:
-    """`labels` are anchors by offset; each names the block that follows it."""
-    parts, done = [], 0
-    for start, end in hidden:
-        parts += [text[done:start], re.sub(r"[^\n]", " ", text[start:end])]
-        done = end
-    shown = "".join(parts) + text[done:]
+    """Makes a document of a text's paragraphs, without its hidden ranges."""
+    visible_text = _blanked(text, hidden)
     headings = Headings()
-    blocks = list(paragraphs(shown, headings, find, render))
-    waiting = sorted((labels or {}).items(), reverse=True)
+    blocks = list(_paragraph_blocks(visible_text, headings, find_heading, render))
+    unplaced = deque(labels)
     for block in blocks:
-        while waiting and waiting[-1][0] <= block.start:
-            block.anchors += (waiting.pop()[1],)
+        while unplaced and unplaced[0].offset <= block.start:
+            block.anchors += (unplaced.popleft().anchor,)
     title = headings.title or source.stem
-    return names.page(source, title, cut(text, blocks, title, hidden=hidden, shown=shown))
+    chunks = chunk_blocks(text, blocks, title, hidden=hidden, visible_text=visible_text)
+    return names.page_document(source, title, chunks)
+
+
+def _blanked(text: str, hidden: Sequence[Span]) -> str:
+    """Fills the hidden ranges with spaces, keeping every offset and line number as it was."""
+    parts = []
+    copied_to = 0
+    for start, end in hidden:
+        parts += [text[copied_to:start], re.sub(r"[^\n]", " ", text[start:end])]
+        copied_to = end
+    return "".join(parts) + text[copied_to:]
+
+
+def _paragraph_blocks(
+    text: str, headings: Headings, find_heading: _FindHeading | None = None, render: Render = render_plain
+) -> Iterator[Block]:
+    """A block for each paragraph, after one for the heading that it may start with."""
+    for paragraph in _PARAGRAPH.finditer(text):
+        start, end = paragraph.span()
+        heading = find_heading(paragraph[0]) if find_heading else None
+        if heading:
+            yield headings.enter(start, start + heading.length, heading.level, heading.plain)
+            start += heading.length
+        yield Block(start, end, render, headings.path)

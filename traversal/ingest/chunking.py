@@ -1,0 +1,202 @@
+"""Packs a file's blocks into chunks: long blocks are split into pieces, and short neighbours are joined."""
+
+import bisect
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from traversal.documents import Chunk, Link
+from traversal.ingest.blocks import CONTEXT_CHARACTERS, Block, PlainText, Span
+from traversal.text import words
+
+PASSAGE_WORDS = 150
+"""The size that a chunk is filled up to."""
+WHOLE_BLOCK_WORDS = 180
+"""A block a little over that size stays in one piece."""
+_LINK_OVERRUN_WORDS = 30
+"""How far a piece may run on so as not to end inside a link's brackets."""
+# How an overlong sentence is broken up further: into lines, then words, then runs of characters.
+_FINER_UNITS = (re.compile(r"[^\n]+"), re.compile(r"\S+"), re.compile(r".{1,60}"))
+
+
+class _Piece(NamedTuple):
+    """A block, or a part of a long one, with its rendered text."""
+
+    block: Block
+    plain: PlainText
+
+
+def chunk_blocks(
+    text: str,
+    blocks: Iterable[Block],
+    title: str,
+    *,
+    numbered: bool = True,
+    hidden: Sequence[Span] = (),
+    visible_text: str | None = None,
+) -> list[Chunk]:
+    """Turns the blocks of a text into chunks of about `PASSAGE_WORDS` words.
+
+    `numbered` says that the text's lines are the file's, so that chunks get line numbers. No chunk reaches across a
+    `hidden` range. `visible_text` is the text with its comments blanked, and is what the blocks render.
+    """
+    pieces = _pieces(visible_text or text, blocks, hidden)
+    line_feeds = [match.start() for match in re.finditer("\n", text)] if numbered else None
+    chunks = []
+    for group in _pack(pieces, [start for start, _ in hidden]):
+        chunk = _make_chunk(text, group, title, line_feeds)
+        ends_with_heading = group[-1].block.level > 0
+        if chunk.body or ends_with_heading:
+            chunks.append(chunk)
+    return chunks
+
+
+def _make_chunk(text: str, group: list[_Piece], title: str, line_feeds: list[int] | None) -> Chunk:
+    first, last = group[0].block, group[-1].block
+    headings = last.headings
+    if headings and headings[0] == title:
+        headings = headings[1:]
+    line = last_line = None
+    if line_feeds is not None:
+        line = bisect.bisect_left(line_feeds, first.start) + 1
+        last_line = bisect.bisect_left(line_feeds, last.end) + 1
+    anchors = [name for name in _anchors(group) if name]
+    return Chunk(
+        text=text[first.start : last.end],
+        body="\n".join(piece.plain.text for piece in group if piece.plain.text),
+        heading=" > ".join(headings),
+        context=words.shorten(first.context, CONTEXT_CHARACTERS),
+        line=line,
+        last_line=last_line,
+        page=first.page,
+        links=tuple(dict.fromkeys(_links(group))),
+        anchors=tuple(dict.fromkeys(anchors)),
+    )
+
+
+def _links(group: list[_Piece]) -> Iterator[Link]:
+    for block, plain in group:
+        yield from block.links
+        yield from plain.links
+
+
+def _anchors(group: list[_Piece]) -> Iterator[str]:
+    for block, plain in group:
+        yield from block.anchors
+        yield from plain.anchors
+
+
+def _pieces(text: str, blocks: Iterable[Block], hidden: Sequence[Span]) -> Iterator[_Piece]:
+    for block in _split_around(blocks, hidden):
+        yield from _split_block(text, block)
+
+
+def _split_around(blocks: Iterable[Block], hidden: Sequence[Span]) -> Iterator[Block]:
+    """Yields the parts of each block that lie outside the hidden ranges."""
+    hidden_starts = [start for start, _ in hidden]
+    hidden_ends = [end for _, end in hidden]
+    for block in blocks:
+        index = bisect.bisect_right(hidden_ends, block.start)
+        while index < len(hidden) and hidden_starts[index] < block.end:
+            yield replace(block, end=max(block.start, hidden_starts[index]))
+            block = replace(block, start=min(block.end, hidden_ends[index]))
+            index += 1
+        yield block
+
+
+def _split_block(text: str, block: Block) -> Iterator[_Piece]:
+    """Renders a block, in pieces of even size if it is too long. Pieces that hold nothing are dropped."""
+    raw = text[block.start : block.end]
+    if not raw.strip():
+        return
+    whole = block.render(raw)
+    size = words.size(whole.text)
+    if size <= WHOLE_BLOCK_WORDS:
+        spans = [(0, len(raw))]
+    else:
+        piece_count = math.ceil(size / PASSAGE_WORDS)
+        spans = list(_even_spans(raw, words.size(raw) / piece_count))
+    for number, (start, end) in enumerate(spans):
+        part = raw[start:end]
+        plain = whole if len(spans) == 1 else block.render(part)
+        has_content = plain.text or plain.links or plain.anchors or block.level or block.anchors
+        if not part.strip() or not has_content:
+            continue
+        offset = block.start + start
+        indent = len(part) - len(part.lstrip())
+        trimmed = replace(block, start=offset + indent, end=offset + len(part.rstrip()))
+        if number > 0:
+            trimmed = replace(trimmed, anchors=(), starts_chunk=False)
+        yield _Piece(trimmed, plain)
+
+
+def _even_spans(text: str, target_words: float) -> Iterator[Span]:
+    """Divides a text into spans of about `target_words`, between sentences where it can."""
+    start, span_words = 0, 0
+    for unit_start, unit_end in _unbreakable_units(text):
+        unit_words = words.size(text[unit_start:unit_end])
+        inside_link = text.count("[", start, unit_start) > text.count("]", start, unit_start)
+        must_run_on = inside_link and span_words < target_words + _LINK_OVERRUN_WORDS
+        is_full = span_words > 0 and span_words + unit_words / 2 > target_words
+        if is_full and not must_run_on:
+            yield start, unit_start
+            start, span_words = unit_start, 0
+        span_words += unit_words
+    yield start, len(text)
+
+
+def _unbreakable_units(text: str) -> Iterator[Span]:
+    """The spans between which a text may be split: its sentences, and smaller parts of overlong ones."""
+    for start, end in words.sentences(text):
+        yield from _break_up(text, start, end, depth=0)
+
+
+def _break_up(text: str, start: int, end: int, depth: int) -> Iterator[Span]:
+    """Yields a span whole if it is short, and otherwise its ever finer units."""
+    part = text[start:end]
+    if words.size(part) <= PASSAGE_WORDS // 2:
+        yield start, end
+        return
+    for unit in _FINER_UNITS[depth].finditer(part):
+        yield from _break_up(text, start + unit.start(), start + unit.end(), depth + 1)
+
+
+def _pack(pieces: Iterable[_Piece], hidden_starts: list[int]) -> Iterator[list[_Piece]]:
+    """Groups neighbouring pieces, one group for each chunk."""
+    group: list[_Piece] = []
+    group_words = 0
+    for block, plain in pieces:
+        block_words = words.size(plain.text)
+        if group:
+            last = group[-1].block
+            starts_chunk = _starts_chunk(block, block_words, group, group_words)
+            hidden_before_last = bisect.bisect_left(hidden_starts, last.end)
+            hidden_between = bisect.bisect_left(hidden_starts, block.start) != hidden_before_last
+            if hidden_between and not group_words and not starts_chunk:
+                # The group is a bare heading, which `block.headings` repeats. Only its anchors and links would be lost.
+                anchors = (*_anchors(group), *block.anchors)
+                block = replace(block, anchors=anchors, links=(*_links(group), *block.links))
+                group = []
+            elif starts_chunk or hidden_between or block.page != last.page:
+                yield group
+                group, group_words = [], 0
+        group.append(_Piece(block, plain))
+        group_words += block_words
+    if group:
+        yield group
+
+
+def _starts_chunk(block: Block, block_words: int, group: list[_Piece], group_words: int) -> bool:
+    """Whether a block starts a new chunk instead of joining the group before it."""
+    first, last = group[0].block, group[-1].block
+    if not group_words:
+        # A heading stays with what follows it, unless that is a heading of the same or a higher level.
+        return 0 < block.level <= last.level
+    if block.level or block.starts_chunk or block.headings != last.headings:
+        return True
+    # A chunk carries its first block's parents as its context, so it should not run on beyond them.
+    if not block.context.startswith(first.context):
+        return True
+    return group_words + block_words > PASSAGE_WORDS
