@@ -1,8 +1,19 @@
-"""The tables. A change of format appends a step to MIGRATIONS; released steps never change."""
+"""The tables. A change of format appends a step to MIGRATIONS; released steps never change.
+
+A step is split on semicolons, so its comments must have none. They stand between statements, because SQLite saves
+one that is inside a statement as part of the schema.
+
+Wherever it appears, `owner` says whose a row is: the JSON list of the modules that a `Memory` was opened on, or empty
+for one that was opened on the whole store.
+"""
 
 _FIRST = """
+-- Facts about the whole store. Among the keys, epoch changes whenever the vector index must be rebuilt, drafts counts
+-- discarded versions, and those that start with purge ask for deleted text to be cleared from disk.
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
+-- revision rises with every change to the documents. version is the compression in use, or 0 for none.
+-- parent is set for a part of a split module.
 CREATE TABLE modules (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     name TEXT NOT NULL UNIQUE,
@@ -12,11 +23,13 @@ CREATE TABLE modules (
     parent INTEGER REFERENCES modules,
     policy TEXT
 );
+-- Compressions of a module. made is when one was first adopted, and share the fraction of words that it keeps.
 CREATE TABLE versions (
     module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE,
     number INTEGER NOT NULL, parent INTEGER NOT NULL, made TEXT, share REAL NOT NULL,
     PRIMARY KEY (module, number)
 );
+-- The folders and files that the user added.
 CREATE TABLE roots (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     module INTEGER NOT NULL REFERENCES modules,
@@ -26,12 +39,14 @@ CREATE TABLE roots (
     excludes TEXT NOT NULL DEFAULT '[]',
     frame TEXT
 );
+-- What the user removed though it is still on disk. document is empty when the whole path was removed.
 CREATE TABLE removals (
     root INTEGER NOT NULL REFERENCES roots ON DELETE CASCADE,
     path TEXT NOT NULL,
     document TEXT NOT NULL,
     PRIMARY KEY (root, path, document)
 );
+-- stamp is a file's size and times when it was read.
 CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     root INTEGER NOT NULL REFERENCES roots,
@@ -42,6 +57,7 @@ CREATE TABLE files (
     UNIQUE (root, path)
 );
 
+-- name is the id by which the user knows a document. replaces is the document that this one corrects.
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     module INTEGER NOT NULL REFERENCES modules,
@@ -58,6 +74,8 @@ CREATE INDEX corrections ON documents (replaces) WHERE replaces IS NOT NULL;
 CREATE INDEX documents_by_module ON documents (module);
 CREATE INDEX documents_by_name ON documents (name);
 -- In names and links, module is the family: the module before any split.
+-- kind is path, title, alias, or given for an alias from the user. name is folded for matching links,
+-- and key is normalised for matching prose.
 CREATE TABLE names (
     document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
     module INTEGER NOT NULL,
@@ -70,6 +88,9 @@ CREATE INDEX names_by_name ON names (module, name);
 CREATE INDEX names_by_key ON names (module, key) WHERE key IS NOT NULL;
 
 -- Ids only rise, so the vector index needs one number to know which passages it lacks.
+-- digest is a hash of the searchable text, by which a vector is reused. It is unrelated to derived digests.
+-- twin is the content hash, which is equal for copies of one text. text is verbatim, and body is without markup.
+-- The columns from frame to speaker are the fields of Frame. Only episodes have a moment.
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     module INTEGER NOT NULL,
@@ -85,6 +106,7 @@ CREATE TABLE passages (
 CREATE INDEX passages_by_module ON passages (module);
 CREATE INDEX passages_by_document ON passages (document, position);
 CREATE INDEX passages_by_digest ON passages (digest);
+-- Episodes in order of time, and episodes by day.
 CREATE INDEX chain ON passages (module, moment, document, position) WHERE moment IS NOT NULL;
 CREATE INDEX days ON passages (module, written) WHERE moment IS NOT NULL;
 CREATE INDEX passages_by_frame ON passages (module, frame) WHERE frame IS NOT NULL;
@@ -92,17 +114,20 @@ CREATE TABLE vectors (
     passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE,
     vector BLOB NOT NULL
 );
+-- The passages that the version with this number hides from searches.
 CREATE TABLE masks (
     passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
     number INTEGER NOT NULL,
     PRIMARY KEY (passage, number)
 ) WITHOUT ROWID;
+-- The headings and block ids that a link can point to.
 CREATE TABLE anchors (
     passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
     anchor TEXT NOT NULL,
     PRIMARY KEY (passage, anchor)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_name ON anchors (anchor);
+-- Links as their authors wrote them. tail is the last part of the target's path, by which backlinks are found.
 CREATE TABLE links (
     passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
     module INTEGER NOT NULL,
@@ -111,6 +136,7 @@ CREATE TABLE links (
 CREATE INDEX links_by_passage ON links (passage);
 CREATE INDEX links_by_tail ON links (module, tail);
 
+-- Texts that were made from passages. derived.py explains the kinds and the columns.
 CREATE TABLE derived (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT NOT NULL,
@@ -127,16 +153,20 @@ CREATE TABLE derived_sources (
 ) WITHOUT ROWID;
 CREATE INDEX derived_by_source ON derived_sources (passage);
 CREATE INDEX questions_as_episodes ON derived (used) WHERE kind = 'asked';
+-- The periods that need a new summary at the next sleep. kind is day, week, month or year, and first is its first day.
 CREATE TABLE unslept (
     module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE,
     frame TEXT NOT NULL, kind TEXT NOT NULL, first TEXT NOT NULL,
     PRIMARY KEY (module, kind, first, frame)
 ) WITHOUT ROWID;
+-- The values of the langgraph integration.
 CREATE TABLE items (
     document INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,
     namespace TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL, created TEXT NOT NULL, updated TEXT NOT NULL
 );
+-- Each owner's identity and scratchpad. kind is identity, note or failure.
 CREATE TABLE layers (id INTEGER PRIMARY KEY, owner TEXT NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL);
+-- Learned links: a row for each time that passages a and b were useful together, with a < b.
 CREATE TABLE link_uses (
     id INTEGER PRIMARY KEY,
     a INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE,
@@ -145,6 +175,7 @@ CREATE TABLE link_uses (
 );
 CREATE INDEX link_uses_by_a ON link_uses (a);
 CREATE INDEX link_uses_by_b ON link_uses (b);
+-- User links: documents a and b that the user linked (linked is 1) or cut apart (0), the lower id first.
 CREATE TABLE ties (
     a INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
     b INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
@@ -153,6 +184,7 @@ CREATE TABLE ties (
 ) WITHOUT ROWID;
 CREATE INDEX ties_by_b ON ties (b);
 
+-- wrong is 0, or the fingerprint of the answer that the user marked as wrong.
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
     started TEXT NOT NULL,
@@ -164,6 +196,7 @@ CREATE TABLE runs (
     owner TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX runs_marked_wrong ON runs (question) WHERE wrong;
+-- The passages that a run saw, so that it is erased with them.
 CREATE TABLE run_passages (
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     passage INTEGER NOT NULL,
@@ -177,6 +210,7 @@ CREATE TABLE events (
     event TEXT NOT NULL,
     UNIQUE (run, key)
 );
+-- Each paid call's messages and reply, so that a resumed run does not pay again.
 CREATE TABLE replies (
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     key TEXT NOT NULL,
