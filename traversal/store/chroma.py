@@ -10,7 +10,7 @@ import os
 import shutil
 import threading
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,103 +18,115 @@ import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
-Batch = tuple[list[int], NDArray[np.float32]]
+from traversal.store.vector_index import HNSW, NOT_INDEXED, Coverage, ReadBatches
 
-# A lower sync_threshold than the default keeps Chroma from re-indexing its newest vectors at each opening.
-HNSW = {"space": "cosine", "ef_search": 400, "sync_threshold": 2}
+_CHECKSUM_BLOCK_BYTES = 1 << 20
 _log = logging.getLogger("traversal")
 _opened_by: list[int] = []
 """The process that first started Chroma's threads. A fork has none of them, and would wait on them for ever."""
 
 
+def _collection_name(module: int) -> str:
+    return f"module-{module}"
+
+
 class Chroma:
+    """Provides a `VectorIndex` in a folder of the store, for the one process that holds the folder's lock."""
+
     trouble = None
     """A damaged folder is rebuilt, so there is never anything to report."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._manifest = folder / "manifest.json"
-        self._owner = FileLock(f"{folder}.lock", thread_local=False)
+        self._folder_lock = FileLock(f"{folder}.lock", thread_local=False)
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._client: Any = None
         self._collections: dict[int, Any] = {}
         self._epoch = ""
         self._marks: dict[str, list[int]] = {}
-        """For each module: the highest passage id in its collection, and how many it holds."""
+        """Each module's `Coverage`, in the form that the manifest's JSON has."""
 
-    def indexed(self, epoch: str, module: int) -> tuple[int, int]:
-        """The highest id and the number of vectors in a module's collection; zeros if it cannot be used."""
+    def coverage(self, epoch: str, module: int) -> Coverage:
+        """Says how much of a module is indexed, which is nothing while another process owns the folder."""
         if self._is_inherited():
-            return 0, 0
+            return NOT_INDEXED
         with self._lock:
-            highest, count = self._marks.get(str(module), (0, 0)) if self._own(epoch) else (0, 0)
-            return highest, count
+            if not self._take_ownership(epoch):
+                return NOT_INDEXED
+            return Coverage(*self._marks.get(str(module), NOT_INDEXED))
 
     def query(self, module: int, vector: NDArray[np.float32], k: int) -> list[int] | None:
-        """None when the index has failed; it is then discarded, and the next sync rebuilds it."""
+        """Proposes the `k` passages nearest to a vector.
+
+        Returns None when the index has failed. It is then discarded, and the next sync rebuilds it.
+        """
         with self._lock:
             try:
                 if module not in self._collections:
-                    self._collections[module] = self._open().get_collection(f"module-{module}", embedding_function=None)
-                found = self._collections[module].query(query_embeddings=[vector], n_results=k, include=[])
+                    name = _collection_name(module)
+                    self._collections[module] = self._open().get_collection(name, embedding_function=None)
+                result = self._collections[module].query(query_embeddings=[vector], n_results=k, include=[])
             except Exception:
-                self.discard()
+                self._discard()
                 return None
-            return [int(id) for id in found["ids"][0]]
+            return [int(id) for id in result["ids"][0]]
 
-    def extend(self, epoch: str, work: Mapping[int, bool], rows: Callable[[int, int], Iterator[Batch]]) -> None:
-        """Adds each module's newer rows. `work` says for each whether to start its collection afresh."""
+    def extend(self, epoch: str, modules: Mapping[int, bool], read_batches: ReadBatches) -> None:
+        """Adds the vectors that each module's collection lacks. One that maps to True is rebuilt from nothing."""
         if self._is_inherited():
             return
         with self._lock:
-            if not self._own(epoch):
+            if not self._take_ownership(epoch):
                 return
             # Without its manifest, a folder that a crash leaves half written is never opened again.
             self._manifest.unlink(missing_ok=True)
             try:
-                for module, afresh in work.items():
-                    self._extend(module, afresh, rows)
-                self._shut()
+                for module, afresh in modules.items():
+                    self._extend_collection(module, afresh, read_batches)
+                self._close_client()
                 manifest = {"epoch": epoch, "marks": self._marks, "files": self._checksums()}
                 self._manifest.write_text(json.dumps(manifest), encoding="utf-8")
             except Exception:
-                self.discard()
+                self._discard()
                 _log.warning("The vector index could not be written; searches are exact and slower until a sync can.")
             except BaseException:
-                self.discard()
+                self._discard()
                 raise
 
-    def _extend(self, module: int, afresh: bool, rows: Callable[[int, int], Iterator[Batch]]) -> None:
-        name = f"module-{module}"
+    def _extend_collection(self, module: int, afresh: bool, read_batches: ReadBatches) -> None:
+        name = _collection_name(module)
         self._collections.pop(module, None)
         if afresh and str(module) in self._marks:
             del self._marks[str(module)]
             self._open().delete_collection(name)
         collection = self._open().get_or_create_collection(name, configuration={"hnsw": HNSW}, embedding_function=None)
-        highest, count = self._marks.get(str(module), (0, 0))
-        for ids, vectors in rows(module, highest):
+        highest, count = self._marks.get(str(module), NOT_INDEXED)
+        for ids, vectors in read_batches(module, highest):
             collection.upsert(ids=[str(id) for id in ids], embeddings=vectors)
             highest, count = ids[-1], count + len(ids)
         self._marks[str(module)] = [highest, count]
 
     def _is_inherited(self) -> bool:
-        """After a fork the index stays the parent's, and this process scans vectors exactly."""
+        """Tells whether this process is a fork. The index then stays the parent's, and searches here are exact."""
         return any(process != os.getpid() for process in (self._process, *_opened_by))
 
-    def _own(self, epoch: str) -> bool:
-        if not self._owner.is_locked:
+    def _take_ownership(self, epoch: str) -> bool:
+        """Locks the folder unless another process has, and discards an index that is damaged or of another epoch."""
+        if not self._folder_lock.is_locked:
             try:
-                self._owner.acquire(timeout=0)
+                self._folder_lock.acquire(timeout=0)
             except Timeout:
                 return False
             self._epoch, self._marks = self._read_manifest()
         if self._epoch != epoch:
-            self.discard()
+            self._discard()
             self._epoch = epoch
         return True
 
     def _read_manifest(self) -> tuple[str, dict[str, list[int]]]:
+        """Returns the epoch and the marks of the folder, or empty ones if its files do not match its manifest."""
         try:
             manifest = json.loads(self._manifest.read_text(encoding="utf-8"))
             if manifest["files"] == self._checksums() and (self._folder / "chroma.sqlite3").stat().st_size:
@@ -124,15 +136,15 @@ class Chroma:
         return "", {}
 
     def _checksums(self) -> dict[str, int]:
-        """Of the graph files. Chroma's own SQLite file changes with every opening, and fails safely."""
-        sums = {}
+        """Checksums the HNSW graph files. Chroma's own SQLite file changes with every opening, and fails safely."""
+        checksums = {}
         for path in sorted(self._folder.glob("*/*")):
-            total = 0
+            checksum = 0
             with path.open("rb") as file:
-                while chunk := file.read(1 << 20):
-                    total = zlib.crc32(chunk, total)
-            sums[path.relative_to(self._folder).as_posix()] = total
-        return sums
+                while block := file.read(_CHECKSUM_BLOCK_BYTES):
+                    checksum = zlib.crc32(block, checksum)
+            checksums[path.relative_to(self._folder).as_posix()] = checksum
+        return checksums
 
     def _open(self) -> Any:
         if self._client is None:
@@ -151,20 +163,24 @@ class Chroma:
                 raise
         return self._client
 
-    def _shut(self) -> None:
-        client, self._client, self._collections = self._client, None, {}
+    def _close_client(self) -> None:
+        client = self._client
+        self._client = None
+        self._collections = {}
         if client is not None:
             client.close()
 
-    def discard(self) -> None:
+    def _discard(self) -> None:
+        """Deletes the whole index, which a later `extend` builds again."""
         with self._lock:
-            self._shut()
+            self._close_client()
             self._marks = {}
             shutil.rmtree(self._folder, ignore_errors=True)
 
     def close(self) -> None:
+        """Closes Chroma and unlocks the folder, so that another process can own it."""
         if self._is_inherited():
             return
         with self._lock:
-            self._shut()
-            self._owner.release(force=True)
+            self._close_client()
+            self._folder_lock.release(force=True)

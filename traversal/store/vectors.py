@@ -1,113 +1,155 @@
 """Nearest passages by vector: Chroma proposes for large modules, and SQLite's vectors decide."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from traversal.documents import Module, View
-from traversal.store.chroma import Batch, Chroma
+from traversal.store.chroma import Chroma
 from traversal.store.database import IN, Database, many
 from traversal.store.remote import RemoteChroma
 from traversal.store.scope import visible
+from traversal.store.vector_index import Batch, VectorIndex
 
 Vector = NDArray[np.float32]
-Block = tuple[NDArray[np.int64], NDArray[np.int64], Vector]
-"""Passage ids, their twin numbers and their vectors."""
+"""One embedding, or a matrix with an embedding in each row."""
 
 INDEX_FROM = 1000
-"""Smaller modules are scanned exactly."""
-_UNINDEXED = 250
-"""So many newer rows are scanned sooner than the index is written again."""
-_SAMPLE = 256
+"""The number of passages from which a module is indexed. Smaller modules are scanned exactly."""
+_MAX_UNINDEXED = 250
+"""Up to this many new passages, scanning them is cheaper than writing the index again."""
+_REBUILD_FRACTION = 0.25
+"""A collection is rebuilt when its deleted vectors outnumber this fraction of the module's passages."""
+_PROPOSALS_PER_HIT = 3
+_SAMPLE_SIZE = 256
+_BATCH_SIZE = 5000
 
 _SELECT = "SELECT p.id, p.twin, vector FROM passages p JOIN vectors ON passage = p.id WHERE"
 
 
-def _block(rows: Sequence[Any]) -> Block:
-    ids, twins, blobs = zip(*rows, strict=True) if rows else ((), (), ())
-    matrix = np.frombuffer(b"".join(blobs), np.float32).reshape(len(ids), -1 if rows else 0)
-    return np.array(ids, np.int64), np.array(twins, np.int64), matrix
+class _Block(NamedTuple):
+    """Holds the vectors of some passages, with one row of each array for each passage."""
+
+    ids: NDArray[np.int64]
+    content_hashes: NDArray[np.int64]
+    matrix: Vector
 
 
-def _best(blocks: Iterable[Block], vector: Vector, k: int) -> list[int]:
-    """Of passages with the same text only the nearest is kept, so that copies cannot fill the list."""
-    filled = [(ids, twins, matrix @ vector) for ids, twins, matrix in blocks if len(ids)]
+def _block_from_rows(rows: Sequence[Any]) -> _Block:
+    if not rows:
+        return _Block(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0), np.float32))
+    ids, content_hashes, blobs = zip(*rows, strict=True)
+    matrix = np.frombuffer(b"".join(blobs), np.float32).reshape(len(ids), -1)
+    return _Block(np.array(ids, np.int64), np.array(content_hashes, np.int64), matrix)
+
+
+def _nearest_distinct(blocks: Iterable[_Block], vector: Vector, k: int) -> list[int]:
+    """Picks the `k` nearest passages. Of those with the same text only one counts, so copies cannot fill the list."""
+    filled = [block for block in blocks if len(block.ids)]
     if not filled:
         return []
-    ids, twins, scores = (np.concatenate(part) for part in zip(*filled, strict=True))
-    best: dict[int, int] = {}
+    ids = np.concatenate([block.ids for block in filled])
+    content_hashes = np.concatenate([block.content_hashes for block in filled])
+    scores = np.concatenate([block.matrix @ vector for block in filled])
+    id_by_content: dict[int, int] = {}
     for row in np.lexsort((ids, -scores)):
-        best.setdefault(int(twins[row]), int(ids[row]))
-        if len(best) == k:
+        id_by_content.setdefault(int(content_hashes[row]), int(ids[row]))
+        if len(id_by_content) == k:
             break
-    return list(best.values())
+    return list(id_by_content.values())
 
 
 class Vectors:
+    """Reads passages' vectors, searches them, and keeps the approximate index up to date."""
+
     def __init__(self, database: Database, url: str | None) -> None:
         self._db = database
-        self._chroma = RemoteChroma(url, database.folder) if url else Chroma(database.folder / "chroma")
-        self._remote = bool(url)
-        self._scans: dict[int, tuple[object, Block]] = {}
+        self._index: VectorIndex = RemoteChroma(url, database.folder) if url else Chroma(database.folder / "chroma")
+        self._is_remote = bool(url)
+        # Caches by module. Each value is paired with the state of the store for which it holds.
+        self._scans: dict[int, tuple[object, _Block]] = {}
         self._samples: dict[int, tuple[object, Vector]] = {}
         self._sizes: dict[int, tuple[int, int]] = {}
 
     @property
     def trouble(self) -> str | None:
-        return self._chroma.trouble
+        """Gives a warning for the user if the Chroma server has failed, and None otherwise."""
+        return self._index.trouble
 
     def check(self) -> str | None:
-        if self._remote:
-            self._chroma.indexed(self._epoch(), 0)
+        """Tries the Chroma server, if there is one, and returns `trouble`."""
+        if self._is_remote:
+            self._index.coverage(self._epoch(), 0)
         return self.trouble
 
     def _is_indexed(self, module: Module) -> bool:
-        """Vectors give much of their text away, so those of a local-only module stay off a server."""
-        return self._size(module) >= INDEX_FROM and not (self._remote and module.local_only)
+        # Vectors give much of their text away, so those of a local-only module stay off a server.
+        return self._size(module) >= INDEX_FROM and not (self._is_remote and module.local_only)
 
     def of(self, ids: Iterable[int]) -> dict[int, Vector]:
+        """Maps each of these passages to its vector. Deleted ones are left out."""
         rows = self._db.rows(f"SELECT passage, vector FROM vectors WHERE passage {IN}", many(ids))
         return {id: np.frombuffer(blob, np.float32) for id, blob in rows}
 
     def nearest(self, view: View, module: Module, vector: Vector, k: int) -> list[int]:
-        if not view.within and self._is_indexed(module):
-            highest, _ = self._chroma.indexed(self._epoch(), module.id)
-            if highest and (proposed := self._chroma.query(module.id, vector, 3 * k)) is not None:
-                seen, args = visible(view)
-                rows = self._db.rows(
-                    f"{_SELECT} p.id {IN} AND +p.module = ? AND {seen}", many(proposed), module.id, *args
-                )
-                # Too few are left when the nearest vectors belong to copies or to deleted passages.
-                if len({row[1] for row in rows}) >= k:
-                    return _best([_block(rows), self._scan(view, module, highest)], vector, k)
-        return _best([self._scan(view, module, 0)], vector, k)
+        """Finds the module's `k` passages in the view that are nearest to a vector, the nearest first."""
+        blocks = self._candidates_from_index(view, module, vector, k) or [self._scan(view, module, after=0)]
+        return _nearest_distinct(blocks, vector, k)
+
+    def _candidates_from_index(self, view: View, module: Module, vector: Vector, k: int) -> list[_Block] | None:
+        """Returns what the index proposes, and the passages that are newer than it. None calls for an exact scan."""
+        if view.within or not self._is_indexed(module):
+            return None
+        highest_id = self._index.coverage(self._epoch(), module.id).highest_id
+        if not highest_id:
+            return None
+        proposed = self._index.query(module.id, vector, _PROPOSALS_PER_HIT * k)
+        if proposed is None:
+            return None
+        in_view, args = visible(view)
+        rows = self._db.rows(f"{_SELECT} p.id {IN} AND +p.module = ? AND {in_view}", many(proposed), module.id, *args)
+        # Too few are left when the nearest vectors belong to copies or to deleted passages.
+        if len({content_hash for _, content_hash, _ in rows}) < k:
+            return None
+        return [_block_from_rows(rows), self._scan(view, module, after=highest_id)]
 
     def sample(self, module: Module) -> Vector:
-        """Evenly spread, for routing. Masks are ignored, so that a compression does not move the router."""
-        key = module.revision, self._epoch()
-        if self._samples.get(module.id, (None,))[0] != key:
-            ids = self._db.column("SELECT id FROM passages WHERE module = ? ORDER BY id", module.id)
-            chosen = {ids[n * len(ids) // _SAMPLE] for n in range(_SAMPLE)} if ids else ()
-            self._samples[module.id] = key, np.array(list(self.of(chosen).values()))
-        return self._samples[module.id][1]
+        """Returns the vectors of passages spread evenly over a module, by which questions are routed to it.
 
-    def _scan(self, view: View, module: Module, after: int) -> Block:
-        key = (module, after, view.scope, view.any_frame, module.version and self._db.meta("drafts"))
+        Masks are ignored, so that a compression does not move the router.
+        """
+        state = module.revision, self._epoch()
+        cached = self._samples.get(module.id)
+        if not cached or cached[0] != state:
+            ids = self._db.column("SELECT id FROM passages WHERE module = ? ORDER BY id", module.id)
+            chosen = {ids[n * len(ids) // _SAMPLE_SIZE] for n in range(_SAMPLE_SIZE)} if ids else ()
+            vectors = list(self.of(chosen).values())
+            cached = self._samples[module.id] = state, np.array(vectors)
+        return cached[1]
+
+    def _scan(self, view: View, module: Module, after: int) -> _Block:
+        """Loads the vectors of the module's passages in the view with an id above `after`."""
+        # A version's number can be used again once it is discarded, with other masks.
+        discarded_drafts = self._db.meta("drafts") if module.version else None
+        state = (module, after, view.scope, view.any_frame, discarded_drafts)
         cached = self._scans.get(module.id)
-        if not cached or cached[0] != key:
-            seen, args = visible(view)
-            rows = self._db.rows(f"{_SELECT} p.module = ? AND p.id > ? AND {seen}", module.id, after, *args)
-            cached = self._scans[module.id] = key, _block(rows)
+        if not cached or cached[0] != state:
+            in_view, args = visible(view)
+            rows = self._db.rows(f"{_SELECT} p.module = ? AND p.id > ? AND {in_view}", module.id, after, *args)
+            cached = self._scans[module.id] = state, _block_from_rows(rows)
         return cached[1]
 
     def _size(self, module: Module) -> int:
-        if self._sizes.get(module.id, (-1, 0))[0] != module.revision:
-            self._sizes[module.id] = module.revision, self._count(module, 0)
-        return self._sizes[module.id][1]
+        """Counts the module's passages, once for each revision."""
+        revision, size = self._sizes.get(module.id, (None, 0))
+        if revision != module.revision:
+            size = self._count_after(module, 0)
+            self._sizes[module.id] = module.revision, size
+        return size
 
-    def _count(self, module: Module, after: int) -> int:
+    def _count_after(self, module: Module, after: int) -> int:
         return int(self._db.value("SELECT count(*) FROM passages WHERE module = ? AND id > ?", module.id, after))
 
     def _epoch(self) -> str:
@@ -115,27 +157,31 @@ class Vectors:
 
     def refresh(self, modules: Iterable[Module]) -> None:
         """Brings the index up to date from SQLite, unless another process owns it."""
-        epoch, work = self._epoch(), {}
-        if self._remote or (self._db.folder / "chroma").exists():
+        epoch = self._epoch()
+        if self._is_remote or (self._db.folder / "chroma").exists():
             # Taking ownership is what discards an outdated folder, also when no module is large any more.
-            self._chroma.indexed(epoch, 0)
+            self._index.coverage(epoch, 0)
+        outdated: dict[int, bool] = {}
         for module in modules:
-            if self._is_indexed(module):
-                size = self._size(module)
-                highest, held = self._chroma.indexed(epoch, module.id)
-                newer = self._count(module, highest)
-                mostly_deleted = held - (size - newer) > size // 4
-                if newer > _UNINDEXED or mostly_deleted:
-                    work[module.id] = mostly_deleted
-        if work:
-            self._chroma.extend(epoch, work, self._batches)
+            if not self._is_indexed(module):
+                continue
+            size = self._size(module)
+            coverage = self._index.coverage(epoch, module.id)
+            unindexed = self._count_after(module, coverage.highest_id)
+            deleted = coverage.size - (size - unindexed)
+            needs_rebuild = deleted > _REBUILD_FRACTION * size
+            if unindexed > _MAX_UNINDEXED or needs_rebuild:
+                outdated[module.id] = needs_rebuild
+        if outdated:
+            self._index.extend(epoch, outdated, self._read_batches)
 
-    def _batches(self, module: int, after: int) -> Iterator[Batch]:
-        sql = f"{_SELECT} p.module = ? AND p.id > ? ORDER BY p.id LIMIT 5000"
+    def _read_batches(self, module: int, after: int) -> Iterator[Batch]:
+        sql = f"{_SELECT} p.module = ? AND p.id > ? ORDER BY p.id LIMIT {_BATCH_SIZE}"
         while rows := self._db.rows(sql, module, after):
-            ids, _, matrix = _block(rows)
-            yield ids.tolist(), matrix
-            after = rows[-1][0]
+            block = _block_from_rows(rows)
+            yield block.ids.tolist(), block.matrix
+            after = int(block.ids[-1])
 
     def close(self) -> None:
-        self._chroma.close()
+        """Releases the index, so that another process can own it."""
+        self._index.close()
