@@ -1,4 +1,4 @@
-"""SQLite, which is the truth, and Chroma, which is a disposable index. No other part knows either."""
+"""All storage: SQLite holds the data, and Chroma is a disposable index of it. No other package uses either."""
 
 import contextlib
 from pathlib import Path
@@ -19,6 +19,8 @@ from traversal.store.writer import Writer
 
 
 class Store:
+    """Opens the store in a folder, and offers one object for each kind of data in it."""
+
     def __init__(self, folder: Path, chroma_url: str | None = None) -> None:
         self.folder = folder
         self.database = Database(folder)
@@ -36,13 +38,15 @@ class Store:
         self.journal = Journal(self.database)
 
     def size(self) -> int:
-        """Bytes on disk. Other processes may delete files meanwhile."""
+        """Returns the store's size on disk, in bytes."""
         total = 0
         for path in self.folder.rglob("*"):
+            # Another process may delete a file after it was listed.
             with contextlib.suppress(OSError):
                 total += path.stat().st_size
         return total
 
     def close(self) -> None:
+        """Releases the vector index and closes every connection to the database."""
         self.vectors.close()
         self.database.close()

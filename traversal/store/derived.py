@@ -1,11 +1,11 @@
-"""Derived memory: texts that were made from passages, are matched by vector alone, and fall with them."""
+"""Derived memory: texts that were made from passages, are matched by vector alone, and are deleted with them."""
 
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,114 +14,153 @@ from traversal.store.database import IN, Database, many
 from traversal.store.vectors import Vector
 
 Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme", "digest"]
+"""What a derived memory is.
+
+- `question`: a question that its source passage answers, written ahead of time to seed searches.
+- `answer`: a saved answer, matched by its question.
+- `asked`: a question that the owner asked, kept as an episode.
+- `day`, `week`, `month`, `year` and `theme`: summaries of episodes.
+- `digest`: a short stand-in (a lead) for a passage that a compression masked. Its key starts with the version.
+"""
 Embed = Callable[[Sequence[str]], Vector]
 
 
 @dataclass(frozen=True)
 class Derived:
+    """Holds one text that was made from passages, such as a saved answer or a summary."""
+
     kind: Kind
     module: int
-    """That of its first source."""
+    """The module of its first source."""
     key: str
-    """Writing the same kind and key again replaces it."""
+    """Storing the same kind and key again, for the same module and owner, replaces it."""
     text: str
-    """What is matched."""
+    """What is embedded and matched."""
     body: dict[str, Any] = field(default_factory=dict)
+    """Further fields, which depend on the kind."""
     sources: tuple[int, ...] = ()
+    """The passages that it was made from."""
     owner: str = ""
     run: str | None = None
+    """The run that made it, if one did."""
     used: str = ""
+    """When it was last used, in ISO format."""
     id: int = 0
+    """0 until it has been loaded from the store."""
 
 
-def fall(db: sqlite3.Connection, passages: Iterable[int], kind: Kind | None = None) -> None:
-    """Deletes what was made from these passages."""
-    made = f"SELECT derived FROM derived_sources WHERE passage {IN}"
-    db.execute(f"DELETE FROM derived WHERE id IN ({made}) AND kind = coalesce(?, kind)", (many(passages), kind))
+class _CachedMatrix(NamedTuple):
+    state: object
+    """Changes whenever the matrix would."""
+    ids: list[int]
+    matrix: Vector
+
+
+def delete_made_from(db: sqlite3.Connection, passages: Iterable[int], kind: Kind | None = None) -> None:
+    """Deletes the derived memories that have one of these passages as a source; with `kind`, only those of it."""
+    dependants = f"SELECT derived FROM derived_sources WHERE passage {IN}"
+    db.execute(f"DELETE FROM derived WHERE id IN ({dependants}) AND kind = coalesce(?, kind)", (many(passages), kind))
 
 
 def drop_digests(db: sqlite3.Connection, module: int, version: int) -> None:
+    """Deletes the digests of one version of a module."""
     db.execute("DELETE FROM derived WHERE module = ? AND kind = 'digest' AND key GLOB ?", (module, f"{version} *"))
 
 
 class DerivedMemory:
+    """Stores derived memories, and finds them by key, by source or by vector."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._matrices: dict[tuple[int, str], tuple[object, list[int], Vector]] = {}
+        self._matrices: dict[tuple[int, str], _CachedMatrix] = {}
+        """By module and owner."""
 
     def put(self, items: Sequence[Derived], embed: Embed) -> int:
-        """Skips those whose sources have gone in the meantime. Returns how many were stored."""
+        """Embeds and stores derived memories, and returns how many were stored.
+
+        One is skipped if any of its sources has been deleted since it was made.
+        """
         if not items:
             return 0
-        vectors, stored = embed([item.text for item in items]), 0
+        vectors = embed([item.text for item in items])
+        stored = 0
         with self._db.write() as db:
             for item, vector in zip(items, vectors, strict=True):
-                sources = many(set(item.sources))
-                if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", sources) < len(set(item.sources)):
+                sources = set(item.sources)
+                source_ids = many(sources)
+                if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", source_ids) < len(sources):
                     continue
-                place = item.kind, item.module, item.owner, item.key
-                db.execute("DELETE FROM derived WHERE (kind, module, owner, key) = (?, ?, ?, ?)", place)
+                unique_key = item.kind, item.module, item.owner, item.key
+                db.execute("DELETE FROM derived WHERE (kind, module, owner, key) = (?, ?, ?, ?)", unique_key)
                 id = db.execute(
                     "INSERT INTO derived (kind, module, owner, key, text, body, vector, run, used) "
                     "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*place, item.text, json.dumps(item.body), vector.tobytes(), item.run, item.used),
+                    (*unique_key, item.text, json.dumps(item.body), vector.tobytes(), item.run, item.used),
                 ).lastrowid
-                db.execute("INSERT INTO derived_sources SELECT ?, value FROM json_each(?)", (id, sources))
+                db.execute("INSERT INTO derived_sources SELECT ?, value FROM json_each(?)", (id, source_ids))
                 stored += 1
         return stored
 
-    def _where(self, condition: str, *args: object) -> list[Derived]:
+    def _select(self, condition: str, *args: object) -> list[Derived]:
         rows = self._db.rows(
             "SELECT kind, module, key, text, body, (SELECT json_group_array(passage) FROM derived_sources "
             f"WHERE derived = d.id), owner, run, used, id FROM derived d WHERE {condition}",
             *args,
         )
         return [
-            Derived(kind, module, key, text, json.loads(body), tuple(json.loads(sources)), *rest)
-            for kind, module, key, text, body, sources, *rest in rows
+            Derived(kind, module, key, text, json.loads(body), tuple(json.loads(sources)), owner, run, used, id)
+            for kind, module, key, text, body, sources, owner, run, used, id in rows
         ]
 
     def get(self, ids: Iterable[int]) -> list[Derived]:
-        return self._where(f"id {IN} ORDER BY id", many(ids))
+        """Loads derived memories by id, the oldest first."""
+        return self._select(f"id {IN} ORDER BY id", many(ids))
 
     def keyed(self, module: int, kind: str, first: str, last: str, limit: int = -1) -> list[Derived]:
-        """Those with a key in this range, the highest first."""
+        """Lists the ownerless memories of a kind with a key from `first` to `last`, the highest key first.
+
+        A negative `limit` means all of them.
+        """
         condition = "module = ? AND kind = ? AND owner = '' AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?"
-        return self._where(condition, module, kind, first, last, limit)
+        return self._select(condition, module, kind, first, last, limit)
 
     def saved_answers(self, owner: str, key: str) -> list[Derived]:
-        """An owner's saved answers to one question, in any module."""
-        return self._where("kind = 'answer' AND owner = ? AND key = ?", owner, key)
+        """Lists an owner's saved answers to one question, in any module."""
+        return self._select("kind = 'answer' AND owner = ? AND key = ?", owner, key)
 
     def asked_since(self, owner: str, since: datetime) -> list[Derived]:
-        """The questions that an owner has had kept as episodes since then."""
-        return self._where("kind = 'asked' AND owner = ? AND used > ?", owner, since.isoformat())
+        """Lists the questions that were kept as an owner's episodes after a given time."""
+        return self._select("kind = 'asked' AND owner = ? AND used > ?", owner, since.isoformat())
 
     def unused_since(self, kind: Kind, owner: str | None, since: datetime) -> list[Derived]:
-        """Those of a kind that were last used before then. With no owner, anyone's."""
-        return self._where("kind = ? AND owner = coalesce(?, owner) AND used < ?", kind, owner, since.isoformat())
+        """Lists the memories of a kind that were last used before a given time. An owner of None means anyone."""
+        return self._select("kind = ? AND owner = coalesce(?, owner) AND used < ?", kind, owner, since.isoformat())
 
     def extracts(self, module: int, kind: Kind) -> list[Derived]:
-        """A module's summaries of one kind that no chat model wrote, the latest first."""
-        return self._where("module = ? AND kind = ? AND run IS NULL ORDER BY key DESC", module, kind)
+        """Lists a module's summaries of one kind that no chat model wrote, the latest first."""
+        return self._select("module = ? AND kind = ? AND run IS NULL ORDER BY key DESC", module, kind)
 
     def vectors(self, items: Sequence[Derived]) -> Vector:
+        """Returns the stored vectors of these memories as a matrix, with a row for each in their order."""
         blobs = dict(self._db.rows(f"SELECT id, vector FROM derived WHERE id {IN}", many(item.id for item in items)))
         return np.array([np.frombuffer(blobs[item.id], np.float32) for item in items])
 
     def made_from(self, passages: Iterable[int]) -> list[Derived]:
-        return self._where(
+        """Lists the derived memories that have one of these passages as a source."""
+        return self._select(
             f"id IN (SELECT derived FROM derived_sources WHERE passage {IN}) ORDER BY id", many(passages)
         )
 
     def count(self, kind: Kind, owner: str) -> int:
+        """Counts an owner's derived memories of one kind. An empty owner means anyone."""
         return int(self._db.value("SELECT count(*) FROM derived WHERE kind = ? AND ? IN ('', owner)", kind, owner))
 
     def delete(self, ids: Iterable[int]) -> None:
+        """Deletes derived memories by id. Their source passages stay."""
         self._db.rows(f"DELETE FROM derived WHERE id {IN}", many(ids))
 
     def lacking(self, kind: Kind, module: Module) -> list[int]:
-        """The module's passages from which nothing of this kind was made."""
+        """Lists the module's passages from which nothing of this kind has been made."""
         return self._db.column(
             "SELECT id FROM passages p WHERE module = ? AND body != '' AND NOT EXISTS (SELECT 1 FROM derived_sources s "
             "JOIN derived d ON d.id = s.derived WHERE s.passage = p.id AND d.kind = ?) ORDER BY id",
@@ -129,31 +168,42 @@ class DerivedMemory:
         )
 
     def nearest(self, view: View, vector: Vector, k: int, least: float) -> list[tuple[Derived, float]]:
-        """With their closeness. The caller must check that the view holds all of each one's sources."""
-        found: dict[int, float] = {}
+        """Finds the `k` derived memories most similar to a vector, each with its similarity, the best first.
+
+        None is less similar than `least`. The caller must check that all of each one's sources are in the view.
+        """
+        similarities: dict[int, float] = {}
         for module in view.modules:
-            ids, matrix = self._matrix(module, view.owner)
-            if ids:
-                near = matrix @ vector
-                found |= {ids[row]: float(near[row]) for row in np.argsort(-near)[:k] if near[row] >= least}
-        items = self.get(sorted(found, key=lambda id: (-found[id], id))[:k]) if found else []
-        return sorted(((item, found[item.id]) for item in items), key=lambda pair: -pair[1])
+            ids, matrix = self._searchable_vectors(module, view.owner)
+            if not ids:
+                continue
+            scores = matrix @ vector
+            for row in np.argsort(-scores)[:k]:
+                if scores[row] >= least:
+                    similarities[ids[row]] = float(scores[row])
+        if not similarities:
+            return []
+        best = sorted(similarities, key=lambda id: (-similarities[id], id))[:k]
+        items = sorted(self.get(best), key=lambda item: -similarities[item.id])
+        return [(item, similarities[item.id]) for item in items]
 
     def digests(self, module: Module) -> list[Derived]:
-        """The leads of the version that it is at."""
-        return self._where("module = ? AND kind = 'digest' AND key GLOB ?", module.id, f"{module.version} *")
+        """Lists the digests that stand in for masked passages in the module's current version."""
+        return self._select("module = ? AND kind = 'digest' AND key GLOB ?", module.id, f"{module.version} *")
 
-    def _matrix(self, module: Module, owner: str) -> tuple[list[int], Vector]:
+    def _searchable_vectors(self, module: Module, owner: str) -> tuple[list[int], Vector]:
+        """Returns the ids and vectors of what an owner's search can match in a module, cached until they change."""
         # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.
-        mine = (
+        searchable = (
             "FROM derived WHERE module = ? AND kind != 'asked' AND (owner = ? OR kind != 'answer') "
             "AND (key GLOB ? OR kind != 'digest')"
         )
         args = module.id, owner, f"{module.version} *"
-        state = args, self._db.rows(f"SELECT max(id), count(*) {mine}", *args), self._db.meta("epoch")
+        state = args, self._db.rows(f"SELECT max(id), count(*) {searchable}", *args), self._db.meta("epoch")
         cached = self._matrices.get((module.id, owner))
-        if not cached or cached[0] != state:
-            rows = self._db.rows(f"SELECT id, vector {mine} ORDER BY id", *args)
+        if not cached or cached.state != state:
+            rows = self._db.rows(f"SELECT id, vector {searchable} ORDER BY id", *args)
             matrix = np.array([np.frombuffer(blob, np.float32) for _, blob in rows])
-            cached = self._matrices[module.id, owner] = state, [id for id, _ in rows], matrix
-        return cached[1:]
+            cached = _CachedMatrix(state, [id for id, _ in rows], matrix)
+            self._matrices[module.id, owner] = cached
+        return cached.ids, cached.matrix

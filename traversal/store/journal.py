@@ -6,65 +6,111 @@ import uuid
 import zlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from traversal.errors import UsageError
 from traversal.store.database import IN, Database, many
 from traversal.store.run_record import RunRecord, erase_runs
 
 _SELECT = "SELECT id, started, question, request, result, erased, owner FROM runs"
-_LEAST_RUNS, _MOST_RUNS, _RUN_AGE = 100, 5000, timedelta(days=30)
+
+# Each owner keeps their latest `_LEAST_RUNS` runs, and up to `_MOST_RUNS` while those are younger than `_RUN_AGE`.
+_LEAST_RUNS = 100
+_MOST_RUNS = 5000
+_RUN_AGE = timedelta(days=30)
+
+_RUN_ID_LENGTH = 10
+_FINGERPRINT_VALUES = 1000
 
 
 def fingerprint(answer: str) -> int:
-    """Never 0. It outlives the erasing of a run, so it is too short to give an answer's text away."""
-    return 1 + zlib.crc32(answer.encode()) % 1000
+    """Hashes an answer to a small number, never 0, by which a wrong answer is recognised when it comes again.
+
+    It outlives the erasing of a run, so it is too short to give the answer's text away.
+    """
+    return 1 + zlib.crc32(answer.encode()) % _FINGERPRINT_VALUES
 
 
 def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
+    """Erases the runs that may hold text of these passages."""
     rows = db.execute(f"SELECT DISTINCT run FROM run_passages WHERE passage {IN}", (many(passages),))
     erase_runs(db, [run for (run,) in rows.fetchall()])
 
 
 def delete_erased_checkpoints(database: Database) -> None:
-    files = [(path.name.partition(".")[0], path) for path in (database.folder / "runs").glob("*.sqlite*")]
-    erased = database.column(f"SELECT id FROM runs WHERE erased AND id {IN}", many(run for run, _ in files))
-    for run, path in files:
-        if run in erased:
+    """Deletes the checkpoint files of erased runs, which hold passages' text too."""
+    paths = list((database.folder / "runs").glob("*.sqlite*"))
+    erased = database.column(f"SELECT id FROM runs WHERE erased AND id {IN}", many(_run_of(path) for path in paths))
+    for path in paths:
+        if _run_of(path) in erased:
             path.unlink(missing_ok=True)
+
+
+def _run_of(path: Path) -> str:
+    """Returns the id of the run to which a checkpoint or lock file belongs."""
+    return path.name.partition(".")[0]
 
 
 @dataclass(frozen=True)
 class SavedRun:
+    """Holds what a run was asked and how it ended."""
+
     id: str
     started: str
     question: str
     request: dict[str, Any]
     result: dict[str, Any] | None
+    """None if the run is unfinished or erased."""
     erased: bool
+    """Whether its trace and result were deleted, as they are when text that it saw changes."""
     owner: str
 
 
-def _saved(row: Any) -> SavedRun:
+class ListedRun(NamedTuple):
+    """Describes a run briefly, for the history."""
+
+    id: str
+    started: str
+    question: str
+    status: str
+    """The status of its result, or else `erased`, `wrong`, `unfinished` or `searched`."""
+    answer: str | None
+
+
+class LoggedQuestion(NamedTuple):
+    """Pairs a past question with its evidence, so that retrieval can be tested on it again."""
+
+    question: str
+    frame: str | None
+    passages: list[int]
+    """Those that the answer cited, or else the first hit."""
+
+
+def _run_from_row(row: Any) -> SavedRun:
     id, started, question, request, result, erased, owner = row
     return SavedRun(id, started, question, json.loads(request), json.loads(result or "null"), bool(erased), owner)
 
 
 class Journal:
+    """Starts, finds, lists and deletes runs."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def begin(self, question: str, request: dict[str, Any], now: datetime, owner: str) -> RunRecord:
-        id = uuid.uuid4().hex[:10]
+        """Adds a new run, and returns the record that it writes to."""
+        id = uuid.uuid4().hex[:_RUN_ID_LENGTH]
         sql = "INSERT INTO runs (id, started, question, request, owner) VALUES (?, ?, ?, ?, ?)"
         self._db.rows(sql, id, now.isoformat(timespec="seconds"), question, json.dumps(request), owner)
         return self.record(id)
 
     def record(self, id: str) -> RunRecord:
+        """Returns the record through which a run's events, replies and ledger are read and written."""
         return RunRecord(self._db, id)
 
     def find(self, prefix: str | None, owner: str) -> SavedRun:
-        """The run whose id starts so; the latest for None. With no owner, anyone's."""
+        """Finds the run whose id starts with `prefix`, or the latest run for None. An empty owner means anyone."""
         rows = self._db.rows(
             f"{_SELECT} WHERE substr(id, 1, length(?1)) = ?1 AND ?2 IN ('', owner) ORDER BY rowid DESC LIMIT 2",
             *(prefix or "", owner),
@@ -74,51 +120,69 @@ class Journal:
             raise UsageError(f"{cause}; `traversal ask` prints the id of each run.")
         if prefix and len(rows) > 1:
             raise UsageError(f"Several runs start with {prefix!r}; give more of the id.")
-        return _saved(rows[0])
+        return _run_from_row(rows[0])
 
     def of_batch(self, batch: str) -> list[SavedRun]:
-        return [*map(_saved, self._db.rows(f"{_SELECT} WHERE json_extract(request, '$.batch') GLOB ?", f"{batch} *"))]
+        """Lists the runs that a batch has started."""
+        rows = self._db.rows(f"{_SELECT} WHERE json_extract(request, '$.batch') GLOB ?", f"{batch} *")
+        return [_run_from_row(row) for row in rows]
 
-    def summaries(self, owner: str) -> list[tuple[str, str, str, str, str | None]]:
-        """Newest first: id, time, question, status and answer."""
-        return self._db.rows(
-            "SELECT id, started, question, CASE WHEN erased THEN 'erased' WHEN wrong THEN 'wrong' WHEN result IS NULL "
-            "THEN 'unfinished' ELSE coalesce(json_extract(result, '$.status'), 'searched') END, "
+    def summaries(self, owner: str) -> list[ListedRun]:
+        """Lists an owner's runs, the newest first. An empty owner means anyone."""
+        rows = self._db.rows(
+            "SELECT id, started, question, "
+            "CASE WHEN erased THEN 'erased' WHEN wrong THEN 'wrong' WHEN result IS NULL THEN 'unfinished' "
+            "ELSE coalesce(json_extract(result, '$.status'), 'searched') END, "
             "json_extract(result, '$.answer') FROM runs WHERE ? IN ('', owner) ORDER BY rowid DESC",
             owner,
         )
+        return [ListedRun(*row) for row in rows]
 
     def learned_since(self, run: str | None, owner: str) -> list[str]:
+        """Lists an owner's runs after `run` that had learning on and were not marked wrong, the oldest first."""
         return self._db.column(
             "SELECT id FROM runs WHERE rowid > coalesce((SELECT rowid FROM runs WHERE id = ?), 0) AND owner = ? "
             "AND NOT wrong AND json_extract(request, '$.learn') ORDER BY rowid",
             *(run, owner),
         )
 
-    def logged(self, owner: str) -> list[tuple[str, str | None, list[int]]]:
-        """Newest first: each question, its frame, and the passages that it cited, or else its first hit."""
+    def logged(self, owner: str) -> list[LoggedQuestion]:
+        """Lists an owner's past questions with their evidence, the newest first. An empty owner means anyone.
+
+        Runs that are unfinished, found nothing or were marked wrong are left out.
+        """
         rows = self._db.rows(
-            "SELECT question, json_extract(request, '$.frame'), (SELECT json_group_array(json_extract(value, "
-            "'$.passage')) FROM json_each(result, '$.citations')), json_extract(result, '$.hits[0].passage') FROM runs "
+            "SELECT question, json_extract(request, '$.frame'), "
+            "(SELECT json_group_array(json_extract(value, '$.passage')) FROM json_each(result, '$.citations')), "
+            "json_extract(result, '$.hits[0].passage') FROM runs "
             "WHERE result IS NOT NULL AND NOT wrong AND ? IN ('', owner) "
             "AND coalesce(json_extract(result, '$.status'), '') != 'not_found' ORDER BY rowid DESC",
             owner,
         )
-        return [
-            (text, frame, [int(id[1:]) for id in json.loads(cited) or [hit] if id]) for text, frame, cited, hit in rows
-        ]
+        questions = []
+        for question, frame, cited, first_hit in rows:
+            # A result names passage 12 as "p12".
+            labels = json.loads(cited) or [first_hit]
+            passages = [int(label[1:]) for label in labels if label]
+            questions.append(LoggedQuestion(question, frame, passages))
+        return questions
 
     def was_wrong(self, question: str, answer: str, owner: str) -> bool:
+        """Tells whether the owner has marked this answer to this question as wrong."""
         sql = "SELECT 1 FROM runs WHERE wrong AND wrong = ? AND question = ? AND owner = ?"
         return bool(self._db.value(sql, fingerprint(answer), question, owner))
 
     def last_asked(self, owner: str) -> str | None:
+        """Returns the id of the owner's latest run that asked for an answer, not just a search, or None."""
         sql = "SELECT id FROM runs WHERE json_extract(request, '$.kind') = 'ask' AND owner = ? ORDER BY rowid DESC"
-        found: str | None = self._db.value(f"{sql} LIMIT 1", owner)
-        return found
+        run: str | None = self._db.value(f"{sql} LIMIT 1", owner)
+        return run
 
     def old(self, now: datetime, owner: str | None) -> list[str]:
-        """The runs that the policy lets go. One that was marked wrong stays, so that it is not learned again."""
+        """Lists the runs that are too old or too many to keep. An owner of None means anyone.
+
+        One that was marked wrong stays, so that its answer is not learned again.
+        """
         return self._db.column(
             "SELECT id FROM (SELECT id, started, row_number() OVER (PARTITION BY owner ORDER BY rowid DESC) AS place "
             "FROM runs WHERE NOT wrong AND owner = coalesce(?, owner)) WHERE place > ? OR (place > ? AND started < ?)",
@@ -126,9 +190,12 @@ class Journal:
         )
 
     def delete(self, runs: list[str]) -> None:
+        """Deletes runs with all that they recorded, their checkpoint files included."""
         self._db.rows(f"DELETE FROM runs WHERE id {IN}", many(runs))
-        for id in {path.name.partition(".")[0] for path in (self._db.folder / "runs").glob("*")}.intersection(runs):
+        runs_with_files = {_run_of(path) for path in (self._db.folder / "runs").glob("*")}
+        for id in runs_with_files.intersection(runs):
             self.record(id).delete_checkpoints()
 
     def count(self, owner: str) -> int:
+        """Counts an owner's runs. An empty owner means anyone."""
         return int(self._db.value("SELECT count(*) FROM runs WHERE ? IN ('', owner)", owner))

@@ -1,5 +1,6 @@
 """Links that no author wrote: those learned from use, and those that the user made or cut."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,16 +8,21 @@ from datetime import datetime
 from traversal.store import journal
 from traversal.store.database import IN, Database, many
 
-HALF_LIFE = 14.0
-"""Days, after one success."""
 FADED = 0.1
-_LONGEST_HALF_LIFE = 365.0
-_REMEMBERED = 12
+"""The strength below which a link is no longer followed."""
+
+_FIRST_HALF_LIFE_DAYS = 14.0
+_LONGEST_HALF_LIFE_DAYS = 365.0
+# A success lengthens the half-life by a multiple of the wait before it, but by no more than a multiple of itself.
+_GAIN_PER_DAY_WAITED = 3
+_MAX_RELATIVE_GAIN = 1.5
+_MAX_USES_KEPT = 12
+_SECONDS_PER_DAY = 86400
 
 
 @dataclass(frozen=True)
 class Use:
-    """One time that a link served an answer, or that a model proposed it."""
+    """Records one time that a link served an answer, or that a model proposed it."""
 
     id: int
     at: datetime
@@ -25,6 +31,11 @@ class Use:
 
 @dataclass(frozen=True)
 class LearnedLink:
+    """Joins two passages that were useful together. It fades unless it is used again.
+
+    `a` is the lower of their ids, and `b` the higher.
+    """
+
     a: int
     b: int
     owner: str
@@ -32,26 +43,37 @@ class LearnedLink:
     """Oldest first. Strength is worked out from these, so that one run's part can be taken back."""
 
     def other(self, passage: int) -> int:
+        """Returns the passage at the opposite end from this one."""
         return self.a + self.b - passage
 
     @property
     def half_life(self) -> float:
-        """A success adds up to three times the wait before it, so cramming on one day adds nothing."""
-        days = HALF_LIFE
-        for before, use in zip(self.uses, self.uses[1:], strict=False):
-            days += min(1.5 * days, 3 * (use.at - before.at).total_seconds() / 86400)
-        return min(days, _LONGEST_HALF_LIFE)
+        """Gives the days in which the link's strength halves. Spaced uses lengthen it, and cramming does not."""
+        days = _FIRST_HALF_LIFE_DAYS
+        for previous, use in itertools.pairwise(self.uses):
+            seconds_waited = (use.at - previous.at).total_seconds()
+            days += min(_MAX_RELATIVE_GAIN * days, _GAIN_PER_DAY_WAITED * seconds_waited / _SECONDS_PER_DAY)
+        return min(days, _LONGEST_HALF_LIFE_DAYS)
 
     def strength(self, now: datetime) -> float:
-        """1 just after a success, then halving."""
-        return float(0.5 ** (max(0, (now - self.uses[-1].at).total_seconds()) / 86400 / self.half_life))
+        """Returns how strong the link is now: 1 just after a use, and half as much after each half-life."""
+        days_idle = max(0, (now - self.uses[-1].at).total_seconds()) / _SECONDS_PER_DAY
+        return float(0.5 ** (days_idle / self.half_life))
+
+
+def _most_crowded(uses: list[Use]) -> Use:
+    """Picks the use with the closest neighbours in time, which says least about the spacing."""
+    inner = range(1, len(uses) - 1)
+    return uses[min(inner, key=lambda n: uses[n + 1].at - uses[n - 1].at)]
 
 
 class LearnedLinks:
+    """Keeps the links between passages that were learned from use, and the user's links between documents."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def _links(self, condition: str, *args: object) -> list[LearnedLink]:
+    def _select(self, condition: str, *args: object) -> list[LearnedLink]:
         links: dict[tuple[int, int, str], list[Use]] = {}
         sql = f"SELECT a, b, owner, id, at, run FROM link_uses WHERE {condition} ORDER BY at, id"
         for a, b, owner, id, at, run in self._db.rows(sql, *args):
@@ -59,12 +81,18 @@ class LearnedLinks:
         return [LearnedLink(*key, uses) for key, uses in sorted(links.items())]
 
     def of(self, passage: int, owner: str) -> list[LearnedLink]:
-        return self._links("(a = ?1 OR b = ?1) AND owner = ?2", passage, owner)
+        """Lists an owner's learned links that have this passage at either end."""
+        return self._select("(a = ?1 OR b = ?1) AND owner = ?2", passage, owner)
 
     def every(self, owner: str | None) -> list[LearnedLink]:
-        return self._links("owner = coalesce(?, owner)", owner)
+        """Lists all of an owner's learned links. An owner of None means anyone."""
+        return self._select("owner = coalesce(?, owner)", owner)
 
     def reinforce(self, one: int, other: int, owner: str, at: datetime, run: str | None) -> None:
+        """Records a use of the link between two passages, which makes the link if it is new.
+
+        Nothing is recorded if either passage has been deleted.
+        """
         key = *sorted((one, other)), owner
         with self._db.write() as db:
             db.execute(
@@ -72,14 +100,16 @@ class LearnedLinks:
                 "WHERE (SELECT count(*) FROM passages WHERE id IN (?1, ?2)) = 2",
                 (*key, at.isoformat(timespec="seconds"), run),
             )
-            for link in self._links("(a, b, owner) = (?, ?, ?)", *key):
-                if len(uses := link.uses) > _REMEMBERED:
-                    # The use with the closest neighbours says least about the spacing.
-                    least = min(range(1, len(uses) - 1), key=lambda n: uses[n + 1].at - uses[n - 1].at)
-                    db.execute("DELETE FROM link_uses WHERE id = ?", (uses[least].id,))
+            for link in self._select("(a, b, owner) = (?, ?, ?)", *key):
+                if len(link.uses) > _MAX_USES_KEPT:
+                    db.execute("DELETE FROM link_uses WHERE id = ?", (_most_crowded(link.uses).id,))
 
     def forget(self, links: Iterable[LearnedLink]) -> None:
-        self._db.rows(f"DELETE FROM link_uses WHERE id {IN}", many(use.id for link in links for use in link.uses))
+        """Deletes learned links, by deleting their uses."""
+        use_ids: list[int] = []
+        for link in links:
+            use_ids += [use.id for use in link.uses]
+        self._db.rows(f"DELETE FROM link_uses WHERE id {IN}", many(use_ids))
 
     def undo(self, run: str, answer: str) -> tuple[int, int]:
         """Takes back what a run taught, and marks it as wrong. Returns how many answers and links that touched."""
@@ -90,31 +120,36 @@ class LearnedLinks:
                 "(SELECT 1 FROM json_each(body, '$.runs') WHERE value = ?1))",
                 (run,),
             ).rowcount
-            return answers, db.execute("DELETE FROM link_uses WHERE run = ?", (run,)).rowcount
+            links = db.execute("DELETE FROM link_uses WHERE run = ?", (run,)).rowcount
+            return answers, links
 
     def set_user_link(self, one: int, other: int, owner: str, linked: bool) -> None:
-        """Between documents, so that it outlives edits. A cut also ends what was learned between them."""
+        """Records that the user linked two documents, or cut them apart.
+
+        It joins documents so that it outlives edits. A cut also deletes what was learned between their passages.
+        """
         with self._db.write() as db:
             db.execute("REPLACE INTO ties VALUES (?, ?, ?, ?)", (*sorted((one, other)), owner, linked))
-            parts = "(SELECT id FROM passages WHERE document = ?{})"
-            first, second = parts.format(1), parts.format(2)
+            first = "(SELECT id FROM passages WHERE document = ?1)"
+            second = "(SELECT id FROM passages WHERE document = ?2)"
             between = f"a IN {first} AND b IN {second} OR a IN {second} AND b IN {first}"
             db.execute(
                 f"DELETE FROM link_uses WHERE ({between}) AND owner = ?3 AND NOT ?4", (one, other, owner, linked)
             )
 
     def hand_over(self, heirs: Mapping[int, int]) -> None:
-        """Moves the user's aliases and ties from documents to those that take their place."""
+        """Moves the user's aliases and links from each old document to the new one that `heirs` maps it to."""
         with self._db.write() as db:
-            for pair in heirs.items():
-                db.execute("UPDATE names SET document = ?2 WHERE document = ?1 AND kind = 'given'", pair)
+            for old_and_new in heirs.items():
+                db.execute("UPDATE names SET document = ?2 WHERE document = ?1 AND kind = 'given'", old_and_new)
+                # `a + b - ?1` is the link's other end. A link from the heir to itself is not made.
                 db.execute(
                     "UPDATE OR IGNORE ties SET (a, b) = (min(a + b - ?1, ?2), max(a + b - ?1, ?2)) "
                     "WHERE (a = ?1 OR b = ?1) AND a + b - ?1 != ?2",
-                    pair,
+                    old_and_new,
                 )
 
     def user_links(self, document: int, owner: str) -> dict[int, bool]:
-        """The documents that the user has linked to this one (True) or cut from it (False)."""
+        """Returns the documents that the user has linked to this one (True) or cut from it (False)."""
         sql = "SELECT a + b - ?1, linked FROM ties WHERE (a = ?1 OR b = ?1) AND owner = ?2"
         return {other: bool(linked) for other, linked in self._db.rows(sql, document, owner)}

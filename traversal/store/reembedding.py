@@ -9,25 +9,29 @@ from traversal.store.database import Database
 Embed = Callable[[list[str], bool], list[bytes]]
 """Takes texts, and whether they are questions."""
 
-_WAITING = (
+_NEXT_BATCH = (
     "SELECT p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = p.document "
     "WHERE p.id > (SELECT coalesce(max(passage), 0) FROM next_vectors) ORDER BY p.id LIMIT 128"
 )
+"""Selects the first passages that have no new vector yet."""
 
 
 def reembed(database: Database, name: str, embed: Embed) -> int:
-    """Returns the number of passages."""
+    """Embeds the whole store with the embedder called `name`, and returns the number of passages.
+
+    The old vectors serve until one transaction swaps them all for the new ones.
+    """
     database.rows(
         "CREATE TABLE IF NOT EXISTS next_vectors (passage INTEGER PRIMARY KEY "
         "REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL)"
     )
     database.rows("DELETE FROM next_vectors WHERE embedder != ?", name)
     while True:
-        _catch_up(database, name, embed)
-        derived = _derived(database, embed, asked=True) | _derived(database, embed, asked=False)
+        _embed_passages(database, name, embed)
+        derived = _embed_derived(database, embed, questions=True) | _embed_derived(database, embed, questions=False)
         with database.write() as db:
             # Another process may have added more meanwhile.
-            if database.rows(_WAITING) or not derived.keys() >= set(database.column("SELECT id FROM derived")):
+            if database.rows(_NEXT_BATCH) or set(database.column("SELECT id FROM derived")).difference(derived):
                 continue
             count = db.execute("REPLACE INTO vectors SELECT passage, vector FROM next_vectors").rowcount
             db.execute("DROP TABLE next_vectors")
@@ -38,16 +42,22 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
             return count
 
 
-def _derived(database: Database, embed: Embed, asked: bool) -> dict[int, bytes]:
-    texts = dict(database.rows("SELECT id, text FROM derived WHERE (kind IN ('answer', 'question')) = ?", asked))
-    return dict(zip(texts, embed(list(texts.values()), asked), strict=True)) if texts else {}
+def _embed_derived(database: Database, embed: Embed, questions: bool) -> dict[int, bytes]:
+    """Returns new vectors, by id, for the derived memories whose text is a question, or for all the others."""
+    texts = dict(database.rows("SELECT id, text FROM derived WHERE (kind IN ('answer', 'question')) = ?", questions))
+    if not texts:
+        return {}
+    vectors = embed(list(texts.values()), questions)
+    return dict(zip(texts, vectors, strict=True))
 
 
-def _catch_up(database: Database, name: str, embed: Embed) -> None:
-    while rows := database.rows(_WAITING):
-        vectors = embed([searchable(*row[1:]) for row in rows], False)
+def _embed_passages(database: Database, name: str, embed: Embed) -> None:
+    """Fills `next_vectors` for the passages that it lacks, and commits each batch."""
+    while rows := database.rows(_NEXT_BATCH):
+        texts = {id: searchable(title, heading, context, body) for id, title, heading, context, body in rows}
+        vectors = embed(list(texts.values()), False)
         with database.write() as db:
             db.executemany(
                 "INSERT OR REPLACE INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ?",
-                [(name, vector, row[0]) for row, vector in zip(rows, vectors, strict=True)],
+                [(name, vector, id) for id, vector in zip(texts, vectors, strict=True)],
             )

@@ -1,4 +1,4 @@
-"""A View as SQL. Every query that can reach a passage goes through here."""
+"""Turns a `View` into SQL conditions. Every query that can reach a passage goes through here."""
 
 import os
 
@@ -6,45 +6,64 @@ from traversal.documents import View
 from traversal.store.database import IN, many
 from traversal.text import frames
 
+Condition = tuple[str, list[object]]
+"""A piece of a WHERE clause, and the arguments for its placeholders."""
 
-def under(column: str, path: str) -> tuple[str, list[object]]:
-    """True for the path itself and all below it. A range, as LIKE would read `%` in a file's name."""
+
+def under(column: str, path: str) -> Condition:
+    """Builds the condition that a column holds this path or one below it."""
+    # A range, because LIKE would read `%` in a file's name as a wildcard.
     prefix = path.rstrip(os.sep) + os.sep
-    after = prefix[:-1] + chr(ord(os.sep) + 1)
-    return f"({column} = ? OR ({column} >= ? AND {column} < ?))", [path, prefix, after]
+    past_prefix = prefix[:-1] + chr(ord(os.sep) + 1)
+    return f"({column} = ? OR ({column} >= ? AND {column} < ?))", [path, prefix, past_prefix]
 
 
-def visible(view: View, masked_too: bool = False) -> tuple[str, list[object]]:
-    """A condition on passages named `p`, and its arguments. No search finds a masked one, but a lead may."""
+def visible(view: View, masked_too: bool = False) -> Condition:
+    """Builds the condition that a passage, named `p` in the query, is in the view.
+
+    No search finds a passage that a compression has masked. `masked_too` is for loading one by its id.
+    """
     # The plus keeps the planner from scanning a whole module when a narrower index applies.
-    sql, args = f"+p.module {IN}", list[object]([many(module.id for module in view.modules)])
+    sql = f"+p.module {IN}"
+    args: list[object] = [many(module.id for module in view.modules)]
     if view.within:
-        inside, more = under("f.path", view.within)
+        inside, path_args = under("f.path", view.within)
         sql += (
             " AND EXISTS (SELECT 1 FROM documents d JOIN files f ON f.id = d.file"
             f" WHERE d.id = p.document AND {inside})"
         )
-        args += more
-    if (versions := [[m.id, m.version] for m in view.modules if m.version]) and not (masked_too or view.any_frame):
+        args += path_args
+    if view.any_frame:
+        return sql, args
+    versions = [[module.id, module.version] for module in view.modules if module.version]
+    if versions and not masked_too:
         sql += f" AND NOT EXISTS (SELECT 1 FROM masks WHERE passage = p.id AND json_array(p.module, number) {IN})"
         args.append(many(versions))
-    if not view.any_frame:
-        framed, more = _framed(view)
-        sql, args = f"{sql} AND {framed}", args + more
+    in_frame, frame_args = _in_frame(view)
+    in_time, time_args = _in_time(view)
+    return f"{sql} AND {in_frame} AND {in_time}", args + frame_args + time_args
+
+
+def _in_frame(view: View) -> Condition:
+    """The passage is known in the view's frame, and is from no later chapter than the view's."""
+    sql = "p.frame IS NULL"
+    args: list[object] = []
+    if view.frame:
+        seen_whole, seen_if_common = frames.inherited(view.frame)
+        sql = f"(p.frame {IN} OR p.common AND coalesce(p.frame, '') {IN})"
+        args += [many(seen_whole), many(seen_if_common)]
+    if view.chapter is not None:
+        sql += " AND NOT coalesce(p.chapter > ?, 0)"
+        args.append(view.chapter)
     return sql, args
 
 
-def _framed(view: View) -> tuple[str, list[object]]:
-    sql, args = "p.frame IS NULL", list[object]()
-    if view.frame:
-        sql = f"(p.frame {IN} OR p.common AND coalesce(p.frame, '') {IN})"
-        args += map(many, frames.inherited(view.frame))
-    if view.chapter is not None:
-        sql += " AND NOT coalesce(p.chapter > ?, 0)"
-        args += [view.chapter]
+def _in_time(view: View) -> Condition:
+    """No correction has replaced the passage. With `as_of`, it was valid on that day, and not yet replaced."""
     corrections = "SELECT 1 FROM documents n WHERE n.replaces = p.document"
     if not view.as_of:
-        return f"{sql} AND NOT EXISTS ({corrections})", args
-    made = "SELECT 1 FROM passages c WHERE c.document = n.id AND c.written <= ?"
-    sql += " AND NOT coalesce(p.valid_from > ?, 0) AND NOT coalesce(p.valid_to <= ?, 0)"
-    return f"{sql} AND NOT EXISTS ({corrections} AND EXISTS ({made}))", args + [str(view.as_of)] * 3
+        return f"NOT EXISTS ({corrections})", []
+    day = str(view.as_of)
+    valid = "NOT coalesce(p.valid_from > ?, 0) AND NOT coalesce(p.valid_to <= ?, 0)"
+    written_by_then = "SELECT 1 FROM passages c WHERE c.document = n.id AND c.written <= ?"
+    return f"{valid} AND NOT EXISTS ({corrections} AND EXISTS ({written_by_then}))", [day, day, day]

@@ -12,85 +12,114 @@ from traversal.text import words
 
 MAX_ROWS = 30
 MAX_SECONDS = 2.0
-_MAX_VALUE = 1_000_000
-_READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
+_DESCRIBE_SECONDS = 30
+_STEPS_BETWEEN_TIME_CHECKS = 200
+_MAX_VALUE_BYTES = 1_000_000
+_MAX_CELL_CHARACTERS = 200
+_MAX_ROW_CHARACTERS = 1000
+_SAMPLE_ROWS = 2
+_LOOKUP_ROWS = 8
+_LOOKUP_COLUMNS = 200
+_FORBIDDEN_FUNCTIONS = ("load_extension", "fts3_tokenizer")
+_READ_ACTIONS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 
 
 class BadQuery(Exception):
-    pass
+    """Reports that a query failed, tried more than reading, or took too long. Its message is the cause."""
 
 
 @dataclass(frozen=True)
 class Table:
+    """Describes a table or view well enough for a query to be written against it."""
+
     name: str
     columns: list[str]
     rows: int
+    """How many it has."""
     sample: list[str]
+    """Its first rows, as text."""
 
 
-def identifier(name: str) -> str:
+def _quote_name(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def literal(text: str) -> str:
+def _quote_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _authorise(action: int, _: str | None, name: str | None, *__: object) -> int:
-    forbidden = action == sqlite3.SQLITE_FUNCTION and name in ("load_extension", "fts3_tokenizer")
-    return sqlite3.SQLITE_OK if action in _READING and not forbidden else sqlite3.SQLITE_DENY
+def _allow_only_reading(action: int, _: str | None, name: str | None, *__: object) -> int:
+    """SQLite's authorizer callback. For a function call, `name` is the function's."""
+    forbidden = action == sqlite3.SQLITE_FUNCTION and name in _FORBIDDEN_FUNCTIONS
+    return sqlite3.SQLITE_OK if action in _READ_ACTIONS and not forbidden else sqlite3.SQLITE_DENY
 
 
 @contextlib.contextmanager
-def _opened(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
+def _open_read_only(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
+    """Opens the file for at most `seconds`, and turns every failure inside the block into `BadQuery`."""
     # Even a reader makes side files for a database in WAL mode, unless it is told that nothing will change.
-    mode = "mode=ro" if any(Path(f"{path}-{side}").exists() for side in ("wal", "journal")) else "immutable=1"
+    has_side_files = any(Path(f"{path}-{side}").exists() for side in ("wal", "journal"))
+    mode = "mode=ro" if has_side_files else "immutable=1"
     deadline = time.monotonic() + seconds
     try:
         with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?{mode}", seconds, uri=True)) as db:
             db.text_factory = lambda data: data.decode(errors="replace")
-            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE)
-            db.set_progress_handler(lambda: time.monotonic() > deadline, 200)
-            db.set_authorizer(_authorise)
+            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
+            db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_TIME_CHECKS)
+            db.set_authorizer(_allow_only_reading)
             yield db
     except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
-        raise BadQuery(f"it took over {seconds:g} seconds" if time.monotonic() > deadline else brief(error)) from error
+        cause = f"it took over {seconds:g} seconds" if time.monotonic() > deadline else brief(error)
+        raise BadQuery(cause) from error
 
 
-def _rows(cursor: sqlite3.Cursor, count: int) -> list[str]:
-    names = [column[0] for column in cursor.description or ()]
+def _column_names(cursor: sqlite3.Cursor) -> list[str]:
+    return [column[0] for column in cursor.description or ()]
 
-    def cells(row: Sequence[object]) -> Iterator[str]:
+
+def _fetch_as_text(cursor: sqlite3.Cursor, count: int) -> list[str]:
+    """Fetches up to `count` rows, each as "column: value; column: value" without its nulls and blobs."""
+    names = _column_names(cursor)
+    lines = []
+    for row in cursor.fetchmany(count):
+        cells = []
         for name, value in zip(names, row, strict=True):
             if value is not None and not isinstance(value, bytes):
-                yield f"{name}: {words.shorten(str(value), 200)}"
-
-    return [words.shorten("; ".join(cells(row)), 1000) for row in cursor.fetchmany(count)]
+                cells.append(f"{name}: {words.shorten(str(value), _MAX_CELL_CHARACTERS)}")
+        lines.append(words.shorten("; ".join(cells), _MAX_ROW_CHARACTERS))
+    return lines
 
 
 def query(path: Path, sql: str, seconds: float = MAX_SECONDS) -> tuple[list[str], bool]:
-    """The rows as text, and whether there were more."""
-    with _opened(path, min(seconds, MAX_SECONDS)) as db:
-        rows = _rows(db.execute(sql), MAX_ROWS + 1)
+    """Runs a read-only query, and returns up to `MAX_ROWS` rows as text, and whether there were more."""
+    with _open_read_only(path, min(seconds, MAX_SECONDS)) as db:
+        rows = _fetch_as_text(db.execute(sql), MAX_ROWS + 1)
     return rows[:MAX_ROWS], len(rows) > MAX_ROWS
 
 
 def describe(path: Path) -> list[Table]:
-    listed = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!'"
+    """Describes the tables and views in a file, except virtual tables and SQLite's own."""
+    list_tables = (
+        "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite!_%' ESCAPE '!' "
+        "AND sql NOT LIKE 'CREATE VIRTUAL%' ORDER BY name"
+    )
     tables = []
-    with _opened(path, 30) as db:
-        for (name,) in db.execute(f"{listed} AND sql NOT LIKE 'CREATE VIRTUAL%' ORDER BY name").fetchall():
-            [(count,)] = db.execute(f"SELECT count(*) FROM {identifier(name)}")
-            cursor = db.execute(f"SELECT * FROM {identifier(name)} LIMIT 2")
-            tables.append(Table(name, [column[0] for column in cursor.description], count, _rows(cursor, 2)))
+    with _open_read_only(path, _DESCRIBE_SECONDS) as db:
+        for (name,) in db.execute(list_tables).fetchall():
+            [(count,)] = db.execute(f"SELECT count(*) FROM {_quote_name(name)}")
+            cursor = db.execute(f"SELECT * FROM {_quote_name(name)} LIMIT {_SAMPLE_ROWS}")
+            tables.append(Table(name, _column_names(cursor), count, _fetch_as_text(cursor, _SAMPLE_ROWS)))
     return tables
 
 
 def lookup(path: Path, table: str, values: Sequence[str]) -> str:
-    """A query for the rows in which a cell is one of the values, those with the most such cells first."""
-    with _opened(path, MAX_SECONDS) as db:
-        columns = [column[0] for column in db.execute(f"SELECT * FROM {identifier(table)} LIMIT 0").description]
-    wanted = ", ".join(f"({literal(value)})" for value in values)
-    hits = " + ".join(f"coalesce(lower({identifier(name)}) IN wanted, 0)" for name in columns[:200])
-    rows = f"SELECT * FROM {identifier(table)} WHERE {hits} ORDER BY {hits} DESC LIMIT 8"
-    return f"WITH wanted(value) AS (VALUES {wanted}) {rows}"
+    """Writes a query for the rows in which a cell, in lower case, is one of the values.
+
+    The rows with the most such cells come first.
+    """
+    with _open_read_only(path, MAX_SECONDS) as db:
+        columns = _column_names(db.execute(f"SELECT * FROM {_quote_name(table)} LIMIT 0"))
+    wanted = ", ".join(f"({_quote_text(value)})" for value in values)
+    hits = " + ".join(f"coalesce(lower({_quote_name(name)}) IN wanted, 0)" for name in columns[:_LOOKUP_COLUMNS])
+    select = f"SELECT * FROM {_quote_name(table)} WHERE {hits} ORDER BY {hits} DESC LIMIT {_LOOKUP_ROWS}"
+    return f"WITH wanted(value) AS (VALUES {wanted}) {select}"

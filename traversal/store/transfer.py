@@ -22,68 +22,78 @@ _SETTINGS = ("embedder", "timezone")
 
 
 def _columns(database: Database, table: str) -> dict[str, str]:
+    """Maps the name of each column of a table to its declared type."""
     return dict(database.rows("SELECT name, type FROM pragma_table_info(?)", table))
 
 
 def export(database: Database) -> Iterator[str]:
+    """Yields the lines of an export, without line breaks, from one snapshot of the store."""
     count = 0
     with database.snapshot():
-        yield json.dumps({"traversal": FORMAT, **{key: database.meta(key) for key in _SETTINGS}})
+        settings = {key: database.meta(key) for key in _SETTINGS}
+        yield json.dumps({"traversal": FORMAT, **settings})
         for table in _TABLES:
             columns = _columns(database, table)
             for row in database.stream(f"SELECT * FROM {table}"):
-                values = (base64.b64encode(v).decode() if isinstance(v, bytes) else v for v in row)
+                values = [base64.b64encode(value).decode() if isinstance(value, bytes) else value for value in row]
                 count += 1
                 yield json.dumps({table: dict(zip(columns, values, strict=True))}, ensure_ascii=False)
     yield json.dumps({"rows": count})
 
 
 def restore(database: Database, lines: Iterable[bytes], name: str) -> None:
-    """Fills an empty store, with all of the file or none of it."""
+    """Fills an empty store from the lines of an export, with all of it or none. Errors call the file `name`."""
     columns = {table: _columns(database, table) for table in _TABLES}
-    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
-    number, whole = 1, False
+    numbered_lines = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    number = 1
+    is_complete = False
     with database.write() as db:
         if database.value("SELECT 1 FROM modules UNION SELECT 1 FROM runs"):
             raise UsageError(f"The store in {database.folder} is not empty; import into a new one with --store.")
         # A correction may come before the memory that it replaces.
         db.execute("PRAGMA defer_foreign_keys=ON")
         try:
-            _check_header(database, json.loads(next(filled, (1, b"{}"))[1]), name)
-            for count, (number, line) in enumerate(filled):  # noqa: B007 (the handler names the line)
+            _, header = next(numbered_lines, (1, b"{}"))
+            _apply_header(database, json.loads(header), name)
+            for count, (number, line) in enumerate(numbered_lines):  # noqa: B007 (the handler names the line)
                 [(table, row)] = json.loads(line).items()
-                whole = table == "rows" and row == count
+                # The last line is {"rows": N}, where N counts the lines between it and the header.
+                is_complete = table == "rows" and row == count
                 if table != "rows":
                     _insert(db, table, columns[table], row)
         except (ValueError, KeyError, TypeError, AttributeError, sqlite3.IntegrityError) as error:
             raise UsageError(
                 f"{name}:{number} is not a line that `traversal export` writes ({brief(error)}); export again."
             ) from error
-        if not whole:
+        if not is_complete:
             raise UsageError(f"{name} is cut short or lacks lines; export it again.")
-        _index(database, db)
+        _build_keyword_index(database, db)
 
 
-def _check_header(database: Database, header: dict[str, Any], name: str) -> None:
+def _apply_header(database: Database, header: dict[str, Any], name: str) -> None:
+    """Refuses a file that is not an export of a known format, and stores the settings of one that is."""
     if "traversal" not in header:
         raise UsageError(f"{name} was not written by `traversal export`; to read documents, use `traversal add`.")
     if header["traversal"] > FORMAT:
         raise UsageError(f"{name} has format {header['traversal']}, newer than {FORMAT}; upgrade Traversal.")
-    for key in filter(header.get, _SETTINGS):
-        database.set_meta(key, header[key])
+    for key in _SETTINGS:
+        if header.get(key):
+            database.set_meta(key, header[key])
 
 
 def _insert(db: sqlite3.Connection, table: str, columns: dict[str, str], row: dict[str, Any]) -> None:
-    """A column that an older format lacks gets its default, as it does in a migration."""
+    """Inserts one exported row. A column that an older format lacks gets its default, as it does in a migration."""
     values = [base64.b64decode(value) if columns[name] == "BLOB" else value for name, value in row.items()]
     if not values or any(isinstance(value, list | dict) for value in values):
         raise ValueError("a value is not a number or text")
-    db.execute(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(values))})", values)
+    names = ", ".join(row)
+    placeholders = ", ".join("?" * len(values))
+    db.execute(f"INSERT INTO {table} ({names}) VALUES ({placeholders})", values)
 
 
-def _index(database: Database, db: sqlite3.Connection) -> None:
+def _build_keyword_index(database: Database, db: sqlite3.Connection) -> None:
     for module in database.column("SELECT id FROM modules"):
         keywords.create(db, module)
     sql = "SELECT p.module, p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = document"
-    for module, passage, *parts in database.stream(sql):
-        keywords.insert(db, module, passage, searchable(*parts))
+    for module, passage, title, heading, context, body in database.stream(sql):
+        keywords.insert(db, module, passage, searchable(title, heading, context, body))

@@ -1,6 +1,7 @@
 """Every change to documents and passages, and the erasing of what they leave behind."""
 
 import hashlib
+import itertools
 import json
 import sqlite3
 import uuid
@@ -12,32 +13,70 @@ from datetime import date
 from traversal.documents import OBJECT_PREFIX, Chunk, Document, searchable
 from traversal.errors import UsageError
 from traversal.store import derived, journal, keywords, timeline
-from traversal.store.catalog import FRAME
+from traversal.store.catalog import FRAME_COLUMNS
 from traversal.store.database import IN, Database, many
 from traversal.store.sources import File, Root
 from traversal.text import words
 
-_PLACE = f"position, line, last_line, page, heading, context, {FRAME}"
-_MARKS = ", ".join("?" for _ in _PLACE.split())
+_PLACE_COLUMNS = f"position, line, last_line, page, heading, context, {FRAME_COLUMNS}"
+"""Where a passage stands in its document and in time. An edit updates these in a passage that it keeps."""
+_PLACE_PLACEHOLDERS = ", ".join("?" for _ in _PLACE_COLUMNS.split())
+_CHUNK_PLACE_FIELDS = _PLACE_COLUMNS.split(", ")[1:]
+"""All but the position, which a `Chunk` does not know."""
+
+_SHORT_TEXT_WORDS = 12
+_CONTENT_HASH_BYTES = 7
+"""The most that always fit in one of SQLite's signed integers."""
 
 
-def digest(text: str) -> bytes:
+def _text_hash(text: str) -> bytes:
+    """Returns the `digest` column for a searchable text, by which its stored vector is found again."""
     return hashlib.sha256(text.encode()).digest()[:16]
 
 
-def searchable_chunk(document: Document, cut: Chunk) -> str:
-    return searchable(document.title, cut.heading, cut.context, cut.body)
+def searchable_chunk(document: Document, chunk: Chunk) -> str:
+    """Returns the text of a chunk that is embedded and indexed: its body, after its title and headings."""
+    return searchable(document.title, chunk.heading, chunk.context, chunk.body)
 
 
-def _twin(document: Document, cut: Chunk) -> int:
-    """Equal for copies of one text. A short text means little without its place, so it keeps that."""
-    text = cut.body if words.size(cut.body) >= 12 else searchable_chunk(document, cut)
-    if cut.moment is not None:
-        text += f" {cut.written} {cut.speaker}"
-    return int.from_bytes(digest(text)[:7])
+def _content_hash(document: Document, chunk: Chunk) -> int:
+    """Returns the `twin` column for a chunk: a number that is equal for copies of one text.
+
+    A short text means little without its title and headings, and an episode without its day and speaker,
+    so those are hashed with it.
+    """
+    text = chunk.body if words.size(chunk.body) >= _SHORT_TEXT_WORDS else searchable_chunk(document, chunk)
+    if chunk.moment is not None:
+        text += f" {chunk.written} {chunk.speaker}"
+    return int.from_bytes(_text_hash(text)[:_CONTENT_HASH_BYTES])
+
+
+def _bump_revision(db: sqlite3.Connection, module: int) -> None:
+    """Invalidates what any process has cached about a module."""
+    db.execute("UPDATE modules SET revision = revision + 1 WHERE id = ?", (module,))
+
+
+def _insert_names(db: sqlite3.Connection, family: int, document_id: int, document: Document) -> None:
+    rows = []
+    for kind, name in dict.fromkeys(document.names):
+        # Only names with a key are looked for in prose.
+        key = None if kind == "path" else words.key(name)
+        rows.append((document_id, family, kind, words.fold(name), key))
+    db.executemany("INSERT INTO names VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def _insert_anchors_and_links(db: sqlite3.Connection, family: int, passage: int, chunk: Chunk) -> None:
+    db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(passage, anchor) for anchor in chunk.anchors])
+    for link in chunk.links:
+        target = words.fold(link.target)
+        tail = target.rpartition("/")[2]
+        row = (passage, family, target, tail, link.fragment, link.label)
+        db.execute("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 class Writer:
+    """Adds, changes and deletes documents, and keeps the indexes and derived memory in step with them."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -46,10 +85,11 @@ class Writer:
         return self._db.write()
 
     def embedder(self) -> str | None:
+        """Returns the name of the embedder that filled the store, or None if none has."""
         return self._db.meta("embedder")
 
     def check_embedder(self, name: str | None) -> None:
-        """Vectors of two embedders cannot be compared, so a store has one."""
+        """Refuses another embedder than the one that made the stored vectors, since theirs cannot be compared."""
         stored = self.embedder()
         if name and stored and stored != name and self._db.value("SELECT 1 FROM vectors LIMIT 1"):
             is_object = name.startswith(OBJECT_PREFIX)
@@ -68,15 +108,22 @@ class Writer:
             )
 
     def claim_embedder(self, name: str) -> None:
+        """Records the embedder whose vectors are about to be stored, after checking that it is allowed."""
         self.check_embedder(name)
         self._db.set_meta("embedder", name)
 
     def known_vectors(self, texts: Iterable[str]) -> dict[str, bytes]:
+        """Returns the stored vectors of those searchable texts that have one, so that they are not embedded again."""
         sql = "SELECT vector FROM passages p JOIN vectors ON passage = p.id WHERE digest = ? LIMIT 1"
-        return {text: vector for text in texts if (vector := self._db.value(sql, digest(text)))}
+        vectors = {}
+        for text in texts:
+            vector = self._db.value(sql, _text_hash(text))
+            if vector:
+                vectors[text] = vector
+        return vectors
 
     def open_file(self, root: Root, path: str) -> int:
-        """Marks a file as partly stored, so that a sync after a crash reads it again."""
+        """Marks a file as partly stored, so that a sync after a crash reads it again. Returns its id."""
         return int(
             self._db.value(
                 "INSERT INTO files (root, path) VALUES (?, ?) "
@@ -99,14 +146,14 @@ class Writer:
         vectors: Mapping[str, bytes],
         replaces: int | None = None,
     ) -> None:
+        """Stores a document, or updates the one with the same name and file.
+
+        `vectors` maps the searchable text of each new chunk to its vector. `replaces` is a document that it corrects.
+        """
         with self._db.write() as db:
             family = self._db.value("SELECT coalesce(parent, id) FROM modules WHERE id = ?", module)
             # A document that a split has moved stays in its part.
-            moved = (
-                "SELECT module FROM documents d INDEXED BY documents_by_name JOIN modules m ON m.id = d.module "
-                "WHERE d.name = ? AND file IS ? AND m.parent = ?"
-            )
-            module = self._db.value(moved, document.id, file, family) or module
+            module = self._part_holding(family, file, document.id) or module
             metadata = json.dumps(document.metadata, ensure_ascii=False)
             id = self._db.value(
                 "INSERT INTO documents (module, file, name, title, kind, hash, replaces, metadata) "
@@ -115,89 +162,102 @@ class Writer:
                 *(module, file, document.id, document.title, document.kind, hash, replaces, metadata),
             )
             if replaces:
-                timeline.changed(db, self._parts(replaces), erased=True)
+                timeline.mark_changed(db, self._passages_of(replaces), erased=True)
             db.execute("DELETE FROM names WHERE document = ? AND kind != 'given'", (id,))
             # An edit anywhere in a document can change what one of its passages means for an answer.
-            derived.fall(db, self._parts(id), "answer")
-            db.executemany(
-                "INSERT INTO names VALUES (?, ?, ?, ?, ?)",
-                [
-                    (id, family, kind, words.fold(name), None if kind == "path" else words.key(name))
-                    for kind, name in dict.fromkeys(document.names)
-                ],
-            )
-            timeline.changed(db, self._parts(id))
+            derived.delete_made_from(db, self._passages_of(id), "answer")
+            _insert_names(db, family, id, document)
+            # The days that the document had before the edit need new summaries, and so do those that it has after.
+            timeline.mark_changed(db, self._passages_of(id))
             self._put_passages(db, module, family, id, document, vectors)
-            timeline.changed(db, self._parts(id))
-            db.execute("UPDATE modules SET revision = revision + 1 WHERE id = ?", (module,))
+            timeline.mark_changed(db, self._passages_of(id))
+            _bump_revision(db, module)
 
-    def _parts(self, document: int) -> list[int]:
+    def _part_holding(self, family: int, file: int | None, name: str) -> int | None:
+        """Finds the part of a split module that already has this document, if one does."""
+        part: int | None = self._db.value(
+            "SELECT module FROM documents d INDEXED BY documents_by_name JOIN modules m ON m.id = d.module "
+            "WHERE d.name = ? AND file IS ? AND m.parent = ?",
+            *(name, file, family),
+        )
+        return part
+
+    def _passages_of(self, document: int) -> list[int]:
         return self._db.column("SELECT id FROM passages WHERE document = ?", document)
 
-    def _place(self, module: int, position: int, cut: Chunk) -> tuple[object, ...]:
-        """In the order of `_PLACE`. An episode with no time takes that of the latest one, and so follows it."""
-        if cut.moment == "":
+    def _place_values(self, module: int, position: int, chunk: Chunk) -> list[object]:
+        """Returns a chunk's values for `_PLACE_COLUMNS`."""
+        # An episode with no time takes that of the latest one, and so follows it.
+        if chunk.moment == "":
             sql = "SELECT max(moment) FROM passages WHERE module = ? AND moment IS NOT NULL"
-            cut = replace(cut, moment=self._db.value(sql, module) or "")
-        values = (getattr(cut, name) for name in _PLACE.split(", ")[1:])
-        return position, *(str(value) if isinstance(value, date) else value for value in values)
+            chunk = replace(chunk, moment=self._db.value(sql, module) or "")
+        values: list[object] = [position]
+        for name in _CHUNK_PLACE_FIELDS:
+            value = getattr(chunk, name)
+            values.append(str(value) if isinstance(value, date) else value)
+        return values
 
     def _put_passages(
         self,
         db: sqlite3.Connection,
         module: int,
         family: int,
-        id: int,
+        document_id: int,
         document: Document,
         vectors: Mapping[str, bytes],
     ) -> None:
-        """A passage that an edit left alone keeps its id, and so its place in saved runs."""
-        old: dict[tuple[bytes, str], list[int]] = {}
-        for row in db.execute("SELECT digest, text, id FROM passages WHERE document = ?", (id,)).fetchall():
-            old.setdefault(row[:2], []).append(row[2])
-        for position, cut in enumerate(document.chunks):
-            text = searchable_chunk(document, cut)
-            place = self._place(module, position, cut)
-            if same := old.get((digest(text), cut.text)):
-                passage = same.pop(0)
-                db.execute(f"UPDATE passages SET ({_PLACE}) = ({_MARKS}) WHERE id = ?", (*place, passage))
+        """Makes a document's stored passages match its chunks.
+
+        A passage that an edit left alone keeps its id, and so its place in saved runs.
+        """
+        unmatched: dict[tuple[bytes, str], list[int]] = {}
+        stored = db.execute("SELECT digest, text, id FROM passages WHERE document = ?", (document_id,)).fetchall()
+        for text_hash, verbatim, passage in stored:
+            unmatched.setdefault((text_hash, verbatim), []).append(passage)
+        for position, chunk in enumerate(document.chunks):
+            text = searchable_chunk(document, chunk)
+            text_hash = _text_hash(text)
+            place = self._place_values(module, position, chunk)
+            unchanged = unmatched.get((text_hash, chunk.text))
+            if unchanged:
+                passage = unchanged.pop(0)
+                sql = f"UPDATE passages SET ({_PLACE_COLUMNS}) = ({_PLACE_PLACEHOLDERS}) WHERE id = ?"
+                db.execute(sql, (*place, passage))
                 db.execute("DELETE FROM links WHERE passage = ?", (passage,))
                 db.execute("DELETE FROM anchors WHERE passage = ?", (passage,))
             else:
                 passage = self._db.value(
-                    f"INSERT INTO passages ({_PLACE}, module, document, digest, twin, body, text) "
-                    f"VALUES ({_MARKS}, ?, ?, ?, ?, ?, ?) RETURNING id",
-                    *(*place, module, id, digest(text), _twin(document, cut), cut.body, cut.text),
+                    f"INSERT INTO passages ({_PLACE_COLUMNS}, module, document, digest, twin, body, text) "
+                    f"VALUES ({_PLACE_PLACEHOLDERS}, ?, ?, ?, ?, ?, ?) RETURNING id",
+                    *(*place, module, document_id, text_hash, _content_hash(document, chunk), chunk.body, chunk.text),
                 )
                 db.execute("INSERT INTO vectors VALUES (?, ?)", (passage, vectors[text]))
                 keywords.insert(db, module, passage, text)
-            db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(passage, a) for a in cut.anchors])
-            for link in cut.links:
-                target = words.fold(link.target)
-                row = (passage, family, target, target.rpartition("/")[2], link.fragment, link.label)
-                db.execute("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", row)
-        self._drop_passages(db, module, [passage for left in old.values() for passage in left])
+            _insert_anchors_and_links(db, family, passage, chunk)
+        self._drop_passages(db, module, list(itertools.chain.from_iterable(unmatched.values())))
 
     def _drop_passages(self, db: sqlite3.Connection, module: int, passages: list[int]) -> None:
+        """Deletes passages and all that may repeat their text, and leaves a request for `purge`."""
         if passages:
             keywords.delete(db, module, passages)
-            derived.fall(db, passages)
-            timeline.changed(db, passages, erased=True)
+            derived.delete_made_from(db, passages)
+            timeline.mark_changed(db, passages, erased=True)
             db.execute(f"DELETE FROM passages WHERE id {IN}", (many(passages),))
             journal.erase_runs_that_saw(db, passages)
             self._db.set_meta(f"purge {module}", uuid.uuid4().hex)
 
     def drop_documents(self, documents: Sequence[int]) -> int:
+        """Deletes documents with their passages, and returns how many documents were deleted."""
         with self._db.write() as db:
             ids = many(documents)
             for module in self._db.column(f"SELECT DISTINCT module FROM documents WHERE id {IN}", ids):
                 sql = f"SELECT id FROM passages WHERE document {IN} AND +module = ?"
                 self._drop_passages(db, module, self._db.column(sql, ids, module))
-                db.execute("UPDATE modules SET revision = revision + 1 WHERE id = ?", (module,))
+                _bump_revision(db, module)
             return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,)).rowcount
 
     def alias(self, document: int, name: str, keep: bool) -> None:
-        """A name that the user gave, which an edit of the file leaves alone."""
+        """Gives a document an alias or, if `keep` is false, takes it away. An edit of the file leaves it alone."""
         with self._db.write() as db:
             row = document, words.fold(name), words.key(name)
             db.execute("DELETE FROM names WHERE (document, name, key, kind) = (?, ?, ?, 'given')", row)
@@ -210,11 +270,12 @@ class Writer:
             db.execute(sql, (document,))
 
     def keep_only(self, file: int, names: Iterable[str]) -> int:
+        """Deletes a file's documents other than the named ones, and returns how many were deleted."""
         sql = f"SELECT id FROM documents WHERE file = ? AND name NOT {IN}"
         return self.drop_documents(self._db.column(sql, file, many(names)))
 
     def drop_files(self, files: Sequence[int]) -> int:
-        """Returns the number of documents that went."""
+        """Deletes files from the store with their documents, and returns how many documents were deleted."""
         if not files:
             return 0
         with self._db.write() as db:
@@ -224,40 +285,46 @@ class Writer:
             return dropped
 
     def drop_root(self, root: Root, keep_module: bool = False) -> int:
-        """A module that only existed for this root goes with it."""
+        """Deletes a root with its files, and returns how many documents were deleted.
+
+        A module that only existed for this root is deleted too, unless `keep_module` is set.
+        """
         with self._db.write() as db:
             dropped = self.drop_files(self._db.column("SELECT id FROM files WHERE root = ?", root.id))
             db.execute("DELETE FROM roots WHERE id = ?", (root.id,))
+            if keep_module:
+                return dropped
+            # The module and its parts, parts first, unless it has a policy or any of them has a root or a document.
             unused = (
                 "SELECT id FROM modules m WHERE ?1 IN (id, parent) AND NOT EXISTS (SELECT 1 FROM modules k "
                 "WHERE ?1 IN (k.id, k.parent) AND (k.id = ?1 AND k.policy IS NOT NULL "
                 "OR k.id IN (SELECT module FROM roots) OR EXISTS (SELECT 1 FROM documents WHERE module = k.id))) "
                 "ORDER BY id DESC"
             )
-            for module in [] if keep_module else self._db.column(unused, root.module):
+            for module in self._db.column(unused, root.module):
                 keywords.drop(db, module)
                 db.execute("DELETE FROM modules WHERE id = ?", (module,))
             return dropped
 
     def purge(self) -> bool:
-        """Clears deleted text from the store's files. False if that must wait for another process.
+        """Clears deleted text from the store's files. Returns False if that must wait for another process.
 
-        The marks that ask for this are committed with the deletion, so a crash only delays it.
+        The request for this is committed with each deletion, so a crash only delays it.
         """
-        marks = self._db.rows("SELECT key, value FROM meta WHERE key LIKE 'purge %'")
-        if not marks or self._db.is_writing:
+        requests = dict(self._db.rows("SELECT key, value FROM meta WHERE key LIKE 'purge %'"))
+        if not requests or self._db.is_writing:
             return True
         journal.delete_erased_checkpoints(self._db)
         with self._db.write() as db:
             for module in self._db.column("SELECT id FROM modules"):
-                if f"purge {module}" in dict(marks):
+                if f"purge {module}" in requests:
                     keywords.purge(db, module)
         if not self._db.empty_log():
             return False
         with self._db.write() as db:
-            db.executemany("DELETE FROM meta WHERE key = ? AND value = ?", marks)
+            db.executemany("DELETE FROM meta WHERE key = ? AND value = ?", requests.items())
         return True
 
     def outdate_index(self) -> None:
-        """Chroma's files keep deleted vectors; only a rebuild erases them."""
+        """Starts a new epoch, so that the vector index is rebuilt. Only that erases deleted vectors from its files."""
         self._db.set_meta("epoch", uuid.uuid4().hex)
