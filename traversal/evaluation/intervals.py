@@ -8,8 +8,10 @@ _RESAMPLINGS = 2000
 
 
 def interval(values: Sequence[float]) -> tuple[float, float]:
-    """The bootstrap interval that holds 95% of the resampled means."""
-    draws, scores = np.random.default_rng(0), np.array(values)
-    means = [draws.choice(scores, len(scores)).mean() for _ in range(_RESAMPLINGS)]
+    """Return the low and high ends of the 95% bootstrap confidence interval for the mean of the values."""
+    # The seed is fixed so that the same scores always give the same report.
+    generator = np.random.default_rng(0)
+    scores = np.array(values)
+    means = [generator.choice(scores, len(scores)).mean() for _ in range(_RESAMPLINGS)]
     low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)

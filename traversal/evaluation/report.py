@@ -7,58 +7,82 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from traversal.evaluation.intervals import interval
-from traversal.evaluation.sets import Question
+from traversal.evaluation.questions import Question
 from traversal.results import Answer, Retrieval
 from traversal.text import overlap
 
 RIGHT = 0.5
-"""An answer with this F1 counts as right."""
+"""An answer with at least this F1 counts as right."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One question with the results of every method that was tried on it."""
+
     question: Question
     vectors: Retrieval
+    """The baseline of the embedder alone."""
     flat: Retrieval
+    """The baseline of vector and keyword hits, reranked, with no walk."""
     walk: Retrieval
     answer: Answer | None
+    """None if only recall is measured."""
 
     @property
     def recall(self) -> float | None:
+        """The share of the evidence that the walk found, or None if the question names no evidence."""
         return self.question.recall(self.walk.hits)
 
-    def score(self, measure: Callable[[str | None, Sequence[str]], float]) -> float | None:
-        return measure(self.answer.answer, self.question.answers) if self.answer and self.question.answers else None
+    def score(self, metric: Callable[[str | None, Sequence[str]], float]) -> float | None:
+        """Score the answer against the accepted ones. None if no answer was asked for, or none is accepted."""
+        if self.answer is None or not self.question.answers:
+            return None
+        return metric(self.answer.answer, self.question.answers)
 
-    def has(self, status: str) -> bool | None:
+    def has_status(self, status: str) -> bool | None:
+        """Say whether the answer has this status. None if no answer was asked for."""
         return self.answer.status == status if self.answer else None
 
     @property
     def is_right(self) -> bool:
-        return (self.score(overlap.f1) or 0) >= RIGHT if self.question.answers else bool(self.has("not_found"))
+        """Whether the answer is close enough to an accepted one. If there is none, "not found" is right."""
+        if not self.question.answers:
+            return bool(self.has_status("not_found"))
+        f1 = self.score(overlap.f1)
+        return f1 is not None and f1 >= RIGHT
 
     @property
-    def cost(self) -> Retrieval:
+    def is_failure(self) -> bool:
+        """Whether the walk missed some evidence, or the answer is wrong."""
+        missed_evidence = self.recall is not None and self.recall < 1
+        answered_wrongly = self.answer is not None and not self.is_right
+        return missed_evidence or answered_wrongly
+
+    @property
+    def main_run(self) -> Retrieval:
+        """The run whose cost and id are reported: the one that answered, or else the walk."""
         return self.answer or self.walk
 
 
-_MEASURES: dict[str, Callable[[Trial], float | None]] = {
-    "recall": lambda t: t.recall,
-    "recall_flat": lambda t: t.question.recall(t.flat.hits),
-    "recall_vectors": lambda t: t.question.recall(t.vectors.hits),
-    "all_evidence": lambda t: None if t.recall is None else t.recall == 1,
-    "em": lambda t: t.score(overlap.exact_match),
-    "f1": lambda t: t.score(overlap.f1),
-    "answered": lambda t: t.has("answered"),
-    "answered_right": lambda t: t.is_right if t.has("answered") else None,
-    "abstained_rightly": lambda t: None if t.question.answers else t.has("not_found"),
-    "abstained_wrongly": lambda t: t.has("not_found") if t.question.answers else None,
-    "steps": lambda t: t.cost.usage.steps,
-    "tokens": lambda t: t.cost.usage.tokens,
-    "usd": lambda t: t.cost.usage.usd,
-    "seconds": lambda t: t.cost.usage.seconds,
+# A metric gives None for a trial that it does not apply to, and that trial is left out of its mean.
+_METRICS: dict[str, Callable[[Trial], float | None]] = {
+    "recall": lambda trial: trial.recall,
+    "recall_flat": lambda trial: trial.question.recall(trial.flat.hits),
+    "recall_vectors": lambda trial: trial.question.recall(trial.vectors.hits),
+    "all_evidence": lambda trial: None if trial.recall is None else trial.recall == 1,
+    "em": lambda trial: trial.score(overlap.exact_match),
+    "f1": lambda trial: trial.score(overlap.f1),
+    "answered": lambda trial: trial.has_status("answered"),
+    "answered_right": lambda trial: trial.is_right if trial.has_status("answered") else None,
+    "abstained_rightly": lambda trial: None if trial.question.answers else trial.has_status("not_found"),
+    "abstained_wrongly": lambda trial: trial.has_status("not_found") if trial.question.answers else None,
+    "steps": lambda trial: trial.main_run.usage.steps,
+    "tokens": lambda trial: trial.main_run.usage.tokens,
+    "usd": lambda trial: trial.main_run.usage.usd,
+    "seconds": lambda trial: trial.main_run.usage.seconds,
 }
 COSTS = ("steps", "tokens", "usd", "seconds")
+"""The metrics that are amounts spent. All the others are shares."""
 
 
 class Figure(BaseModel):
@@ -71,6 +95,8 @@ class Figure(BaseModel):
 
 
 class Failure(BaseModel):
+    """A question whose evidence was missed or whose answer was wrong, with the run that shows why."""
+
     id: str
     question: str
     expected: list[str]
@@ -80,45 +106,56 @@ class Failure(BaseModel):
 
 
 class Evaluation(BaseModel):
+    """The outcome of `traversal eval`: figures for all questions and for each type, and the failures."""
+
     questions: int
     navigator: str
+    """The chat model that steered the walks, or `local`."""
     store: str
-    """Where its runs are, for `trace`."""
+    """The store that holds the runs, for `trace`."""
     overall: dict[str, Figure]
-    """A measure that applies to none of the questions is left out."""
+    """The figures by metric. A metric that applies to none of the questions is left out."""
     types: dict[str, dict[str, Figure]]
+    """The same figures for each type of question."""
     failures: list[Failure]
     warnings: list[str]
 
 
-def _figures(trials: Sequence[Trial]) -> dict[str, Figure]:
-    figures = {}
-    for name, measure in _MEASURES.items():
-        if values := [float(value) for trial in trials if (value := measure(trial)) is not None]:
-            low, high = interval(values)
-            figures[name] = Figure(mean=fmean(values), low=low, high=high, count=len(values))
-    return figures
-
-
 def report(trials: Sequence[Trial], navigator: str, store: str, warnings: list[str]) -> Evaluation:
-    types = sorted({trial.question.type for trial in trials})
+    """Summarise the trials of a question set as an `Evaluation`."""
+    figures_by_type = {}
+    for question_type in sorted({trial.question.type for trial in trials}):
+        trials_of_type = [trial for trial in trials if trial.question.type == question_type]
+        figures_by_type[question_type] = _figures(trials_of_type)
     return Evaluation(
         questions=len(trials),
         navigator=navigator,
         store=store,
         overall=_figures(trials),
-        types={name: _figures([trial for trial in trials if trial.question.type == name]) for name in types},
-        failures=[
-            Failure(
-                id=trial.question.id,
-                question=trial.question.question,
-                expected=trial.question.answers,
-                answer=trial.answer.answer if trial.answer else None,
-                recall=trial.recall,
-                run=trial.cost.run,
-            )
-            for trial in trials
-            if trial.recall not in (None, 1) or (trial.answer and not trial.is_right)
-        ],
+        types=figures_by_type,
+        failures=[_failure(trial) for trial in trials if trial.is_failure],
         warnings=warnings,
+    )
+
+
+def _figures(trials: Sequence[Trial]) -> dict[str, Figure]:
+    """Average each metric over the trials that it applies to."""
+    figures = {}
+    for name, metric in _METRICS.items():
+        scores = [metric(trial) for trial in trials]
+        values = [float(score) for score in scores if score is not None]
+        if values:
+            low, high = interval(values)
+            figures[name] = Figure(mean=fmean(values), low=low, high=high, count=len(values))
+    return figures
+
+
+def _failure(trial: Trial) -> Failure:
+    return Failure(
+        id=trial.question.id,
+        question=trial.question.question,
+        expected=trial.question.answers,
+        answer=trial.answer.answer if trial.answer else None,
+        recall=trial.recall,
+        run=trial.main_run.run,
     )
