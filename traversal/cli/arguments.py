@@ -1,35 +1,38 @@
-"""The commands and their flags."""
+"""The parser for the commands and their flags. `--help` loads it, so it must import no heavy library."""
 
 import argparse
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
+from traversal.cli import flags
 from traversal.errors import UsageError
 
-LIMITS = {
-    "steps": (int, "searches and loaded passages"),
-    "calls": (int, "requests to a chat model"),
-    "tokens": (int, "a chat model's input and output"),
-    "usd": (float, "dollars"),
-    "seconds": (float, "seconds, after downloads and sync"),
-    "depth": (int, "levels of sub-agents"),
-}
+_FILE_METAVARS = ("PATH", "PATH_OR_ID", "FILE", "DIR", "ID")
+_SPLIT_CHOICES = ("subfolder", "topic", "period")
+
+_Subparsers: TypeAlias = "argparse._SubParsersAction[_Parser]"
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises `UsageError` instead of exiting, and lets shells complete file names."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
 
     def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        """Add an argument, and if it names a file, mark it for shtab's completion scripts."""
         action = super().add_argument(*names, **options)
-        if options.get("metavar") in ("PATH", "PATH_OR_ID", "FILE", "DIR", "ID"):
+        if options.get("metavar") in _FILE_METAVARS:
             action.complete = {"bash": "_shtab_compgen_files", "zsh": "_files", "tcsh": "f"}  # type: ignore[attr-defined]
         return action
 
     def error(self, message: str) -> NoReturn:
+        """Raise argparse's complaint as a one-line `UsageError`."""
         raise UsageError(f"{message[:1].upper()}{message[1:]}; see `{self.prog} --help`.")
 
 
-class _Version(argparse.Action):
+class _PrintVersion(argparse.Action):
+    """Prints the version. Unlike argparse's own action, it looks the version up only when the flag is given."""
+
     def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
 
@@ -37,88 +40,41 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def price(text: str) -> tuple[float, float]:
-    sent, received = text.split(",")
-    return float(sent), float(received)
-
-
-def _common(parser: argparse.ArgumentParser, default: object) -> None:
-    parser.add_argument(
-        "--store", metavar="DIR", default=default, help="default: $TRAVERSAL_STORE, else your data folder"
-    )
-    parser.add_argument("--json", action="store_true", default=default, help="print one JSON value")
-    parser.add_argument("--chroma-url", metavar="URL", default=default, help="keep the vector index on this server")
-
-
-def _scope(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("scope")
-    group.add_argument("--in", dest="within", metavar="PATH", help="add or sync this folder, and look only there")
-    group.add_argument("--module", dest="modules", metavar="NAME", action="append", help="look only here; repeatable")
-    group.add_argument("--frame", metavar="NAME", help="the world, place or point of view to answer in")
-    group.add_argument("--as-of", metavar="DATE", help='only what held then; in a story, "chapter 3"')
-    group.add_argument(
-        "--no-sync", dest="sync", action="store_false", default=None, help="do not look for changed files first"
-    )
-
-
-def _model(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("model")
-    group.add_argument("--model", metavar="M", help="a litellm chat model, or `local` (the default)")
-    group.add_argument("--sub-model", metavar="M", help="a cheaper one for sub-agents")
-    group.add_argument("--api-base", metavar="URL", help="the address of its server")
-    group.add_argument("--price", metavar="IN,OUT", type=price, help="dollars for a million tokens")
-
-
-def _budget(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("budget, for the whole tree of agents")
-    group.add_argument("--budget", metavar="PRESET", help="quick, default or deep")
-    for name, (kind, meaning) in LIMITS.items():
-        group.add_argument(f"--max-{name}", metavar="N", type=kind, help=meaning)
-
-
-def _modules(parser: argparse.ArgumentParser) -> None:
-    acts = parser.add_subparsers(dest="act", metavar="ACTION", parser_class=_Parser)
-
-    def act(name: str, purpose: str) -> argparse.ArgumentParser:
-        added: argparse.ArgumentParser = acts.add_parser(name, help=purpose, description=purpose)
-        _common(added, argparse.SUPPRESS)
-        if name != "list":
-            added.add_argument("name", metavar="MODULE")
-        return added
-
-    ways = ("subfolder", "topic", "period")
-    act("list", "the default")
-    act("create", "make an empty module")
-    act("rename", "give it and its parts another name").add_argument("new", metavar="NEW")
-    act("drop", "erase it and all that belongs to it")
-    act("split", "move its documents into parts").add_argument("--by", choices=ways, default="subfolder")
-    policy = act("set", "change its policy; see docs/modules.md")
-    policy.add_argument("--mode", choices=("retain", "merge", "forget"), help="what `sleep` may do past --words")
-    policy.add_argument("--words", metavar="N", type=int, help="size budget in searchable words; 0 for none")
-    policy.add_argument("--every", metavar="DAYS", type=float, help="how often `sleep` tends it")
-    policy.add_argument("--max-regression", metavar="X", type=float, help="a compression past it is refused")
-    policy.add_argument("--split-at", metavar="N", type=int, help="passages past which `sleep` splits it; 0 for never")
-    policy.add_argument("--split-by", choices=ways)
-    policy.add_argument("--local-only", action=argparse.BooleanOptionalAction)
-
-
 def parser() -> argparse.ArgumentParser:
-    top = _Parser(
+    """Build the parser for `traversal`. `--help` lists the commands in the order in which they are added."""
+    root = _Parser(
         prog="traversal",
         description="Answers multi-hop questions over your documents, with checked quotes and one hard budget.",
         epilog='example:\n  traversal ask "Who taught the founder of the guild?" --in ~/notes',
     )
-    top.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    _common(top, None)
-    commands = top.add_subparsers(dest="command", metavar="COMMAND", required=True, parser_class=_Parser)
+    root.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version")
+    flags.add_global(root, default=None)
+    commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True, parser_class=_Parser)
+    _define_add(commands)
+    _define_ask_and_search(commands)
+    _define_agent_memory(commands)
+    _define_eval(commands)
+    _define_consolidation(commands)
+    _define_modules(commands)
+    _define_mcp(commands)
+    _define_feedback(commands)
+    _define_inspection(commands)
+    _define_resume(commands)
+    _define_store_upkeep(commands)
+    _define_completion(commands)
+    return root
 
-    def command(name: str, purpose: str, example: str) -> argparse.ArgumentParser:
-        epilog = f"example:\n  traversal {name} {example}".rstrip()
-        added: argparse.ArgumentParser = commands.add_parser(name, help=purpose, description=purpose, epilog=epilog)
-        _common(added, argparse.SUPPRESS)
-        return added
 
-    add = command("add", "read folders and files into the store", "~/notes --exclude templates/")
+def _command(commands: _Subparsers, name: str, purpose: str, example: str = "") -> _Parser:
+    """Add a command that takes the global flags. `example` is what follows its name in its help's example."""
+    epilog = f"example:\n  traversal {name} {example}".rstrip()
+    command = commands.add_parser(name, help=purpose, description=purpose, epilog=epilog)
+    flags.add_global(command, default=argparse.SUPPRESS)
+    return command
+
+
+def _define_add(commands: _Subparsers) -> None:
+    add = _command(commands, "add", "read folders and files into the store", "~/notes --exclude templates/")
     add.add_argument("paths", metavar="PATH", nargs="+")
     add.add_argument("--module", metavar="NAME", help="default: the folder's name")
     add.add_argument("--exclude", metavar="PATTERN", action="append", help="as in .gitignore; repeatable; remembered")
@@ -126,22 +82,31 @@ def parser() -> argparse.ArgumentParser:
         "--local-only", action=argparse.BooleanOptionalAction, help="never send its text to a hosted model"
     )
     add.add_argument("--embedder", metavar="NAME", help="for a new store; see docs/models.md")
-
     add.add_argument("--frame", metavar="NAME", help="the world in which it is true, such as a novel's")
     add.add_argument("--questions", action="store_true", help="have a chat model write question seeds")
+    flags.add_model_and_budget(add)
 
-    ask = command("ask", "answer a question, with quotes", '"Where was the founder born?" --in ~/notes')
+
+def _define_ask_and_search(commands: _Subparsers) -> None:
+    ask = _command(commands, "ask", "answer a question, with quotes", '"Where was the founder born?" --in ~/notes')
     ask.add_argument("question", metavar="QUESTION", nargs="?", help="without one: from stdin, or a session")
     ask.add_argument("--batch", metavar="FILE", help="a question a line; --max-… limits are then totals")
     ask.add_argument("--no-learn", dest="learn", action="store_false", help="leave the graph untouched")
+    ask.add_argument("--remember", action="store_true", help="keep the question as a derived episode")
+    flags.add_scope(ask)
+    flags.add_model_and_budget(ask)
 
-    search = command("search", "list the passages that a question needs", '"founder birthplace" -k 10')
+    search = _command(commands, "search", "list the passages that a question needs", '"founder birthplace" -k 10')
     search.add_argument("question", metavar="QUESTION", nargs="?", help="without one: from stdin")
     search.add_argument("-k", metavar="N", type=int, default=5, help="how many (default 5)")
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
-    ask.add_argument("--remember", action="store_true", help="keep the question as a derived episode")
+    flags.add_scope(search)
+    flags.add_model_and_budget(search)
 
-    remember = command("remember", "store an episode", '"Moved to Oslo." --at 2024-03-02')
+
+def _define_agent_memory(commands: _Subparsers) -> None:
+    """Define the commands with which an agent uses the store as its memory."""
+    remember = _command(commands, "remember", "store an episode", '"Moved to Oslo." --at 2024-03-02')
     remember.add_argument("text", metavar="TEXT", help="`-` reads stdin")
     remember.add_argument("--at", metavar="DATE", help="when it happened or was said (default: now)")
     remember.add_argument("--id", metavar="ID", help="the same id again overwrites")
@@ -149,81 +114,157 @@ def parser() -> argparse.ArgumentParser:
     remember.add_argument("--frame", metavar="NAME", help="the world in which it is true")
     remember.add_argument("--speaker", metavar="NAME", default="", help="`assistant` shows only that it was said")
     remember.add_argument("--replaces", metavar="ID", help="the memory that this corrects")
-    context = command("context", "print an agent's working memory", '"Where do I live?" --tokens 1500')
+
+    context = _command(commands, "context", "print an agent's working memory", '"Where do I live?" --tokens 1500')
     context.add_argument("question", metavar="QUESTION", nargs="?")
     context.add_argument("--tokens", metavar="N", type=int, default=2000, help="at most (default 2000)")
-    identity = command("identity", "print or set the standing instructions", '"Answer in metric units."')
+    flags.add_scope(context)
+
+    identity = _command(commands, "identity", "print or set the standing instructions", '"Answer in metric units."')
     identity.add_argument("text", metavar="TEXT", nargs="?")
-    scratch = command("scratch", "print or add to the scratchpad", '"The v1 API is gone" --failed')
+
+    scratch = _command(commands, "scratch", "print or add to the scratchpad", '"The v1 API is gone" --failed')
     scratch.add_argument("text", metavar="TEXT", nargs="?")
     scratch.add_argument("--failed", action="store_true", help="it records a failure, and is never dropped")
     scratch.add_argument("--clear", action="store_true", help="empty it first")
-    for asking in (ask, search, context):
-        _scope(asking)
 
-    evaluate = command("eval", "measure recall and answers on a set of questions", "my-set/ --sample 50")
+
+def _define_eval(commands: _Subparsers) -> None:
+    evaluate = _command(commands, "eval", "measure recall and answers on a set of questions", "my-set/ --sample 50")
     evaluate.add_argument("path", metavar="PATH", help="questions.jsonl or its folder; see docs/benchmarks.md")
     evaluate.add_argument("--in", dest="documents", metavar="PATH", help="the documents, if they are not beside it")
     evaluate.add_argument("--sample", metavar="N", type=int, help="so many questions, the same each time")
     evaluate.add_argument("--no-answers", dest="answers", action="store_false", help="measure recall only")
     evaluate.add_argument("--fresh", action="store_true", help="reuse no run of an earlier evaluation")
+    flags.add_model_and_budget(evaluate)
 
-    sleep = command("sleep", "summarise what has changed, and forget what has faded", "--dry-run")
+
+def _define_consolidation(commands: _Subparsers) -> None:
+    """Define the commands that summarise, forget and compress, and those that measure or undo a compression."""
+    sleep = _command(commands, "sleep", "summarise what has changed, and forget what has faded", "--dry-run")
     sleep.add_argument("--now", metavar="DATE", help="as if it were then")
     sleep.add_argument("--dry-run", action="store_true", help="show what would go, and change nothing")
-    compress = command("compress", "shrink what a module offers to retrieval", "diary --to 0.5 --dry-run")
+    flags.add_model_and_budget(sleep)
+
+    compress = _command(commands, "compress", "shrink what a module offers to retrieval", "diary --to 0.5 --dry-run")
     compress.add_argument("module", metavar="MODULE")
     compress.add_argument("--to", metavar="FRACTION", type=float, required=True, help="of its searchable words")
     compress.add_argument("--dry-run", action="store_true", help="report, and change nothing")
-    rollback = command("rollback", "restore a module's earlier version", "diary")
+    flags.add_probes(compress)
+    flags.add_model_and_budget(compress)
+
+    rollback = _command(commands, "rollback", "restore a module's earlier version", "diary")
     rollback.add_argument("module", metavar="MODULE")
     rollback.add_argument("--to", metavar="N", type=int, help="this version; 0 is the whole module")
-    compare = command("interference", "measure what differs between two versions of a module", "diary --before 0")
-    compare.add_argument("module", metavar="MODULE")
-    compare.add_argument("--before", metavar="N", type=int, help="default: the one before the current")
-    compare.add_argument("--after", metavar="N", type=int, help="default: the current")
-    for measuring in (compress, compare):
-        measuring.add_argument("--probes", metavar="N", type=int, help="drawn from it (default 16)")
-    _modules(command("modules", "list modules, or change one", "split vault --by subfolder"))
-    mcp = command("mcp", "serve ask, search, show, remember and context over stdio", "--read-only --module notes")
+
+    interference = _command(
+        commands, "interference", "measure what differs between two versions of a module", "diary --before 0"
+    )
+    interference.add_argument("module", metavar="MODULE")
+    interference.add_argument("--before", metavar="N", type=int, help="default: the one before the current")
+    interference.add_argument("--after", metavar="N", type=int, help="default: the current")
+    flags.add_probes(interference)
+
+
+def _define_modules(commands: _Subparsers) -> None:
+    modules = _command(commands, "modules", "list modules, or change one", "split vault --by subfolder")
+    actions = modules.add_subparsers(dest="act", metavar="ACTION", parser_class=_Parser)
+    _module_action(actions, "list", "the default", takes_module=False)
+    _module_action(actions, "create", "make an empty module")
+
+    rename = _module_action(actions, "rename", "give it and its parts another name")
+    rename.add_argument("new", metavar="NEW")
+
+    _module_action(actions, "drop", "erase it and all that belongs to it")
+
+    split = _module_action(actions, "split", "move its documents into parts")
+    split.add_argument("--by", choices=_SPLIT_CHOICES, default="subfolder")
+
+    policy = _module_action(actions, "set", "change its policy; see docs/modules.md")
+    policy.add_argument("--mode", choices=("retain", "merge", "forget"), help="what `sleep` may do past --words")
+    policy.add_argument("--words", metavar="N", type=int, help="size budget in searchable words; 0 for none")
+    policy.add_argument("--every", metavar="DAYS", type=float, help="how often `sleep` tends it")
+    policy.add_argument("--max-regression", metavar="X", type=float, help="a compression past it is refused")
+    policy.add_argument("--split-at", metavar="N", type=int, help="passages past which `sleep` splits it; 0 for never")
+    policy.add_argument("--split-by", choices=_SPLIT_CHOICES)
+    policy.add_argument("--local-only", action=argparse.BooleanOptionalAction)
+
+
+def _module_action(actions: _Subparsers, name: str, purpose: str, takes_module: bool = True) -> _Parser:
+    """Add an action of `traversal modules`, such as `rename`."""
+    action = actions.add_parser(name, help=purpose, description=purpose)
+    flags.add_global(action, default=argparse.SUPPRESS)
+    if takes_module:
+        action.add_argument("name", metavar="MODULE")
+    return action
+
+
+def _define_mcp(commands: _Subparsers) -> None:
+    mcp = _command(
+        commands, "mcp", "serve ask, search, show, remember and context over stdio", "--read-only --module notes"
+    )
     mcp.add_argument("--read-only", action="store_true", help="offer no `remember`, and learn nothing")
     mcp.add_argument("--module", dest="only", metavar="NAME", action="append", help="reach no other; repeatable")
-    for spending in (add, ask, search, evaluate, sleep, compress, mcp):
-        _model(spending)
-        _budget(spending)
+    flags.add_model_and_budget(mcp)
 
-    alias = command("alias", "give a document another name", 'people/Ada.md "the Countess"')
+
+def _define_feedback(commands: _Subparsers) -> None:
+    """Define the commands with which a user corrects names, links and answers."""
+    alias = _command(commands, "alias", "give a document another name", 'people/Ada.md "the Countess"')
     alias.add_argument("id", metavar="ID")
     alias.add_argument("name", metavar="NAME")
     alias.add_argument("--remove", action="store_true", help="take the name back")
-    for name, purpose in ("link", "link two documents"), ("unlink", "keep walks from stepping between two documents"):
-        command(name, purpose, "a.md b.md").add_argument("ids", metavar="ID", nargs=2)
-    wrong = command("wrong", "mark a run wrong, and take back what it taught", "3f9a")
+
+    link = _command(commands, "link", "link two documents", "a.md b.md")
+    link.add_argument("ids", metavar="ID", nargs=2)
+
+    unlink = _command(commands, "unlink", "keep walks from stepping between two documents", "a.md b.md")
+    unlink.add_argument("ids", metavar="ID", nargs=2)
+
+    wrong = _command(commands, "wrong", "mark a run wrong, and take back what it taught", "3f9a")
     wrong.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
 
-    command("show", "print a passage or document, with its links", "p12").add_argument("id", metavar="ID")
-    trace = command("trace", "list runs, and show or explore one", "3f9a --why notes/plan.md")
-    way = trace.add_mutually_exclusive_group()
-    way.add_argument("--list", action="store_true", help="only list runs")
-    way.add_argument("--search", metavar="TEXT", help="list those with these words in the question or answer")
-    way.add_argument("--step", action="store_true", help="step through it by key; open passages and prompts")
-    way.add_argument("--why", metavar="PATH", help="say what became of this document")
-    way.add_argument("--export", metavar="FILE", help="write it as .html or .jsonl")
+
+def _define_inspection(commands: _Subparsers) -> None:
+    """Define the commands that show a stored passage or a saved run."""
+    show = _command(commands, "show", "print a passage or document, with its links", "p12")
+    show.add_argument("id", metavar="ID")
+
+    trace = _command(commands, "trace", "list runs, and show or explore one", "3f9a --why notes/plan.md")
+    mode = trace.add_mutually_exclusive_group()
+    mode.add_argument("--list", action="store_true", help="only list runs")
+    mode.add_argument("--search", metavar="TEXT", help="list those with these words in the question or answer")
+    mode.add_argument("--step", action="store_true", help="step through it by key; open passages and prompts")
+    mode.add_argument("--why", metavar="PATH", help="say what became of this document")
+    mode.add_argument("--export", metavar="FILE", help="write it as .html or .jsonl")
     trace.add_argument("--limit", metavar="N", type=int, default=20, help="runs to list (default 20)")
     trace.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
-    resume = command("resume", "finish a run that was interrupted or ran out", "3f9a --max-steps 100")
+
+
+def _define_resume(commands: _Subparsers) -> None:
+    resume = _command(commands, "resume", "finish a run that was interrupted or ran out", "3f9a --max-steps 100")
     resume.add_argument("run", metavar="RUN")
-    _budget(resume)
-    command("status", "show what the store holds", "")
-    command("sync", "pick up changes in everything added", "")
-    remove = command("remove", "erase a folder, file or record from the store", "~/notes/secret.md")
+    flags.add_budget(resume)
+
+
+def _define_store_upkeep(commands: _Subparsers) -> None:
+    """Define the commands that report on the store, keep it current and back it up."""
+    _command(commands, "status", "show what the store holds")
+    _command(commands, "sync", "pick up changes in everything added")
+
+    remove = _command(commands, "remove", "erase a folder, file or record from the store", "~/notes/secret.md")
     remove.add_argument("target", metavar="PATH_OR_ID")
-    reindex = command("reindex", "rebuild the vector index, or switch embedder", "--embedder NAME")
+
+    reindex = _command(commands, "reindex", "rebuild the vector index, or switch embedder", "--embedder NAME")
     reindex.add_argument("--embedder", metavar="NAME")
-    command("export", "write the whole store as JSONL", "backup.jsonl").add_argument("path", metavar="FILE")
-    command("import", "fill an empty store from an export", "backup.jsonl --store new").add_argument(
-        "path", metavar="FILE"
-    )
-    completion = command("completion", "print a shell's completion script", "bash >> ~/.bash_completion")
+
+    export = _command(commands, "export", "write the whole store as JSONL", "backup.jsonl")
+    export.add_argument("path", metavar="FILE")
+
+    import_ = _command(commands, "import", "fill an empty store from an export", "backup.jsonl --store new")
+    import_.add_argument("path", metavar="FILE")
+
+
+def _define_completion(commands: _Subparsers) -> None:
+    completion = _command(commands, "completion", "print a shell's completion script", "bash >> ~/.bash_completion")
     completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
-    return top

@@ -1,4 +1,4 @@
-"""Each command is one call of `Memory`."""
+"""Maps each command to its call of `Memory`."""
 
 from argparse import Namespace
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from traversal.budget.limits import Budget
 from traversal.cli import display, questions, reports
-from traversal.cli.arguments import LIMITS
+from traversal.cli.flags import LIMITS
 from traversal.consolidation.policy import Policy
 from traversal.ingest.folders import absolute
 from traversal.memory import Memory
@@ -16,24 +16,83 @@ from traversal.results import Done
 from traversal.runner.options import AskOptions
 
 
-def _budget(args: Namespace) -> Budget:
-    return Budget(preset=args.budget, **{name: getattr(args, f"max_{name}") for name in LIMITS})
-
-
-def _given(args: Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+def call(memory: Memory, args: Namespace) -> BaseModel:
+    """Carry out the parsed command and return its result, which the caller prints as text or as JSON."""
+    handlers: dict[str, Callable[[], BaseModel]] = {
+        "add": lambda: _add(memory, args),
+        "sync": memory.sync,
+        "remove": lambda: memory.remove(args.target),
+        "ask": lambda: _ask(memory, args),
+        "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **options(args)),
+        "resume": lambda: memory.resume(args.run, budget=_budget(args)),
+        "eval": lambda: _evaluate(memory, args),
+        "remember": lambda: _remember(memory, args),
+        "context": lambda: memory.context(args.question, args.tokens, **options(args)),
+        "sleep": lambda: memory.sleep(args.now, dry_run=args.dry_run, **options(args)),
+        "identity": lambda: Done(message=memory.identity(args.text)),
+        "scratch": lambda: memory.scratch(args.text, failed=args.failed, clear=args.clear),
+        "alias": lambda: memory.alias(args.id, args.name, remove=args.remove),
+        "link": lambda: memory.link(*args.ids),
+        "unlink": lambda: memory.unlink(*args.ids),
+        "wrong": lambda: memory.wrong(args.run),
+        "modules": lambda: _modules(memory, args),
+        "compress": lambda: memory.compress(args.module, args.to, **_given(args, "dry_run", "probes"), **options(args)),
+        "rollback": lambda: memory.rollback(args.module, args.to),
+        "interference": lambda: memory.interference(args.module, args.before, args.after, **_given(args, "probes")),
+        "show": lambda: memory.show(args.id),
+        "trace": lambda: _trace(memory, args),
+        "status": memory.status,
+        "reindex": lambda: memory.reindex(args.embedder),
+        "export": lambda: memory.export(args.path),
+        "import": lambda: memory.import_(args.path),
+    }
+    return handlers[args.command]()
 
 
 def options(args: Namespace) -> Any:
-    return _given(args, *AskOptions.__annotations__) | ({"budget": _budget(args)} if "budget" in args else {})
+    """Collect the scope, model and budget flags as keyword arguments for `Memory`.
+
+    A flag is picked up when its `dest` is a key of `AskOptions`. Which keys can occur depends on the command.
+    """
+    keywords = _given(args, *AskOptions.__annotations__)
+    if "budget" in args:
+        keywords["budget"] = _budget(args)
+    return keywords
+
+
+def _given(args: Namespace, *names: str) -> dict[str, Any]:
+    """Pick those of the named arguments that have a value, so that `Memory` applies its defaults to the rest."""
+    values = {name: getattr(args, name, None) for name in names}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _budget(args: Namespace) -> Budget:
+    limits = {name: getattr(args, f"max_{name}") for name in LIMITS}
+    return Budget(preset=args.budget, **limits)
+
+
+def _add(memory: Memory, args: Namespace) -> BaseModel:
+    return memory.add(args.paths, **_given(args, "module", "exclude", "local_only", "questions"), **options(args))
+
+
+def _ask(memory: Memory, args: Namespace) -> BaseModel:
+    if args.batch:
+        return memory.batch(questions.read_batch(args.batch), **options(args))
+    return memory.ask(args.question, **options(args))
+
+
+def _remember(memory: Memory, args: Namespace) -> BaseModel:
+    return memory.remember(args.text, **_given(args, "at", "id", "module", "frame", "speaker", "replaces"))
 
 
 def _evaluate(memory: Memory, args: Namespace) -> BaseModel:
     from traversal.evaluation.harness import evaluate
     from traversal.evaluation.sets import read_set
 
-    found = read_set(absolute(args.path), args.documents and absolute(args.documents))
-    return evaluate(memory, found, options(args), args.sample, args.answers, args.fresh)
+    path = absolute(args.path)
+    documents = absolute(args.documents) if args.documents else None
+    question_set = read_set(path, documents)
+    return evaluate(memory, question_set, options(args), args.sample, args.answers, args.fresh)
 
 
 def _modules(memory: Memory, args: Namespace) -> BaseModel:
@@ -63,42 +122,3 @@ def _trace(memory: Memory, args: Namespace) -> BaseModel:
         export(trace, absolute(args.export))
         return Done(message=f"Wrote run {trace.run} to {args.export}.")
     return trace
-
-
-def call(memory: Memory, args: Namespace) -> BaseModel:
-    episode = ("at", "id", "module", "frame", "speaker", "replaces")
-    calls: dict[str, Callable[[], BaseModel]] = {
-        "add": lambda: memory.add(
-            args.paths, **_given(args, "module", "exclude", "local_only", "questions"), **options(args)
-        ),
-        "sync": memory.sync,
-        "remove": lambda: memory.remove(args.target),
-        "ask": lambda: (
-            memory.batch(questions.batch(args.batch), **options(args))
-            if args.batch
-            else memory.ask(args.question, **options(args))
-        ),
-        "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **options(args)),
-        "resume": lambda: memory.resume(args.run, budget=_budget(args)),
-        "eval": lambda: _evaluate(memory, args),
-        "remember": lambda: memory.remember(args.text, **_given(args, *episode)),
-        "context": lambda: memory.context(args.question, args.tokens, **options(args)),
-        "sleep": lambda: memory.sleep(args.now, dry_run=args.dry_run, **options(args)),
-        "identity": lambda: Done(message=memory.identity(args.text)),
-        "scratch": lambda: memory.scratch(args.text, failed=args.failed, clear=args.clear),
-        "alias": lambda: memory.alias(args.id, args.name, remove=args.remove),
-        "link": lambda: memory.link(*args.ids),
-        "unlink": lambda: memory.unlink(*args.ids),
-        "wrong": lambda: memory.wrong(args.run),
-        "modules": lambda: _modules(memory, args),
-        "compress": lambda: memory.compress(args.module, args.to, **_given(args, "dry_run", "probes"), **options(args)),
-        "rollback": lambda: memory.rollback(args.module, args.to),
-        "interference": lambda: memory.interference(args.module, args.before, args.after, **_given(args, "probes")),
-        "show": lambda: memory.show(args.id),
-        "trace": lambda: _trace(memory, args),
-        "status": memory.status,
-        "reindex": lambda: memory.reindex(args.embedder),
-        "export": lambda: memory.export(args.path),
-        "import": lambda: memory.import_(args.path),
-    }
-    return calls[args.command]()

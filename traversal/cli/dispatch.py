@@ -3,20 +3,24 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any, cast
 
 from pydantic import BaseModel
+from rich.console import Console
 
 from traversal import results
 from traversal.cli import commands, display, figures, questions, reports, steps
-from traversal.cli.live import Screen
-from traversal.cli.text import console
+from traversal.cli.live import LiveView
+from traversal.cli.text import new_console
 from traversal.errors import UsageError
 from traversal.evaluation.report import Evaluation
 from traversal.ingest.report import Report
 from traversal.memory import Memory
 
-_DISPLAYS: dict[type, Any] = {
+_RECENT_RUNS = 8
+
+_PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Answer: display.result,
     results.Retrieval: display.result,
     results.Batch: display.batch,
@@ -33,86 +37,112 @@ _DISPLAYS: dict[type, Any] = {
     reports.Modules: reports.modules,
     display.Runs: display.runs,
     Evaluation: figures.evaluation,
-    Report: reports.report,
+    Report: reports.sync_report,
 }
 
 
-class _Command:
-    def __init__(self, memory: Memory, args: Namespace) -> None:
-        self._memory, self._args = memory, args
-        self._out, self._err = console(sys.stdout), console(sys.stderr)
-
-    def run(self) -> BaseModel:
-        memory, args, screen = self._memory, self._args, Screen(self._err)
-        screen.follows_runs = args.command in ("ask", "search", "resume") and not getattr(args, "batch", None)
-        memory._services.watcher = screen
-        try:
-            with screen:
-                result = commands.call(memory, args)
-        except KeyboardInterrupt:
-            if not screen.known or not screen.follows_runs:
-                raise
-            self._interrupted(screen.known)
-            raise KeyboardInterrupt("reported") from None
-        if args.json:
-            print(json.dumps(result.model_dump(mode="json"), indent=2))
-        else:
-            self._show(result, screen)
-        for warning in getattr(result, "warnings", ()):
-            screen.notice(warning)
-        return result
-
-    def _show(self, result: BaseModel, screen: Screen) -> None:
-        args = self._args
-        if isinstance(result, results.Trace) and args.step and result.events:
-            from traversal.cli.explorer import explore
-
-            return explore(self._out, list(steps.steps(result)))
-        if isinstance(result, results.Trace) and not args.run and len(recent := self._memory.runs(limit=8)) > 1:
-            display.runs(self._out, display.Runs(runs=recent))
-            self._out.print()
-        if isinstance(result, results.Answer) and screen.events:
-            display.agents(self._err, self._memory.trace(result.run).events)
-        _DISPLAYS[type(result)](self._out, result)
-        if isinstance(result, results.Retrieval):
-            display.cost(self._err, result)
-        return None
-
-    def _interrupted(self, known: results.Retrieval) -> None:
-        message = f"Interrupted. To go on: traversal resume {known.run}"
-        if self._args.json:
-            print(json.dumps({"error": message} | known.model_dump(mode="json"), indent=2))
-        else:
-            display.result(self._out, known)
-        self._err.print(message, style="yellow")
-
-    def session(self) -> None:
-        def ask(question: str) -> results.Answer:
-            self._args.question = question
-            return cast(results.Answer, self.run())
-
-        questions.session(
-            self._err, ask, (self._args.model or self._memory._services.settings.model or "local") != "local"
-        )
-
-
 def run(args: Namespace) -> None:
-    asks = args.command in ("ask", "search") and not getattr(args, "batch", None)
-    if getattr(args, "batch", None) and args.question:
+    """Open the store and run the parsed command on it: once, as an interactive session, or as an MCP server."""
+    if _is_batch(args) and args.question:
         raise UsageError("There is both a question and --batch; give one.")
-    if asks and (args.question == "-" or (args.question is None and not sys.stdin.isatty())):
-        args.question = questions.read("-")
-    if args.command == "remember" and args.text == "-":
-        args.text = questions.read("-")
+    _fill_from_stdin(args)
+    # `reindex` has an --embedder too, but it must open the store with the one that is being replaced.
     embedder = args.embedder if args.command == "add" else None
-    with Memory(
-        args.store, modules=getattr(args, "only", None), embedder=embedder, chroma_url=args.chroma_url
-    ) as memory:
+    modules = getattr(args, "only", None)
+    with Memory(args.store, modules=modules, embedder=embedder, chroma_url=args.chroma_url) as memory:
         if args.command == "mcp":
             from traversal.integrations.mcp import server
 
             server(memory, commands.options(args), args.read_only).run()
-        elif args.command == "ask" and asks and args.question is None:
-            _Command(memory, args).session()
+        elif args.command == "ask" and not _is_batch(args) and args.question is None:
+            _CommandRunner(memory, args).run_session()
         else:
-            _Command(memory, args).run()
+            _CommandRunner(memory, args).run()
+
+
+def _is_batch(args: Namespace) -> bool:
+    return bool(getattr(args, "batch", None))
+
+
+def _fill_from_stdin(args: Namespace) -> None:
+    """Read the question or episode from stdin if it is given as `-`, or if a question is piped in."""
+    if args.command in ("ask", "search") and not _is_batch(args):
+        is_piped = args.question is None and not sys.stdin.isatty()
+        if is_piped or args.question == "-":
+            args.question = questions.read_text("-")
+    if args.command == "remember" and args.text == "-":
+        args.text = questions.read_text("-")
+
+
+class _CommandRunner:
+    """Runs a command on an open store. Its result goes to stdout, and its progress and warnings to stderr."""
+
+    def __init__(self, memory: Memory, args: Namespace) -> None:
+        self._memory = memory
+        self._args = args
+        self._out = new_console(sys.stdout)
+        self._err = new_console(sys.stderr)
+
+    def run(self) -> BaseModel:
+        """Run the command once, print its result, and return that result."""
+        is_single_run = self._args.command in ("ask", "search", "resume") and not _is_batch(self._args)
+        view = LiveView(self._err, follows_run=is_single_run)
+        self._memory._services.watcher = view
+        try:
+            with view:
+                result = commands.call(self._memory, self._args)
+        except KeyboardInterrupt:
+            if view.partial_result is None or not is_single_run:
+                raise
+            self._print_interrupted(view.partial_result)
+            # The argument tells `main` not to print a message of its own.
+            raise KeyboardInterrupt("reported") from None
+        if self._args.json:
+            print(json.dumps(result.model_dump(mode="json"), indent=2))
+        else:
+            self._print_result(result, view)
+        for warning in getattr(result, "warnings", ()):
+            view.notice(warning)
+        return result
+
+    def run_session(self) -> None:
+        """Run `ask` for each question that the user types, with the same flags every time."""
+
+        def ask(question: str) -> results.Answer:
+            self._args.question = question
+            return cast(results.Answer, self.run())
+
+        model = self._args.model or self._memory._services.settings.model or "local"
+        questions.run_session(self._err, ask, has_chat_model=model != "local")
+
+    def _print_result(self, result: BaseModel, view: LiveView) -> None:
+        if isinstance(result, results.Trace):
+            if self._args.step and result.events:
+                from traversal.cli.explorer import explore
+
+                explore(self._out, list(steps.steps(result)))
+                return
+            if not self._args.run:
+                self._print_recent_runs()
+        if isinstance(result, results.Answer) and view.events:
+            # The live view has erased itself, so the finished tree is drawn again to stay on the screen.
+            display.agents(self._err, self._memory.trace(result.run).events)
+        _PRINTERS[type(result)](self._out, result)
+        if isinstance(result, results.Retrieval):
+            display.cost(self._err, result)
+
+    def _print_recent_runs(self) -> None:
+        """List the latest runs, unless the one about to be shown is the only one."""
+        recent = self._memory.runs(limit=_RECENT_RUNS)
+        if len(recent) > 1:
+            display.runs(self._out, display.Runs(runs=recent))
+            self._out.print()
+
+    def _print_interrupted(self, partial_result: results.Retrieval) -> None:
+        """Print what an interrupted run had found, and how to resume it."""
+        message = f"Interrupted. To go on: traversal resume {partial_result.run}"
+        if self._args.json:
+            print(json.dumps({"error": message} | partial_result.model_dump(mode="json"), indent=2))
+        else:
+            display.result(self._out, partial_result)
+        self._err.print(message, style="yellow")

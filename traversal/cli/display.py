@@ -1,4 +1,4 @@
-"""Runs and their results, as people read them."""
+"""Prints runs and their results: answers, hits, traces and batches."""
 
 from collections.abc import Sequence
 
@@ -7,79 +7,107 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from traversal.cli import steps
-from traversal.cli.text import count, place, plain, spend
-from traversal.cli.tree import COLOURS, reorderings, tree
-from traversal.results import Answer, Batch, Fate, Hit, Retrieval, RunSummary, Trace
+from traversal.cli import steps, tree
+from traversal.cli.text import format_spend, location, pluralize, safe_text
+from traversal.cli.tree import STATUS_COLOURS
+from traversal.results import Answer, Batch, BatchItem, Fate, Hit, Retrieval, RunSummary, Trace
 from traversal.text import words
-from traversal.trace.events import Event
+from traversal.trace.events import Event, Finished, Ranked
+
+_NEAREST_HITS = 3
 
 
 class Runs(BaseModel):
+    """The result of `trace --list` and `trace --search`, wrapped so that `--json` prints an object."""
+
     runs: list[RunSummary]
 
 
-def _indented(text: Text) -> RenderableType:
-    return Padding(text, (0, 0, 0, 4), expand=False)
-
-
-def _hits(out: Console, hits: Sequence[Hit], characters: int) -> None:
-    for number, hit in enumerate(hits, 1):
-        out.print(Text(f"{number}. ") + place(hit) + plain(f"  [{hit.passage}, {hit.via}]", "dim"), soft_wrap=True)
-        out.print(_indented(plain(words.shorten(hit.text, characters))))
-
-
-def result(out: Console, found: Retrieval) -> None:
-    if not isinstance(found, Answer):
-        _hits(out, found.hits, 400)
-        if not found.hits:
+def result(out: Console, retrieval: Retrieval) -> None:
+    """Print what a run returned: the hits of a search, an answer with its quotes, or why there is no answer."""
+    if not isinstance(retrieval, Answer):
+        _print_hits(out, retrieval.hits, max_characters=400)
+        if not retrieval.hits:
             out.print("Nothing found.")
-        return
-    if found.answer is None:
-        out.print(Text.assemble(("Not found. ", "bold red"), plain(found.reason)))
-        if found.hits:
-            out.print("\nThe nearest passages:")
-            _hits(out, found.hits[:3], 240)
-        return
-    marks = [mark for mark, applies in (("unsure", found.status == "unsure"), ("inferred", found.inferred)) if applies]
-    out.print(plain(found.answer, f"bold {COLOURS[found.status]}") + plain(f"  ({', '.join(marks)})" if marks else ""))
-    if found.reason:
-        out.print(plain(found.reason, "dim"))
+    elif retrieval.answer is None:
+        _print_not_found(out, retrieval)
+    else:
+        _print_answer(out, retrieval)
+
+
+def _print_hits(out: Console, hits: Sequence[Hit], max_characters: int) -> None:
+    for number, hit in enumerate(hits, 1):
+        origin = safe_text(f"  [{hit.passage}, {hit.via}]", "dim")
+        out.print(Text(f"{number}. ") + location(hit) + origin, soft_wrap=True)
+        out.print(_indented(safe_text(words.shorten(hit.text, max_characters))))
+
+
+def _print_not_found(out: Console, answer: Answer) -> None:
+    out.print(Text.assemble(("Not found. ", "bold red"), safe_text(answer.reason)))
+    if answer.hits:
+        out.print("\nThe nearest passages:")
+        _print_hits(out, answer.hits[:_NEAREST_HITS], max_characters=240)
+
+
+def _print_answer(out: Console, answer: Answer) -> None:
+    caveats = []
+    if answer.status == "unsure":
+        caveats.append("unsure")
+    if answer.inferred:
+        caveats.append("inferred")
+    suffix = f"  ({', '.join(caveats)})" if caveats else ""
+    out.print(safe_text(answer.answer or "", f"bold {STATUS_COLOURS[answer.status]}") + safe_text(suffix))
+    if answer.reason:
+        out.print(safe_text(answer.reason, "dim"))
     out.print()
-    for number, citation in enumerate(found.citations, 1):
-        out.print(Text(f"[{number}] ") + place(citation), soft_wrap=True)
-        out.print(_indented(plain(f'"{words.squeeze(citation.quote)}"')))
+    for number, citation in enumerate(answer.citations, 1):
+        out.print(Text(f"[{number}] ") + location(citation), soft_wrap=True)
+        out.print(_indented(safe_text(f'"{words.squeeze(citation.quote)}"')))
 
 
 def agents(out: Console, history: Sequence[Event]) -> None:
-    out.print(tree(history))
-    moves, useful = reorderings(history)
-    if moves and any(event.kind == "called" for event in history):
-        out.print(
-            f"{useful} of {count(moves, 'reordering')} put cited evidence ahead of the ranker's order.", style="dim"
-        )
+    """Print a run's tree of agents. With a chat model, also say how often its reordering of the queue paid off."""
+    out.print(tree.build(history))
+    reorderings = [event for event in history if isinstance(event, Ranked) and event.promoted]
+    if reorderings and tree.used_chat_model(history):
+        cited = _cited_passages(history)
+        useful = [event for event in reorderings if cited.intersection(event.promoted)]
+        total = pluralize(len(reorderings), "reordering")
+        out.print(f"{len(useful)} of {total} put cited evidence ahead of the ranker's order.", style="dim")
     out.print()
 
 
-def cost(err: Console, found: Retrieval) -> None:
-    usage = found.usage
-    err.print(f"run {found.run}: {spend(usage, usage.calls > 0)}, {usage.seconds:.1f} s", style="dim")
-    if found.stopped_by:
-        more = f"traversal resume {found.run} --max-{found.stopped_by} N"
-        err.print(f"Stopped by the limit on {found.stopped_by}. To go on: {more}", style="yellow")
+def _cited_passages(history: Sequence[Event]) -> set[int]:
+    cited: set[int] = set()
+    for event in history:
+        if isinstance(event, Finished):
+            cited.update(event.cited)
+    return cited
+
+
+def cost(err: Console, retrieval: Retrieval) -> None:
+    """Print what a run spent, and how to resume it if a limit stopped it."""
+    usage = retrieval.usage
+    spent = format_spend(usage, has_chat_model=usage.calls > 0)
+    err.print(f"run {retrieval.run}: {spent}, {usage.seconds:.1f} s", style="dim")
+    if retrieval.stopped_by:
+        command = f"traversal resume {retrieval.run} --max-{retrieval.stopped_by} N"
+        err.print(f"Stopped by the limit on {retrieval.stopped_by}. To go on: {command}", style="yellow")
 
 
 def trace(out: Console, saved: Trace) -> None:
+    """Print a saved run: its tree of agents, the path to each citation, and its result."""
     out.print(f"run {saved.run}, {saved.started}", style="dim")
     if saved.erased:
-        out.print(plain(saved.question, "bold"))
+        out.print(safe_text(saved.question, "bold"))
         out.print("This run was erased, because text that it saw has since been changed or removed.")
         return
     agents(out, saved.events)
-    if ways := steps.paths(saved):
+    paths = steps.citation_paths(saved)
+    if paths:
         out.print("From seed to citation:")
-        for way in ways:
-            out.print(_indented(plain(way, "dim")))
+        for path in paths:
+            out.print(_indented(safe_text(path, "dim")))
         out.print()
     if saved.result:
         result(out, saved.result)
@@ -87,38 +115,49 @@ def trace(out: Console, saved: Trace) -> None:
         out.print(f"It did not finish. To go on: traversal resume {saved.run}")
 
 
-def runs(out: Console, found: Runs) -> None:
-    for run in found.runs:
-        line = Text(f"{run.run}  {run.started[:16].replace('T', ' ')}  ", "dim")
-        line += plain(f"{run.status:10}  ", COLOURS.get(run.status, "")) + plain(run.question)
-        out.print(line + plain(f"  {words.shorten(run.answer or '', 60)}", "bold"), no_wrap=True, overflow="ellipsis")
-    if not found.runs:
+def runs(out: Console, listing: Runs) -> None:
+    """Print one line for each run, with its id, start, status, question and answer."""
+    for run in listing.runs:
+        started = run.started[: len("YYYY-MM-DDThh:mm")].replace("T", " ")
+        line = Text(f"{run.run}  {started}  ", "dim")
+        line += safe_text(f"{run.status:10}  ", STATUS_COLOURS.get(run.status, "")) + safe_text(run.question)
+        line += safe_text(f"  {words.shorten(run.answer or '', 60)}", "bold")
+        out.print(line, no_wrap=True, overflow="ellipsis")
+    if not listing.runs:
         out.print("No runs.")
 
 
-def fate(out: Console, found: Fate) -> None:
-    out.print(plain(f"{found.document}: {found.fate}", "bold"))
-    for step in found.steps:
-        out.print(_indented(plain(step)))
+def fate(out: Console, outcome: Fate) -> None:
+    """Print what became of one document in a run, for `trace --why`."""
+    out.print(safe_text(f"{outcome.document}: {outcome.fate}", "bold"))
+    for step in outcome.steps:
+        out.print(_indented(safe_text(step)))
 
 
-def batch(out: Console, done: Batch) -> None:
-    for item in done.items:
-        found = item.result
-        out.print(plain(item.question, "bold"))
-        if not found:
-            out.print(_indented(plain(item.error or "Not begun.", "red")))
-            continue
+def batch(out: Console, answers: Batch) -> None:
+    """Print each question of a batch with its answer and sources, and then what the whole batch spent."""
+    for item in answers.items:
+        _print_batch_item(out, item)
+    spent = format_spend(answers.usage, has_chat_model=answers.usage.calls > 0)
+    out.print(f"\n{pluralize(len(answers.items), 'question')}: {spent}", style="dim")
+    if answers.stopped_by:
         out.print(
-            _indented(
-                plain(found.answer or found.reason, COLOURS[found.status])
-                + plain(f"  ({found.status}, run {found.run})", "dim")
-            )
+            f"Stopped by the limit on {answers.stopped_by}. The same command with a larger one goes on.", style="yellow"
         )
-        for citation in found.citations:
-            out.print(Text("    ") + place(citation), soft_wrap=True)
-    out.print(f"\n{count(len(done.items), 'question')}: {spend(done.usage, done.usage.calls > 0)}", style="dim")
-    if done.stopped_by:
-        out.print(
-            f"Stopped by the limit on {done.stopped_by}. The same command with a larger one goes on.", style="yellow"
-        )
+
+
+def _print_batch_item(out: Console, item: BatchItem) -> None:
+    out.print(safe_text(item.question, "bold"))
+    answer = item.result
+    if answer is None:
+        out.print(_indented(safe_text(item.error or "Not begun.", "red")))
+        return
+    line = safe_text(answer.answer or answer.reason, STATUS_COLOURS[answer.status])
+    line += safe_text(f"  ({answer.status}, run {answer.run})", "dim")
+    out.print(_indented(line))
+    for citation in answer.citations:
+        out.print(Text("    ") + location(citation), soft_wrap=True)
+
+
+def _indented(text: Text) -> RenderableType:
+    return Padding(text, (0, 0, 0, 4), expand=False)

@@ -7,38 +7,37 @@ from rich.live import Live
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.spinner import Spinner
 
-from traversal.cli.text import plain
-from traversal.cli.tree import lines, tree
+from traversal.cli import tree
+from traversal.cli.text import safe_text
 from traversal.results import Retrieval
 from traversal.runner.services import Watcher
-from traversal.trace.events import Event
+from traversal.trace.events import Event, Finished, Started
+
+# Long lines wrap, so a line of the tree is taken to need this many rows of the terminal.
+_ROWS_PER_LINE = 1.3
 
 
-class Screen(Watcher):
-    def __init__(self, console: Console) -> None:
+class LiveView(Watcher):
+    """Shows what a `Memory` is doing, for the length of a `with` block. Only a terminal gets the animation.
+
+    With `follows_run`, it draws the tree of agents, which suits only a command that makes a single run.
+    """
+
+    def __init__(self, console: Console, follows_run: bool) -> None:
         self.events: list[Event] = []
-        self.told: set[str] = set()
-        self.known: Retrieval | None = None
-        """What an interrupted run had found."""
-        self.follows_runs = True
+        self.partial_result: Retrieval | None = None
+        """What the run had found, if it was interrupted."""
         self._console = console
-        columns = BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-        self._bar = Progress(TextColumn("{task.description}", markup=False), *columns)
+        self._follows_run = follows_run
+        self._printed_notices: set[str] = set()
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+        )
         self._task = self._bar.add_task("", total=1, visible=False)
         self._spinner = Spinner("dots")
         self._live = Live(
             console=console, get_renderable=self._draw, transient=True, refresh_per_second=8, redirect_stdout=False
         )
-
-    def _draw(self) -> RenderableType:
-        if events := list(self.events):
-            # With many agents, only their questions fit; the finished ones are counted.
-            room = self._console.height - 2
-            recent = next((n for n in (None, 3, 1) if len(list(lines(events, n))) * 1.3 < room), 0)
-            agents, done = (sum(event.kind == kind for event in events) for kind in ("started", "finished"))
-            self._spinner.update(text=f"{done} of {agents} agents done" if agents > 1 else "")
-            return Group(self._spinner, tree(events, recent))
-        return self._bar if self._bar.tasks[0].visible else self._spinner
 
     def __enter__(self) -> None:
         if self._console.is_terminal:
@@ -48,19 +47,42 @@ class Screen(Watcher):
         self._live.stop()
 
     def notice(self, text: str) -> None:
-        if text not in self.told:
-            self.told.add(text)
-            self._console.print(plain(text, "yellow"))
+        """Print a warning or notice, unless the same one has been printed already."""
+        if text not in self._printed_notices:
+            self._printed_notices.add(text)
+            self._console.print(safe_text(text, "yellow"))
 
     def progress(self, name: str, done: float) -> None:
-        self._bar.update(self._task, description=plain(name).plain, completed=done, visible=True)
+        """Show the progress bar for the work called `name`, of which the share `done` is finished."""
+        self._bar.update(self._task, description=safe_text(name).plain, completed=done, visible=True)
 
     def event(self, run: str, event: Event) -> None:
-        if self.follows_runs:
-            if not self.events and not self._console.is_terminal:
-                # A killed process prints nothing more, and `resume` needs the id.
-                self._console.print(f"run {run}")
-            self.events.append(event)
+        """Add an event to the tree of agents, if this view follows a run."""
+        if not self._follows_run:
+            return
+        if not self.events and not self._console.is_terminal:
+            # A killed process prints nothing more, and `resume` needs the id.
+            self._console.print(f"run {run}")
+        self.events.append(event)
 
     def interrupted(self, known: Any) -> None:
-        self.known = known
+        """Keep what an interrupted run had found, so that it can be printed when the view has closed."""
+        self.partial_result = known
+
+    def _draw(self) -> RenderableType:
+        # Rich draws from a thread of its own while the run adds events, so this works on a copy.
+        history = list(self.events)
+        if not history:
+            return self._bar if self._bar.tasks[0].visible else self._spinner
+        started = sum(1 for event in history if isinstance(event, Started))
+        finished = sum(1 for event in history if isinstance(event, Finished))
+        self._spinner.update(text=f"{finished} of {started} agents done" if started > 1 else "")
+        return Group(self._spinner, tree.build(history, self._steps_that_fit(history)))
+
+    def _steps_that_fit(self, history: list[Event]) -> int | None:
+        """Choose how many of each running agent's latest steps the terminal has room for. None means all steps."""
+        rows = self._console.height - 2
+        for recent_steps in (None, 3, 1):
+            if len(tree.lines(history, recent_steps)) * _ROWS_PER_LINE < rows:
+                return recent_steps
+        return 0

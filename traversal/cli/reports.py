@@ -1,4 +1,4 @@
-"""What the store holds and what a command did to it, as people read it."""
+"""Prints what the store holds, and what a command did to it."""
 
 from collections.abc import Sequence
 
@@ -7,132 +7,199 @@ from rich.console import Console
 from rich.text import Text
 
 from traversal.cli import figures
-from traversal.cli.text import count, place, plain, short_path, spend
+from traversal.cli.text import format_spend, location, pluralize, safe_text, short_path
 from traversal.consolidation.policy import Policy
 from traversal.ingest.report import Problem, Report
-from traversal.results import Context, Done, ModuleStatus, Remembered, Scratchpad, Shown, Slept, StoreStatus
+from traversal.results import (
+    Context,
+    Done,
+    ModuleStatus,
+    Remembered,
+    Scratchpad,
+    Shown,
+    ShownDerived,
+    ShownLink,
+    Slept,
+    StoreStatus,
+)
 from traversal.text import words
 
-_LISTED = 5
+_LISTED_PER_CAUSE = 5
+_LINK_VERBS = {"out": "links to", "in": "linked from", "both": "linked with"}
+_LEARNED_ORIGINS = ("use", "model")
 
 
 class Modules(BaseModel):
+    """The result of `modules list`, wrapped so that `--json` prints an object."""
+
     modules: list[ModuleStatus]
 
 
-def _problems(out: Console, heading: str, problems: Sequence[Problem]) -> None:
-    causes: dict[str, list[str]] = {}
-    for problem in problems:
-        causes.setdefault(problem.cause, []).append(
-            short_path(problem.path) + (f":{problem.line}" if problem.line else "")
-        )
-    if causes:
-        out.print(heading, style="yellow")
-    for cause, places in causes.items():
-        for where in places[:_LISTED]:
-            out.print(plain(f"  {where}: {cause}"), soft_wrap=True)
-        if len(places) > _LISTED:
-            out.print(f"  and {len(places) - _LISTED:,} more like that (--json lists them)", style="dim")
-
-
-def report(out: Console, done: Report) -> None:
-    if done.read or done.unchanged:
-        out.print(f"Read {count(done.read, 'file')}; {done.unchanged:,} unchanged.")
-    changes = [
-        f"{n:,} {what}"
-        for n, what in ((done.added, "added"), (done.updated, "updated"), (done.removed, "removed"))
-        if n
-    ]
+def sync_report(out: Console, report: Report) -> None:
+    """Print what `add`, `sync` or `remove` changed, what the modules now hold, and what could not be read."""
+    if report.read or report.unchanged:
+        out.print(f"Read {pluralize(report.read, 'file')}; {report.unchanged:,} unchanged.")
+    counts = {"added": report.added, "updated": report.updated, "removed": report.removed}
+    changes = [f"{count:,} {change}" for change, count in counts.items() if count]
     if changes:
         out.print(f"Documents: {', '.join(changes)}.")
-    if done.embedded:
-        out.print(f"Embedded {count(done.embedded, 'passage')}.")
-    if done.questions:
-        out.print(f"Wrote {count(done.questions, 'question seed')}.")
-    sizes = ", ".join(map(count, (done.documents, done.passages, done.links), ("document", "passage", "link")))
-    lost = f" and {done.links_without_page:,} without a page" if done.links_without_page else ""
-    out.print(plain(f"{', '.join(done.modules)}: {sizes}{lost}." if done.modules else "The store is empty."))
-    _problems(out, f"Skipped {len({problem.path for problem in done.skipped}):,}:", done.skipped)
-    _problems(out, "Read, with problems:", done.problems)
+    if report.embedded:
+        out.print(f"Embedded {pluralize(report.embedded, 'passage')}.")
+    if report.questions:
+        out.print(f"Wrote {pluralize(report.questions, 'question seed')}.")
+    out.print(safe_text(_totals(report)))
+    skipped_paths = {problem.path for problem in report.skipped}
+    _print_problems(out, f"Skipped {len(skipped_paths):,}:", report.skipped)
+    _print_problems(out, "Read, with problems:", report.problems)
 
 
-def shown(out: Console, found: Shown) -> None:
-    for hit in found.passages:
-        out.print(Text(f"{hit.passage}  ") + place(hit), soft_wrap=True)
+def _totals(report: Report) -> str:
+    """Say how many documents, passages and links the report's modules now hold."""
+    if not report.modules:
+        return "The store is empty."
+    documents = pluralize(report.documents, "document")
+    passages = pluralize(report.passages, "passage")
+    links = pluralize(report.links, "link")
+    if report.links_without_page:
+        links += f" and {report.links_without_page:,} without a page"
+    return f"{', '.join(report.modules)}: {documents}, {passages}, {links}."
+
+
+def _print_problems(out: Console, heading: str, problems: Sequence[Problem]) -> None:
+    """Print problems grouped by cause, with only the first few of each, so that one cause cannot bury the rest."""
+    if not problems:
+        return
+    places_by_cause: dict[str, list[str]] = {}
+    for problem in problems:
+        place = short_path(problem.path)
+        if problem.line:
+            place += f":{problem.line}"
+        places_by_cause.setdefault(problem.cause, []).append(place)
+    out.print(heading, style="yellow")
+    for cause, places in places_by_cause.items():
+        for place in places[:_LISTED_PER_CAUSE]:
+            out.print(safe_text(f"  {place}: {cause}"), soft_wrap=True)
+        unlisted = len(places) - _LISTED_PER_CAUSE
+        if unlisted > 0:
+            out.print(f"  and {unlisted:,} more like that (--json lists them)", style="dim")
+
+
+def shown(out: Console, result: Shown) -> None:
+    """Print the passages that `show` looked up, with their links and whatever was derived from them."""
+    for hit in result.passages:
+        out.print(Text(f"{hit.passage}  ") + location(hit), soft_wrap=True)
         if hit.context:
-            out.print(plain(f"under: {hit.context}", "dim"))
-        out.print(plain(f"{hit.text}\n"))
-    for link in found.links:
-        target = f"{link.document} ({link.passage})" if link.document else "no page"
-        verb = {"out": "links to", "in": "linked from", "both": "linked with"}[link.direction]
-        strength = f" (strength {link.strength:.2f})" if link.origin in ("use", "model") else ""
-        out.print(plain(f"{verb} {target}: {link.label}{strength}"))
-    for item in found.derived:
-        out.print(plain(f"\n{item.id}  {item.kind}: {item.text}", "bold") + plain(f" {item.answer or ''}"))
-        runs = f"; given by {count(len(item.runs), 'run')}, last {item.runs[-1]} at {item.used}" if item.runs else ""
-        for line in (*item.reasoning, f"from {', '.join(item.sources)}{runs}", *(f"see {x}" for x in item.related)):
-            out.print(plain(f"    {line}", "dim"))
+            out.print(safe_text(f"under: {hit.context}", "dim"))
+        out.print(safe_text(f"{hit.text}\n"))
+    for link in result.links:
+        _print_link(out, link)
+    for item in result.derived:
+        _print_derived(out, item)
+
+
+def _print_link(out: Console, link: ShownLink) -> None:
+    target = f"{link.document} ({link.passage})" if link.document else "no page"
+    strength = f" (strength {link.strength:.2f})" if link.origin in _LEARNED_ORIGINS else ""
+    out.print(safe_text(f"{_LINK_VERBS[link.direction]} {target}: {link.label}{strength}"))
+
+
+def _print_derived(out: Console, item: ShownDerived) -> None:
+    """Print a derived item, such as a saved answer or a summary, with its reasoning and its sources."""
+    out.print(safe_text(f"\n{item.id}  {item.kind}: {item.text}", "bold") + safe_text(f" {item.answer or ''}"))
+    provenance = f"from {', '.join(item.sources)}"
+    if item.runs:
+        provenance += f"; given by {pluralize(len(item.runs), 'run')}, last {item.runs[-1]} at {item.used}"
+    references = [f"see {related}" for related in item.related]
+    for line in [*item.reasoning, provenance, *references]:
+        out.print(safe_text(f"    {line}", "dim"))
 
 
 def done(out: Console, result: Done) -> None:
-    out.print(plain(result.message))
+    """Print the message of a command that has nothing else to report."""
+    out.print(safe_text(result.message))
 
 
-def remembered(out: Console, stored: Remembered) -> None:
-    if stored.id:
-        out.print(plain(f"Remembered as {stored.id} in {stored.module}."))
+def remembered(out: Console, episode: Remembered) -> None:
+    """Print the id and module of a new episode. Print nothing if there was nothing new to store."""
+    if episode.id:
+        out.print(safe_text(f"Remembered as {episode.id} in {episode.module}."))
 
 
-def context(out: Console, found: Context) -> None:
-    out.print(plain(found.text), soft_wrap=True)
+def context(out: Console, result: Context) -> None:
+    """Print an agent's working memory with its lines unwrapped, ready to go into a prompt."""
+    out.print(safe_text(result.text), soft_wrap=True)
 
 
 def scratchpad(out: Console, pad: Scratchpad) -> None:
+    """Print the scratchpad's notes as a list, marking those that record a failure."""
     for note in pad.notes:
-        out.print(plain(f"- {'FAILED: ' if note.failed else ''}{note.text}"))
+        marker = "FAILED: " if note.failed else ""
+        out.print(safe_text(f"- {marker}{note.text}"))
 
 
-def slept(out: Console, night: Slept) -> None:
-    if night.summarised:
-        periods = words.shorten(", ".join(night.summarised), 200)
-        out.print(f"{'Would summarise' if night.dry_run else 'Summarised'} {len(night.summarised):,}: {periods}")
-    if night.split:
-        out.print(plain(f"{'Would split off' if night.dry_run else 'Split off'} {', '.join(night.split)}."))
-    for compressed in night.compressed:
-        figures.interference(out, compressed)
-    gone = {"learned link": night.forgotten_links, "saved answer": night.forgotten_answers}
-    sizes = ", ".join(count(len(items), noun) for noun, items in (gone | {"old run": night.forgotten_runs}).items())
-    out.print(f"{'Would forget' if night.dry_run else 'Forgot'} {sizes}.")
-    for line in (line for lines in gone.values() for line in lines) if night.dry_run else ():
-        out.print(plain(f"  {line}"))
-    if night.usage:
-        stopped = f"; stopped by the limit on {night.stopped_by}" if night.stopped_by else ""
-        out.print(f"Made {count(night.linked, 'link')}; spent {spend(night.usage, True)}{stopped}.")
+def slept(out: Console, result: Slept) -> None:
+    """Print what `sleep` summarised, split, compressed and forgot, or after a dry run what it would have."""
+    if result.summarised:
+        verb = "Would summarise" if result.dry_run else "Summarised"
+        periods = words.shorten(", ".join(result.summarised), 200)
+        out.print(f"{verb} {len(result.summarised):,}: {periods}")
+    if result.split:
+        verb = "Would split off" if result.dry_run else "Split off"
+        out.print(safe_text(f"{verb} {', '.join(result.split)}."))
+    for compression in result.compressed:
+        figures.interference(out, compression)
+    _print_forgotten(out, result)
+    if result.usage:
+        spent = format_spend(result.usage, has_chat_model=True)
+        stopped = f"; stopped by the limit on {result.stopped_by}" if result.stopped_by else ""
+        out.print(f"Made {pluralize(result.linked, 'link')}; spent {spent}{stopped}.")
+
+
+def _print_forgotten(out: Console, result: Slept) -> None:
+    verb = "Would forget" if result.dry_run else "Forgot"
+    links = pluralize(len(result.forgotten_links), "learned link")
+    answers = pluralize(len(result.forgotten_answers), "saved answer")
+    runs = pluralize(len(result.forgotten_runs), "old run")
+    out.print(f"{verb} {links}, {answers}, {runs}.")
+    if result.dry_run:
+        for item in result.forgotten_links + result.forgotten_answers:
+            out.print(safe_text(f"  {item}"))
 
 
 def status(out: Console, store: StoreStatus) -> None:
-    sizes = f"format {store.format}, {store.bytes / 1e6:,.1f} MB, {count(store.runs, 'run')}"
-    out.print(plain(f"Store: {store.store} ({sizes})"), soft_wrap=True)
-    out.print(f"Learned: {count(store.saved_answers, 'saved answer')}, {count(store.learned_links, 'link')}")
-    out.print(plain(f"Navigator: {store.model or 'local'}\nEmbedder: {store.embedder or 'none yet'}"))
-    for name, there in store.local_models.items():
-        out.print(plain(f"  {name}: {'ready' if there else 'will be downloaded when first needed'}", "dim"))
-    out.print(
-        plain(f"Settings: {', '.join(f'{name} {value}' for name, value in store.settings.items() if value != {})}\n")
-    )
+    """Print an overview of the store: its size, what it has learned, its models, settings and modules."""
+    sizes = f"format {store.format}, {store.bytes / 1e6:,.1f} MB, {pluralize(store.runs, 'run')}"
+    out.print(safe_text(f"Store: {store.store} ({sizes})"), soft_wrap=True)
+    out.print(f"Learned: {pluralize(store.saved_answers, 'saved answer')}, {pluralize(store.learned_links, 'link')}")
+    out.print(safe_text(f"Navigator: {store.model or 'local'}\nEmbedder: {store.embedder or 'none yet'}"))
+    for name, is_downloaded in store.local_models.items():
+        state = "ready" if is_downloaded else "will be downloaded when first needed"
+        out.print(safe_text(f"  {name}: {state}", "dim"))
+    settings = [f"{name} {value}" for name, value in store.settings.items() if value != {}]
+    out.print(safe_text(f"Settings: {', '.join(settings)}\n"))
     modules(out, store)
 
 
-def modules(out: Console, store: Modules | StoreStatus) -> None:
-    for module in store.modules:
-        facts = [count(module.documents, "document"), count(module.passages, "passage")]
-        facts += ["local-only"] * module.local_only
-        facts += [
-            f"version {v.number} ({v.share:.0%} of its words)" for v in module.versions if v.number == module.version
-        ]
-        facts += [f"{name} {value}" for name, value in module.policy.items() if value != getattr(Policy(), name)]
-        out.print(plain(module.name, "bold") + plain(f": {', '.join(facts)}"))
+def modules(out: Console, listing: Modules | StoreStatus) -> None:
+    """Print each module with its size and policy, and the paths that it was read from."""
+    for module in listing.modules:
+        out.print(safe_text(module.name, "bold") + safe_text(f": {_describe_module(module)}"))
         for path in module.paths:
-            out.print(plain(f"  {path}", "cyan"), soft_wrap=True)
-    if not store.modules:
+            out.print(safe_text(f"  {path}", "cyan"), soft_wrap=True)
+    if not listing.modules:
         out.print("It is empty; `traversal add PATH` reads a folder.")
+
+
+def _describe_module(module: ModuleStatus) -> str:
+    """List a module's size, its current compression, and the parts of its policy that differ from the default."""
+    facts = [pluralize(module.documents, "document"), pluralize(module.passages, "passage")]
+    if module.local_only:
+        facts.append("local-only")
+    for version in module.versions:
+        if version.number == module.version:
+            facts.append(f"version {version.number} ({version.share:.0%} of its words)")
+    default_policy = Policy()
+    for name, value in module.policy.items():
+        if value != getattr(default_policy, name):
+            facts.append(f"{name} {value}")
+    return ", ".join(facts)

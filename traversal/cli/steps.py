@@ -1,4 +1,4 @@
-"""A trace as a flat list of steps, each with what opens behind it. The explorer and the HTML page show these."""
+"""A trace as a flat list of steps, each with details that can be opened. The explorer and the HTML page show these."""
 
 import json
 from collections.abc import Iterator
@@ -7,62 +7,103 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from traversal.cli import tree
-from traversal.cli.text import place
-from traversal.results import Trace
+from traversal.cli.text import join_nonempty, location
+from traversal.results import Answer, Trace
 from traversal.trace import events
 
 
 @dataclass(frozen=True)
 class Step:
+    """One line of a run's tree, with the details that a reader can open behind it."""
+
     depth: int
     is_agent: bool
+    """True if the line is an agent's question, and False if it is something that the agent did."""
     line: Text
     detail: str
     """A passage, the queue, or a model's exact prompt and reply."""
 
 
-def _passage(trace: Trace, id: int) -> str:
-    hit = trace.passages.get(id)
-    return f"p{id}  {place(hit).plain}\n\n{hit.text}" if hit else f"p{id} has changed since, so it is withheld."
-
-
-def _prompt(messages: list[dict[str, object]]) -> str:
-    parts = []
-    for message in messages:
-        calls = [json.dumps(message["tool_calls"], indent=1, ensure_ascii=False)] if message.get("tool_calls") else []
-        parts += [f"── {message['role']} ──", *filter(None, [str(message.get("content") or ""), *calls])]
-    return "\n".join(parts)
-
-
-def _detail(trace: Trace, event: events.Event, line: Text) -> str:
-    parts = [line.plain]
-    if isinstance(event, events.Called) and event.prompt:
-        parts.append(_prompt(trace.prompts[event.prompt]))
-    if isinstance(event, events.Finished):
-        parts += [event.answer or "", event.reason]
-    if isinstance(event, events.Loaded | events.Noted | events.Queried):
-        parts += [getattr(event, "quote", None) or getattr(event, "query", ""), _passage(trace, event.passage)]
-    if queue := getattr(event, "queue", None):
-        labels = (place(trace.passages[id]).plain if id in trace.passages else "" for id in queue)
-        lines = (f"{n:2}. p{id}  {label}" for n, (id, label) in enumerate(zip(queue, labels, strict=True), 1))
-        parts.append("\n".join(["The queue after this step:", *lines]))
-    return "\n\n".join(filter(None, parts))
-
-
 def steps(trace: Trace) -> Iterator[Step]:
-    for depth, event, line in tree.lines(trace.events):
-        yield Step(depth, isinstance(event, events.Started), line, _detail(trace, event, line))
+    """Yield the steps of a saved run, in the order in which its tree shows them."""
+    for line in tree.lines(trace.events):
+        is_agent = isinstance(line.event, events.Started)
+        yield Step(depth=line.depth, is_agent=is_agent, line=line.text, detail=_detail(trace, line))
 
 
-def paths(trace: Trace) -> list[str]:
-    """From a seed to each cited passage, in the agent that loaded it first."""
-    loads = {(e.agent, e.passage): e for e in trace.events if isinstance(e, events.Loaded)}
+def _detail(trace: Trace, line: tree.TreeLine) -> str:
+    """Write out in full what a line of the tree abbreviates."""
+    event = line.event
+    sections = [line.text.plain]
+    match event:
+        case events.Called() if event.prompt:
+            sections.append(_format_messages(trace.prompts[event.prompt]))
+        case events.Finished():
+            sections += [event.answer or "", event.reason]
+        case events.Loaded():
+            sections.append(_format_passage(trace, event.passage))
+        case events.Noted():
+            sections += [event.quote, _format_passage(trace, event.passage)]
+        case events.Queried():
+            sections += [event.query, _format_passage(trace, event.passage)]
+    if isinstance(event, events.Searched | events.Loaded | events.Ranked) and event.queue:
+        sections.append(_format_queue(trace, event.queue))
+    return join_nonempty("\n\n", *sections)
 
-    def path(agent: str, id: int) -> list[str]:
-        load = loads[agent, id]
-        before = path(agent, load.source) if load.source and (agent, load.source) in loads else []
-        return [*before, f"{load.via} → p{id} {load.label}"]
 
-    cited = dict.fromkeys(int(citation.passage[1:]) for citation in getattr(trace.result, "citations", ()))
-    firsts = (next(((agent, id) for agent, passage in loads if passage == id), None) for id in cited)
-    return [" → ".join(path(*first)) for first in firsts if first]
+def _format_passage(trace: Trace, passage_id: int) -> str:
+    hit = trace.passages.get(passage_id)
+    if hit is None:
+        return f"p{passage_id} has changed since, so it is withheld."
+    return f"p{passage_id}  {location(hit).plain}\n\n{hit.text}"
+
+
+def _format_messages(messages: list[dict[str, object]]) -> str:
+    lines = []
+    for message in messages:
+        lines.append(f"── {message['role']} ──")
+        if message.get("content"):
+            lines.append(str(message["content"]))
+        if message.get("tool_calls"):
+            lines.append(json.dumps(message["tool_calls"], indent=1, ensure_ascii=False))
+    return "\n".join(lines)
+
+
+def _format_queue(trace: Trace, queue: list[int]) -> str:
+    lines = ["The queue after this step:"]
+    for position, passage_id in enumerate(queue, 1):
+        hit = trace.passages.get(passage_id)
+        label = location(hit).plain if hit else ""
+        lines.append(f"{position:2}. p{passage_id}  {label}")
+    return "\n".join(lines)
+
+
+def citation_paths(trace: Trace) -> list[str]:
+    """Describe how the walk got from a seed to each cited passage, in the agent that loaded that passage first."""
+    if not isinstance(trace.result, Answer):
+        return []
+    loads_by_agent: dict[str, dict[int, events.Loaded]] = {}
+    first_loader: dict[int, str] = {}
+    for event in trace.events:
+        if isinstance(event, events.Loaded):
+            loads = loads_by_agent.setdefault(event.agent, {})
+            loads[event.passage] = event
+            first_loader.setdefault(event.passage, event.agent)
+
+    # A citation names its passage as `p12`, and an event names it as 12.
+    cited = [int(citation.passage.removeprefix("p")) for citation in trace.result.citations]
+    paths = []
+    for passage_id in dict.fromkeys(cited):
+        if passage_id in first_loader:
+            loads = loads_by_agent[first_loader[passage_id]]
+            paths.append(_path_to(passage_id, loads))
+    return paths
+
+
+def _path_to(passage_id: int, loads: dict[int, events.Loaded]) -> str:
+    """Describe the hops that led one agent to a passage, by following each load back to its source."""
+    load = loads[passage_id]
+    hop = f"{load.via} → p{passage_id} {load.label}"
+    if load.source and load.source in loads:
+        return f"{_path_to(load.source, loads)} → {hop}"
+    return hop

@@ -1,101 +1,159 @@
-"""A run's events as a tree of agents. The live view and `trace` both draw this."""
+"""Arranges a run's events as a tree of agents. The live view and `trace` both draw it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from rich.text import Text
 from rich.tree import Tree
 
-from traversal.cli.text import count, plain, spend
+from traversal.cli.text import format_spend, join_nonempty, pluralize, safe_text
 from traversal.text import words
 from traversal.trace import events
 
-COLOURS = {"answered": "green", "unsure": "yellow", "not_found": "red", "failed": "red"}
+STATUS_COLOURS = {"answered": "green", "unsure": "yellow", "not_found": "red", "failed": "red"}
+
+_LISTED_IDS = 5
+# The characters to which each kind of text is shortened.
+_LABEL_LENGTH = 60
+_QUOTE_LENGTH = 110
+_ANSWER_LENGTH = 160
 
 
-def _ids(ids: Sequence[int], most: int = 5) -> str:
-    return " ".join(f"p{id}" for id in ids[:most]) + (" …" if len(ids) > most else "")
+@dataclass(frozen=True)
+class TreeLine:
+    """One line of the tree: an agent's question, or a step that the agent took."""
+
+    depth: int
+    event: events.Event
+    text: Text
 
 
-def _line(verb: str, text: str, remark: str = "", colour: str = "dim") -> Text:
-    return Text.assemble((f"{verb} ", colour), plain(text), plain(f" ({remark})" if remark else "", "dim"))
+def build(history: Sequence[events.Event], recent_steps: int | None = None) -> Tree:
+    """Build the tree of a run's agents for printing. `recent_steps` shortens it, as it does for `lines`."""
+    # The latest node at each depth, from the root down.
+    ancestors: list[Tree] = []
+    for line in lines(history, recent_steps):
+        del ancestors[line.depth :]
+        node = ancestors[-1].add(line.text) if ancestors else Tree(line.text, guide_style="dim")
+        ancestors.append(node)
+    return ancestors[0] if ancestors else Tree("")
 
 
-def _describe(event: events.Event, chat: bool, question: str) -> Text | None:
+def lines(history: Sequence[events.Event], recent_steps: int | None = None) -> list[TreeLine]:
+    """List the lines of a run's tree from top to bottom.
+
+    With `recent_steps`, a running agent shows only so many of its latest steps, and a finished one only its result.
+    """
+    layout = _TreeLayout(history, recent_steps)
+    tree_lines: list[TreeLine] = []
+    for root in layout.roots:
+        tree_lines.extend(layout.branch(root, depth=0))
+    return tree_lines
+
+
+def used_chat_model(history: Sequence[events.Event]) -> bool:
+    """Say whether a run has called a chat model, which decides whether calls and tokens are worth showing."""
+    return any(isinstance(event, events.Called) for event in history)
+
+
+class _TreeLayout:
+    """Groups a run's events by agent, and lays out the branch of each agent."""
+
+    def __init__(self, history: Sequence[events.Event], recent_steps: int | None) -> None:
+        self._recent_steps = recent_steps
+        self._has_chat_model = used_chat_model(history)
+        starts = {event.agent: event for event in history if isinstance(event, events.Started)}
+        self.roots = [start for start in starts.values() if start.parent is None]
+        self._children: dict[str, list[events.Event]] = {agent: [] for agent in starts}
+        """What hangs under each agent: its own steps, and the starts of its sub-agents."""
+        for event in history:
+            owner = event.parent if isinstance(event, events.Started) else event.agent
+            if owner in self._children:
+                self._children[owner].append(event)
+
+    def branch(self, start: events.Started, depth: int) -> Iterator[TreeLine]:
+        """Yield an agent's question, and under it its steps and the branches of its sub-agents."""
+        children = self._children[start.agent]
+        steps: list[events.Event] = [event for event in children if not isinstance(event, events.Started)]
+        yield TreeLine(depth, start, self._heading(start, steps))
+        # Two steps can be equal in every field, so they are told apart by identity.
+        visible = {id(event) for event in self._visible_steps(steps)}
+        # A resumed agent's ending is stored where its first one was, so it has to be moved to the end.
+        for event in sorted(children, key=_is_ending):
+            if isinstance(event, events.Started):
+                yield from self.branch(event, depth + 1)
+            elif id(event) in visible:
+                text = _describe(event, start.question, self._has_chat_model)
+                if text:
+                    yield TreeLine(depth + 1, event, text)
+
+    def _heading(self, start: events.Started, steps: list[events.Event]) -> Text:
+        """Write an agent's question with its budget: what is left while it runs, and then what it was granted."""
+        left = steps[-1].left if steps else start.granted
+        has_finished = any(_is_ending(event) for event in steps)
+        if left and not has_finished:
+            budget = f"{format_spend(left, self._has_chat_model)} left"
+        else:
+            budget = f"granted {format_spend(start.granted, self._has_chat_model)}"
+        return Text.assemble(safe_text(start.question, "bold"), (f"  [{budget}]", "dim"))
+
+    def _visible_steps(self, steps: list[events.Event]) -> list[events.Event]:
+        if self._recent_steps is None:
+            return steps
+        endings = [event for event in steps if _is_ending(event)]
+        if endings:
+            return endings
+        first = max(0, len(steps) - self._recent_steps)
+        return steps[first:]
+
+
+def _is_ending(event: events.Event) -> bool:
+    return isinstance(event, events.Finished)
+
+
+def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text | None:
+    """Write one step of the agent that was asked `question` as a line. None if the event is not a step."""
     match event:
         case events.Searched():
-            return _line(
-                "search",
-                "for the question" if event.query == question else event.query,
-                count(len(event.found), "lead"),
-            )
+            query = "for the question" if event.query == question else event.query
+            return _step_line("search", query, pluralize(len(event.found), "lead"))
         case events.Loaded():
             via = f"from p{event.source}, {event.via}" if event.source else event.via
-            return _line(
-                "load",
-                f"p{event.passage} {words.shorten(event.label, 60)}",
-                "; ".join(filter(None, (words.shorten(via, 60), event.timing))),
-            )
+            remark = join_nonempty("; ", words.shorten(via, _LABEL_LENGTH), event.timing)
+            return _step_line("load", f"p{event.passage} {words.shorten(event.label, _LABEL_LENGTH)}", remark)
         case events.Consulted():
-            return _line(
-                "consult", ", ".join(f"{name} ({why})" for name, why in event.modules.items()), f"of {event.of}"
-            )
+            modules = ", ".join(f"{name} ({reason})" for name, reason in event.modules.items())
+            return _step_line("consult", modules, f"of {event.of}")
         case events.Queried():
-            return _line("query", f"p{event.passage} {words.shorten(event.query, 110)}", count(event.rows, "row"))
+            query = words.shorten(event.query, _QUOTE_LENGTH)
+            return _step_line("query", f"p{event.passage} {query}", pluralize(event.rows, "row"))
         case events.Ranked():
-            return _line("rank", _ids(event.queue), f"dropped {_ids(event.dropped)}" if event.dropped else "")
+            remark = f"dropped {_passage_ids(event.dropped)}" if event.dropped else ""
+            return _step_line("rank", _passage_ids(event.queue), remark)
         case events.Noted():
-            return _line(
-                "note", f'p{event.passage} "{words.shorten(event.quote, 110)}"', words.shorten(event.why, 60), "blue"
-            )
+            quote = words.shorten(event.quote, _QUOTE_LENGTH)
+            return _step_line("note", f'p{event.passage} "{quote}"', words.shorten(event.why, _LABEL_LENGTH), "blue")
         case events.Unloaded():
-            return _line("unload", _ids(event.passages))
+            return _step_line("unload", _passage_ids(event.passages))
         case events.Refusal():
-            return _line("refused", words.squeeze(f"{event.action}: {event.cause}"), colour="red")
+            return _step_line("refused", words.squeeze(f"{event.action}: {event.cause}"), verb_style="red")
         case events.Called():
-            remark = count(event.tokens, "token")
-            return _line("call", event.failure or event.model, remark, "red" if event.failure else "dim")
+            style = "red" if event.failure else "dim"
+            return _step_line("call", event.failure or event.model, pluralize(event.tokens, "token"), style)
         case events.Finished():
-            text = words.shorten(event.answer or event.reason, 160)
-            return _line(event.status.replace("_", " "), text, spend(event.used, chat), COLOURS[event.status])
+            outcome = words.shorten(event.answer or event.reason, _ANSWER_LENGTH)
+            spent = format_spend(event.used, has_chat_model)
+            return _step_line(event.status.replace("_", " "), outcome, spent, STATUS_COLOURS[event.status])
     return None
 
 
-def lines(history: Sequence[events.Event], recent: int | None = None) -> Iterator[tuple[int, events.Event, Text]]:
-    """Each with its depth. With `recent`, only so many of a running agent's steps, and the others' results."""
-    chat = any(isinstance(event, events.Called) for event in history)
-    started = {event.agent: event for event in history if isinstance(event, events.Started)}
-    steps: dict[str, list[events.Event]] = {id: [] for id in started}
-    for event in history:
-        owner = event.parent if isinstance(event, events.Started) else event.agent
-        if owner in steps:
-            steps[owner].append(event)
-
-    def branch(start: events.Started, depth: int) -> Iterator[tuple[int, events.Event, Text]]:
-        own = [event for event in steps[start.agent] if not isinstance(event, events.Started)]
-        ended = [event for event in own if isinstance(event, events.Finished)]
-        left = own[-1].left if own else start.granted
-        budget = f"{spend(left, chat)} left" if left and not ended else f"granted {spend(start.granted, chat)}"
-        yield depth, start, Text.assemble(plain(start.question, "bold"), (f"  [{budget}]", "dim"))
-        shown = {id(event) for event in (own if recent is None else ended or own[max(0, len(own) - recent) :])}
-        # A resumed agent's ending is stored where its first one was.
-        for event in sorted(steps[start.agent], key=lambda event: isinstance(event, events.Finished)):
-            if isinstance(event, events.Started):
-                yield from branch(event, depth + 1)
-            elif id(event) in shown and (line := _describe(event, chat, start.question)):
-                yield depth + 1, event, line
-
-    return (line for start in started.values() if start.parent is None for line in branch(start, 0))
+def _step_line(verb: str, text: str, remark: str = "", verb_style: str = "dim") -> Text:
+    """Write a step as "verb text (remark)"."""
+    suffix = f" ({remark})" if remark else ""
+    return Text.assemble((f"{verb} ", verb_style), safe_text(text), safe_text(suffix, "dim"))
 
 
-def tree(history: Sequence[events.Event], recent: int | None = None) -> Tree:
-    above: list[Tree] = []
-    for depth, _, line in lines(history, recent):
-        above[depth:] = [above[depth - 1].add(line) if depth else Tree(line, guide_style="dim")]
-    return above[0] if above else Tree("")
-
-
-def reorderings(history: Sequence[events.Event]) -> tuple[int, int]:
-    """How often a navigator moved a passage up the queue, and how often that passage was then cited."""
-    cited = {id for event in history if isinstance(event, events.Finished) for id in event.cited}
-    moves = [event.promoted for event in history if isinstance(event, events.Ranked) and event.promoted]
-    return len(moves), sum(bool(cited.intersection(promoted)) for promoted in moves)
+def _passage_ids(ids: Sequence[int]) -> str:
+    """List the first few passages as "p3 p7 …"."""
+    listed = " ".join(f"p{passage_id}" for passage_id in ids[:_LISTED_IDS])
+    return f"{listed} …" if len(ids) > _LISTED_IDS else listed

@@ -1,0 +1,69 @@
+"""The groups of flags that several commands share."""
+
+from argparse import ArgumentParser
+
+LIMITS = {
+    "steps": (int, "searches and loaded passages"),
+    "calls": (int, "requests to a chat model"),
+    "tokens": (int, "a chat model's input and output"),
+    "usd": (float, "dollars"),
+    "seconds": (float, "seconds, after downloads and sync"),
+    "depth": (int, "levels of sub-agents"),
+}
+"""The type and help text of each `--max-…` flag, under the name of its field in `Budget`."""
+
+
+def price(text: str) -> tuple[float, float]:
+    """Parse `--price IN,OUT` into dollars for a million input tokens and for a million output tokens.
+
+    argparse puts this function's name in its message for a bad value.
+    """
+    input_price, output_price = text.split(",")
+    return float(input_price), float(output_price)
+
+
+def add_global(parser: ArgumentParser, default: object) -> None:
+    """Add the flags that may stand before or after any command.
+
+    Commands pass `argparse.SUPPRESS` as the default, so that they do not overwrite a value given before them.
+    """
+    parser.add_argument(
+        "--store", metavar="DIR", default=default, help="default: $TRAVERSAL_STORE, else your data folder"
+    )
+    parser.add_argument("--json", action="store_true", default=default, help="print one JSON value")
+    parser.add_argument("--chroma-url", metavar="URL", default=default, help="keep the vector index on this server")
+
+
+def add_scope(parser: ArgumentParser) -> None:
+    """Add the flags that say where, and as of when, a question is looked up."""
+    group = parser.add_argument_group("scope")
+    group.add_argument("--in", dest="within", metavar="PATH", help="add or sync this folder, and look only there")
+    group.add_argument("--module", dest="modules", metavar="NAME", action="append", help="look only here; repeatable")
+    group.add_argument("--frame", metavar="NAME", help="the world, place or point of view to answer in")
+    group.add_argument("--as-of", metavar="DATE", help='only what held then; in a story, "chapter 3"')
+    group.add_argument(
+        "--no-sync", dest="sync", action="store_false", default=None, help="do not look for changed files first"
+    )
+
+
+def add_probes(parser: ArgumentParser) -> None:
+    """Add `--probes`, the number of test queries with which two versions of a module are compared."""
+    parser.add_argument("--probes", metavar="N", type=int, help="drawn from it (default 16)")
+
+
+def add_model_and_budget(parser: ArgumentParser) -> None:
+    """Add the flags that choose a chat model, and those that limit what the command may spend."""
+    group = parser.add_argument_group("model")
+    group.add_argument("--model", metavar="M", help="a litellm chat model, or `local` (the default)")
+    group.add_argument("--sub-model", metavar="M", help="a cheaper one for sub-agents")
+    group.add_argument("--api-base", metavar="URL", help="the address of its server")
+    group.add_argument("--price", metavar="IN,OUT", type=price, help="dollars for a million tokens")
+    add_budget(parser)
+
+
+def add_budget(parser: ArgumentParser) -> None:
+    """Add `--budget`, which picks a preset, and the `--max-…` flags that override its limits."""
+    group = parser.add_argument_group("budget, for the whole tree of agents")
+    group.add_argument("--budget", metavar="PRESET", help="quick, default or deep")
+    for name, (value_type, meaning) in LIMITS.items():
+        group.add_argument(f"--max-{name}", metavar="N", type=value_type, help=meaning)
