@@ -9,42 +9,70 @@ from traversal.store import Store
 from traversal.text import words
 from traversal.trace import events
 
-_BATCH = 15
+_PAIRS_PER_CALL = 15
+"""Pairs are gathered run by run until there are at least this many."""
+_PASSAGES_PER_RUN = 5
+_EXCERPT_CHARACTERS = 350
 
-
-def _pairs(store: Store, view: View, run: str) -> list[tuple[Passage, Passage]]:
-    """Those of different documents that nothing links yet."""
-    loads = map(events.parse, store.journal.record(run).events(("loaded",)))
-    ids = list(dict.fromkeys(event.passage for event in loads if isinstance(event, events.Loaded)))
-    return [
-        (a, b)
-        for a, b in itertools.combinations(store.catalog.passages(view, ids[:5]).values(), 2)
-        if a.document_id != b.document_id
-        and b.document_id not in store.learned_links.user_links(a.document_id, view.owner)
-        and all(link.other(a.id) != b.id for link in store.learned_links.of(a.id, view.owner))
-        and all(to.document != y.document_id for x, y in ((a, b), (b, a)) for to in store.catalog.links_from(x))
-    ]
+_Pair = tuple[Passage, Passage]
 
 
 def connect(store: Store, view: View, now: datetime, curator: Curator) -> int:
-    """Goes through the runs since the last time. Returns how many links were made."""
-    mark, made = f"connected {view.owner}", 0
+    """Links the pairs that the model picks from the runs since the last time, and returns how many it linked."""
+    last_run_key = f"connected {view.owner}"
     modules = {module.id: module for module in view.modules}
-    waiting: dict[frozenset[int], tuple[Passage, Passage]] = {}
-    runs = store.journal.learned_since(store.database.meta(mark), view.owner)
+    runs = store.journal.learned_since(store.database.meta(last_run_key), view.owner)
+    batch: dict[frozenset[int], _Pair] = {}
+    linked = 0
     for run in runs:
-        for a, b in _pairs(store, view, run):
+        for a, b in _unlinked_pairs(store, view, run):
             if curator.may_read(modules[a.module_id]) and curator.may_read(modules[b.module_id]):
-                waiting[frozenset((a.id, b.id))] = a, b
-        if len(waiting) < _BATCH and run != runs[-1]:
+                batch[frozenset((a.id, b.id))] = a, b
+        if len(batch) < _PAIRS_PER_CALL and run != runs[-1]:
             continue
-        pairs, waiting = list(waiting.values()), {}
-        if pairs:
-            shown = [[words.shorten(passage.searchable, 350) for passage in pair] for pair in pairs]
-            if (reply := curator.write("connect", pairs=shown)) is None:
-                break
-            for index in dict(numbered(reply, len(pairs))):
-                store.learned_links.reinforce(pairs[index][0].id, pairs[index][1].id, view.owner, now, None)
-                made += 1
-        store.database.set_meta(mark, run)
-    return made
+        chosen = _choose_pairs(curator, list(batch.values()))
+        if chosen is None:
+            break
+        for a, b in chosen:
+            store.learned_links.reinforce(a.id, b.id, view.owner, now, None)
+        linked += len(chosen)
+        batch = {}
+        store.database.set_meta(last_run_key, run)
+    return linked
+
+
+def _unlinked_pairs(store: Store, view: View, run: str) -> list[_Pair]:
+    """Pairs the first passages that a run loaded, where they are of different documents and nothing links them."""
+    loads = map(events.parse, store.journal.record(run).events(("loaded",)))
+    ids = list(dict.fromkeys(event.passage for event in loads if isinstance(event, events.Loaded)))
+    passages = store.catalog.passages(view, ids[:_PASSAGES_PER_RUN]).values()
+    pairs = itertools.combinations(passages, 2)
+    return [(a, b) for a, b in pairs if a.document_id != b.document_id and not _has_link(store, view.owner, a, b)]
+
+
+def _has_link(store: Store, owner: str, a: Passage, b: Passage) -> bool:
+    """Looks for a link of any kind. One that the user cut counts, so that it is not made again."""
+    if b.document_id in store.learned_links.user_links(a.document_id, owner):
+        return True
+    if any(link.other(a.id) == b.id for link in store.learned_links.of(a.id, owner)):
+        return True
+    return _has_written_link(store, a, b) or _has_written_link(store, b, a)
+
+
+def _has_written_link(store: Store, source: Passage, target: Passage) -> bool:
+    return any(landing.document == target.document_id for landing in store.catalog.links_from(source))
+
+
+def _choose_pairs(curator: Curator, pairs: list[_Pair]) -> list[_Pair] | None:
+    """Asks the model which pairs belong together. Returns None if it gave no reply."""
+    if not pairs:
+        return []
+    excerpts = [[_excerpt(a), _excerpt(b)] for a, b in pairs]
+    reply = curator.write("connect", pairs=excerpts)
+    if reply is None:
+        return None
+    return [pairs[index] for index in dict(numbered(reply, len(pairs)))]
+
+
+def _excerpt(passage: Passage) -> str:
+    return words.shorten(passage.searchable, _EXCERPT_CHARACTERS)

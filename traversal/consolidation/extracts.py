@@ -1,4 +1,4 @@
-"""Choosing what matters with no chat model: passages near the middle of a group, and unlike each other."""
+"""Summarises with no chat model: picks the best sentence of a passage, and the passages that stand for a group."""
 
 import numpy as np
 
@@ -8,39 +8,82 @@ from traversal.store import Store
 from traversal.store.vectors import Vector
 from traversal.text import relative_dates, words
 
+_SHORT_PASSAGE_WORDS = 25
+"""A passage up to this size is quoted whole."""
+_LINE_CHARACTERS = 220
+_QUESTION_PENALTY = 5
+"""In terms. A question seldom states a fact."""
+_ENOUGH_TERMS = 15
+"""More distinct terms than this make a passage no better as an extract."""
+_SAME_TOPIC = 0.45
+"""Cosine similarity, once the common ground is taken out."""
+_NEAR_COPY = 0.85
+"""Cosine similarity of the vectors as they are."""
+
 
 def line(passage: Passage) -> str:
-    """Its fullest sentence, with who said it."""
-    sentences = [passage.body[start:end] for start, end in words.sentences(passage.body)] or [passage.label]
-    best = max(sentences, key=lambda text: len(set(words.terms(text))) - 5 * text.endswith("?"))
-    text = passage.body if words.size(passage.body) <= 25 else best
-    # A summary is read long after, and without the episode's date.
-    for said, meant in dict(relative_dates.resolved(text, passage.written) if passage.written else ()).items():
-        text = text.replace(said, f"{said} ({meant})")
-    return words.shorten(f"{passage.speaker}: {text}" if passage.speaker else text, 220)
+    """Shortens a passage to one line: its most informative sentence, with who said it."""
+    text = passage.body
+    if words.size(text) > _SHORT_PASSAGE_WORDS:
+        sentences = [text[start:end] for start, end in words.sentences(text)]
+        text = max(sentences, key=_sentence_score, default=passage.label)
+    if passage.written:
+        # A summary is read long after, and without the episode's date.
+        for phrase, meaning in dict(relative_dates.resolved(text, passage.written)).items():
+            text = text.replace(phrase, f"{phrase} ({meaning})")
+    if passage.speaker:
+        text = f"{passage.speaker}: {text}"
+    return words.shorten(text, _LINE_CHARACTERS)
+
+
+def _sentence_score(sentence: str) -> int:
+    terms = len(set(words.terms(sentence)))
+    return terms - _QUESTION_PENALTY if sentence.endswith("?") else terms
 
 
 def central(store: Store, passages: list[Passage], count: int) -> list[Passage]:
-    """In the order given. What an assistant said comes last, since it shows only that it was said."""
+    """Picks up to `count` passages that are near the middle of the group and unlike each other.
+
+    This is maximal marginal relevance. They come back in the order given.
+    """
     vectors = store.vectors.of(passage.id for passage in passages)
     passages = [passage for passage in passages if passage.id in vectors]
     if len(passages) <= count:
         return passages
     matrix = np.array([vectors[passage.id] for passage in passages])
-    fullness = np.array([min(len(set(words.terms(p.body))), 15) / 30 - (p.speaker == "assistant") for p in passages])
-    merit, covered, chosen = matrix @ matrix.mean(0) + fullness, np.zeros(len(passages)), list[int]()
+    relevance = matrix @ matrix.mean(0) + np.array([_content_bonus(passage) for passage in passages])
+    redundancy = np.zeros(len(passages))
+    chosen = []
     for _ in range(count):
-        chosen.append(best := int(np.argmax(merit - covered)))
-        covered, merit[best] = np.maximum(covered, matrix @ matrix[best]), -np.inf
+        best = int(np.argmax(relevance - redundancy))
+        chosen.append(best)
+        relevance[best] = -np.inf
+        redundancy = np.maximum(redundancy, matrix @ matrix[best])
     return [passages[row] for row in sorted(chosen)]
 
 
-def groups(matrix: Vector, least: int) -> list[list[int]]:
-    """Rows that gather round one of them, the largest group first."""
+def _content_bonus(passage: Passage) -> float:
+    """Gives up to 0.5 for distinct terms. What an assistant said comes last, since it shows only that it was said."""
+    terms = len(set(words.terms(passage.body)))
+    bonus = min(terms, _ENOUGH_TERMS) / _ENOUGH_TERMS / 2
+    return bonus - 1 if passage.speaker == "assistant" else bonus
+
+
+def clusters(matrix: Vector, min_size: int) -> list[list[int]]:
+    """Groups the rows of a matrix by topic, the largest cluster first.
+
+    A cluster is one row and the rows close to it. A row belongs to one cluster at most.
+    """
     # Without the common ground, such as the date and the speakers, what is left is the topic.
     topics = unit(matrix - 0.5 * matrix.mean(0))
-    close, found = (topics @ topics.T >= 0.45) | (matrix @ matrix.T >= 0.85), []
-    while len(close) and (sizes := close.sum(1)).max() >= least:
-        found.append(members := np.flatnonzero(close[sizes.argmax()]).tolist())
-        close[members, :] = close[:, members] = False
-    return found
+    is_close = (topics @ topics.T >= _SAME_TOPIC) | (matrix @ matrix.T >= _NEAR_COPY)
+    groups = []
+    while len(is_close):
+        sizes = is_close.sum(1)
+        if sizes.max() < min_size:
+            break
+        members = np.flatnonzero(is_close[sizes.argmax()]).tolist()
+        groups.append(members)
+        is_close[members, :] = False
+        is_close[:, members] = False
+    return groups

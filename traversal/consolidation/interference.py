@@ -18,28 +18,74 @@ from traversal.store import Store
 from traversal.text import words
 
 _TOP = 5
+"""Evidence counts as found when it is among this many of a walk's first passages."""
+_CANDIDATES_PER_PROBE = 4
+_TERMS_PER_PROBE = 6
 
 
 @dataclass(frozen=True)
 class Query:
+    """A question to walk before and after a change, with the passages that it should find."""
+
     text: str
     evidence: tuple[Passage, ...]
-    """What it needs: the passages that were cited, or the one that a probe was drawn from."""
+    """The passages that were cited, or the one that a probe was drawn from."""
     logged: bool = False
+    """True for a question that a user asked, and False for a probe."""
     frame: str | None = None
     everyday: bool = True
     """False for the extra probes of the changed module, which would overstate its share of queries."""
 
+    @property
+    def modules(self) -> set[int]:
+        """The ids of the modules that hold its evidence."""
+        return {passage.module_id for passage in self.evidence}
+
 
 @dataclass(frozen=True)
 class Walked:
+    """What one walk for one query came to, in the terms in which two versions are compared."""
+
     scores: dict[int, float]
+    """By passage id, for the best passages."""
     top: list[Passage]
     loads: list[int]
+    """The ids of the passages loaded, in order."""
     consulted: frozenset[int]
+    """The ids of the modules consulted."""
 
     def found(self, query: Query) -> set[int]:
-        return {p.id for p in query.evidence} & {p.id for p in self.top}
+        """Returns the ids of the query's evidence that reached the top passages."""
+        return {passage.id for passage in query.evidence} & {passage.id for passage in self.top}
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """One query's walks before and after the change."""
+
+    query: Query
+    before: Walked
+    after: Walked
+
+    @property
+    def is_rerouted(self) -> bool:
+        """Whether the change sent the query to other modules."""
+        return self.before.consulted != self.after.consulted
+
+    @property
+    def divergence(self) -> float:
+        """How far the scores moved, from 0 to 1."""
+        return divergence(self.before.scores, self.after.scores)
+
+    @property
+    def lost(self) -> set[int]:
+        """The ids of the evidence that was found only before the change."""
+        return self.before.found(self.query) - self.after.found(self.query)
+
+    @property
+    def gained(self) -> set[int]:
+        """The ids of the evidence that is found only after the change."""
+        return self.after.found(self.query) - self.before.found(self.query)
 
 
 def walked(corpus: Corpus, question: str, role: Role) -> Walked:
@@ -51,64 +97,101 @@ def walked(corpus: Corpus, question: str, role: Role) -> Walked:
 
 
 def probes(store: Store, module: Module, count: int, seed: int) -> Iterable[tuple[str, Passage]]:
-    """A few telling words of a passage. The more facts a passage holds, the likelier it is to be drawn."""
-    dice, ids = random.Random(seed), store.modules.passages(module)
-    drawn = store.catalog.passages(View((module,), any_frame=True), dice.sample(ids, min(len(ids), 4 * count))).values()
-    told = {p: found for p in drawn if (found := facts(store, module, p))}
-    for passage in sorted(told, key=lambda p: -(dice.random() ** (1 / (sum(told[p].values()) + 1e-6))))[:count]:
-        best = sorted(told[passage], key=lambda term: -told[passage][term])[:6]
-        telling = (word for word in words.words(passage.body) if words.term_set(word) & {*best})
-        yield " ".join(dict.fromkeys(telling)), passage
+    """Makes up queries for a module, each from a few key words of a passage, and yields them with their passages.
+
+    The more facts a passage holds, the likelier it is to be drawn.
+    """
+    rng = random.Random(seed)
+    ids = store.modules.passages(module)
+    sample = rng.sample(ids, min(len(ids), _CANDIDATES_PER_PROBE * count))
+    candidates: dict[Passage, dict[str, float]] = {}
+    for passage in store.catalog.passages(View((module,), any_frame=True), sample).values():
+        if weights := facts(store, module, passage):
+            candidates[passage] = weights
+
+    def sampling_key(passage: Passage) -> float:
+        # Taking the largest of these keys is weighted sampling without replacement (Efraimidis and Spirakis).
+        weight = sum(candidates[passage].values()) + 1e-6
+        return float(rng.random() ** (1 / weight))
+
+    for passage in sorted(candidates, key=sampling_key, reverse=True)[:count]:
+        yield _key_words(passage, candidates[passage]), passage
+
+
+def _key_words(passage: Passage, weights: dict[str, float]) -> str:
+    """Spells out a passage's weightiest terms in its own words, since terms are stemmed."""
+    best_terms = set(sorted(weights, key=lambda term: -weights[term])[:_TERMS_PER_PROBE])
+    key_words = [word for word in words.words(passage.body) if words.term_set(word) & best_terms]
+    return " ".join(dict.fromkeys(key_words))
 
 
 def measure(
     queries: Sequence[Query], module: int, before: Callable[[Query], Walked], after: Callable[[Query], Walked]
 ) -> dict[str, object]:
-    """The fields of `Interference` that the queries decide."""
-    pairs = {}
-    for query in queries:
-        old = before(query)
-        # No statistic spans modules, so a walk that never consults this one cannot differ.
-        pairs[query] = old, after(query) if module in old.consulted else old
-    everyday = [query for query in pairs if query.everyday]
-    rerouted = [query for query in everyday if pairs[query][0].consulted != pairs[query][1].consulted]
-    stable = [query for query in everyday if query not in rerouted]
-    apart = {query: divergence(old.scores, new.scores) for query, (old, new) in pairs.items()}
-    own = [q for q, (old, _) in pairs.items() if old.found(q) and any(p.module_id == module for p in q.evidence)]
-    spanning = [query for query in pairs if len({passage.module_id for passage in query.evidence}) > 1]
-    overlap = _mean(module in pairs[query][0].consulted for query in stable)
-    worst = max((apart[query] for query in stable), default=0)
+    """Walks each query before and after a change to `module`, and works out the figures of the report.
 
-    def accuracy(side: int) -> float | None:
-        return _mean(len(pairs[q][side].found(q)) == len(q.evidence) for q in spanning) if spanning else None
-
+    The keys are fields of `Interference`, and docs/modules.md defines each.
+    """
+    comparisons = _compare(queries, module, before, after)
+    everyday = [pair for pair in comparisons if pair.query.everyday]
+    rerouted = [pair for pair in everyday if pair.is_rerouted]
+    stable = [pair for pair in everyday if not pair.is_rerouted]
+    own = [pair for pair in comparisons if module in pair.query.modules and pair.before.found(pair.query)]
+    spanning = [pair for pair in comparisons if len(pair.query.modules) > 1]
+    divergences = [pair.divergence for pair in stable]
+    rho = _mean(module in pair.before.consulted for pair in stable)
+    epsilon = max(divergences, default=0)
+    changes = [_describe_change(pair) for pair in comparisons]
     return {
-        "changes": [change for query, (old, new) in pairs.items() if (change := _change(query, old, new))],
-        "queries": len(pairs),
-        "rho": overlap,
-        "delta": _mean(apart[query] for query in stable),
-        "epsilon": worst,
-        "bound": overlap * worst,
-        "regression": _mean(bool(pairs[query][0].found(query) - pairs[query][1].found(query)) for query in own),
-        "action_drift": _mean(pairs[query][0].loads != pairs[query][1].loads for query in everyday),
-        "spanning_before": accuracy(0),
-        "spanning_after": accuracy(1),
-        "rerouted": [query.text for query in rerouted],
-        "rerouted_delta": _mean(apart[query] for query in rerouted) if rerouted else None,
+        "changes": [change for change in changes if change],
+        "queries": len(comparisons),
+        "rho": rho,
+        "delta": _mean(divergences),
+        "epsilon": epsilon,
+        "bound": rho * epsilon,
+        "regression": _mean(bool(pair.lost) for pair in own),
+        "action_drift": _mean(pair.before.loads != pair.after.loads for pair in everyday),
+        "spanning_before": _mean(_found_all(pair.before, pair.query) for pair in spanning) if spanning else None,
+        "spanning_after": _mean(_found_all(pair.after, pair.query) for pair in spanning) if spanning else None,
+        "rerouted": [pair.query.text for pair in rerouted],
+        "rerouted_delta": _mean(pair.divergence for pair in rerouted) if rerouted else None,
     }
 
 
+def _compare(
+    queries: Sequence[Query], module: int, before: Callable[[Query], Walked], after: Callable[[Query], Walked]
+) -> list[_Comparison]:
+    """Pairs each query's two walks. A query that is given twice counts once."""
+    comparisons = {}
+    for query in queries:
+        old = before(query)
+        # No statistic spans modules, so a walk that never consults this one cannot differ.
+        new = after(query) if module in old.consulted else old
+        comparisons[query] = _Comparison(query, old, new)
+    return list(comparisons.values())
+
+
+def _found_all(result: Walked, query: Query) -> bool:
+    return len(result.found(query)) == len(query.evidence)
+
+
 def _mean(values: Iterable[float]) -> float:
+    """The mean of no values is 0."""
     return fmean(list(values) or [0])
 
 
-def _change(query: Query, old: Walked, new: Walked) -> Change | None:
-    lost, gained = old.found(query) - new.found(query), new.found(query) - old.found(query)
-    said = [
-        f"{'no longer' if p.id in lost else 'now'} finds {p.label} (p{p.id})"
-        for p in query.evidence
-        if p.id in lost | gained
-    ]
-    if not said and query.logged and old.top and new.top and old.top[0].id != new.top[0].id:
-        said = [f"now starts with {new.top[0].label} (p{new.top[0].id}) instead of {old.top[0].label}"]
-    return Change(question=query.text, logged=query.logged, change="; ".join(said)) if said else None
+def _describe_change(pair: _Comparison) -> Change | None:
+    """Says what evidence a query lost or gained, or else that a user's question has a new first passage."""
+    query, old_top, new_top = pair.query, pair.before.top, pair.after.top
+    lost, gained = pair.lost, pair.gained
+    phrases = []
+    for passage in query.evidence:
+        if passage.id in lost:
+            phrases.append(f"no longer finds {passage.label} (p{passage.id})")
+        elif passage.id in gained:
+            phrases.append(f"now finds {passage.label} (p{passage.id})")
+    if not phrases and query.logged and old_top and new_top and old_top[0].id != new_top[0].id:
+        phrases.append(f"now starts with {new_top[0].label} (p{new_top[0].id}) instead of {old_top[0].label}")
+    if not phrases:
+        return None
+    return Change(question=query.text, logged=query.logged, change="; ".join(phrases))

@@ -9,11 +9,13 @@ from traversal.store.derived import Derived
 
 Span = Literal["day", "week", "month", "year"]
 SPANS: tuple[Span, ...] = ("day", "week", "month", "year")
-_WHOLES: dict[Span, tuple[Span, ...]] = {"day": ("week", "month"), "week": (), "month": ("year",), "year": ()}
+"""In the order of writing: each summary is made from those of a shorter span."""
 
 
 @dataclass(frozen=True)
 class Period:
+    """A day, week, month or year of one module's episodes in one frame, which gets one summary."""
+
     module: int
     frame: str
     kind: Span
@@ -21,41 +23,69 @@ class Period:
 
     @property
     def last(self) -> date:
+        """The last day that the period covers."""
+        if self.kind == "day":
+            return self.first
+        if self.kind == "week":
+            return self.first + timedelta(days=6)
         if self.kind == "month":
-            return (self.first + timedelta(31)).replace(day=1) - timedelta(1)
-        return (
-            date(self.first.year, 12, 31) if self.kind == "year" else self.first + timedelta(6 * (self.kind == "week"))
-        )
+            next_month = (self.first + timedelta(days=31)).replace(day=1)
+            return next_month - timedelta(days=1)
+        return date(self.first.year, 12, 31)
 
     @property
     def name(self) -> str:
-        return (
-            f"week of {self.first}"
-            if self.kind == "week"
-            else str(self.first)[: {"month": 7, "year": 4}.get(self.kind, 10)]
-        )
+        """The label that readers see: `2024-03-04`, `week of 2024-03-04`, `2024-03` or `2024`."""
+        if self.kind == "day":
+            return str(self.first)
+        if self.kind == "week":
+            return f"week of {self.first}"
+        if self.kind == "month":
+            return f"{self.first.year:04}-{self.first.month:02}"
+        return f"{self.first.year:04}"
 
     def key(self, day: date | None = None) -> str:
-        """Keys of one frame sort by date."""
+        """Makes the key that the summary is stored under, or that of another day in the same frame.
+
+        Keys of one frame sort by date.
+        """
         return f"{self.frame}|{day or self.first}"
 
     @property
-    def wholes(self) -> list["Period"]:
-        """Those whose summaries are written from this one's."""
+    def parents(self) -> list["Period"]:
+        """The longer periods whose summaries are written from this one's.
+
+        A week has none, since it can straddle two months.
+        """
         day = self.first
-        firsts = {"week": day - timedelta(day.weekday()), "month": day.replace(day=1), "year": date(day.year, 1, 1)}
-        return [Period(self.module, self.frame, kind, firsts[kind]) for kind in _WHOLES[self.kind]]
+        if self.kind == "day":
+            week = Period(self.module, self.frame, "week", day - timedelta(days=day.weekday()))
+            month = Period(self.module, self.frame, "month", day.replace(day=1))
+            return [week, month]
+        if self.kind == "month":
+            return [Period(self.module, self.frame, "year", date(day.year, 1, 1))]
+        return []
 
     def within(self, store: Store, kind: str) -> list[Derived]:
+        """Fetches the summaries or themes of one kind that start in this period, the earliest first."""
+        # A theme's key has a number after its date, and "~" sorts after any such ending.
         return store.derived.keyed(self.module, kind, self.key(), f"{self.key(self.last)}~")[::-1]
 
     def parts(self, store: Store) -> list[Derived]:
-        return [] if self.kind == "day" else self.within(store, "month" if self.kind == "year" else "day")
+        """Fetches the summaries that this one is written from: months for a year, and days for a week or month."""
+        if self.kind == "day":
+            return []
+        return self.within(store, "month" if self.kind == "year" else "day")
 
     def previous(self, store: Store) -> list[Derived]:
-        return store.derived.keyed(self.module, self.kind, f"{self.frame}|", self.key(self.first - timedelta(1)), 1)
+        """Fetches the latest earlier summary of the same kind, as a list of one or none."""
+        day_before = self.first - timedelta(days=1)
+        return store.derived.keyed(self.module, self.kind, f"{self.frame}|", self.key(day_before), 1)
 
 
 def of(summary: Derived) -> Period | None:
+    """Finds the period that a summary covers. Any other derived item, a theme included, has none."""
+    if summary.kind not in SPANS:
+        return None
     frame, _, first = summary.key.rpartition("|")
-    return Period(summary.module, frame, summary.kind, date.fromisoformat(first)) if summary.kind in SPANS else None
+    return Period(summary.module, frame, summary.kind, date.fromisoformat(first))

@@ -3,35 +3,43 @@
 from collections.abc import Callable
 
 from traversal.consolidation.curator import Curator, numbered
-from traversal.documents import View
+from traversal.documents import Module, Passage, View
 from traversal.models.embedders import Embedder
 from traversal.store import Store
 from traversal.store.derived import Derived
 
-_BATCH = 12
-_EACH = 3
+_PASSAGES_PER_CALL = 12
+_QUESTIONS_PER_PASSAGE = 3
 
 
 def write_questions(
     store: Store, view: View, embedder: Embedder, curator: Curator, progress: Callable[[str, float], None]
 ) -> int:
-    """For the passages that have none yet, until the budget ends. Returns how many were written."""
+    """Writes questions for the passages that have none yet, until the budget ends. Returns how many it stored."""
     written = 0
     for module in filter(curator.may_read, view.modules):
         ids = store.derived.lacking("question", module)
-        for start in range(0, len(ids), _BATCH):
+        for start in range(0, len(ids), _PASSAGES_PER_CALL):
             if curator.is_spent:
                 return written
             progress(f"questions for {module.name}", start / len(ids))
-            passages = list(store.catalog.passages(view, ids[start : start + _BATCH]).values())
-            reply = curator.write("questions", passages=[passage.searchable for passage in passages], each=_EACH)
-            found: dict[int, dict[str, None]] = {}
-            for index, question in numbered(reply, len(passages)):
-                found.setdefault(passages[index].id, {})[question] = None
-            items = [
-                Derived("question", module.id, f"{id} {number}", text, sources=(id,))
-                for id, questions in found.items()
-                for number, text in enumerate(list(questions)[:_EACH])
-            ]
-            written += store.derived.put(items, lambda texts: embedder.embed(texts, asked=True))
+            passages = list(store.catalog.passages(view, ids[start : start + _PASSAGES_PER_CALL]).values())
+            questions = _questions_for(curator, module, passages)
+            written += store.derived.put(questions, lambda texts: embedder.embed(texts, asked=True))
     return written
+
+
+def _questions_for(curator: Curator, module: Module, passages: list[Passage]) -> list[Derived]:
+    """Makes one call to the model, and keeps the first few distinct questions for each passage."""
+    texts = [passage.searchable for passage in passages]
+    reply = curator.write("questions", passages=texts, each=_QUESTIONS_PER_PASSAGE)
+    by_passage: dict[int, list[str]] = {}
+    for index, question in numbered(reply, len(passages)):
+        questions = by_passage.setdefault(passages[index].id, [])
+        if question not in questions:
+            questions.append(question)
+    items = []
+    for passage_id, questions in by_passage.items():
+        for number, question in enumerate(questions[:_QUESTIONS_PER_PASSAGE]):
+            items.append(Derived("question", module.id, f"{passage_id} {number}", question, sources=(passage_id,)))
+    return items

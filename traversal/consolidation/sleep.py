@@ -1,4 +1,4 @@
-"""Upkeep: all of it on `sleep`, and what is due and needs no key after a question."""
+"""Runs upkeep: all of it on `sleep`, and the part that is due and needs no chat model after a question."""
 
 import math
 import time
@@ -9,96 +9,145 @@ from datetime import datetime, timedelta
 from traversal.consolidation import connecting, forgetting, splitting, versions
 from traversal.consolidation.curator import Curator
 from traversal.consolidation.policy import policy_of
-from traversal.consolidation.summaries import Summaries
+from traversal.consolidation.summaries import SummaryWriter
 from traversal.documents import Module, View
 from traversal.results import Interference, Slept
 from traversal.runner.services import Services
+from traversal.store.learned_links import LearnedLink
 
-_TEND_SECONDS = 0.5
-_TEND_EVERY = timedelta(hours=20)
+_UPKEEP_SECONDS = 0.5
+_UPKEEP_INTERVAL = timedelta(hours=20)
+_MAX_INTERVAL_DAYS = 1e6
+"""Caps a policy's `every`, which could otherwise overflow a `timedelta`."""
+_BUDGET_SHARE = 0.9
+"""Compression aims under the budget, so that each new episode does not call for another version."""
 
 
 def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: bool) -> Slept:
-    store, slept = services.store, Slept(dry_run=dry_run)
+    """Splits, summarises and compresses the modules that are due, then makes links and forgets what has expired.
+
+    A dry run reports what would be done, and makes no call to the chat model.
+    """
+    store = services.store
+    report = Slept(dry_run=dry_run)
+    active_curator = None if dry_run else curator
     synced = services.folders.sync([] if dry_run else store.sources.roots(), wait=False)
-    for module in _due(services, now):
-        slept.split += _split(services, module, dry_run)
-    for module in _due(services, now):
-        summaries, today = _summaries(services, module, curator), now.astimezone(services.zone).date()
+    for module in _due_modules(services, now):
+        report.split += _split_if_due(services, module, dry_run)
+    # The modules are listed again, so that the parts just made are among them.
+    for module in _due_modules(services, now):
+        report.summarised += _summarise(services, module, now, curator, dry_run)
+        report.compressed += _compress_if_due(services, module, active_curator, dry_run)
         if not dry_run:
-            summaries.write_all(today, math.inf, services.progress)
-        slept.summarised += [period.name for period in summaries.due("day", today)] if dry_run else summaries.written
-        slept.compressed += _compress(services, module, None if dry_run else curator, dry_run)
-        if not dry_run:
-            store.database.set_meta(f"slept {module.id}", now.isoformat())
+            store.database.set_meta(_last_sleep_key(module), now.isoformat())
+
     view = services.view()
-    slept.linked = connecting.connect(store, view, now, curator) if curator and not dry_run else 0
-    gone = forgetting.due(store, view, now, None if dry_run else curator)
-    slept = slept.model_copy(update=_described(services, view, gone))
+    report.linked = connecting.connect(store, view, now, active_curator) if active_curator else 0
+    expired = forgetting.find_expired(store, view, now, active_curator)
+    report.forgotten_links = _describe_links(services, view, expired.links)
+    report.forgotten_answers = [f"a{answer.id} {answer.text}" for answer in expired.answers]
+    report.forgotten_runs = expired.runs
     if not dry_run:
-        gone.carry_out(store, math.inf)
+        expired.delete(store, math.inf)
+
     if curator:
-        slept.warnings, slept.usage, slept.stopped_by = curator.warnings, curator.usage, curator.stopped_by
-    slept.warnings += synced.warnings + synced.news()
-    return slept
+        report.warnings = curator.warnings
+        report.usage = curator.usage
+        report.stopped_by = curator.stopped_by
+    report.warnings += synced.warnings + synced.news()
+    return report
 
 
-def _due(services: Services, now: datetime) -> Iterator[Module]:
-    for module in services.view().modules:
-        last = services.store.database.meta(f"slept {module.id}")
-        if not last or abs(now - datetime.fromisoformat(last)) >= timedelta(
-            min(policy_of(services.store, module).every, 1e6)
-        ):
-            yield module
+def run_due_upkeep(services: Services) -> None:
+    """Forgets what has expired and summarises past days, about once a day and with no chat model.
+
+    Work that does not fit in half a second is left for the next call.
+    """
+    store, now = services.store, services.now()
+    last_upkeep_key = f"tended {services.owner}"
+    last_upkeep = store.database.meta(last_upkeep_key)
+    if last_upkeep and abs(now - datetime.fromisoformat(last_upkeep)) <= _UPKEEP_INTERVAL:
+        return
+    deadline = time.monotonic() + _UPKEEP_SECONDS
+    expired = forgetting.find_expired(store, services.view(), now)
+    if not expired.delete(store, deadline):
+        return
+    yesterday = services.today() - timedelta(days=1)
+    for module in _due_modules(services, now):
+        if not _summary_writer(services, module, None).write_all(yesterday, deadline, lambda *_: None):
+            return
+    store.database.set_meta(last_upkeep_key, now.isoformat())
 
 
-def _split(services: Services, module: Module, dry_run: bool) -> list[str]:
+def _last_sleep_key(module: Module) -> str:
+    return f"slept {module.id}"
+
+
+def _due_modules(services: Services, now: datetime) -> Iterator[Module]:
+    return (module for module in services.view().modules if _is_due(services, module, now))
+
+
+def _is_due(services: Services, module: Module, now: datetime) -> bool:
+    last_sleep = services.store.database.meta(_last_sleep_key(module))
+    if not last_sleep:
+        return True
+    interval = timedelta(days=min(policy_of(services.store, module).every, _MAX_INTERVAL_DAYS))
+    return abs(now - datetime.fromisoformat(last_sleep)) >= interval
+
+
+def _split_if_due(services: Services, module: Module, dry_run: bool) -> list[str]:
+    """Splits an uncompressed module that has outgrown its policy, and returns the names of the parts."""
     policy = policy_of(services.store, module)
-    if not policy.split_at or module.version or services.store.sources.sizes(module.id)[1] <= policy.split_at:
+    if not policy.split_at or module.version:
+        return []
+    _, passage_count = services.store.sources.sizes(module.id)
+    if passage_count <= policy.split_at:
         return []
     if dry_run:
         return [f"{module.name}/{label}" for label in splitting.parts(services.store, module, policy.split_by)]
     return splitting.split(services, module.name, policy.split_by)
 
 
-def _compress(services: Services, module: Module, curator: Curator | None, dry_run: bool) -> list[Interference]:
-    policy, mark = policy_of(services.store, module), f"compressed {module.id}"
-    state = f"{module.revision} {policy.model_dump_json()}"
-    if policy.mode == "retain" or not policy.words or services.store.database.meta(mark) == state:
+def _summarise(services: Services, module: Module, now: datetime, curator: Curator | None, dry_run: bool) -> list[str]:
+    """Writes a module's due summaries and returns their names. A dry run names only the days that are due."""
+    writer = _summary_writer(services, module, curator)
+    today = now.astimezone(services.zone).date()
+    if dry_run:
+        return [period.name for period in writer.due("day", today)]
+    writer.write_all(today, math.inf, services.progress)
+    return writer.written
+
+
+def _summary_writer(services: Services, module: Module, curator: Curator | None) -> SummaryWriter:
+    if curator and curator.hosted and module.local_only:
+        curator = None
+    # Summaries cover masked episodes too.
+    uncompressed = replace(module, version=0)
+    return SummaryWriter(services.store, uncompressed, lambda texts: services.embedder().embed(texts), curator)
+
+
+def _compress_if_due(services: Services, module: Module, curator: Curator | None, dry_run: bool) -> list[Interference]:
+    """Compresses a module that is over its size budget, and returns the report as a list of one or none."""
+    policy = policy_of(services.store, module)
+    if policy.mode == "retain" or not policy.words:
         return []
-    offered, whole = versions.offered(services, module)
-    if offered <= policy.words:
+    # An attempt that was refused or fell short would end the same way until the module or its policy changes.
+    last_attempt_key = f"compressed {module.id}"
+    attempt = f"{module.revision} {policy.model_dump_json()}"
+    if services.store.database.meta(last_attempt_key) == attempt:
         return []
-    # A tenth under the budget, so that each new episode does not call for another version.
-    report = versions.compress(services, module.name, 0.9 * policy.words / whole, dry_run, versions.PROBES, curator)
+    current_words, whole_words = versions.word_counts(services, module)
+    if current_words <= policy.words:
+        return []
+    fraction = _BUDGET_SHARE * policy.words / whole_words
+    report = versions.compress(services, module.name, fraction, dry_run, versions.PROBES, curator)
     if not dry_run:
-        services.store.database.set_meta(mark, state)
+        services.store.database.set_meta(last_attempt_key, attempt)
     return [report]
 
 
-def _summaries(services: Services, module: Module, curator: Curator | None) -> Summaries:
-    reader = curator if curator and not (curator.hosted and module.local_only) else None
-    return Summaries(services.store, replace(module, version=0), lambda texts: services.embedder().embed(texts), reader)
-
-
-def _described(services: Services, view: View, gone: forgetting.Forgotten) -> dict[str, list[str]]:
-    passages = services.store.catalog.passages(view, (id for link in gone.links for id in (link.a, link.b)))
+def _describe_links(services: Services, view: View, links: list[LearnedLink]) -> list[str]:
+    ends = [link.a for link in links] + [link.b for link in links]
+    passages = services.store.catalog.passages(view, ends)
     names = {id: f"p{id} {passage.label}" for id, passage in passages.items()}
-    return {
-        "forgotten_links": [f"{names.get(link.a)} – {names.get(link.b)}" for link in gone.links],
-        "forgotten_answers": [f"a{answer.id} {answer.text}" for answer in gone.answers],
-        "forgotten_runs": gone.runs,
-    }
-
-
-def run_due_upkeep(services: Services) -> None:
-    """About once a day. Work that does not fit in half a second is left for the next call."""
-    store, now, mark = services.store, services.now(), f"tended {services.owner}"
-    last = store.database.meta(mark)
-    if not last or abs(now - datetime.fromisoformat(last)) > _TEND_EVERY:
-        deadline = time.monotonic() + _TEND_SECONDS
-        done = forgetting.due(store, services.view(), now).carry_out(store, deadline)
-        yesterday = services.today() - timedelta(1)
-        waiting = (_summaries(services, module, None) for module in _due(services, now))
-        if done and all(summaries.write_all(yesterday, deadline, lambda *_: None) for summaries in waiting):
-            store.database.set_meta(mark, now.isoformat())
+    return [f"{names.get(link.a)} – {names.get(link.b)}" for link in links]
