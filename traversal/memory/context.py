@@ -20,71 +20,120 @@ from traversal.store.derived import Derived
 from traversal.text import words
 
 _QUESTION = 600
-_RECENT = 15
-_EPISODES = 300
-_SUMMARIES = {"year": "Years", "month": "Months", "week": "Weeks", "day": "Days"}
+"""How many characters from the end of a question are searched for."""
+_RECENT_SUMMARIES = 15
+"""For each of months, weeks and days. Every year is offered."""
+_MAX_EPISODES = 300
+"""For each module, in one section."""
+_SHORT_PASSAGE_WORDS = 60
+"""A hit up to this size is quoted whole, and a longer one by its best sentence."""
+_LABEL_CHARACTERS = 80
+_LINE_CHARACTERS = 1200
+_SUMMARY_TITLES = {"year": "Years", "month": "Months", "week": "Weeks", "day": "Days"}
+_QUOTES_TITLE = "For the question"
+_LINES_PER_ROUND = {_QUOTES_TITLE: 4, "Scratchpad": 3, "Today": 3}
+"""Any other section gets one."""
 _OUR_TAG = re.compile(r"<(?=/?recalled-memory)", re.I)
 
 
-def _line(label: object, text: str) -> str:
-    return f"- [{words.shorten(str(label), 80).replace(']', ')')}] {_OUR_TAG.sub('< ', words.shorten(text, 1200))}"
+def _escape(text: str) -> str:
+    """Keeps stored text from opening or closing the block that it is quoted in."""
+    return _OUR_TAG.sub("< ", text)
 
 
-def _said(passage: Passage, text: str) -> str:
-    who = {"": "", "assistant": "the assistant said"}.get(passage.speaker, passage.speaker)
-    return _line(", ".join(filter(None, (str(passage.written or passage.label), who))), text)
+def _line(label: str, text: str) -> str:
+    label = words.shorten(label, _LABEL_CHARACTERS).replace("]", ")")
+    return f"- [{label}] {_escape(words.shorten(text, _LINE_CHARACTERS))}"
+
+
+def _passage_line(passage: Passage, text: str) -> str:
+    """Labels text from a passage with its date or its place, and with who said it."""
+    source = str(passage.written or passage.label)
+    speaker = "the assistant said" if passage.speaker == "assistant" else passage.speaker
+    return _line(", ".join(part for part in (source, speaker) if part), text)
 
 
 class _Sections:
-    """Each section's lines, the one to keep first at the front."""
+    """Gathers the lines that each section of a context could hold, with the one most worth keeping first."""
 
     def __init__(self, services: Services, view: View) -> None:
-        self._services, self._view, self._store = services, view, services.store
+        self._services = services
+        self._view = view
+        self._store = services.store
         self._today = view.as_of or services.today()
 
-    def _fresh(self, ids: list[int]) -> list[Passage]:
+    def _fresh_passages(self, ids: list[int]) -> list[Passage]:
+        """Fetches the passages that are in view, and whose files have not changed since the last sync."""
         passages = self._store.catalog.passages(self._view, ids).values()
         stale = self._services.folders.stale(passages)
         return [passage for passage in passages if passage.path not in stale]
 
-    def _seen(self, items: list[Derived]) -> list[Derived]:
-        held = {passage.id for passage in self._fresh([id for item in items for id in item.sources])}
-        return [item for item in items if held.issuperset(item.sources)]
+    def _with_fresh_sources(self, items: list[Derived]) -> list[Derived]:
+        source_ids: list[int] = []
+        for item in items:
+            source_ids += item.sources
+        fresh_ids = {passage.id for passage in self._fresh_passages(source_ids)}
+        return [item for item in items if fresh_ids.issuperset(item.sources)]
 
     def quotes(self, question: str, hits: list[Hit]) -> list[str]:
-        passages = self._fresh([int(hit.passage[1:]) for hit in hits])
-        return [_said(p, p.text if words.size(p.text) <= 60 else best_sentence(p, question).text) for p in passages]
+        """Quotes the passages that a search for the question found, the best first."""
+        lines = []
+        for passage in self._fresh_passages([int(hit.passage[1:]) for hit in hits]):
+            is_short = words.size(passage.text) <= _SHORT_PASSAGE_WORDS
+            text = passage.text if is_short else best_sentence(passage, question).text
+            lines.append(_passage_line(passage, text))
+        return lines
+
+    def scratchpad(self) -> list[str]:
+        """Lists the failures and then the other notes, each newest first."""
+        newest_first = self._store.layers.notes(self._services.owner)[::-1]
+        failures = [_line("failed", text) for _, failed, text in newest_first if failed]
+        notes = [_line("note", text) for _, failed, text in newest_first if not failed]
+        return failures + notes
 
     def today(self) -> list[str]:
+        """Lists today's episodes, and the questions that were kept as episodes today, newest first."""
         view, day = self._view, self._today
-        ids = [id for module in view.modules for id in self._store.timeline.on(view, module.id, day, day, _EPISODES)]
-        lines = [(passage.moment or "", _said(passage, passage.text)) for passage in self._fresh(ids)]
-        since = self._services.now() - timedelta(2)
-        for item in self._seen(self._store.derived.asked_since(view.owner, since)):
+        ids = []
+        for module in view.modules:
+            ids += self._store.timeline.on(view, module.id, day, day, _MAX_EPISODES)
+        timed_lines = [(p.moment or "", _passage_line(p, p.text)) for p in self._fresh_passages(ids)]
+        # Two days cover today in any time zone.
+        asked = self._store.derived.asked_since(view.owner, self._services.now() - timedelta(days=2))
+        for item in self._with_fresh_sources(asked):
             if item.body["day"] == str(day) and item.body["scope"] == view.scope:
-                lines.append((item.used, _line(f"{day}, derived", f"Asked: {item.text} Answer: {item.body['answer']}")))
-        return [line for _, line in sorted(lines, key=lambda pair: pair[0])][::-1]
+                line = _line(f"{day}, derived", f"Asked: {item.text} Answer: {item.body['answer']}")
+                timed_lines.append((item.used, line))
+        timed_lines.sort(key=lambda pair: pair[0])
+        return [line for _, line in reversed(timed_lines)]
 
     def unsummarised(self) -> list[str]:
-        view, timeline, ids = self._view, self._store.timeline, []
+        """Lists the episodes that no summary covers, newest first: those of earlier days, and undated ones."""
+        view, timeline = self._view, self._store.timeline
+        ids: list[int] = []
         for module in view.modules:
             days = dict.fromkeys(day for _, day in timeline.unslept(module.id, "day") if day < self._today)
-            found = (id for day in days for id in timeline.on(view, module.id, day, day, _EPISODES)[::-1])
-            ids += [*itertools.islice(found, _EPISODES), *timeline.undated(view, module.id, _EPISODES)[::-1]]
-        return [_said(p, p.text) for p in sorted(self._fresh(ids), key=lambda p: p.moment or "", reverse=True)]
+            # A generator, so that no day is read once there are enough episodes.
+            ids_by_day = (timeline.on(view, module.id, day, day, _MAX_EPISODES)[::-1] for day in days)
+            ids += itertools.islice(itertools.chain.from_iterable(ids_by_day), _MAX_EPISODES)
+            ids += timeline.undated(view, module.id, _MAX_EPISODES)[::-1]
+        episodes = sorted(self._fresh_passages(ids), key=lambda passage: passage.moment or "", reverse=True)
+        return [_passage_line(episode, episode.text) for episode in episodes]
 
     def summaries(self, kind: str) -> list[str]:
-        view, count = self._view, -1 if kind == "year" else _RECENT
+        """Lists the summaries of days, weeks, months or years, newest first."""
+        view = self._view
+        limit = None if kind == "year" else _RECENT_SUMMARIES
         prefix = f"{view.frame or ''}|"
-        found = [
-            x
-            for m in view.modules
-            for x in self._store.derived.keyed(m.id, kind, prefix, f"{prefix}{self._today}", count)
-        ]
-        # A period that runs past the date asked for would tell of what came after it.
-        found = [item for item in self._seen(found) if not view.as_of or item.body["last"] <= str(view.as_of)]
-        found.sort(key=lambda item: item.key, reverse=True)
-        return [_line(item.body["name"], item.text) for item in found[: None if kind == "year" else _RECENT]]
+        summaries = []
+        for module in view.modules:
+            summaries += self._store.derived.keyed(module.id, kind, prefix, f"{prefix}{self._today}", limit or -1)
+        summaries = self._with_fresh_sources(summaries)
+        if view.as_of:
+            # A period that runs past the date asked for would tell of what came after it.
+            summaries = [summary for summary in summaries if summary.body["last"] <= str(view.as_of)]
+        summaries.sort(key=lambda summary: summary.key, reverse=True)
+        return [_line(summary.body["name"], summary.text) for summary in summaries[:limit]]
 
 
 async def recalled(services: Services, question: str, tokens: int, options: Options) -> Context:
@@ -104,35 +153,61 @@ async def recalled(services: Services, question: str, tokens: int, options: Opti
 def _context(
     services: Services, view: View, tokens: int, question: str, hits: list[Hit], warnings: list[str]
 ) -> Context:
-    sections, identity = _Sections(services, view), services.store.layers.identity(services.owner)
-    notes = sorted(services.store.layers.notes(services.owner), key=lambda note: (note[1], note[0]), reverse=True)
-    offered = {
-        **{title: sections.summaries(kind) for kind, title in _SUMMARIES.items()},
-        "Not yet summarised": sections.unsummarised(),
-        "Today": sections.today(),
-        "Scratchpad": [_line("failed" if failed else "note", text) for _, failed, text in notes],
-        "For the question": sections.quotes(question, hits) if question else [],
-    }
-    head = [OPENS, *(["## Identity", _OUR_TAG.sub("< ", identity)] if identity else [])]
-    left = tokens - sum(map(estimate, [*head, CLOSES]))
-    if left < 0:
-        raise UsageError(f"The identity and the frame around it take {tokens - left} tokens; allow at least that many.")
-    kept: dict[str, list[str]] = {title: [] for title in offered}
-    # Sections take turns, the nearest first and faster, so that a small allowance still holds some of each.
-    pace = {"For the question": 4, "Scratchpad": 3, "Today": 3}
-    turns = [
-        (n / pace.get(title, 1), -at, title, line)
-        for at, title in enumerate(offered)
-        for n, line in enumerate(offered[title])
-    ]
-    seen, left_out = set[str](), 0
-    for *_, title, line in sorted(turns):
-        cost = estimate(line) + (0 if kept[title] else estimate(f"## {title}"))
-        if line not in seen and cost <= left:
+    """Assembles the block of text: the identity, and then as much of each section as fits in `tokens`."""
+    sections = _Sections(services, view)
+    identity = services.store.layers.identity(services.owner)
+    candidates = {title: sections.summaries(kind) for kind, title in _SUMMARY_TITLES.items()}
+    candidates["Not yet summarised"] = sections.unsummarised()
+    candidates["Today"] = sections.today()
+    candidates["Scratchpad"] = sections.scratchpad()
+    candidates[_QUOTES_TITLE] = sections.quotes(question, hits) if question else []
+
+    head = [OPENS, "## Identity", _escape(identity)] if identity else [OPENS]
+    fixed_tokens = sum(map(estimate, [*head, CLOSES]))
+    if fixed_tokens > tokens:
+        raise UsageError(f"The identity and the frame around it take {fixed_tokens} tokens; allow at least that many.")
+    kept, body_tokens, left_out = _fit(candidates, tokens - fixed_tokens)
+    body = []
+    for title, lines in kept.items():
+        if lines:
+            body.append(f"## {title}")
+            # Quotes read best first, and everything else oldest first.
+            body += lines if title == _QUOTES_TITLE else lines[::-1]
+    text = "\n".join([*head, *body, CLOSES])
+    return Context(text=text, tokens=fixed_tokens + body_tokens, left_out=left_out, warnings=warnings)
+
+
+def _fit(candidates: dict[str, list[str]], budget: int) -> tuple[dict[str, list[str]], int, int]:
+    """Keeps each line that fits the token budget, once.
+
+    Returns the lines kept by section, the tokens that they take with their titles, and how many lines did not fit.
+    """
+    kept: dict[str, list[str]] = {title: [] for title in candidates}
+    seen: set[str] = set()
+    spent = left_out = 0
+    for title, line in _round_robin(candidates):
+        if line in seen:
+            continue
+        cost = estimate(line)
+        if not kept[title]:
+            cost += estimate(f"## {title}")
+        if spent + cost <= budget:
             kept[title].append(line)
             seen.add(line)
-            left -= cost
-        left_out += line not in seen
-    order = {title: 1 if title == "For the question" else -1 for title in kept}
-    body = [line for title, lines in kept.items() if lines for line in (f"## {title}", *lines[:: order[title]])]
-    return Context(text="\n".join([*head, *body, CLOSES]), tokens=tokens - left, left_out=left_out, warnings=warnings)
+            spent += cost
+        else:
+            left_out += 1
+    return kept, spent, left_out
+
+
+def _round_robin(candidates: dict[str, list[str]]) -> list[tuple[str, str]]:
+    """Interleaves the sections' lines, each with its title, so that a small budget still holds some of each.
+
+    The later sections are nearer to the present, so they go first in a round, and some give several lines to it.
+    """
+    by_turn = {}
+    for position, (title, lines) in enumerate(candidates.items()):
+        for number, line in enumerate(lines):
+            round_number = number / _LINES_PER_ROUND.get(title, 1)
+            by_turn[round_number, -position] = title, line
+    return [by_turn[turn] for turn in sorted(by_turn)]

@@ -1,4 +1,4 @@
-"""The user's hand on the graph: aliases, links, and taking back what a run taught."""
+"""Applies a user's corrections to the graph: aliases, links, and taking back what a run taught."""
 
 from traversal.errors import UsageError
 from traversal.memory.inspecting import passages_of
@@ -7,32 +7,41 @@ from traversal.runner.services import Services
 from traversal.text import words
 from traversal.text.words import normalize_text
 
+_MAX_ALIAS_CHARACTERS = 200
 
-def _document(services: Services, id: str) -> tuple[int, str]:
-    found = {passage.document_id: passage.document for passage in passages_of(services, id)}
-    if len(found) > 1:
-        raise UsageError(f"{id!r} names {len(found)} documents; give the path of one, or a passage id such as p12.")
-    return found.popitem()
+
+def _one_document(services: Services, id: str) -> tuple[int, str]:
+    """Finds the number and name of the document that `id` refers to, which must be exactly one."""
+    documents = {passage.document_id: passage.document for passage in passages_of(services, id)}
+    if len(documents) > 1:
+        raise UsageError(f"{id!r} names {len(documents)} documents; give the path of one, or a passage id such as p12.")
+    return documents.popitem()
 
 
 def alias(services: Services, id: str, name: str, remove: bool) -> Done:
-    document, called = _document(services, id)
-    if not words.key(name := words.squeeze(normalize_text(name))) or len(name) > 200:
-        raise UsageError("An alias needs a word, and at most 200 characters; give another.")
-    services.store.writer.alias(document, name, not remove)
-    return Done(message=f"{called} is {'no longer' if remove else 'also'} called {name}.")
+    """Gives a document another name that text may mention it by, or takes that name away."""
+    document_id, document_name = _one_document(services, id)
+    name = words.squeeze(normalize_text(name))
+    if not words.key(name) or len(name) > _MAX_ALIAS_CHARACTERS:
+        raise UsageError(f"An alias needs a word, and at most {_MAX_ALIAS_CHARACTERS} characters; give another.")
+    services.store.writer.alias(document_id, name, not remove)
+    return Done(message=f"{document_name} is {'no longer' if remove else 'also'} called {name}.")
 
 
 def tie(services: Services, one: str, other: str, linked: bool) -> Done:
-    (a, first), (b, second) = _document(services, one), _document(services, other)
-    if a == b:
-        raise UsageError(f"Both are {first}; name two documents.")
-    services.store.learned_links.set_user_link(a, b, services.owner, linked)
-    return Done(message=f"Walks {'now' if linked else 'no longer'} step between {first} and {second}.")
+    """Links two documents so that walks step between them, or with `linked` False cuts them apart."""
+    first_id, first_name = _one_document(services, one)
+    second_id, second_name = _one_document(services, other)
+    if first_id == second_id:
+        raise UsageError(f"Both are {first_name}; name two documents.")
+    services.store.learned_links.set_user_link(first_id, second_id, services.owner, linked)
+    return Done(message=f"Walks {'now' if linked else 'no longer'} step between {first_name} and {second_name}.")
 
 
 def wrong(services: Services, run: str | None) -> Done:
+    """Marks a run as wrong, and takes back the answers and links that it taught. By default it is the last asked."""
     journal = services.store.journal
     saved = journal.find(run or journal.last_asked(services.owner), services.owner)
-    answers, links = services.store.learned_links.undo(id := saved.id, (saved.result or {}).get("answer") or "")
-    return Done(message=f"Run {id} is marked wrong. Taken back: {answers} saved answers, {links} uses of a link.")
+    wrong_answer = (saved.result or {}).get("answer") or ""
+    answers, links = services.store.learned_links.undo(saved.id, wrong_answer)
+    return Done(message=f"Run {saved.id} is marked wrong. Taken back: {answers} saved answers, {links} uses of a link.")

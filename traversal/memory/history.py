@@ -14,70 +14,118 @@ def saved_result(run: SavedRun) -> Answer | Retrieval | None:
 
 
 def runs(services: Services, search: str, limit: int) -> list[RunSummary]:
-    found: list[RunSummary] = []
+    """Lists the latest runs whose id, question or answer contains every word of `search`."""
+    search_words = words.fold(search).split()
+    matches: list[RunSummary] = []
     for id, started, question, status, answer in services.store.journal.summaries(services.owner):
-        if len(found) >= limit:
+        if len(matches) >= limit:
             break
-        if all(word in words.fold(f"{id} {question} {answer or ''}") for word in words.fold(search).split()):
-            found.append(
-                RunSummary.model_validate(
-                    {"run": id, "started": started, "question": question, "status": status, "answer": answer}
-                )
-            )
-    return found
+        text = words.fold(f"{id} {question} {answer or ''}")
+        if all(word in text for word in search_words):
+            fields = {"run": id, "started": started, "question": question, "status": status, "answer": answer}
+            matches.append(RunSummary.model_validate(fields))
+    return matches
 
 
 def trace(services: Services, id: str | None) -> Trace:
+    """Loads a run's events, result, passages and prompts: by default, those of the latest run.
+
+    Passages whose files have changed since the last sync are left out.
+    """
     run = services.store.journal.find(id, services.owner)
     record = services.store.journal.record(run.id)
-    saved = [events.parse(event) for event in record.events()]
+    run_events = [events.parse(event) for event in record.events()]
     passages = services.store.catalog.passages(services.view(), record.seen()).values()
     stale = services.folders.stale(passages)
-    calls = (event.prompt for event in saved if isinstance(event, events.Called) and event.prompt)
+    prompt_keys = [event.prompt for event in run_events if isinstance(event, events.Called) and event.prompt]
     return Trace(
         run=run.id,
         started=run.started,
         question=run.question,
         erased=run.erased,
-        events=saved,
+        events=run_events,
         result=saved_result(run),
         passages={passage.id: Hit.of(passage, 0, "trace") for passage in passages if passage.path not in stale},
-        prompts={key: record.conversation(key).get("messages", []) for key in calls},
+        prompts={key: record.conversation(key).get("messages", []) for key in prompt_keys},
     )
 
 
 def why(services: Services, document: str, run: str | None) -> Fate:
-    passages, found = passages_of(services, document), trace(services, run)
-    ids, name = {passage.id for passage in passages}, passages[0].document
-    if found.erased:
-        raise UsageError(f"Run {found.run} was erased, since text that it saw has changed; ask again.")
-    asked = {event.agent: event.question for event in found.events if isinstance(event, events.Started)}
-    steps = [f"{what}, for “{asked[agent]}”." for agent in asked if (what := _in_agent(found.events, agent, ids))]
-    cited = [
-        citation.passage for citation in getattr(found.result, "citations", ()) if int(citation.passage[1:]) in ids
-    ]
-    hits = [n for n, hit in enumerate(found.result.hits if found.result else (), 1) if int(hit.passage[1:]) in ids]
-    steps += [f"It is hit {hits[0]} of the result."] if hits else []
-    read = any(isinstance(event, events.Loaded) and event.passage in ids for event in found.events)
-    fate = "cited" if cited else "read" if read else "queued" if steps else "never found"
-    if not steps and found.result and passages[0].module not in found.result.modules:
-        steps = [f"Its module, {passages[0].module}, was not consulted; --module searches it."]
-    elif not steps:
-        steps = ["No search or link brought it into a queue, or the question's scope or a compression hid it."]
-    return Fate.model_validate({"run": found.run, "document": name, "fate": fate, "steps": steps})
+    """Explains how far a document got in a run: cited, read, queued or never found."""
+    passages = passages_of(services, document)
+    run_trace = trace(services, run)
+    if run_trace.erased:
+        raise UsageError(f"Run {run_trace.run} was erased, since text that it saw has changed; ask again.")
+    ids = {passage.id for passage in passages}
+    steps = _steps(run_trace, ids)
+    citations = run_trace.result.citations if isinstance(run_trace.result, Answer) else []
+    if any(int(citation.passage[1:]) in ids for citation in citations):
+        fate = "cited"
+    elif any(isinstance(event, events.Loaded) and event.passage in ids for event in run_trace.events):
+        fate = "read"
+    elif steps:
+        fate = "queued"
+    else:
+        fate = "never found"
+    if not steps:
+        steps = [_why_never_found(run_trace, passages[0].module)]
+    return Fate.model_validate({"run": run_trace.run, "document": passages[0].document, "fate": fate, "steps": steps})
 
 
-def _in_agent(history: list[events.Event], agent: str, ids: set[int]) -> str | None:
-    own = [event for event in history if event.agent == agent]
-    cited = {id for event in own if isinstance(event, events.Finished) for id in event.cited}
-    for event in own:
-        if isinstance(event, events.Loaded) and event.passage in (ids & cited or ids):
-            unloaded = any(isinstance(later, events.Unloaded) and event.passage in later.passages for later in own)
-            end = "cited" if event.passage in cited else "unloaded, and not cited" if unloaded else "not cited"
-            return f"p{event.passage} was read ({event.via}) and {end}"
-    places = [(place, id) for event in own for place, id in enumerate(getattr(event, "queue", ()), 1) if id in ids]
-    dropped = any(isinstance(event, events.Ranked) and ids.intersection(event.dropped) for event in own)
+def _steps(run_trace: Trace, ids: set[int]) -> list[str]:
+    """Says what each agent did with these passages, and where the first of them stands among the hits."""
+    questions = {event.agent: event.question for event in run_trace.events if isinstance(event, events.Started)}
+    steps = []
+    for agent, question in questions.items():
+        agent_events = [event for event in run_trace.events if event.agent == agent]
+        outcome = _describe_reading(agent_events, ids) or _describe_queueing(agent_events, ids)
+        if outcome:
+            steps.append(f"{outcome}, for “{question}”.")
+    hits = run_trace.result.hits if run_trace.result else []
+    for rank, hit in enumerate(hits, 1):
+        if int(hit.passage[1:]) in ids:
+            steps.append(f"It is hit {rank} of the result.")
+            break
+    return steps
+
+
+def _describe_reading(agent_events: list[events.Event], ids: set[int]) -> str | None:
+    """Says what became of the first of these passages that an agent loaded, preferring one that it cited."""
+    cited: set[int] = set()
+    unloaded: set[int] = set()
+    for event in agent_events:
+        if isinstance(event, events.Finished):
+            cited.update(event.cited)
+        elif isinstance(event, events.Unloaded):
+            unloaded.update(event.passages)
+    wanted = (ids & cited) or ids
+    for event in agent_events:
+        if isinstance(event, events.Loaded) and event.passage in wanted:
+            if event.passage in cited:
+                ending = "cited"
+            elif event.passage in unloaded:
+                ending = "unloaded, and not cited"
+            else:
+                ending = "not cited"
+            return f"p{event.passage} was read ({event.via}) and {ending}"
+    return None
+
+
+def _describe_queueing(agent_events: list[events.Event], ids: set[int]) -> str | None:
+    """Says how near the front of an agent's queue any of these passages came."""
+    places = []
+    for event in agent_events:
+        for place, id in enumerate(getattr(event, "queue", ()), 1):
+            if id in ids:
+                places.append((place, id))
     if not places:
         return None
     place, id = min(places)
+    dropped = any(isinstance(event, events.Ranked) and ids.intersection(event.dropped) for event in agent_events)
     return f"p{id} was queued, at best in place {place}, and {'dropped' if dropped else 'never loaded'}"
+
+
+def _why_never_found(run_trace: Trace, module: str) -> str:
+    if run_trace.result and module not in run_trace.result.modules:
+        return f"Its module, {module}, was not consulted; --module searches it."
+    return "No search or link brought it into a queue, or the question's scope or a compression hid it."

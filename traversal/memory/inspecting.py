@@ -20,65 +20,80 @@ from traversal.store.derived import Derived
 from traversal.store.schema import FORMAT
 from traversal.text import words
 
+_MAX_LINKED_PASSAGES = 500
+"""`show` lists the links of only so many of a document's passages."""
+
 
 def passages_of(services: Services, id: str) -> list[Passage]:
+    """Finds the passages that a user means by `id`, and raises `UsageError` if there are none.
+
+    It is tried as a document's id or path, then as a passage id such as `p12`, and then as a title or alias.
+    """
     catalog, view = services.store.catalog, services.view()
-    ids = [
-        part
-        for document, *_ in catalog.find(id, str(absolute(id)))
-        for part in catalog.passages_in_document(view, document)
-    ]
+    ids = []
+    for document, *_ in catalog.find(id, str(absolute(id))):
+        ids += catalog.passages_in_document(view, document)
     if not ids and re.fullmatch(r"p[0-9]{1,18}", id):
         ids = [int(id[1:])]
     if not ids:
-        titled = (found for module in view.modules for found in catalog.called(module, [words.key(id)]).values())
-        ids = [
-            part
-            for documents in titled
-            for document in documents
-            for part in catalog.passages_in_document(view, document)
-        ]
-    if not (passages := list(catalog.passages(view, ids).values())):
+        for document in _documents_called(services, view, id):
+            ids += catalog.passages_in_document(view, document)
+    passages = list(catalog.passages(view, ids).values())
+    if not passages:
         raise UsageError(f"There is no passage, document, file or title {id!r}; a search gives ids.")
     return passages
 
 
+def _documents_called(services: Services, view: View, title: str) -> Iterator[int]:
+    for module in view.modules:
+        for documents in services.store.catalog.called(module, [words.key(title)]).values():
+            yield from documents
+
+
 def show(services: Services, id: str) -> Shown:
+    """Shows a document or passage with its links and what was derived from it, or a derived item with its sources.
+
+    A derived item has an id such as `a12`. Text from a file that has changed since the last sync is withheld.
+    """
     view, derived = services.view(), services.store.derived
-    made = derived.get([int(id[1:])]) if re.fullmatch(r"a[0-9]{1,18}", id) else []
-    if made := _mine(services, made):
-        passages = list(services.store.catalog.passages(view, made[0].sources).values())
+    items = []
+    if re.fullmatch(r"a[0-9]{1,18}", id):
+        items = _visible(services, derived.get([int(id[1:])]))
+    if items:
+        passages = list(services.store.catalog.passages(view, items[0].sources).values())
     else:
         passages = passages_of(services, id)
-        made = _mine(services, derived.made_from(passage.id for passage in passages))
+        items = _visible(services, derived.made_from(passage.id for passage in passages))
     stale = services.folders.stale(passages)
     passages = [passage for passage in passages if passage.path not in stale]
-    links = {link.model_dump_json(): link for passage in passages[:500] for link in _links(services, view, passage)}
+    distinct_links = {}
+    for passage in passages[:_MAX_LINKED_PASSAGES]:
+        for link in _links(services, view, passage):
+            distinct_links[link.model_dump_json()] = link
     return Shown(
         passages=[Hit.of(passage, 1, "show") for passage in passages],
-        links=list(links.values()),
-        derived=[_derived(services, item) for item in made if not stale],
+        links=list(distinct_links.values()),
+        derived=[] if stale else [_describe_derived(services, item) for item in items],
         warnings=[scan.withheld(path) for path in sorted(stale)],
     )
 
 
-def _mine(services: Services, items: list[Derived]) -> list[Derived]:
-    def is_in_view(item: Derived) -> bool:
-        return len(services.store.catalog.passages(services.view(), item.sources)) == len(item.sources)
+def _visible(services: Services, items: list[Derived]) -> list[Derived]:
+    """Keeps the items whose sources are all in view, leaving out the questions and answers of other owners."""
+    visible = []
+    for item in items:
+        if item.kind in ("answer", "asked") and services.owner not in ("", item.owner):
+            continue
+        if len(services.store.catalog.passages(services.view(), item.sources)) == len(item.sources):
+            visible.append(item)
+    return visible
 
-    return [
-        item
-        for item in items
-        if (item.kind not in ("answer", "asked") or services.owner in ("", item.owner)) and is_in_view(item)
-    ]
 
-
-def _derived(services: Services, item: Derived) -> ShownDerived:
+def _describe_derived(services: Services, item: Derived) -> ShownDerived:
     store, period = services.store, periods.of(item)
     related = [*period.parts(store), *period.previous(store)] if period else []
-    related += [
-        theme for key in item.body.get("related", ()) for theme in store.derived.keyed(item.module, "theme", key, key)
-    ]
+    for key in item.body.get("related", ()):
+        related += store.derived.keyed(item.module, "theme", key, key)
     return ShownDerived(
         related=[f"a{other.id} ({other.body['name']})" for other in related],
         id=f"a{item.id}",
@@ -92,52 +107,95 @@ def _derived(services: Services, item: Derived) -> ShownDerived:
     )
 
 
-def _taught(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
-    catalog, learned_links = services.store.catalog, services.store.learned_links
-    for link in learned_links.of(passage.id, view.owner):
-        for other in catalog.passages(view, [link.other(passage.id)]).values():
-            runs = [use.run for use in link.uses if use.run]
-            label = f"used {len(runs)} times, last by run {runs[-1]}" if runs else "proposed during sleep"
-            place = {"direction": "both", "document": other.document, "passage": f"p{other.id}", "label": label}
-            strength = round(link.strength(services.now()), 2)
-            yield ShownLink.model_validate(place | {"origin": "use" if runs else "model", "strength": strength})
-    beside = [
-        (services.store.timeline.beside(view, passage, after), "chain", "next" if after else "previous")
-        for after in (False, True)
-        if passage.moment is not None
-    ]
-    for document, newer in catalog.corrections(passage.document_id):
-        beside += [
-            (id, "correction", "replaced by this" if newer else "replaces this")
-            for id in catalog.passages_in_document(view, document, 0, 0)
-        ]
-    for id, origin, label in beside:
-        for other in catalog.passages(view, [id or 0]).values():
-            place = {"direction": "both", "document": other.document, "passage": f"p{other.id}"}
-            if other.document_id != passage.document_id:
-                yield ShownLink.model_validate(place | {"origin": origin, "label": label})
-    for document, linked in learned_links.user_links(passage.document_id, view.owner).items():
-        for other in catalog.passages(view, catalog.passages_in_document(view, document, 0, 0)).values():
-            place = {"direction": "both", "document": other.document, "passage": f"p{other.id}", "origin": "user"}
-            yield ShownLink.model_validate(
-                place | {"label": "made by you" if linked else "cut by you", "strength": linked}
-            )
+def _links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
+    """Lists a passage's links of every origin, those that an author wrote first."""
+    yield from _outgoing_links(services, view, passage)
+    yield from _incoming_links(services, view, passage)
+    yield from _learned_links(services, view, passage)
+    yield from _chain_links(services, view, passage)
+    yield from _correction_links(services, view, passage)
+    yield from _user_links(services, view, passage)
 
 
-def _links(services: Services, view: View, passage: Passage) -> list[ShownLink]:
-    catalog, links = services.store.catalog, []
-    for landing in catalog.links_from(passage):
-        ids = [landing.passage] if landing.passage else catalog.passages_in_document(view, landing.document or 0, 0, 0)
-        target = next(iter(catalog.passages(view, ids).values()), None)
+def _outgoing_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
+    for landing in services.store.catalog.links_from(passage):
+        if landing.passage:
+            target = _passage(services, view, landing.passage)
+        else:
+            target = _first_passage(services, view, landing.document)
         label = landing.link.label or landing.link.target
-        document, id = (target.document, f"p{target.id}") if target else (None, None)
-        links.append(ShownLink(direction="out", label=label, document=document, passage=id))
-    incoming = dict(catalog.links_to(view, passage))
-    for number, source in catalog.passages(view, incoming).items():
-        links.append(
-            ShownLink(direction="in", label=incoming[number].link.label, document=source.document, passage=f"p{number}")
-        )
-    return [*links, *_taught(services, view, passage)]
+        if target:
+            yield ShownLink(direction="out", label=label, document=target.document, passage=f"p{target.id}")
+        else:
+            yield ShownLink(direction="out", label=label, document=None, passage=None)
+
+
+def _incoming_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
+    landings = dict(services.store.catalog.links_to(view, passage))
+    for id, source in services.store.catalog.passages(view, landings).items():
+        yield ShownLink(direction="in", label=landings[id].link.label, document=source.document, passage=f"p{id}")
+
+
+def _learned_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
+    for link in services.store.learned_links.of(passage.id, view.owner):
+        other = _passage(services, view, link.other(passage.id))
+        if not other:
+            continue
+        runs = [use.run for use in link.uses if use.run]
+        strength = round(link.strength(services.now()), 2)
+        if runs:
+            label = f"used {len(runs)} times, last by run {runs[-1]}"
+            yield _two_way_link(other, origin="use", label=label, strength=strength)
+        else:
+            yield _two_way_link(other, origin="model", label="proposed during sleep", strength=strength)
+
+
+def _chain_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
+    """Links an episode to the ones before and after it in time, where they are in another document."""
+    if passage.moment is None:
+        return
+    for label, after in (("previous", False), ("next", True)):
+        other = _passage(services, view, services.store.timeline.beside(view, passage, after))
+        if other and other.document_id != passage.document_id:
+            yield _two_way_link(other, origin="chain", label=label)
+
+
+def _correction_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
+    for document, is_newer in services.store.catalog.corrections(passage.document_id):
+        other = _first_passage(services, view, document)
+        if other and other.document_id != passage.document_id:
+            yield _two_way_link(other, origin="correction", label="replaced by this" if is_newer else "replaces this")
+
+
+def _user_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
+    for document, linked in services.store.learned_links.user_links(passage.document_id, view.owner).items():
+        other = _first_passage(services, view, document)
+        if not other:
+            continue
+        if linked:
+            yield _two_way_link(other, origin="user", label="made by you", strength=1.0)
+        else:
+            yield _two_way_link(other, origin="user", label="cut by you", strength=0.0)
+
+
+def _two_way_link(other: Passage, **fields: object) -> ShownLink:
+    end = {"direction": "both", "document": other.document, "passage": f"p{other.id}"}
+    return ShownLink.model_validate(end | fields)
+
+
+def _passage(services: Services, view: View, id: int | None) -> Passage | None:
+    """Fetches one passage, if there is one and it is in view."""
+    if id is None:
+        return None
+    return services.store.catalog.passages(view, [id]).get(id)
+
+
+def _first_passage(services: Services, view: View, document: int | None) -> Passage | None:
+    """Fetches the passage that opens a document, if there is one and it is in view."""
+    if document is None:
+        return None
+    ids = services.store.catalog.passages_in_document(view, document, 0, 0)
+    return _passage(services, view, ids[0]) if ids else None
 
 
 def _problems(services: Services) -> Iterator[str]:
