@@ -27,11 +27,12 @@ def learned(memory):
 
 def test_a_question_asked_again_is_cheaper_and_still_cites_sources(example):
     cold = example.ask(CHAIN)
-    after_one = learned(example)
+    saved_answers, learned_links = learned(example)
+    assert saved_answers > 0 and learned_links > 0
     for warm in [example.ask(CHAIN) for _ in range(4)] + [example.ask("Where was the teacher of Dorran Quill born?")]:
         assert (warm.status, warm.answer, warm.citations) == ("answered", cold.answer, cold.citations)
         assert warm.usage.steps <= cold.usage.steps / 2
-    assert learned(example) == after_one > (0, 0)
+    assert learned(example) == (saved_answers, learned_links)
 
 
 def test_a_question_that_shares_a_hop_does_not_work_it_out_again(example):

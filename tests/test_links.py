@@ -32,7 +32,7 @@ def test_a_link_lands_where_it_points_and_is_seen_from_both_ends(memory, folder,
     memory.add(folder(TARGETS | {name: text}))
     [link] = memory.show(name).links
     target = memory.show(link.passage)
-    assert lands_on in target.passages[0].text or lands_on in memory.show(link.document).passages[1].text
+    assert lands_on in target.passages[0].text
     assert name in [back.document for back in target.links if back.direction == "in"]
 
 

@@ -1,10 +1,13 @@
+import math
 import random
+from collections import namedtuple
 
 import pytest
 from conftest import EXAMPLE, holds
 from server import answer
 
 from traversal import Memory, UsageError
+from traversal.consolidation.interference import Query, Walked, measure
 from traversal.store.keywords import Keywords
 
 TOPICS = {
@@ -200,12 +203,57 @@ def test_compression_masks_keeps_what_was_asked_for_and_rolls_back(garden, folde
     assert "would keep" in dry.out and "ρ·ε" in dry.out and found(garden) == whole
     report = garden.compress("garden", 0.4, probes=4)
     assert (report.applied, report.after) == (True, 1) and 0.3 < report.share <= 0.4
-    assert 0 < report.delta <= report.bound and 0 < report.rho < 1
+    # The question, the search and the garden's probe consult it; the probes of the other two modules do not.
+    assert report.rho == 3 / 5 and report.delta > 0
     assert "hangar.txt" in found(garden) and len(found(garden)) <= 6
     assert garden.ask("What does the hangar hold?").citations == asked.citations
     assert garden.interference("garden", probes=4).delta > 0 == garden.interference("garden", 1, 1, probes=1).delta
     garden.rollback("garden")
     assert found(garden) == whole
+
+
+Evidence = namedtuple("Evidence", "id module_id label")
+
+
+def test_the_interference_figures_follow_their_definitions():
+    changed, other = 1, 2
+    a, b, c, d = (Evidence(id, changed, label) for id, label in enumerate("abcd", 1))
+    far = Evidence(5, other, "far")
+
+    def walk(passages, *consulted):
+        """The scores are equal, so the softmax is uniform over these passages."""
+        ids = [passage.id for passage in passages]
+        return Walked(dict.fromkeys(ids, 0.5), passages, ids, frozenset(consulted))
+
+    walks = {
+        Query("unchanged", (a,)): (walk([a], changed), walk([a], changed)),
+        Query("half replaced", (b, far)): (walk([b, far], changed, other), walk([c, far], changed, other)),
+        Query("narrowed", (a,)): (walk([a, b], changed), walk([a], changed)),
+        Query("elsewhere", (far,)): (walk([far], other), None),
+        Query("rerouted", (d,)): (walk([d], changed), walk([far], other)),
+        Query("extra probe", (b,), everyday=False): (walk([b], changed), walk([c], changed)),
+    }
+    figures = measure(list(walks), changed, lambda query: walks[query][0], lambda query: walks[query][1])
+
+    # Jensen–Shannon is the entropy of the mixture, less the mean entropy of the two sides.
+    half_replaced = 1.5 - (1 + 1) / 2
+    narrowed = -(0.75 * math.log2(0.75) + 0.25 * math.log2(0.25)) - (1 + 0) / 2
+    assert [change.question for change in figures.pop("changes")] == ["half replaced", "rerouted", "extra probe"]
+    assert figures.pop("rerouted") == ["rerouted"]
+    assert figures == pytest.approx(
+        {
+            "queries": 6,
+            "rho": 3 / 4,
+            "delta": (half_replaced + narrowed) / 4,
+            "epsilon": 0.5,
+            "bound": 0.375,
+            "regression": 3 / 5,
+            "action_drift": 3 / 5,
+            "spanning_before": 1,
+            "spanning_after": 0,
+            "rerouted_delta": 1,
+        }
+    )
 
 
 def test_a_compression_that_regresses_too_far_is_refused(garden):
