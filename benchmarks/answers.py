@@ -1,6 +1,6 @@
 """Answers of the local navigator.
 
-`python benchmarks/answers.py fit` fits traversal/agent/local/confidence.json on `fit` questions;
+`python benchmarks/answers.py fit` fits traversal/agent/navigators/local/confidence.json on `fit` questions;
 `python benchmarks/answers.py test` reports F1 and how far each status can be trusted.
 """
 
@@ -43,9 +43,9 @@ def ask(memory, questions, **options):
     """Each question with its result, and what each agent's answer rested on."""
     real, findings, asked = Answering._answer, {}, []
 
-    def noting(self, finding, chance=None):
+    def noting(self, finding, probability=None):
         findings[self._agent.id] = finding.answer, finding.signals
-        return real(self, finding, chance)
+        return real(self, finding, probability)
 
     with sets.remembering(), mock.patch.object(Answering, "_answer", noting):
         for question in questions:

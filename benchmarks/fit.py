@@ -1,6 +1,6 @@
-"""Fits traversal/search/weights.json: `python benchmarks/fit.py [--check]`.
+"""Fits traversal/retrieval/weights.json: `python benchmarks/fit.py [--check]`.
 
-Walks the `fit` questions with the current weights, labels every lead met on the way as needed or not, and
+Walks the `fit` questions with the current weights, labels every candidate met on the way as needed or not, and
 fits a new network to those rows from a random start. A third of the questions are asked in lower case.
 `--check` instead fits without one kind of set at a time, and reports the recall on it.
 """
@@ -17,8 +17,9 @@ from learn import learn
 from traversal.agent.roles import role
 from traversal.bundled import Bundle
 from traversal.retrieval import frontier, scorer
-from traversal.retrieval.candidates import Leads
-from traversal.retrieval.walk import walk as take_walk
+from traversal.retrieval import walk as walks
+from traversal.retrieval.candidates import Candidates
+from traversal.retrieval.queue import Queue
 
 UNITS = 24
 
@@ -30,20 +31,22 @@ class Watched(frontier.Frontier):
         super().__init__(*args)
         self.tables = []
 
-    def table(self):
-        self.tables.append((super().table(), list(self._leads.loaded)))
-        return self.tables[-1][0]
+    def features(self):
+        table = super().features()
+        self.tables.append((table, list(self.candidates.loaded)))
+        return table
 
 
 def walk(corpus, question, weights=None, loads=None, kind=Watched, k=5):
     """The hits that `retrieve` would give, and the tables that were scored on the way."""
-    root, leads = role(Bundle(), "root").for_hits(k), Leads(question=question)
-    take_walk(walked := kind(corpus, leads, weights), root.seed_pairs, root.load_pairs[:loads])
-    return corpus.passages([*leads.loaded, *walked.best()][:k]), walked.tables
+    root = role(Bundle(), "root").for_hits(k)
+    watched = kind(corpus, Candidates(question=question), weights)
+    effort = walks.Effort(root.seed_pairs, root.load_pairs[:loads])
+    return corpus.passages(walks.Walk(watched, Queue(), effort).run()[:k]), watched.tables
 
 
-def examples(corpus, question, tables):
-    """A lead is needed if it holds evidence that no loaded passage does."""
+def examples(corpus, question, tables, names):
+    """A candidate is needed if it holds evidence that no loaded passage does."""
 
     @functools.cache
     def holds(id):
@@ -55,24 +58,26 @@ def examples(corpus, question, tables):
         if table.rows:
             have = set().union(*map(holds, loaded))
             labels = np.array([bool(holds(id) - have) for id, _ in table.rows], np.float32)
-            yield np.column_stack(list(table.signals.values())).astype(np.float32), labels
+            columns = [table.features.get(name, np.zeros(len(labels))) for name in names]
+            yield np.column_stack(columns).astype(np.float32), labels
 
 
 def gather(name, weights):
-    """The signals' names, and each question's recall, rows and labels."""
-    found = []
+    """The features' names, and each question's recall, rows and labels."""
+    found, names = [], None
     with sets.corpora(name) as new_corpus:
         for number, question in enumerate([q for q in sets.questions(name, "fit") if q.answers][:120]):
             corpus = new_corpus(question)
             text = question.question.lower() if number % 3 == 2 else question.question
             # Half of the walks go on to the end, so that the weights also learn what a finished one looks like.
-            with mock.patch.object(frontier, "_WORTH_LOADING", frontier._WORTH_LOADING * (number % 2)):
+            with mock.patch.object(walks, "_WORTH_LOADING", walks._WORTH_LOADING * (number % 2)):
                 hits, tables = walk(corpus, text, weights, k=question.top)
-            found.append(
-                (question.recall(hits), *map(np.concatenate, zip(*examples(corpus, question, tables), strict=True)))
-            )
+            # The table of seeds lacks the features of routes, so the fullest one names them all.
+            names = names or max((list(table.features) for table, _ in tables), key=len)
+            rows, labels = zip(*examples(corpus, question, tables, names), strict=True)
+            found.append((question.recall(hits), np.concatenate(rows), np.concatenate(labels)))
     print(f"{name}: recall {100 * np.mean([recall for recall, *_ in found]):.1f} of {len(found)} before", flush=True)
-    return list(tables[0][0].signals), found
+    return names, found
 
 
 def fit(names, gathered, **options):

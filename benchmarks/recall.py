@@ -17,10 +17,13 @@ GROUPS |= {f"folders, {part}": [(name, part) for name in sets.FOLDERS] for part 
 class InArrivalOrder(fit.Watched):
     """Breadth first: the first hit, then its neighbours as they were found."""
 
-    def best(self):
-        leads, waiting = self._leads, super().best()
-        order = {id: place for place, id in enumerate(leads.all)}
-        return sorted(waiting, key=lambda id: (not leads.all[id].edges, order[id])) if leads.loaded else waiting
+    def fill(self, queue):
+        super().fill(queue)
+        by_id = self.candidates.by_id
+        arrival = {id: place for place, id in enumerate(by_id)}
+        if self.candidates.loaded:
+            queue.refill(sorted(queue.ids, key=lambda id: (not by_id[id].edges, arrival[id])))
+        return []
 
 
 def measure(group, count, find):

@@ -65,7 +65,8 @@ def fit_weights(memory):
     corpus, rows, right = new_corpus(memory), [], []
     for name in NAMES:
         for question in sets.questions(name, "fit")[:50]:
-            rows.append([routing.signals(corpus, module, question.question) for module in corpus.scope.modules])
+            features = [routing.features(corpus, module, question.question) for module in corpus.scope.modules]
+            rows.append([list(of_module.values()) for of_module in features])
             right.append([module.name == name for module in corpus.scope.modules])
     rows, right = np.array(rows), np.array(right)
     scale, weights = (rows - rows.mean(1, keepdims=True)).std((0, 1)), np.zeros(rows.shape[2])
@@ -73,7 +74,7 @@ def fit_weights(memory):
         chances = np.exp((scores := rows @ weights) - scores.max(1, keepdims=True))
         chances /= chances.sum(1, keepdims=True)
         weights = np.maximum(0, weights + 0.3 * ((right - chances)[..., None] * rows).sum(1).mean(0) / scale**2)
-    print("weights", weights.round(2).tolist())
+    print("weights", dict(zip(features[0], weights.round(2).tolist(), strict=True)))
     for margin in (2, 3, 4, 5, 6):
         chosen = scores >= scores.max(1, keepdims=True) - margin
         print(f"margin {margin}: {chosen.sum(1).mean():.2f} modules, the right one in {chosen[right].mean():.1%}")

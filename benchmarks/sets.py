@@ -23,6 +23,7 @@ from traversal.evaluation.harness import add
 from traversal.evaluation.intervals import interval
 from traversal.evaluation.sets import QuestionSet, read_set
 from traversal.models import local
+from traversal.models.centring import unit
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("TRAVERSAL_DATA", "data")).resolve()
@@ -87,8 +88,8 @@ def memory(name):
 def _remembered(kind):
     model, method = {
         "embedder": (local.LocalEmbedder, "_pooled"),
-        "ranker": (local.Ranker, "score"),
-        "reader": (local.Reader, "read"),
+        "ranker": (local.CrossEncoder, "score"),
+        "reader": (local.LocalReader, "read"),
     }[kind]
     real, cache = getattr(model, method), Remembered(kind)
 
@@ -142,7 +143,7 @@ def random_vectors():
     def embed(_, texts, asked=False):
         # Seeded by the texts, or every new process would deal the same vectors to other passages.
         dice = np.random.default_rng(list(hashlib.md5(repr(texts).encode()).digest()))
-        return local.unit(dice.normal(size=(len(texts), 24)) @ basis)
+        return unit(dice.normal(size=(len(texts), 24)) @ basis)
 
     return mock.patch.object(local.LocalEmbedder, "embed", embed)
 

@@ -13,7 +13,7 @@ import sets
 
 from traversal import Memory
 from traversal.documents import View
-from traversal.models.local import Reader
+from traversal.models.local import LocalReader
 
 COUNT = 24
 
@@ -42,7 +42,7 @@ def baseline(memory):
 def warm(name):
     with sets.memory(name) as memory:
         plain, questions = baseline(memory), [q.question for q in sets.questions(name, "fit")]
-        real, reading, rows = Reader.read, [], []
+        real, reading, rows = LocalReader.read, [], []
 
         def timed(self, prompt):
             found = []
@@ -52,7 +52,7 @@ def warm(name):
         for question in questions[: COUNT + 1]:
             reading.clear()
             times = [sets.seconds(plain, question), sets.seconds(memory.retrieve, question)]
-            with mock.patch.object(Reader, "read", timed):
+            with mock.patch.object(LocalReader, "read", timed):
                 rows.append([*times, sets.seconds(memory.ask, question, learn=False) - sum(reading), len(reading)])
         base, retrieve, ask, calls = (median(column) for column in zip(*rows[1:], strict=True))
     print(

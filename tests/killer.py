@@ -26,7 +26,7 @@ def die_at(moment):
 
         return wrapped
 
-    for name in ("add_event", "write_entry", "save_conversation"):
+    for name in ("add_event", "write_entry", "save_conversation", "flush"):
         setattr(RunRecord, name, mortal(getattr(RunRecord, name)))
     AsyncSqliteSaver.aput = mortal(AsyncSqliteSaver.aput)
 

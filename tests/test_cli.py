@@ -66,7 +66,7 @@ def test_json_has_the_fields_of_the_contract(example, cli):
     assert result["stopped_by"] is None
     assert result["citations"][0].keys() >= place | {"quote"}
     assert result["hits"][0].keys() >= place | {"text", "score", "via"}
-    assert result["usage"].keys() == {"steps", "calls", "tokens", "usd", "seconds"}
+    assert result["usage"].keys() == {"steps", "calls", "tokens", "usd", "seconds", "input_tokens", "output_tokens"}
     assert result["agents"][0].keys() >= {"id", "parent", "question", "status", "granted", "used"}
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from traversal import Budget, UsageError
-from traversal.budget.ledger import ROOT, Ledger, Refused, mend
+from traversal.budget.ledger import ROOT, Ledger, Refused, normalize_shares
 from traversal.budget.limits import Amount
 
 ODD_SHARES = [None, 0, -1, math.nan, math.inf, 1e308, 1e-300, 0.1, 0.5, 0.9, 1, 7]
@@ -38,7 +38,7 @@ def simulate(seed, kind=Ledger):
                     charged[key] = cost
             elif move < 0.8:
                 pool = ledger.left(agent)
-                for n, share in enumerate(mend(dice.choices(ODD_SHARES, k=dice.randint(1, 4)))):
+                for n, share in enumerate(normalize_shares(dice.choices(ODD_SHARES, k=dice.randint(1, 4)))):
                     ledger.grant(agent, f"{agent}.{number}-{n}", pool.part(share))
                     alive.append(f"{agent}.{number}-{n}")
             elif move < 0.95 and agent != ROOT:
@@ -47,7 +47,7 @@ def simulate(seed, kind=Ledger):
             else:
                 ledger, flying = kind(limit, 1e9, book.__setitem__, dict(book)), {}
         except Refused:
-            assert move < 0.4, "mended shares always fit"
+            assert move < 0.4, "normalize_sharesed shares always fit"
         assert not billed.exceeds(limit), "overspent"
         assert not any(ledger.used(other).exceeds(ledger.granted(other)) for other in alive), "overspent"
     for agent in alive[1:]:
@@ -82,10 +82,10 @@ def test_the_property_fails_without_the_reservation():
     assert any("overspent" in failure(seed) for seed in range(60))
 
 
-def test_shares_are_mended():
-    assert mend([0.2, 0.3]) == [0.2, 0.3]
-    assert mend([3, 1]) == pytest.approx([0.75, 0.25])
-    assert mend([math.nan, -1, 0, None]) == pytest.approx([0.25] * 4)
+def test_shares_are_normalize_sharesed():
+    assert normalize_shares([0.2, 0.3]) == [0.2, 0.3]
+    assert normalize_shares([3, 1]) == pytest.approx([0.75, 0.25])
+    assert normalize_shares([math.nan, -1, 0, None]) == pytest.approx([0.25] * 4)
 
 
 def test_a_repeated_step_is_charged_once():

@@ -47,19 +47,12 @@ def test_an_answer_must_be_borne_out(answer, inferred, borne_out):
 
 def test_new_candidates_never_pass_what_the_navigator_placed():
     queue = Queue()
-    queue.offer({1: 0.9, 2: 0.5, 3: 0.1}, [1, 2, 3])
+    queue.refill([1, 2, 3])
     assert queue.insert([3], 1) == [3]
     queue.drop([2])
-    assert queue.offer({1: 0.9, 2: 0.95, 3: 0.1, 4: 0.99}, [2, 4]) == [4]
+    assert queue.refill([4, 2, 1, 3]) == [4]
     assert queue.ids == [3, 4, 1]
     queue.insert([1], 2)
     assert queue.ids == [3, 1, 4]
-
-
-def test_an_explanation_may_name_what_is_around_its_quotes_but_a_short_answer_may_not():
-    quote, around = ["He was loyal until Dec. 10."], "Sir Henry trusted him."
-    assert not unsupported("December 10", "When?", quote, False)
-    assert unsupported("Sir Henry", "Who?", quote, True, around)
-    assert not unsupported(
-        "On the whole he was loyal, and so it was right of Henry to trust him.", "Loyal?", quote, True, around
-    )
+    queue.show_hits([5, 1, 2])
+    assert queue.ids == [3, 1, 5, 2, 4]

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING
 
 from traversal.budget.limits import Budget
 from traversal.errors import TraversalError, UsageError
+from traversal.model_object import ModelObject
 
 if TYPE_CHECKING:
     from traversal.memory import Memory
 
-__all__ = ["Budget", "Memory", "TraversalError", "UsageError"]
+__all__ = ["Budget", "Memory", "ModelObject", "TraversalError", "UsageError"]
 
 
 def __getattr__(name: str) -> object:

@@ -1,6 +1,9 @@
-"""What a navigator can ask the engine to do. The fields are flat, since they are also a model's tools."""
+"""What a navigator can ask the engine to do. The fields are flat, since most are also a model's tools.
 
-from typing import Annotated, Literal
+docs/architecture.md lists the steps of adding one.
+"""
+
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -12,12 +15,14 @@ class Denied(Exception):
 
 
 def _number(id: object) -> object:
-    """Models see `p12`."""
+    """A passage's number. Models see it as `p12`."""
     return id.strip().lower().removeprefix("p") if isinstance(id, str) else id
 
 
 def _listed(value: object) -> object:
-    return [] if value is None else [value] if isinstance(value, str | int) else value
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int) else value
 
 
 Id = Annotated[int, BeforeValidator(_number), Field(ge=0, lt=2**62)]
@@ -30,18 +35,24 @@ class _Action(BaseModel):
 
 
 class Search(_Action):
+    """Searches by vector and keyword. The hits join the queue, and the best `load` of them are loaded."""
+
     kind: Literal["search"] = "search"
     query: str = Field(min_length=1, max_length=1000)
     load: int = Field(default=2, ge=0, le=8)
 
 
 class Load(_Action):
+    """Brings passages into the workspace, and their neighbours into the queue."""
+
     kind: Literal["load"] = "load"
     ids: Ids = []
     """The head of the queue when empty."""
 
 
 class Rank(_Action):
+    """Gives passages a place in the queue, or drops them from it."""
+
     kind: Literal["rank"] = "rank"
     ids: Ids = []
     at: int = 1
@@ -50,6 +61,8 @@ class Rank(_Action):
 
 
 class Note(_Action):
+    """Keeps a quote from a loaded passage, if it is really there."""
+
     kind: Literal["note"] = "note"
     id: Id | None = None
     quote: str
@@ -57,24 +70,32 @@ class Note(_Action):
 
 
 class Unload(_Action):
+    """Takes passages out of the workspace. Notes from them stay."""
+
     kind: Literal["unload"] = "unload"
     ids: Ids = Field(min_length=1)
 
 
 class Delegate(_Action):
+    """Starts a sub-agent for each question, all at once, on shares of the budget."""
+
     kind: Literal["delegate"] = "delegate"
     questions: Texts = Field(min_length=1)
     shares: Annotated[list[float | None], BeforeValidator(_listed)] = []
 
 
 class Query(_Action):
+    """Runs a SELECT on a table, or passes text to an application's tool."""
+
     kind: Literal["query"] = "query"
     id: Id
-    """The loaded memory of a table or tool."""
+    """The loaded memory of the table or tool."""
     query: str = Field(min_length=1, max_length=20_000)
 
 
 class Answer(_Action):
+    """Ends the agent. The engine checks the quotes and sets the status."""
+
     kind: Literal["answer"] = "answer"
     answer: str | None = ""
     """Empty when the documents do not tell."""
@@ -82,17 +103,46 @@ class Answer(_Action):
     inferred: bool = False
     sure: bool = True
     why: str = ""
-    chance: float = 1
+    probability: float = Field(default=1, allow_inf_nan=False)
     """That it is right, as the local navigator reckons."""
     signals: dict[str, float] = {}
     """What that reckoning rests on."""
 
 
+# The rest are no model's tools.
+
+
+class ReadOn(_Action):
+    """Loads the head of the queue again and again, until the walk finds nothing likely left."""
+
+    kind: Literal["read on"] = "read on"
+
+
+class LoadSources(_Action):
+    """Loads the passages that a saved answer rests on, which need not be in the queue."""
+
+    kind: Literal["load sources"] = "load sources"
+    ids: Ids
+
+
+class DismissSaved(_Action):
+    """Gives up a saved answer that did not hold, so that the walk which it cut short can go on."""
+
+    kind: Literal["dismiss saved"] = "dismiss saved"
+
+
+class LastTurn(_Action):
+    """Says that a limit allows no turn after this one. It has no result."""
+
+    kind: Literal["last turn"] = "last turn"
+    limit: Limit
+
+
 class Stop(_Action):
-    """Ends the agent with what its notes hold. Not a tool."""
+    """Ends the agent with what its notes hold."""
 
     kind: Literal["stop"] = "stop"
-    reason: str
+    reason: str = ""
     limit: Limit | None = None
 
 
@@ -104,9 +154,8 @@ class Invalid(_Action):
     cause: str
 
 
-Action = Annotated[
-    Search | Load | Rank | Note | Unload | Delegate | Query | Answer | Stop | Invalid, Field(discriminator="kind")
-]
-TOOLS: dict[str, type[Search | Load | Rank | Note | Unload | Delegate | Query | Answer]] = {
-    tool.__name__.lower(): tool for tool in (Search, Load, Rank, Note, Unload, Delegate, Query, Answer)
-}
+Tool = Search | Load | Rank | Note | Unload | Delegate | Query | Answer
+AnyAction = Tool | ReadOn | LoadSources | DismissSaved | LastTurn | Stop | Invalid
+Action = Annotated[AnyAction, Field(discriminator="kind")]
+TOOLS: dict[str, type[Tool]] = {tool.__name__.lower(): tool for tool in get_args(Tool)}
+"""The actions that a role may grant, and that a chat model can call, by name."""

@@ -17,7 +17,7 @@ from traversal.plans import NameSpan, Plan
 
 if TYPE_CHECKING:
     # Named for the reader and the type checker only: at run time this page imports nothing from below it.
-    from traversal.agent.state import Agent as AgentView
+    from traversal.agent.view import AgentView
     from traversal.ingest.source import Source
 
 Vectors = NDArray[np.float32]
@@ -28,9 +28,13 @@ Message = dict[str, Any]
 class Model(Protocol):
     """What every model says about itself, so that local-only text can be kept from it."""
 
-    name: str
-    hosted: bool
-    """Whether text that it is given leaves this machine."""
+    @property
+    def name(self) -> str:
+        """How it shows in messages and traces."""
+
+    @property
+    def hosted(self) -> bool:
+        """Whether text that it is given leaves this machine."""
 
 
 class Embedder(Model, Protocol):

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from traversal.budget.limits import Limit
+from traversal.budget.limits import Amount, Limit
 from traversal.documents import Passage
 from traversal.trace.events import Event, Spend, Status
 
@@ -37,14 +37,19 @@ def _place(passage: Passage, offset: int) -> dict[str, object]:
 
 
 class Citation(_Place):
+    """A checked quote, and where it stands."""
+
     quote: str
 
     @classmethod
     def of(cls, passage: Passage, start: int, quote: str) -> "Citation":
+        """For a quote that begins at `start` in the passage's text."""
         return cls.model_validate(_place(passage, start) | {"quote": quote})
 
 
 class Hit(_Place):
+    """A passage, with its score and how it was reached."""
+
     text: str
     context: str
     """The parent bullets or table header that the text stands under."""
@@ -54,15 +59,30 @@ class Hit(_Place):
 
     @classmethod
     def of(cls, passage: Passage, score: float, via: str) -> "Hit":
+        """For a stored passage."""
         found = {"text": passage.text, "context": passage.context, "score": round(score, 4), "via": via}
         return cls.model_validate(_place(passage, 0) | found)
 
 
 class Usage(Spend):
+    """What a call has spent."""
+
     seconds: float
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    """With `input_tokens` they add up to `tokens`. Both are None for a run from before they were kept."""
+
+    @classmethod
+    def total(cls, amount: Amount, output_tokens: int | None, priced: bool, seconds: float) -> "Usage":
+        """From a ledger's figures."""
+        input_tokens = None if output_tokens is None else amount.tokens - output_tokens
+        spend = Spend.of(amount, priced).model_dump()
+        return cls(**spend, seconds=round(seconds, 3), input_tokens=input_tokens, output_tokens=output_tokens)
 
 
 class AgentResult(BaseModel):
+    """What one agent of a run was asked, found and spent."""
+
     id: str
     parent: str | None
     question: str
@@ -74,6 +94,10 @@ class AgentResult(BaseModel):
 
 
 class Retrieval(BaseModel):
+    """The passages that together best serve a question."""
+
+    kind: Literal["retrieval", "answer"] = "retrieval"
+    """Tells the last item of a stream from the events before it."""
     run: str
     hits: list[Hit]
     modules: list[str]
@@ -84,6 +108,9 @@ class Retrieval(BaseModel):
 
 
 class Answer(Retrieval):
+    """An answer, the quotes that it rests on, and how far it can be trusted."""
+
+    kind: Literal["answer"] = "answer"
     status: Status
     answer: str | None
     inferred: bool
@@ -92,7 +119,16 @@ class Answer(Retrieval):
     agents: list[AgentResult]
 
 
+def saved_result(saved: dict[str, Any] | None) -> Answer | Retrieval | None:
+    """A result as the store keeps it, parsed again."""
+    if not saved:
+        return None
+    return Answer.model_validate(saved) if "status" in saved else Retrieval.model_validate(saved)
+
+
 class Trace(BaseModel):
+    """All that a run did."""
+
     run: str
     started: str
     question: str
@@ -107,6 +143,8 @@ class Trace(BaseModel):
 
 
 class RunSummary(BaseModel):
+    """One line of the list of runs."""
+
     run: str
     started: str
     question: str
@@ -115,6 +153,8 @@ class RunSummary(BaseModel):
 
 
 class Fate(BaseModel):
+    """What became of a document in a run."""
+
     run: str
     document: str
     fate: Literal["cited", "read", "queued", "never found"]
@@ -122,6 +162,8 @@ class Fate(BaseModel):
 
 
 class BatchItem(BaseModel):
+    """One question of a batch, with its answer or its error."""
+
     question: str
     result: Answer | None
     """None if it failed, or the budget ended before it began."""
@@ -129,6 +171,8 @@ class BatchItem(BaseModel):
 
 
 class Batch(BaseModel):
+    """The answers to many questions, in their order, and what they cost together."""
+
     items: list[BatchItem]
     usage: Usage
     stopped_by: Limit | None
@@ -136,6 +180,8 @@ class Batch(BaseModel):
 
 
 class ShownLink(BaseModel):
+    """A link to or from the passages that are shown."""
+
     direction: Literal["out", "in", "both"]
     label: str
     document: str | None
@@ -147,6 +193,8 @@ class ShownLink(BaseModel):
 
 
 class ShownDerived(BaseModel):
+    """A piece of derived memory, such as a saved answer or a summary."""
+
     id: str
     kind: str
     text: str
@@ -162,6 +210,8 @@ class ShownDerived(BaseModel):
 
 
 class Shown(BaseModel):
+    """A passage or document, with its links and what was derived from it."""
+
     passages: list[Hit]
     links: list[ShownLink]
     derived: list[ShownDerived]
@@ -169,6 +219,8 @@ class Shown(BaseModel):
 
 
 class VersionStatus(BaseModel):
+    """One compression of a module."""
+
     number: int
     parent: int
     made: str
@@ -177,6 +229,8 @@ class VersionStatus(BaseModel):
 
 
 class ModuleStatus(BaseModel):
+    """What a module holds, and its policy."""
+
     name: str
     revision: int
     """Rises with every change to its documents."""
@@ -191,6 +245,8 @@ class ModuleStatus(BaseModel):
 
 
 class StoreStatus(BaseModel):
+    """What a store holds, the settings in force, and anything that is amiss."""
+
     store: str
     format: int
     bytes: int
@@ -207,10 +263,14 @@ class StoreStatus(BaseModel):
 
 
 class Done(BaseModel):
+    """Says what a command has changed."""
+
     message: str
 
 
 class Change(BaseModel):
+    """A question whose results differ between two versions of a module."""
+
     question: str
     logged: bool
     """Someone asked it; the others are probes."""
@@ -218,7 +278,7 @@ class Change(BaseModel):
 
 
 class Interference(BaseModel):
-    """docs/modules.md defines each figure."""
+    """What a change of one module does to the store's queries. docs/modules.md defines each figure."""
 
     module: str
     before: int
@@ -242,6 +302,8 @@ class Interference(BaseModel):
 
 
 class Slept(BaseModel):
+    """What `sleep` did."""
+
     dry_run: bool
     """Nothing was changed; the lists say what would go."""
     summarised: list[str] = []
@@ -258,6 +320,8 @@ class Slept(BaseModel):
 
 
 class Remembered(BaseModel):
+    """Where an episode was stored."""
+
     id: str | None
     """None if there was nothing new to store."""
     module: str | None
@@ -266,6 +330,8 @@ class Remembered(BaseModel):
 
 
 class Context(BaseModel):
+    """An agent's working memory, as text for its prompt."""
+
     text: str
     tokens: int
     """Counted high, so that no tokenizer makes it more than was allowed."""
@@ -278,9 +344,13 @@ class Context(BaseModel):
 
 
 class ScratchNote(BaseModel):
+    """A note on the scratchpad."""
+
     text: str
     failed: bool
 
 
 class Scratchpad(BaseModel):
+    """The notes that an agent keeps between turns."""
+
     notes: list[ScratchNote]

@@ -14,6 +14,8 @@ Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Settings(BaseModel):
+    """All that can be set once instead of in each call. docs/settings.md describes each."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     store: Path = Field(default_factory=lambda: platformdirs.user_data_path("traversal"))
@@ -28,6 +30,10 @@ class Settings(BaseModel):
     concurrency: int = Field(default=4, ge=1)
     embedder: str | None = None
     embedder_api_base: str | None = None
+    ranker: str | None = None
+    ranker_api_base: str | None = None
+    telemetry: bool = False
+    telemetry_text: bool = False
     chroma_url: str | None = None
     sync: bool = True
     route: bool = True
@@ -37,16 +43,19 @@ class Settings(BaseModel):
 
 
 def config_path() -> Path:
+    """Where the config file is, or would be."""
     named = os.environ.get("TRAVERSAL_CONFIG")
     return Path(named).expanduser() if named else platformdirs.user_config_path("traversal") / "config.toml"
 
 
 def load(**given: object) -> Settings:
+    """The settings in force. `given` are a call's own, of which None means not given."""
     path = config_path()
     values = read_toml(path) if path.exists() or os.environ.get("TRAVERSAL_CONFIG") else {}
     origins = dict.fromkeys(values, str(path))
     for name in Settings.model_fields:
-        if value := os.environ.get(variable := f"TRAVERSAL_{name.upper()}"):
+        variable = f"TRAVERSAL_{name.upper()}"
+        if value := os.environ.get(variable):
             values[name], origins[name] = value, variable
     values |= {name: value for name, value in given.items() if value is not None}
     try:

@@ -1,1 +1,1 @@
-"""One loop for every agent, and the two navigators that choose its actions."""
+"""One loop for every agent, the engine that carries out its actions, and the navigators that choose them."""

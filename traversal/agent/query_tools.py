@@ -1,30 +1,58 @@
-"""The `query` action, which an agent gains by loading the memory of a table or of a user's tool."""
+"""The `query` action, which an agent gains by loading the memory of a table or of an application's tool."""
 
-import asyncio
 from pathlib import Path
 
+from traversal import actions
+from traversal.actions import Denied
 from traversal.agent.run import Run
-from traversal.agent.state import Agent
+from traversal.agent.state import ActionResult, Agent
+from traversal.agent.turn import Turn
 from traversal.documents import Passage
 from traversal.errors import brief
 from traversal.models.provider import redact
 from traversal.store import tables
 from traversal.text import words
-from traversal.text.words import normalize_text
+from traversal.trace import events
 
 
 def queryable(run: Run, agent: Agent) -> list[Passage]:
-    loaded = run.corpus.passages(agent.leads.loaded)
-    return [p for p in loaded if p.kind == "table" or (p.kind == "tool" and (p.module_id, p.document) in run.tools)]
+    """The memories of tables and tools that the agent has loaded."""
+
+    def can_query(passage: Passage) -> bool:
+        return passage.kind == "table" or (
+            passage.kind == "tool" and (passage.module_id, passage.document) in run.tools
+        )
+
+    return list(filter(can_query, run.corpus.passages(agent.candidates.loaded)))
 
 
-async def rows(run: Run, passage: Passage, query: str) -> tuple[list[str], bool]:
-    """What came back, a line each, and whether there was more. Raises `BadQuery`."""
+async def query(turn: Turn, action: actions.Query) -> ActionResult:
+    """Reads rows, which the agent can then quote."""
+    run, agent = turn.run, turn.agent
+    unlocked = {passage.id: passage for passage in await run.workers.run(queryable, run, agent)}
+    if action.id not in unlocked:
+        raise Denied(f"p{action.id} is no table or tool that you loaded")
+    turn.charge_step()
+    earlier = agent.queried.setdefault(action.id, [])
+    rows, has_more = await _rows(run, unlocked[action.id], action.query)
+    new = [row for row in dict.fromkeys(rows) if row not in earlier]
+    turn.made_progress |= bool(new)
+    earlier += new
+    turn.emit(events.Queried(passage=action.id, query=action.query, rows=len(rows)))
+    count = f"{len(rows)} rows{', and more that are not shown' if has_more else ''}"
+    return ActionResult(text=f'queried p{action.id} with "{words.shorten(action.query, 200)}": {count}', rows=rows)
+
+
+async def _rows(run: Run, passage: Passage, text: str) -> tuple[list[str], bool]:
+    """What came back, a line each, and whether there was more."""
     if passage.kind == "table":
-        return await asyncio.to_thread(tables.query, Path(passage.path or ""), query, run.ledger.seconds_left)
+        try:
+            return await run.workers.run(tables.query, Path(passage.path or ""), text, run.ledger.seconds_left)
+        except tables.BadQuery as cause:
+            raise Denied(cause) from None
     try:
-        output = await run.tools[passage.module_id, passage.document](query)
+        output = await run.tools[passage.module_id, passage.document](text)
     except Exception as error:
-        raise tables.BadQuery(f"the tool failed ({redact(brief(error))})") from error
-    lines = [words.shorten(line, 1000) for line in normalize_text(str(output)).split("\n") if line.strip()]
+        raise Denied(f"the tool failed ({redact(brief(error))})") from error
+    lines = [words.shorten(line, 1000) for line in words.normalize_text(str(output)).split("\n") if line.strip()]
     return lines[: tables.MAX_ROWS], len(lines) > tables.MAX_ROWS

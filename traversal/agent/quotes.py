@@ -4,6 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from traversal.text import words
 from traversal.text.dates import MONTHS
@@ -17,7 +18,14 @@ _SHORT = 12
 _NEGATIONS = frozenset({"not", "never", "cannot", "no", "t", "without", "none", "nor", "neither"})
 
 
-def locate(quote: str, text: str) -> tuple[int, int] | None:
+class TextSpan(NamedTuple):
+    """A stretch of a text, by the offsets of its characters."""
+
+    start: int
+    end: int
+
+
+def locate(quote: str, text: str) -> TextSpan | None:
     """Where the quote stands in the text. White space and the style of quote marks may differ; nothing else."""
     wanted = "".join(unicodedata.normalize("NFC", quote).split()).translate(_STYLES)
     places = [at for at, character in enumerate(text) if not character.isspace()]
@@ -27,7 +35,7 @@ def locate(quote: str, text: str) -> tuple[int, int] | None:
     for match in re.finditer(f"(?={re.escape(wanted)})", packed):
         start, end = places[match.start()], places[match.start() + len(wanted) - 1] + 1
         if not _splits(text, start) and not _splits(text, end):
-            return start, end
+            return TextSpan(start, end)
     return None
 
 
@@ -62,6 +70,7 @@ def _derived(numbers: set[str]) -> Iterator[str]:
 
 
 def is_verdict(answer: str) -> bool:
+    """Whether the answer opens with a bare yes or no."""
     return bool(re.match(r"(yes|no)\b(?! \w)", answer.strip(), re.I))
 
 

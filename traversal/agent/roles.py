@@ -1,20 +1,22 @@
 """An agent's role, from `agents/`, and its prompts, from `prompts/`."""
 
-from typing import Literal
-
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
 
+from traversal.actions import TOOLS
 from traversal.bundled import Bundle
 from traversal.errors import UsageError, brief
+from traversal.retrieval.walk import Effort
 
 
 class Role(BaseModel):
+    """What one kind of agent may do and hold. docs/settings.md describes the fields."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     prompt: str
-    tools: list[Literal["search", "load", "rank", "note", "unload", "delegate", "query", "answer"]] = []
+    tools: list[str] = []
     model: str | None = None
     """Replaces the run's chat model for this role. It never turns a local run into a chat run."""
     context_tokens: int = Field(ge=2000)
@@ -25,15 +27,25 @@ class Role(BaseModel):
     load_pairs: list[NonNegativeInt] = Field(default=[0], min_length=1)
     """The walk loads as many passages as this is long, and ranks so many neighbours of each."""
 
+    @field_validator("tools")
+    @classmethod
+    def _known_tools(cls, tools: list[str]) -> list[str]:
+        if unknown := set(tools) - TOOLS.keys():
+            raise ValueError(f"there is no tool {min(unknown)!r}; choose from {', '.join(TOOLS)}")
+        return tools
+
     def for_hits(self, k: int) -> "Role":
-        """A longer list of hits needs more of the search's own candidates ranked."""
+        """The role for a list of `k` hits. A longer one needs more of the search's own candidates ranked."""
         return self.model_copy(update={"seed_pairs": self.seed_pairs * max(5, min(k, 20)) // 5})
 
-    def pairs(self, loaded: int) -> int:
-        return self.load_pairs[min(loaded, len(self.load_pairs) - 1)]
+    @property
+    def effort(self) -> Effort:
+        """What its walk may take."""
+        return Effort(self.seed_pairs, self.load_pairs)
 
 
 def role(bundle: Bundle, name: str) -> Role:
+    """The role of this name: the user's override, or else the project's."""
     try:
         return Role(**bundle.table("agents", name))
     except ValidationError as error:
@@ -42,7 +54,7 @@ def role(bundle: Bundle, name: str) -> Role:
 
 
 class Prompts:
-    """Documents and questions are only ever values in a template, never part of one."""
+    """The templates in `prompts/`. Documents and questions are only ever values in a template, never part of one."""
 
     def __init__(self, bundle: Bundle) -> None:
         def source(name: str) -> str:
@@ -53,6 +65,7 @@ class Prompts:
         )
 
     def render(self, name: str, /, **values: object) -> str:
+        """Fills a template. A variable that it needs and is not given is an error."""
         try:
             return self._templates.get_template(name).render(values).strip()
         except jinja2.TemplateError as error:

@@ -3,58 +3,76 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from traversal.actions import Action
 from traversal.agent.roles import Role
-from traversal.agent.state import Agent
+from traversal.agent.state import Agent, Evidence
+from traversal.background import Workers
 from traversal.budget.ledger import Ledger
 from traversal.budget.limits import Amount
 from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.frontier import Frontier
+from traversal.retrieval.walk import Walk
 from traversal.store.run_record import RunRecord
 from traversal.trace.events import Event, Spend
+from traversal.trace.spans import Span
+
+Tools = Mapping[tuple[int, str], Callable[[str], Awaitable[object]]]
+"""An application's own tools, by the module and id of the memory that unlocks each."""
 
 
-class Navigator(Protocol):
-    preloads: bool
-    """Whether the engine should walk before the first turn, because turns cost money."""
-
-    async def decide(self, run: "Run", agent: Agent) -> list[Action]: ...
-
-    def least(self, run: "Run", agent: Agent) -> Amount:
-        """What this agent needs to reach an answer at all."""
-        ...
-
-
-@dataclass
+@dataclass(kw_only=True)
 class Run:
+    """One question's corpus, budget and record. Whatever reads the corpus must run on `workers`."""
+
     corpus: Corpus
     record: RunRecord
     ledger: Ledger
-    navigator: Navigator
+    workers: Workers
     root_role: Role
     child_role: Role
     max_depth: int
     priced: bool
+    cost_of_answer: "Callable[[Run, Agent], Amount] | None"
+    """What an agent's last turn would take, if turns are paid for. So much is held back when it delegates."""
     slots: asyncio.Semaphore
     """Held around a model call only. Holding it while waiting for children would deadlock."""
     listen: Callable[[Event], None]
     identity: str
-    tools: Mapping[tuple[int, str], Callable[[str], Awaitable[object]]]
-    """The user's own, by the module and id of the memory that unlocks each."""
+    tools: Tools
     newest: int
     """The latest passage in scope when the run began."""
     agents: dict[str, Agent] = field(default_factory=dict)
     """As they are now, for an answer at the deadline or on Ctrl-C."""
+    spans: dict[str | None, Span] = field(default_factory=dict)
+    """Each agent's, and under None the run's own."""
 
     def role(self, agent: Agent) -> Role:
+        """What the agent may do, and how much it may hold."""
         return self.child_role if agent.parent else self.root_role
 
+    def walk(self, agent: Agent) -> Walk:
+        """The walk over the agent's candidates and queue."""
+        return Walk(Frontier(self.corpus, agent.candidates), agent.queue, self.role(agent).effort)
+
+    def can_delegate(self, agent: Agent) -> bool:
+        """Whether the limit on depth leaves room for sub-agents under this one."""
+        return len(agent.ancestors) < self.max_depth
+
+    def quoted(self, evidence: Evidence) -> str:
+        """The text of a checked quote; empty if its passage is gone."""
+        return "".join(evidence.text(passage) for passage in self.corpus.passages([evidence.passage]))
+
     def spend(self, amount: Amount) -> Spend:
+        """An amount of the ledger's, as users see it."""
         return Spend.of(amount, self.priced)
 
     def emit(self, agent: Agent, key: str, event: Event) -> None:
+        """Records an event and tells the listeners. One with the same key replaces it."""
         event.agent, event.seconds = agent.id, round(self.ledger.elapsed, 3)
         event.left = self.spend(self.ledger.left(agent.id))
         self.record.add_event(f"{agent.id} {key}", event.model_dump_json())
         self.listen(event)
+
+    async def save(self) -> None:
+        """Writes the events, replies and ledger entries that are waiting."""
+        await self.workers.run(self.record.flush)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from traversal.actions import Action
 from traversal.budget.limits import Limit
 from traversal.documents import Passage
-from traversal.retrieval.candidates import Lead, Leads
+from traversal.retrieval.candidates import Candidates, Route
 from traversal.retrieval.queue import Queue
 from traversal.trace.events import Status
 
@@ -23,50 +23,61 @@ class Evidence(BaseModel):
     """For a quote from a query: the row, of which it is a span. The passage is then the table's memory."""
 
     def text(self, passage: Passage) -> str:
+        """The quote, as its source has it."""
         return (self.row or passage.text)[self.start : self.end]
 
-    def holds(self, other: "Evidence") -> bool:
-        return (
-            (self.passage, self.row) == (other.passage, other.row)
-            and self.start <= other.start
-            and other.end <= self.end
-        )
+    def contains(self, other: "Evidence") -> bool:
+        """Whether the other quote is a part of this one."""
+        same_source = (self.passage, self.row) == (other.passage, other.row)
+        return same_source and self.start <= other.start and other.end <= self.end
 
 
 class Outcome(BaseModel):
+    """How an agent ended."""
+
     status: Status | Literal["failed"]
     answer: str | None = None
     inferred: bool = False
     evidence: list[Evidence] = []
     reason: str = ""
-    chance: float = 0
+    probability: float = 0
     signals: dict[str, float] = {}
     stopped_by: Limit | None = None
 
+    @property
+    def cited(self) -> list[int]:
+        """The passages of its evidence, each once."""
+        return list(dict.fromkeys(evidence.passage for evidence in self.evidence))
+
 
 class Child(BaseModel):
+    """A sub-agent that has ended, as its parent keeps it."""
+
     id: str
     question: str
     outcome: Outcome
 
 
-class Result(BaseModel):
+class ActionResult(BaseModel):
     """What an action did, for the navigator's next turn."""
 
     text: str
+    refused: bool = False
     loaded: list[int] = []
     children: list[Child] = []
     rows: list[str] = []
 
 
 class Agent(BaseModel):
+    """One agent's state. Only the engine changes it."""
+
     id: str
     parent: str | None = None
     question: str
-    above: list[str] = []
-    """The questions of its ancestors, the root's first."""
+    ancestors: list[str] = []
+    """The questions of the agents above it, the root's first."""
     turn: int = 0
-    leads: Leads
+    candidates: Candidates
     queue: Queue = Queue()
     workspace: list[int] = []
     notes: list[Evidence] = []
@@ -74,13 +85,17 @@ class Agent(BaseModel):
     children: list[Child] = []
     searches: list[str] = []
     consulted: list[int] = []
+    """The modules that the trace has been told of."""
     queried: dict[int, list[str]] = {}
     """The rows that queries have returned, by the passage that unlocked them."""
     actions: list[Action] = []
-    results: list[Result] = []
-    fresh: bool = True
-    """The next request starts a new conversation."""
-    idle: int = 0
+    results: list[ActionResult] = []
+    """Both of the latest turn."""
+    refused_kinds: list[str] = []
+    """The kinds of action that it has been refused so far."""
+    new_conversation: bool = True
+    """A chat model's next request must start from the task, notes and log, and not from its history."""
+    idle_turns: int = 0
     """Turns in a row that found out nothing."""
     short_of: Limit | None = None
     """The limit that makes this the agent's last turn."""
@@ -88,17 +103,18 @@ class Agent(BaseModel):
 
     @classmethod
     def new(cls, id: str, question: str, parent: "Agent | None" = None) -> "Agent":
-        above = [*parent.above, parent.question] if parent else []
-        leads = Leads(question=question)
-        # Its workspace starts clean, but what the parent found worth loading is worth a look.
-        leads.all = {
-            found: Lead(hint=0.02, hinted_by="the parent") for found in (parent.leads.loaded if parent else ())
-        }
-        return cls(id=id, parent=parent.id if parent else None, question=question, above=above, leads=leads)
+        """An agent that has done nothing yet."""
+        agent = cls(id=id, question=question, candidates=Candidates(question=question))
+        if parent:
+            agent.parent, agent.ancestors = parent.id, [*parent.ancestors, parent.question]
+            # Its workspace starts clean, but what the parent found worth loading is worth a look.
+            for passage in parent.candidates.loaded:
+                agent.candidates.raise_prior(passage, 0.02, Route("the parent"))
+        return agent
 
     def keep(self, evidence: Evidence) -> bool:
-        """False if a note already holds the quote."""
-        new = not any(note.holds(evidence) for note in self.notes)
-        if new:
+        """Adds a quote to the notes. False if a note already holds it."""
+        is_new = not any(note.contains(evidence) for note in self.notes)
+        if is_new:
             self.notes.append(evidence)
-        return new
+        return is_new

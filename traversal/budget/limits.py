@@ -39,9 +39,12 @@ class Budget:
                 raise UsageError(f"The limit on {name} is {value!r}; give a {kind}, 0 or more.")
 
     def over(self, other: "Budget") -> "Budget":
-        return replace(other, **{name: value for name, value in asdict(self).items() if value is not None})
+        """These limits, with the other's where these are None."""
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return replace(other, **given)
 
     def filled(self, bundle: Bundle, default: str) -> "Budget":
+        """These limits, with the preset's where these are None. `default` is the preset if none is named."""
         name = self.preset or default
         preset = bundle.table("budgets", name)
         if wrong := preset.keys() ^ {field.name for field in fields(self)} - {"preset"}:
@@ -50,6 +53,7 @@ class Budget:
 
     @property
     def amount(self) -> "Amount":
+        """The limits that can be split between agents."""
         return Amount(self.steps or 0, self.calls or 0, self.tokens or 0, round((self.usd or 0) * NANOS))
 
 
@@ -64,6 +68,7 @@ class Amount:
 
     @property
     def parts(self) -> tuple[int, int, int, int]:
+        """Its four numbers, in the order of its fields."""
         return self.steps, self.calls, self.tokens, self.nanos
 
     def __add__(self, other: "Amount") -> "Amount":
@@ -73,12 +78,14 @@ class Amount:
         return Amount(*(a - b for a, b in zip(self.parts, other.parts, strict=True)))
 
     def part(self, share: float) -> "Amount":
-        """Rounded down, and never below zero."""
+        """A share of it, rounded down, and never below zero."""
         top, bottom = share.as_integer_ratio()
         return Amount(*(max(0, value) * top // bottom for value in self.parts))
 
     def exceeds(self, other: "Amount") -> Limit | None:
         """The first limit on which this needs more than the other has."""
         names: tuple[Limit, ...] = ("steps", "calls", "tokens", "usd")
-        pairs = zip(names, self.parts, other.parts, strict=True)
-        return next((name for name, needed, held in pairs if needed > max(held, 0)), None)
+        for name, needed, held in zip(names, self.parts, other.parts, strict=True):
+            if needed > max(held, 0):
+                return name
+        return None

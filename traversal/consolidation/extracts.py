@@ -3,7 +3,7 @@
 import numpy as np
 
 from traversal.documents import Passage
-from traversal.models.local import unit
+from traversal.models.centring import unit
 from traversal.store import Store
 from traversal.store.vectors import Vector
 from traversal.text import relative_dates, words

@@ -10,10 +10,8 @@ from traversal.consolidation.compression import facts
 from traversal.consolidation.divergence import divergence
 from traversal.documents import Module, Passage, View
 from traversal.results import Change
-from traversal.retrieval.candidates import Leads
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.frontier import Frontier
-from traversal.retrieval.walk import walk
+from traversal.retrieval.walk import Walk
 from traversal.store import Store
 from traversal.text import words
 
@@ -89,11 +87,11 @@ class _Comparison:
 
 
 def walked(corpus: Corpus, question: str, role: Role) -> Walked:
-    leads = Leads(question=question)
-    walk(frontier := Frontier(corpus, leads), role.seed_pairs, role.load_pairs)
-    ids = [*leads.loaded, *frontier.best()][: 2 * _TOP]
-    scores = {id: leads.all[id].chance for id in ids}
-    return Walked(scores, corpus.passages(ids[:_TOP]), leads.loaded, frozenset(corpus.consulted))
+    """Takes the walk that `retrieve` would, and keeps what a comparison needs of it."""
+    walk = Walk.new(corpus, question, role.effort)
+    ids = walk.run()[: 2 * _TOP]
+    scores = {id: walk.candidates.by_id[id].probability for id in ids}
+    return Walked(scores, corpus.passages(ids[:_TOP]), walk.candidates.loaded, frozenset(corpus.consulted))
 
 
 def probes(store: Store, module: Module, count: int, seed: int) -> Iterable[tuple[str, Passage]]:

@@ -3,48 +3,69 @@
 import itertools
 from datetime import datetime
 
-from traversal.agent import quotes
+from traversal.agent import quotes, saved_answers
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
+from traversal.consolidation.sleep import run_due_upkeep
+from traversal.errors import TraversalError
+from traversal.runner.request import Request
+from traversal.runner.services import Services
 from traversal.store.derived import Derived
 from traversal.text import words
 
 _LINKED = 6
 """Of an answer's passages. A long list would otherwise link everything to everything."""
-_RUNS = 20
+_RUNS_KEPT = 20
 
 
-def learn(run: Run, root: Agent, now: datetime) -> None:
-    store, view = run.corpus.store, run.corpus.view
-    agents = [root, *(agent for agent in run.agents.values() if agent.parent)]
-    answered = [(agent, agent.outcome) for agent in agents if agent.outcome and agent.outcome.status == "answered"]
-    answered = [(agent, outcome) for agent, outcome in answered if _stands_alone(run, agent, root, outcome)]
-    # A row can change without any passage changing.
-    answered = [(agent, outcome) for agent, outcome in answered if not any(e.row for e in outcome.evidence)]
-    saved = [_saved(run, agent, outcome, now) for agent, outcome in answered]
-    pairs = {pair for agent, outcome in answered for pair in _served(agent, outcome)}
-    run.corpus.embed_all([item.text for item in saved])
+def after_question(services: Services, request: Request, run: Run, root: Agent, outcome: Outcome) -> list[str]:
+    """Learns from a run and remembers its question, as far as the request allows. Returns warnings."""
+    warnings = []
+    if request.learn:
+        try:
+            _learn(run, root, services.now())
+            run_due_upkeep(services)
+        except TraversalError as error:
+            warnings.append(f"Nothing was learned from this question: {error}")
+    if request.remember:
+        _remember_question(run, root.question, outcome, services.now())
+    return warnings
+
+
+def _learn(run: Run, root: Agent, now: datetime) -> None:
+    store, owner = run.corpus.store, run.corpus.view.owner
+    saved: list[tuple[Agent, Derived]] = []
+    pairs: set[tuple[int, int]] = set()
+    for agent in [root, *(agent for agent in run.agents.values() if agent.parent)]:
+        if agent.outcome and _is_worth_saving(run, agent, root, agent.outcome):
+            saved.append((agent, _saved_answer(run, agent, agent.outcome, now)))
+            pairs |= _served(agent, agent.outcome)
+    # Embedded now, so that the store is not locked meanwhile.
+    run.corpus.embed_all([item.text for _, item in saved])
     with store.writer.transaction():
         if run.record.is_erased():
             return
-        for item, (agent, _) in zip(saved, answered, strict=True):
+        for agent, item in saved:
             store.derived.delete(other.id for other in _replaced(run, agent, item))
-        store.derived.put(saved, run.corpus.embed_all)
-        for one, other in sorted(pairs):
-            a, b = run.corpus.passages([one, other])
-            if store.learned_links.user_links(a.document_id, view.owner).get(b.document_id, True):
-                store.learned_links.reinforce(one, other, view.owner, now, run.record.id)
+        store.derived.put([item for _, item in saved], run.corpus.embed_all)
+        for pair in sorted(pairs):
+            one, other = run.corpus.passages(pair)
+            if store.learned_links.user_links(one.document_id, owner).get(other.document_id, True):
+                store.learned_links.reinforce(one.id, other.id, owner, now, run.record.id)
 
 
-def _stands_alone(run: Run, agent: Agent, root: Agent, outcome: Outcome) -> bool:
-    """A sub-question may hold a name or number from another passage, which would then outlive that passage."""
-    sources = [passage.searchable for passage in run.corpus.passages(e.passage for e in outcome.evidence)]
+def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Outcome) -> bool:
+    # A row can change without any passage changing.
+    if outcome.status != "answered" or any(evidence.row for evidence in outcome.evidence):
+        return False
+    # A sub-question may hold a name or number from another passage, which would then outlive that passage.
+    sources = [passage.searchable for passage in run.corpus.passages(outcome.cited)]
     return not quotes.unsupported(agent.question, root.question, sources, inferred=True)
 
 
-def note_asked(run: Run, question: str, outcome: Outcome, now: datetime) -> None:
-    """The question as an episode. It is derived, so it shows in `context` but is never evidence."""
-    corpus, sources = run.corpus, tuple(evidence.passage for evidence in outcome.evidence)
+def _remember_question(run: Run, question: str, outcome: Outcome, now: datetime) -> None:
+    """Keeps the question as an episode. It is derived, so it shows in `context` but is never evidence."""
+    corpus, sources = run.corpus, tuple(outcome.cited)
     if corpus.view.modules and not run.record.is_erased():
         module = next((passage.module_id for passage in corpus.passages(sources)), corpus.view.modules[0].id)
         body = {"answer": outcome.answer or "not found", "day": str(corpus.today), "scope": corpus.view.scope}
@@ -55,10 +76,10 @@ def note_asked(run: Run, question: str, outcome: Outcome, now: datetime) -> None
 
 def _served(agent: Agent, outcome: Outcome) -> set[tuple[int, int]]:
     """Cited passages with each other, and each step on the way to one. Steps that led nowhere earn nothing."""
-    cited = list(dict.fromkeys(evidence.passage for evidence in outcome.evidence))[:_LINKED]
+    cited, candidates = outcome.cited[:_LINKED], agent.candidates
     pairs = set(itertools.combinations(cited, 2))
     for id in cited:
-        while id in agent.leads.loaded and (source := agent.leads.all[id].source):
+        while id in candidates.loaded and (source := candidates.by_id[id].route.source):
             pairs.add((source, id))
             id = source
     return {(min(pair), max(pair)) for pair in pairs}
@@ -67,20 +88,17 @@ def _served(agent: Agent, outcome: Outcome) -> set[tuple[int, int]]:
 def _replaced(run: Run, agent: Agent, item: Derived) -> list[Derived]:
     """Earlier answers to the same question, and to a rewording of it if the answer is the same too."""
     derived = run.corpus.store.derived
-    close = derived.get(recalled.id for recalled in agent.leads.recalled if recalled.close)
+    reworded = derived.get(agent.candidates.reusable_answers)
     same = derived.saved_answers(item.owner, item.key)
-    return same + [other for other in close if other.body["answer"] == item.body["answer"]]
+    return same + [other for other in reworded if other.body["answer"] == item.body["answer"]]
 
 
-def _saved(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> Derived:
-    view, sources = run.corpus.view, tuple(dict.fromkeys(evidence.passage for evidence in outcome.evidence))
-    body = outcome.model_dump(include={"answer", "inferred", "evidence", "chance", "signals"}) | {
-        # Only what rests on its own sources, so that every word of it falls with them and stays in their scope.
-        "reasoning": [
-            f"{child.question} {child.outcome.answer}"
-            for child in agent.children
-            if child.outcome.evidence and {evidence.passage for evidence in child.outcome.evidence} <= set(sources)
-        ],
+def _saved_answer(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> Derived:
+    view, sources = run.corpus.view, tuple(outcome.cited)
+    # Only what rests on its own sources, so that every word of it falls with them and stays in their scope.
+    steps = [child for child in agent.children if child.outcome.cited and set(child.outcome.cited) <= set(sources)]
+    body = saved_answers.body_of(outcome) | {
+        "reasoning": [f"{child.question} {child.outcome.answer}" for child in steps],
         "modules": sorted(run.corpus.consulted),
         "day": str(run.corpus.today),
         "scope": view.scope,
@@ -91,9 +109,12 @@ def _saved(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> Derived:
     item = Derived(
         "answer", first.module_id, key, agent.question, body, sources, view.owner, run.record.id, now.isoformat()
     )
-    earlier = [other for other in _replaced(run, agent, item) if other.body["answer"] == outcome.answer]
+    runs = []
+    for earlier in _replaced(run, agent, item):
+        if earlier.body["answer"] == outcome.answer:
+            runs += earlier.body["runs"]
+            if not body["reasoning"] and set(earlier.sources) <= set(sources):
+                body["reasoning"] = earlier.body["reasoning"]
     # Marking any of these runs as wrong takes the answer back.
-    body["runs"] = [*dict.fromkeys(id for other in earlier for id in other.body["runs"]), run.record.id][-_RUNS:]
-    inherited = (other.body["reasoning"] for other in earlier if set(other.sources) <= set(sources))
-    body["reasoning"] = body["reasoning"] or next(inherited, [])
+    body["runs"] = [*dict.fromkeys(runs), run.record.id][-_RUNS_KEPT:]
     return item

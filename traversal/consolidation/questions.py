@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from traversal.consolidation.curator import Curator, numbered
 from traversal.documents import Module, Passage, View
-from traversal.models.embedders import Embedder
+from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.derived import Derived
 

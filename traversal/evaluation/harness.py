@@ -9,15 +9,17 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import cast
 
+from traversal.background import wait
 from traversal.errors import UsageError
 from traversal.evaluation.report import Evaluation, Trial, report
 from traversal.evaluation.sets import Question, QuestionSet
 from traversal.ingest.report import Report
 from traversal.memory import Memory
+from traversal.models.config import name_of
 from traversal.results import Answer, Retrieval
-from traversal.runner import dispatch
-from traversal.runner.background import wait
-from traversal.runner.options import Options, new_request
+from traversal.runner.options import Options, model_config, new_request, new_session
+from traversal.runner.request import Kind, saved_form
+from traversal.runner.runner import run_question
 
 
 def _digest(*values: object) -> str:
@@ -49,24 +51,25 @@ class _Runs:
             with contextlib.suppress(ValueError):
                 self._known.update(json.loads(line))
 
-    def result(self, kind: str, question: Question) -> Retrieval:
+    def result(self, kind: Kind, question: Question) -> Retrieval:
+        """The result of an earlier run that was asked the same of the same store, or else of a new one."""
         memory = self._memory
         options = self._options | {"modules": question.module}
-        asked = new_request(memory._services, kind, question.question, question.top, options).model_copy(
-            update={"learn": False}
-        )
-        key = _digest(self._state, asked)
+        request = new_request(memory._services, kind, question.question, question.top, options)
+        request.learn = False
+        session = new_session(memory._services, options)
+        key = _digest(self._state, saved_form(request, session))
         with contextlib.suppress(UsageError, KeyError):
             if saved := memory.trace(self._known[key]).result:
                 return saved
-        result = wait(dispatch.run(memory._services, asked))
+        result = wait(run_question(memory._services, request, session))
         with self._path.open("a", encoding="utf-8") as file:
             file.write(f"\n{json.dumps({key: result.run})}")
         return result
 
 
 def add(memory: Memory, found: QuestionSet) -> Report:
-    """Each conversation becomes a module, since its questions are about it alone."""
+    """Adds a set's documents. Each conversation becomes a module, since its questions are about it alone."""
     report = Report() if found.conversations else memory.add(found.documents)
     for name, conversation in found.conversations.items():
         path = Path(memory.status().store) / "conversations" / f"{_digest(name)}.json"
@@ -79,14 +82,14 @@ def add(memory: Memory, found: QuestionSet) -> Report:
 def evaluate(
     memory: Memory, found: QuestionSet, options: Options, sample: int | None, answers: bool, fresh: bool
 ) -> Evaluation:
-    """The budget in `options` holds for each question. Nothing is learned."""
+    """Scores a set. The budget in `options` holds for each question. Nothing is learned."""
     questions = found.questions
     if sample is not None and sample < 1:
         raise UsageError(f"The sample is {sample}; ask for 1 question or more.")
     if sample and sample < len(questions):
         # A larger sample then starts with a smaller one, whose runs are reused.
         questions = random.Random(0).sample(questions, len(questions))[:sample]
-    model = new_request(memory._services, "ask", questions[0].question, 1, options).model
+    model = name_of(model_config(memory._services, options).model)
     with _holding(memory, found) as store:
         added = add(store, found)
         within = None if found.conversations else found.documents

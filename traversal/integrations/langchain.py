@@ -6,50 +6,67 @@ from typing import Any, Literal
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from traversal.errors import UsageError
+from traversal.ingest.formats.custom import as_record
 from traversal.memory import Memory
-from traversal.results import Answer, Retrieval
+from traversal.results import Answer, Hit
+from traversal.runner.options import Options
 
-_FIELDS = ("title", "date", "frame", "valid_from", "valid_to", "links")
 
-
-def _documents(found: Retrieval) -> list[Document]:
-    return [
-        Document(
-            hit.text,
-            id=hit.passage,
-            metadata=hit.model_dump(mode="json", exclude={"text"}) | {"source": hit.path or hit.document},
-        )
-        for hit in found.hits
-    ]
+def _document(hit: Hit) -> Document:
+    """What a document was added with comes back, `source` included, beside the hit's own fields."""
+    fields = hit.model_dump(mode="json", exclude={"text", "metadata"})
+    # A key of the user's is not hidden by a field of ours that has the same name.
+    return Document(hit.text, id=hit.passage, metadata={**fields, "source": hit.path or hit.document, **hit.metadata})
 
 
 class TraversalRetriever(BaseRetriever):
-    """Walks the graph. `options` are keyword arguments of `Memory.retrieve`."""
+    """Walks the graph. `options` are keyword arguments of `Memory.retrieve`, and so are `search_kwargs`."""
+
+    model_config = ConfigDict(extra="forbid")
 
     memory: Memory
     k: int = 5
     options: dict[str, Any] = Field(default_factory=dict)
+    search_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """LangChain's usual name for the options, among which it may have `k`."""
+
+    @field_validator("options", "search_kwargs")
+    @classmethod
+    def _known_options(cls, options: dict[str, Any]) -> dict[str, Any]:
+        known = ["k", "walk", *Options.__annotations__]
+        if unknown := options.keys() - set(known):
+            raise UsageError(f"The retriever has no option {min(unknown)!r}; it takes {', '.join(known)}.")
+        return options
+
+    def _arguments(self, k: int | None) -> dict[str, Any]:
+        return {"k": self.k} | self.options | self.search_kwargs | ({"k": k} if k else {})
 
     def _get_relevant_documents(self, query: str, *, run_manager: Any, k: int | None = None) -> list[Document]:
-        return _documents(self.memory.retrieve(query, k or self.k, **self.options))
+        return [_document(hit) for hit in self.memory.retrieve(query, **self._arguments(k)).hits]
 
     async def _aget_relevant_documents(self, query: str, *, run_manager: Any, k: int | None = None) -> list[Document]:
-        return _documents(await self.memory.aretrieve(query, k or self.k, **self.options))
+        found = await self.memory.aretrieve(query, **self._arguments(k))
+        return [_document(hit) for hit in found.hits]
 
 
 class _Question(BaseModel):
     question: str = Field(description="A whole question. It may need several documents.")
 
 
-def _told(result: Answer) -> tuple[str, Answer]:
-    quotes = (f'- {c.path or c.document}{f":{c.line}" if c.line else ""}: "{c.quote}"' for c in result.citations)
-    return "\n".join(filter(None, (f"{result.status}: {result.answer or ''}", result.reason, *quotes))), result
+def _with_text(result: Answer) -> tuple[str, Answer]:
+    """The answer as text for the calling model, and whole as the artifact."""
+    lines = [f"{result.status}: {result.answer or ''}", result.reason]
+    for citation in result.citations:
+        line = f":{citation.line}" if citation.line else ""
+        lines.append(f'- {citation.path or citation.document}{line}: "{citation.quote}"')
+    return "\n".join(filter(None, lines)), result
 
 
 class TraversalTool(BaseTool):
-    """Asks. The `Answer` is the tool message's artifact. `options` are keyword arguments of `Memory.ask`."""
+    """Asks a question. The `Answer` is the tool message's artifact. `options` are keyword arguments of `Memory.ask`."""
 
     memory: Memory
     options: dict[str, Any] = Field(default_factory=dict)
@@ -59,18 +76,13 @@ class TraversalTool(BaseTool):
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
 
     def _run(self, question: str) -> tuple[str, Answer]:
-        return _told(self.memory.ask(question, **self.options))
+        return _with_text(self.memory.ask(question, **self.options))
 
     async def _arun(self, question: str) -> tuple[str, Answer]:
-        return _told(await self.memory.aask(question, **self.options))
+        return _with_text(await self.memory.aask(question, **self.options))
 
 
 def add_documents(memory: Memory, documents: Iterable[Document], *, module: str | None = None) -> list[str]:
-    """Of the metadata, a record's fields are kept, and `source` stands in for a missing title."""
-    records = (
-        {"id": document.id, "text": document.page_content, "title": document.metadata.get("source")}
-        | {name: document.metadata[name] for name in _FIELDS if name in document.metadata}
-        for document in documents
-        if document.page_content.strip()
-    )
+    """Adds LangChain documents as records, with their metadata. `source` stands in for a missing title."""
+    records = [as_record(document) for document in documents if document.page_content.strip()]
     return memory.add_records(records, module=module)

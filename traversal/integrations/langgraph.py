@@ -1,9 +1,8 @@
 """A langgraph `BaseStore` on a module, so that what a graph stores can also be asked about."""
 
-import asyncio
 import json
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from langgraph.store import base
@@ -14,15 +13,27 @@ from traversal.ingest.formats import records
 from traversal.memory import Memory, adding
 from traversal.store import items
 
-_COMPARED = {
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "$eq": operator.eq,
     "$ne": operator.ne,
     "$gt": operator.gt,
     "$gte": operator.ge,
     "$lt": operator.lt,
     "$lte": operator.le,
+    "$in": lambda value, options: value in options,
+    "$nin": lambda value, options: value not in options,
 }
 _RERANKED = 30
+
+
+def _check_filter(wanted: Any) -> None:
+    for key, part in wanted.items() if isinstance(wanted, Mapping) else ():
+        if str(key).startswith("$") and key not in _OPERATORS:
+            raise UsageError(f"A filter has no operator {key!r}; use {', '.join(_OPERATORS)}.")
+        if key in ("$in", "$nin") and not isinstance(part, list | tuple | set):
+            raise UsageError(f"{key} takes a list, and was given {part!r}.")
+        if key not in _OPERATORS:
+            _check_filter(part)
 
 
 def _matches(value: Any, wanted: Any) -> bool:
@@ -30,7 +41,7 @@ def _matches(value: Any, wanted: Any) -> bool:
         return bool(value == wanted)
     try:
         return all(
-            _COMPARED[key](value, part) if key in _COMPARED else _matches(value.get(key), part)
+            _OPERATORS[key](value, part) if key in _OPERATORS else _matches(value.get(key), part)
             for key, part in wanted.items()
         )
     except (TypeError, AttributeError):
@@ -49,7 +60,10 @@ def _fields(item: items.Item) -> dict[str, Any]:
 
 
 class TraversalStore(base.BaseStore):
-    """Namespaces only sort values. To keep users apart, give each a `Memory` opened on their own modules."""
+    """Keeps a graph's values in a module.
+
+    Namespaces only sort values. To keep users apart, give each a `Memory` opened on their own modules.
+    """
 
     def __init__(self, memory: Memory, module: str | None = None) -> None:
         self._services, self._store = memory._services, memory._services.store
@@ -57,10 +71,12 @@ class TraversalStore(base.BaseStore):
         self._store.sources.ensure_module(self._module)
 
     def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
+        """Carries out gets, puts, searches and listings, in order."""
         return [self._one(op) for op in ops]
 
     async def abatch(self, ops: Iterable[base.Op]) -> list[base.Result]:
-        return await asyncio.to_thread(self.batch, list(ops))
+        """As `batch`, on a thread."""
+        return await self._services.workers.run(self.batch, list(ops))
 
     def _one(self, op: base.Op) -> base.Result:
         if isinstance(op, base.GetOp):
@@ -97,14 +113,15 @@ class TraversalStore(base.BaseStore):
         store.writer.purge()
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
+        _check_filter(op.filter)
         under = self._store.items.under(self._module, op.namespace_prefix)
         found, scores = [item for item in under if _matches(item.value, op.filter or {})], dict[int, float]()
         if op.query and found:
             corpus = self._services.corpus(self._services.view())
             ids = self._store.catalog.passages_in_documents(corpus.view, (item.document for item in found), -1)
             near = corpus.passages(corpus.closest(ids, corpus.embed(op.query), max(_RERANKED, op.offset + op.limit)))
-            for passage, fit in zip(near, corpus.ranker.score([(op.query, p.searchable) for p in near]), strict=True):
-                scores[passage.document_id] = max(fit, scores.get(passage.document_id, fit))
+            for passage, score in zip(near, corpus.ranker.score([(op.query, p.searchable) for p in near]), strict=True):
+                scores[passage.document_id] = max(score, scores.get(passage.document_id, score))
             found.sort(key=lambda item: -scores.get(item.document, -1e9))
         page = found[op.offset : op.offset + op.limit]
         return [base.SearchItem(**_fields(item), score=scores.get(item.document)) for item in page]

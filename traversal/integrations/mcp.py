@@ -15,11 +15,12 @@ from traversal import results
 from traversal.errors import TraversalError
 from traversal.memory import Memory
 from traversal.runner import dispatch
-from traversal.runner.options import ModelOptions, Options, new_request
-from traversal.runner.setup import setup
+from traversal.runner.navigation import open_chats
+from traversal.runner.options import ModelOptions, Options, as_budget, model_config, new_request, new_session
+from traversal.runner.request import Kind
 
 _MOST_HITS, _MOST_TOKENS = 50, 100_000
-_LOCAL: ModelOptions = {"model": None, "sub_model": None}
+_LOCAL: ModelOptions = {"model": None, "sub_model": None, "api_key": None, "model_kwargs": None}
 _READS = ToolAnnotations(read_only_hint=True)
 
 
@@ -33,25 +34,28 @@ def _explained() -> Iterator[None]:
 
 
 def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
+    """The server, not yet running. `options` set the model and the highest limits of its `ask`."""
     services, app = memory._services, MCPServer("traversal", version=version("traversal-engine"), log_level=None)
     # The client is most likely a hosted model. Naming a module is the way to serve a local-only one.
     services.store.sources.hides_local_only = not services.owner
-    usual = new_request(services, "ask", "start", 1, options)
+    limits = as_budget(options.get("budget"))
+    most_steps = services.filled(limits).steps or 0
     # A wrong model or a missing key should stop the server from starting, not fail each call.
-    most = setup(services, usual).budget.steps or 0
+    open_chats(services, model_config(services, options), limits)
 
     def scope(module: str | None, frame: str | None, as_of: str | None, steps: int | None = None) -> Options:
-        budget = replace(usual.budget, steps=most if steps is None else min(steps, most))
+        budget = replace(limits, steps=most_steps if steps is None else min(steps, most_steps))
         return cast(Options, {**options, "modules": module, "frame": frame, "as_of": as_of, "budget": budget})
 
-    async def watched(kind: str, question: str, k: int, given: Any, ctx: Context) -> results.Retrieval:
-        async with contextlib.aclosing(
-            dispatch.stream(services, new_request(services, kind, question, k, given))
-        ) as stream:
+    async def watched(kind: Kind, question: str, k: int, given: Any, ctx: Context) -> results.Retrieval:
+        """Runs a question, and reports each of its events as progress."""
+        request, session = new_request(services, kind, question, k, given), new_session(services, given)
+        async with contextlib.aclosing(dispatch.stream(services, request, session)) as stream:
             done = 0
             while not isinstance(event := await anext(stream), results.Retrieval):
+                done += 1
                 about = getattr(event, "question", None) or getattr(event, "label", "")
-                await ctx.report_progress(done := done + 1, None, f"{event.kind} {about}".strip())
+                await ctx.report_progress(done, None, f"{event.kind} {about}".strip())
             return event
 
     @app.tool(annotations=_READS if read_only else None)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from traversal.models.chat import Message
+from traversal.protocols import Message
 from traversal.runner.options import ModelOptions
 
 Reply = str | Message | Sequence[Message]
@@ -14,10 +14,12 @@ Reply = str | Message | Sequence[Message]
 
 
 def call(name: str, /, **arguments: object) -> Message:
+    """A call of one of the model's tools."""
     return {"name": name, "arguments": json.dumps(arguments)}
 
 
 def answer(text: str, *quotes: str) -> Message:
+    """A call of the `answer` tool."""
     return call("answer", answer=text, quotes=quotes)
 
 
@@ -50,13 +52,15 @@ class ScriptedModel:
         self.options: ModelOptions = {"model": "openai/scripted", "api_base": address, "price": (0, 0)}
 
     def _respond(self, request: bytes) -> tuple[int, Message]:
-        self.requests.append(messages := json.loads(request)["messages"])
+        messages = json.loads(request)["messages"]
+        self.requests.append(messages)
         try:
             reply = self._script(messages)
         except Exception as error:
             self._errors.append(error)
             return 400, {"error": {"message": f"the script has no reply to request {len(self.requests)}"}}
-        calls = [] if isinstance(reply, str) else [reply] if isinstance(reply, dict) else reply
+        calls = [] if isinstance(reply, str) else reply
+        calls = [calls] if isinstance(calls, dict) else calls
         tools = [
             {"id": f"call-{len(messages)}-{n}", "type": "function", "function": one} for n, one in enumerate(calls)
         ]

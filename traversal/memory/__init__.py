@@ -1,51 +1,105 @@
 """`Memory`: the public face, which wires the parts together."""
 
-import asyncio
-import inspect
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Self, Unpack, cast
 
 from traversal import results, settings
+from traversal.background import in_thread, iterate
 from traversal.budget.limits import Budget
 from traversal.consolidation import sleep, splitting, versions
+from traversal.consolidation.curator import open_curator
+from traversal.consolidation.learning import after_question
 from traversal.consolidation.policy import SplitBy
 from traversal.consolidation.versions import PROBES
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
+from traversal.ingest.formats.custom import ReadFile
 from traversal.ingest.report import Report
-from traversal.memory import adding, feedback, history, inspecting, modules, remembering, transfer
+from traversal.memory import adding, feedback, history, inspecting, modules, remembering, tools, transfer
+from traversal.memory.twins import blocking, threaded, with_help
 from traversal.results import Answer, Done, Interference, Retrieval
 from traversal.runner import dispatch
-from traversal.runner.background import blocking, in_thread, iterate, threaded
-from traversal.runner.options import AnyPath, AskOptions, ModelOptions, Options, as_budget, listed, new_request
-from traversal.runner.services import Services
-from traversal.runner.setup import curator
+from traversal.runner.batch import BatchRunner
+from traversal.runner.options import (
+    AnyPath,
+    AskOptions,
+    ModelOptions,
+    Options,
+    ResumeOptions,
+    as_budget,
+    check_known,
+    listed,
+    new_request,
+    new_session,
+)
+from traversal.runner.runner import run_question
+from traversal.runner.services import OwnParts, Services
 from traversal.text.dates import When, moment
 from traversal.trace.events import Event
 
+_HITS_OF_AN_ANSWER = 5
 
+
+@with_help
 class Memory:
-    """A store of documents that answers questions. Safe to share between threads and tasks."""
+    """A store of documents that answers questions. Safe to share between threads and tasks, and across a fork."""
 
     def __init__(
         self,
         store: AnyPath | None = None,
         *,
         modules: str | Sequence[str] | None = None,
-        embedder: str | None = None,
+        embedder: object = None,
+        ranker: object = None,
+        formats: Mapping[str, ReadFile] | None = None,
+        callbacks: object = None,
+        telemetry: object = None,
+        telemetry_text: bool | None = None,
         chroma_url: str | None = None,
         overrides: AnyPath | None = None,
         clock: Callable[[], datetime] | None = None,
     ) -> None:
-        """With `modules`, nothing outside them can be reached, and new things go into the first."""
-        given = {"embedder": embedder, "chroma_url": chroma_url, "overrides": overrides}
-        chosen = settings.load(store=store and absolute(store), **given)
-        self._services = Services(chosen, clock, None if modules is None else listed(modules))
+        """Opens the store in a folder, or makes it. What is not given comes from the settings.
+
+        modules: Nothing outside them can be reached, and new things go into the first.
+        embedder: A model's name, or a LangChain `Embeddings`.
+        ranker: A cross-encoder's name, or an object with `score(pairs)`.
+        formats: For each file extension, a function from a path to text or records.
+        callbacks: LangChain callback handlers, which hear of runs, agents and model calls.
+        telemetry: True sends the same as OpenTelemetry spans; so does a `TracerProvider` of your own.
+        telemetry_text: True lets callbacks and spans hold questions, answers and prompts.
+        chroma_url: A Chroma server for the vector index.
+        overrides: A folder of your own roles, prompts and presets.
+        clock: Returns the time that counts as now.
+        """
+        provider = telemetry if hasattr(telemetry, "get_tracer") else None
+        chosen = settings.load(
+            store=store and absolute(store),
+            embedder=embedder if isinstance(embedder, str) else None,
+            ranker=ranker if isinstance(ranker, str) else None,
+            telemetry=True if provider else telemetry,
+            telemetry_text=telemetry_text,
+            chroma_url=chroma_url,
+            overrides=overrides,
+        )
+        own = OwnParts(
+            embedder=None if isinstance(embedder, str) else embedder,
+            ranker=None if isinstance(ranker, str) else ranker,
+            formats={} if formats is None else formats,
+            callbacks=callbacks,
+            tracer_provider=provider,
+            clock=clock,
+        )
+        self._services = Services(chosen, own, None if modules is None else listed(modules), after_question)
 
     def close(self) -> None:
+        """Closes the store. Later calls are refused."""
         self._services.store.close()
+
+    aclose = threaded(close)
 
     def __enter__(self) -> Self:
         return self
@@ -57,7 +111,7 @@ class Memory:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.to_thread(self.close)
+        await self.aclose()
 
     # Documents
 
@@ -75,9 +129,10 @@ class Memory:
 
         With `questions`, a chat model then writes question seeds for the passages that have none.
         """
-        if unknown := options.keys() - ModelOptions.__annotations__.keys():
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-        named = [absolute(path) for given in paths for path in listed(given)]
+        check_known(options, ModelOptions)
+        named: list[Path] = []
+        for given in paths:
+            named += map(absolute, listed(given))
         patterns = None if exclude is None else listed(exclude)
         return adding.add(self._services, named, module, patterns, local_only, frame, options if questions else None)
 
@@ -98,35 +153,42 @@ class Memory:
     # Questions
 
     async def aask(self, question: str, **options: Unpack[AskOptions]) -> Answer:
-        """Answers with checked quotes."""
-        return cast(
-            Answer, await dispatch.run(self._services, new_request(self._services, "ask", question, 5, options))
-        )
+        """Answers a question, with checked quotes."""
+        request = new_request(self._services, "ask", question, _HITS_OF_AN_ANSWER, options)
+        return cast(Answer, await run_question(self._services, request, new_session(self._services, options)))
 
     async def aretrieve(self, question: str, k: int = 5, *, walk: bool = True, **options: Unpack[Options]) -> Retrieval:
-        """The `k` passages that together best serve the question."""
-        return await dispatch.run(
-            self._services, new_request(self._services, "walk" if walk else "flat", question, k, options)
-        )
+        """Finds the `k` passages that together best serve a question. Without `walk` it is one reranked search."""
+        request = new_request(self._services, "walk" if walk else "flat", question, k, options)
+        return await run_question(self._services, request, new_session(self._services, options))
 
-    async def aresume(self, run: str, *, budget: Budget | str | None = None) -> Answer | Retrieval:
-        """Finishes a run that was interrupted or ran out. Limits count the run's earlier spend."""
-        return await dispatch.resume(self._services, run, as_budget(budget))
+    async def aresume(
+        self, run: str, *, budget: Budget | str | None = None, **options: Unpack[ResumeOptions]
+    ) -> Answer | Retrieval:
+        """Finishes a run that was interrupted or ran out. Limits count the run's earlier spend.
+
+        A store keeps no object, key or model parameters, so those that the run had must be given again.
+        """
+        return await dispatch.resume(self._services, run, as_budget(budget), options)
 
     async def abatch(self, questions: Sequence[str], **options: Unpack[AskOptions]) -> results.Batch:
-        """Answers them at once. The budget's own limits are totals; its preset bounds each question."""
-        from traversal.runner.batch import Batching
-
-        if not (asked := [new_request(self._services, "ask", question, 5, options) for question in listed(questions)]):
+        """Answers many questions at once. The budget's own limits are totals; its preset bounds each question."""
+        services = self._services
+        requests = [new_request(services, "ask", text, _HITS_OF_AN_ANSWER, options) for text in listed(questions)]
+        if not requests:
             raise UsageError("The batch holds no questions; give at least one.")
-        return await (await in_thread(lambda: Batching(self._services, asked))).result()
+        session = new_session(services, options)
+        runner = await in_thread(lambda: BatchRunner(services, requests, session))
+        return await runner.run()
 
     def astream(self, question: str, **options: Unpack[AskOptions]) -> AsyncGenerator[Event | Answer, None]:
-        """As `ask`, but yields each event as it happens, and last the answer."""
-        asked = new_request(self._services, "ask", question, 5, options)
-        return cast(AsyncGenerator[Event | Answer, None], dispatch.stream(self._services, asked))
+        """As `ask`, but yields each event as it happens, and last the answer. Each item has a `kind`."""
+        request = new_request(self._services, "ask", question, _HITS_OF_AN_ANSWER, options)
+        stream = dispatch.stream(self._services, request, new_session(self._services, options))
+        return cast(AsyncGenerator[Event | Answer, None], stream)
 
     def stream(self, question: str, **options: Unpack[AskOptions]) -> Iterator[Event | Answer]:
+        """As `ask`, but yields each event as it happens, and last the answer. Each item has a `kind`."""
         return iterate(self.astream(question, **options))
 
     ask, retrieve, resume, batch = blocking(aask), blocking(aretrieve), blocking(aresume), blocking(abatch)
@@ -163,7 +225,7 @@ class Memory:
         """Summarises what has changed, applies the modules' policies, and forgets what has faded."""
         services = self._services
         return sleep.sleep(
-            services, moment(now, services.zone) if now else services.now(), curator(services, options), dry_run
+            services, moment(now, services.zone) if now else services.now(), open_curator(services, options), dry_run
         )
 
     def identity(self, text: str | None = None) -> str:
@@ -174,14 +236,18 @@ class Memory:
         """Returns the scratchpad, after adding `text` to it. A note of what `failed` is never compacted away."""
         return remembering.scratch(self._services, text, failed, clear)
 
-    def tool(self, name: str, description: str, function: Callable[[str], Any], *, module: str | None = None) -> None:
-        """Remembers a tool. An agent of this `Memory` that loads the description can call it and cite its lines."""
+    def tool(
+        self, name: Any, description: str | None = None, function: Any = None, *, module: str | None = None
+    ) -> None:
+        """Remembers a tool. An agent of this `Memory` that loads the description can call it and cite its lines.
 
-        async def call(text: str) -> object:
-            result = await in_thread(lambda: function(text))
-            return await result if inspect.isawaitable(result) else result
-
-        self._services.tools[remembering.tool(self._services, name, description, module)] = call
+        `function` takes a string, or is a LangChain tool. Given alone, a LangChain tool brings its own name and text.
+        """
+        if function is None and tools.is_langchain_tool(name):
+            name, description, function = name.name, description or name.description, name
+        call = tools.as_callable(function)
+        described = f"{description}{tools.argument_hint(function)}" if description else ""
+        self._services.tools[remembering.tool(self._services, name, described, module)] = call
 
     context, aremember, asleep = blocking(acontext), threaded(remember), threaded(sleep)
     aidentity, ascratch, atool = threaded(identity), threaded(scratch), threaded(tool)
@@ -189,13 +255,15 @@ class Memory:
     # The user's hand
 
     def alias(self, document: AnyPath, name: str, *, remove: bool = False) -> Done:
+        """Gives a document another name, by which questions and passages can mention it."""
         return feedback.alias(self._services, os.fspath(document), name, remove)
 
     def link(self, one: AnyPath, other: AnyPath) -> Done:
+        """Lets walks step between two documents."""
         return feedback.tie(self._services, os.fspath(one), os.fspath(other), True)
 
     def unlink(self, one: AnyPath, other: AnyPath) -> Done:
-        """No walk steps between the two documents any more, by any kind of link."""
+        """Keeps walks from stepping between two documents, by any kind of link."""
         return feedback.tie(self._services, os.fspath(one), os.fspath(other), False)
 
     def wrong(self, run: str | None = None) -> Done:
@@ -207,39 +275,47 @@ class Memory:
     # Modules
 
     def modules(self) -> list[results.ModuleStatus]:
+        """Lists the modules, with their sizes and policies."""
         return modules.listed(self._services)
 
     def create_module(self, name: str) -> Done:
+        """Makes an empty module."""
         return modules.create(self._services, name)
 
     def rename_module(self, name: str, new: str) -> Done:
+        """Renames a module and its parts."""
         return modules.rename(self._services, name, new)
 
     def drop_module(self, name: str) -> Done:
-        """Erases it, its parts, and the identity, saved answers and runs of any `Memory` opened on it."""
+        """Erases a module, its parts, and the identity, saved answers and runs of any `Memory` opened on it."""
         return modules.drop(self._services, name)
 
     def split_module(self, name: str, by: SplitBy = "subfolder") -> Done:
+        """Divides a module into parts by `subfolder`, `topic` or `period`."""
         made = splitting.split(self._services, name, by)
         return Done(message=f"Split {name} into {', '.join(made)}." if made else f"Nothing in {name} has a {by}.")
 
     def set_policy(self, /, name: str, *, local_only: bool | None = None, **policy: object) -> Done:
-        """Takes `mode`, `words`, `every`, `max_regression`, `split_at` and `split_by`; see docs/modules.md."""
+        """Sets what `sleep` may do to a module, and whether hosted models may read it.
+
+        It takes `mode`, `words`, `every`, `max_regression`, `split_at` and `split_by`; see docs/modules.md.
+        """
         return modules.set_policy(self._services, name, local_only, policy)
 
     def compress(
         self, module: str, to: float, *, dry_run: bool = False, probes: int = PROBES, **options: Unpack[ModelOptions]
     ) -> Interference:
         """Shrinks what a module offers to retrieval to a fraction of its words, unless too much regresses."""
-        return versions.compress(self._services, module, to, dry_run, probes, curator(self._services, options))
+        return versions.compress(self._services, module, to, dry_run, probes, open_curator(self._services, options))
 
     def rollback(self, module: str, to: int | None = None) -> Done:
+        """Goes back to an earlier version of a module; by default the one that the current was made from."""
         return versions.rollback(self._services, module, to)
 
     def interference(
         self, module: str, before: int | None = None, after: int | None = None, *, probes: int = PROBES
     ) -> Interference:
-        """Between two versions; by default the current one and the one that it was made from."""
+        """Measures how two versions differ for queries; by default the current one and its parent."""
         return versions.compare(self._services, module, before, after, probes)
 
     amodules, acreate_module, arename_module = threaded(modules), threaded(create_module), threaded(rename_module)
@@ -249,7 +325,7 @@ class Memory:
     # Looking in
 
     def show(self, id: AnyPath) -> results.Shown:
-        """A passage (`p12`), a saved answer or summary (`a3`), or a document by its id or path, with its links."""
+        """Shows a passage (`p12`), a saved answer or summary (`a3`), or a document, with its links."""
         return inspecting.show(self._services, os.fspath(id))
 
     def trace(self, run: str | None = None) -> results.Trace:
@@ -257,7 +333,7 @@ class Memory:
         return history.trace(self._services, run)
 
     def runs(self, search: str = "", limit: int = 20) -> list[results.RunSummary]:
-        """Newest first. `search` is looked for in questions and answers."""
+        """Lists runs, newest first. `search` is looked for in questions and answers."""
         return history.runs(self._services, search, limit)
 
     def why(self, document: AnyPath, run: str | None = None) -> results.Fate:
@@ -265,6 +341,7 @@ class Memory:
         return history.why(self._services, os.fspath(document), run)
 
     def status(self) -> results.StoreStatus:
+        """Describes the store, the settings in force, and anything that is amiss."""
         return inspecting.status(self._services)
 
     ashow, atrace, aruns, awhy, astatus = (
@@ -277,11 +354,12 @@ class Memory:
 
     # The whole store
 
-    def reindex(self, embedder: str | None = None) -> Report:
-        """Rebuilds the vector index; with another embedder, embeds every passage again."""
+    def reindex(self, embedder: object = None) -> Report:
+        """Rebuilds the vector index; with another embedder, by name or as an object, embeds every passage again."""
         return transfer.reindex(self._services, embedder)
 
     def export(self, path: AnyPath) -> Report:
+        """Writes the store to a new file, which `import_` reads."""
         return transfer.export(self._services, absolute(path))
 
     def import_(self, path: AnyPath) -> Report:

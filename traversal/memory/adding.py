@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from traversal.consolidation.curator import open_curator
 from traversal.consolidation.questions import write_questions
 from traversal.documents import Document, View
 from traversal.errors import UsageError
@@ -14,7 +15,6 @@ from traversal.ingest.report import Report
 from traversal.ingest.source import Source, Unreadable
 from traversal.runner.options import ModelOptions
 from traversal.runner.services import Services
-from traversal.runner.setup import curator
 from traversal.store.writer import searchable_chunk
 from traversal.text import frames
 
@@ -28,14 +28,15 @@ def add(
     frame: str | None,
     questions: ModelOptions | None,
 ) -> Report:
+    """Enrols and reads paths. `questions` are the options of the model that then writes question seeds."""
     if not paths:
         raise UsageError("No path was given; name a file or folder.")
-    if questions is not None and not curator(services, questions):
+    if questions is not None and not open_curator(services, questions):
         raise UsageError("Question seeds need a chat model; give --model.")
     embedder, folders = services.embedder(), services.folders
     report = folders.count(folders.sync(folders.enrol(paths, module, exclude, local_only, frame)))
     # A new curator, since its clock starts after the sync.
-    if questions is not None and (writer := curator(services, questions)):
+    if questions is not None and (writer := open_curator(services, questions)):
         view = View(
             tuple(module for module in services.view().modules if module.name in report.modules), any_frame=True
         )
@@ -49,11 +50,16 @@ def add(
 def put(
     services: Services, module: str | None, documents: list[Document], replaces: int | None = None
 ) -> tuple[int, str]:
-    """All or none. A document with the same id is overwritten. Returns the module's id and name."""
+    """Stores documents that have no file, all or none.
+
+    A document with the same id is overwritten. Returns the module's id and name.
+    """
     name, embedder, writer = check_name(module or services.own_module()), services.embedder(), services.store.writer
     if embedder.hosted:
         services.folders.refuse_local_only([m.id for m in services.view().modules if m.name == name], embedder.name)
-    texts = [searchable_chunk(document, cut) for document in documents for cut in document.chunks]
+    texts = []
+    for document in documents:
+        texts += [searchable_chunk(document, chunk) for chunk in document.chunks]
     vectors = writer.known_vectors(texts)
     if missing := [text for text in dict.fromkeys(texts) if text not in vectors]:
         embedder.prepare()
@@ -86,6 +92,7 @@ def _with_ids(records: Iterable[Mapping[str, object]]) -> Iterator[Mapping[str, 
 
 
 def add_records(services: Services, records: Iterable[Mapping[str, object]], module: str | None) -> list[str]:
+    """Stores records, all or none, and returns their ids."""
     source = Source("records", b"")
     try:
         documents = [document for document in from_mappings(source, _with_ids(records)) if document.chunks]

@@ -3,18 +3,17 @@
 import itertools
 import re
 from datetime import timedelta
-from typing import cast
 
 from traversal.agent.navigators.local.reading import best_sentence
+from traversal.background import in_thread
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.ingest.episodes import CLOSES, OPENS, without_recalled
-from traversal.models.chat import estimate
+from traversal.models.tokens import estimate
 from traversal.results import Context, Hit
-from traversal.runner import dispatch
-from traversal.runner.background import in_thread
-from traversal.runner.options import Options, new_request
-from traversal.runner.request import view
+from traversal.runner.options import Options, check_known, new_request, new_scope, new_session
+from traversal.runner.runner import run_question
+from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
 from traversal.store.derived import Derived
 from traversal.text import words
@@ -137,17 +136,20 @@ class _Sections:
 
 
 async def recalled(services: Services, question: str, tokens: int, options: Options) -> Context:
+    """Builds the context, with the hits of a walk if there is a question."""
     if not isinstance(tokens, int) or tokens < 1:
         raise UsageError(f"tokens is {tokens!r}; give a whole number, 1 or more.")
+    check_known(options, Options)
+    scope, session = new_scope(services, options), new_session(services, {"model": None, **options})
+    view, warnings = await in_thread(lambda: sync_and_resolve(services, scope, may_be_empty=True))
     # It is often a whole turn of a conversation, so its end is used, and no run keeps it.
     question, hits = without_recalled(question)[-_QUESTION:], []
-    asked = new_request(services, "walk", question or "context", 8, cast(Options, {"model": None, **options}))
-    seen, warnings = await in_thread(lambda: view(services, asked, may_be_empty=True))
-    if question and not services.store.catalog.is_empty(seen):
-        found = await dispatch.run(services, asked)
-        services.store.journal.delete([found.run])
+    if question and not await services.workers.run(services.store.catalog.is_empty, view):
+        request = new_request(services, "walk", question, 8, options | {"sync": False})
+        found = await run_question(services, request, session)
+        await services.workers.run(services.store.journal.delete, [found.run])
         hits = found.hits
-    return await in_thread(lambda: _context(services, seen, tokens, question, hits, warnings))
+    return await in_thread(lambda: _context(services, view, tokens, question, hits, warnings))
 
 
 def _context(

@@ -2,15 +2,10 @@
 
 from traversal.errors import UsageError
 from traversal.memory.inspecting import passages_of
-from traversal.results import Answer, Fate, Hit, Retrieval, RunSummary, Trace
+from traversal.results import Answer, Fate, Hit, RunSummary, Trace, saved_result
 from traversal.runner.services import Services
-from traversal.store.journal import SavedRun
 from traversal.text import words
 from traversal.trace import events
-
-
-def saved_result(run: SavedRun) -> Answer | Retrieval | None:
-    return (Answer if "status" in run.result else Retrieval).model_validate(run.result) if run.result else None
 
 
 def runs(services: Services, search: str, limit: int) -> list[RunSummary]:
@@ -44,7 +39,7 @@ def trace(services: Services, id: str | None) -> Trace:
         question=run.question,
         erased=run.erased,
         events=run_events,
-        result=saved_result(run),
+        result=saved_result(run.result),
         passages={passage.id: Hit.of(passage, 0, "trace") for passage in passages if passage.path not in stale},
         prompts={key: record.conversation(key).get("messages", []) for key in prompt_keys},
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from traversal.budget.limits import Budget
 from traversal.consolidation import periods
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
@@ -10,12 +11,12 @@ from traversal.ingest import scan
 from traversal.ingest.folders import absolute
 from traversal.ingest.formats import NO_TEXT
 from traversal.memory import modules
-from traversal.models import local
+from traversal.models import encoders, local
 from traversal.models.provider import redact
 from traversal.results import Hit, Shown, ShownDerived, ShownLink, StoreStatus
-from traversal.runner.options import new_request
+from traversal.runner.navigation import open_chats
+from traversal.runner.options import model_config
 from traversal.runner.services import Services
-from traversal.runner.setup import setup
 from traversal.store.derived import Derived
 from traversal.store.schema import FORMAT
 from traversal.text import words
@@ -199,30 +200,31 @@ def _first_passage(services: Services, view: View, document: int | None) -> Pass
 
 
 def _problems(services: Services) -> Iterator[str]:
-    yield from (scan.missing(root) for root in services.store.sources.roots() if scan.is_missing(root))
+    """What is amiss in the store, or would make the next question fail."""
+    store = services.store
+    yield from (scan.missing(root) for root in store.sources.roots() if scan.is_missing(root))
     checks: list[Callable[[], object]] = [
-        lambda: services.store.writer.check_embedder(services.settings.embedder),
-        lambda: setup(services, new_request(services, "walk", "status", 1, {})) if services.settings.model else None,
+        lambda: store.writer.check_embedder(services.embedder_name),
+        lambda: open_chats(services, model_config(services, {}), Budget()),
     ]
     for check in checks:
         try:
             check()
         except UsageError as error:
             yield str(error)
-    if trouble := services.store.vectors.check():
+    if trouble := store.vectors.check():
         yield trouble
-    for root in services.store.sources.roots():
-        if count := sum(
-            any(cause != NO_TEXT for _, cause in f.problems) for f in services.store.sources.files(root).values()
-        ):
+    for root in store.sources.roots():
+        causes = [{cause for _, cause in file.problems} for file in store.sources.files(root).values()]
+        if count := sum(bool(of_file - {NO_TEXT}) for of_file in causes):
             yield f"{count} files in {root.path} had problems; `traversal sync` lists them."
 
 
 def status(services: Services) -> StoreStatus:
+    """Describes the store, the settings in force, and anything that is amiss."""
     store, embedder = services.store, services.store.writer.embedder()
-    names = [
-        name for name in (embedder or local.EMBEDDER, local.RANKER, local.READER) if not name.startswith("litellm/")
-    ]
+    ranker = services.ranker.name if services.own.ranker is not None else services.settings.ranker or local.RANKER
+    names = filter(encoders.is_local, (embedder or local.EMBEDDER, ranker, local.READER))
     return StoreStatus(
         store=str(store.folder),
         format=FORMAT,

@@ -16,6 +16,7 @@ def _whole(services: Services, embedded: int = 0) -> Report:
 
 
 def export(services: Services, path: Path) -> Report:
+    """Writes the store to a new file, which appears only once it is whole."""
     services.refuse_if_scoped("export")
     if path.exists():
         raise UsageError(f"{path} exists already; name a new file.")
@@ -33,6 +34,7 @@ def export(services: Services, path: Path) -> Report:
 
 
 def restore(services: Services, path: Path) -> Report:
+    """Fills an empty store from an export."""
     services.refuse_if_scoped("import")
     if not path.is_file():
         raise UsageError(f"{path} is not a file; check the path.")
@@ -41,13 +43,15 @@ def restore(services: Services, path: Path) -> Report:
     return _whole(services)
 
 
-def reindex(services: Services, name: str | None) -> Report:
+def reindex(services: Services, given: object) -> Report:
+    """Rebuilds the vector index. With another embedder than the store's, it embeds every passage again."""
     services.refuse_if_scoped("reindex")
-    store, name = services.store, name or services.settings.embedder
+    store, given = services.store, services.embedder_name if given is None else given
+    name = given if isinstance(given, str | None) else services.open_embedder(given).name
     if not name or name == store.writer.embedder():
         store.writer.outdate_index()
         return _whole(services)
-    embedder, modules = services.embedder_named(name), store.sources.modules()
+    embedder, modules = services.open_embedder(name), store.sources.modules()
     if embedder.hosted:
         services.folders.refuse_local_only([module.id for module in modules], name)
     embedder.prepare()
@@ -59,4 +63,7 @@ def reindex(services: Services, name: str | None) -> Report:
         done += len(texts)
         return [row.tobytes() for row in embedder.embed(texts, asked)]
 
-    return _whole(services, reembed(store.database, name, embed))
+    embedded = reembed(store.database, name, embed)
+    if services.embedder_name:
+        services.embedder_name = name
+    return _whole(services, embedded)

@@ -1,1 +1,1 @@
-"""The chat model, and the three small local ones: embedder, ranker and reader."""
+"""Adapters from local, served and applications' own models to `protocols.py`, and the one way to call them."""

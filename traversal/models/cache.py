@@ -15,19 +15,23 @@ _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
 
 class ModelCache:
+    """Finds a local model by its name. `tell` hears of each download before it starts."""
+
     def __init__(self, folder: Path, tell: Callable[[str], None]) -> None:
-        self._folder, self._tell = folder, tell
+        self.folder, self._tell = folder, tell
 
     def _place(self, name: str) -> Path:
-        return self._folder / re.sub(r"[^\w.-]+", "--", name)
+        return self.folder / re.sub(r"[^\w.-]+", "--", name)
 
     def has(self, name: str) -> bool:
+        """Whether the model is ready, so that using it needs no network."""
         return self._place(name).is_dir()
 
     def get(self, name: str) -> Path:
         """The converted form of a Hugging Face model, or of a local folder with the same files."""
-        if not (ready := self._place(name)).is_dir():
-            self._folder.mkdir(parents=True, exist_ok=True)
+        ready = self._place(name)
+        if not ready.is_dir():
+            self.folder.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{ready}.lock"):
                 if not ready.is_dir():
                     self._prepare(name, ready)
@@ -57,12 +61,12 @@ class ModelCache:
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
         try:
             size = hub.get_hf_file_metadata(hub.hf_hub_url(name, _FILES[-1]), timeout=30).size or 0
-            self._tell(f"Downloading {name} ({size / 1e6:.0f} MB), once, into {self._folder}")
+            self._tell(f"Downloading {name} ({size / 1e6:.0f} MB), once, into {self.folder}")
             for file in _FILES:
                 hub.hf_hub_download(name, file, local_dir=folder)
         except Exception as error:
             raise TraversalError(
                 f"Could not download {name} ({brief(error, 120)}); check the name and your connection to "
-                f"huggingface.co, or copy the models of another machine into {self._folder}."
+                f"huggingface.co, or copy the models of another machine into {self.folder}."
             ) from error
         return folder

@@ -15,6 +15,7 @@ Weights = dict[str, NDArray[Any]]
 
 
 def convert(source: Path, target: Path) -> None:
+    """Writes into `target` the CTranslate2 form of the BERT or T5 checkpoint in `source`."""
     config = json.loads((source / "config.json").read_text(encoding="utf-8"))
     weights = {
         name.removeprefix("bert."): value.astype(np.float32, copy=False)

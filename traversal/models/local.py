@@ -3,28 +3,34 @@
 import functools
 import math
 import os
-import threading
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from traversal.errors import TraversalError, brief
-from traversal.models import e5
+from traversal.background import process_lock
+from traversal.errors import TraversalError, UsageError, brief
+from traversal.models import centring
 from traversal.models.cache import ModelCache
+from traversal.models.centring import unit
+from traversal.protocols import Reading, Vectors
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 READER = "google/flan-t5-base"
 
-Vectors = NDArray[np.float32]
 
-# An application may open a Memory for each of its users, and they all share one copy of each model.
-_loaded: dict[object, tuple[Any, Any]] = {}
-_loading = threading.Lock()
+class _Loaded(NamedTuple):
+    tokenizer: Any
+    engine: Any
+
+
+# An application may open a Memory for each of its users, and they all share one copy of each model. An engine's
+# threads do not survive a fork, so a child loads its own, and never frees its parent's, which would wait for them.
+_loaded: dict[tuple[int, type, str, Path], _Loaded] = {}
 
 
 @functools.cache
@@ -33,119 +39,141 @@ def _pool(_process: int) -> ThreadPoolExecutor:
 
 
 def _cores() -> int:
-    return min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(8, usable or 1)
 
 
-class _Model:
+class _LocalModel:
     """Loads on first use, so that a command pays only for the models it needs."""
 
+    hosted = False
     max_tokens: int
 
     def __init__(self, name: str, model_cache: ModelCache) -> None:
         self.name, self._cache = name, model_cache
-        self._engine: Any = None
-        self._tokenizer: Any = None
 
     def prepare(self) -> None:
-        """Download now if need be, before any clock starts."""
+        """Downloads the model if need be, before any clock starts."""
         self._cache.get(self.name)
 
-    def _load(self) -> None:
-        if self._engine is not None:
-            return
+    @property
+    def _key(self) -> tuple[int, type, str, Path]:
+        return os.getpid(), type(self), self.name, self._cache.folder
+
+    @property
+    def is_loaded(self) -> bool:
+        """Whether this process has the model in memory."""
+        return self._key in _loaded
+
+    def _load(self) -> _Loaded:
+        if self.is_loaded:
+            return _loaded[self._key]
         from tokenizers import Tokenizer
 
-        self._folder = self._cache.get(self.name)
-        with _loading:
-            if (key := (os.getpid(), type(self), self._folder)) not in _loaded:
+        folder = self._cache.get(self.name)
+        with process_lock("local models"):
+            if not self.is_loaded:
                 try:
-                    tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
+                    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
                     tokenizer.no_padding()
                     tokenizer.enable_truncation(self.max_tokens)
-                    _loaded[key] = tokenizer, self._start()
+                    _loaded[self._key] = _Loaded(tokenizer, self._start(folder))
                 except Exception as error:
                     raise TraversalError(
-                        f"The model in {self._folder} is damaged ({brief(error)}); delete that folder and retry."
+                        f"The model in {folder} is damaged ({brief(error)}); delete that folder and retry."
                     ) from error
-            self._tokenizer, self._engine = _loaded[key]
+        return _loaded[self._key]
 
-    def _start(self) -> Any:
+    def _start(self, folder: Path) -> Any:
         raise NotImplementedError
 
 
-class _Encoder(_Model):
+class _Encoder(_LocalModel):
     max_tokens = 256
 
-    def _start(self) -> Any:
+    def _start(self, folder: Path) -> Any:
         import ctranslate2
 
         # Models this small gain more from one input on each core than from all cores on one input.
-        return ctranslate2.Encoder(str(self._folder), inter_threads=_cores(), intra_threads=1)
+        return ctranslate2.Encoder(str(folder), inter_threads=_cores(), intra_threads=1)
 
-    def _encode(self, inputs: Sequence[str | tuple[str, str]]) -> Iterator[Any]:
-        """One input a batch: there is no padding to pay for, and no result depends on its company."""
-        self._load()
+    def _encode(self, inputs: Sequence[tuple[str, ...]]) -> Iterator[Any]:
+        """Each input is a text or a pair of texts.
 
-        def run(item: str | tuple[str, str]) -> Any:
-            tokens = self._tokenizer.encode(*([item] if isinstance(item, str) else item))
-            return self._engine.forward_batch([tokens.ids], token_type_ids=[tokens.type_ids])
+        It gets a batch to itself: there is no padding to pay for, and no result depends on its company.
+        """
+        tokenizer, engine = self._load()
+
+        def run(texts: tuple[str, ...]) -> Any:
+            tokens = tokenizer.encode(*texts)
+            return engine.forward_batch([tokens.ids], token_type_ids=[tokens.type_ids])
 
         # The longest first, so that no core is left with a long one at the end.
-        order = sorted(
-            range(len(inputs)), key=lambda at: -len(inputs[at] if isinstance(inputs[at], str) else inputs[at][1])
-        )
-        jobs = {at: _pool(os.getpid()).submit(run, inputs[at]) for at in order}
-        return (jobs[at].result() for at in range(len(inputs)))
+        order = sorted(range(len(inputs)), key=lambda index: -len(inputs[index][-1]))
+        jobs = {index: _pool(os.getpid()).submit(run, inputs[index]) for index in order}
+        return (jobs[index].result() for index in range(len(inputs)))
 
 
 class LocalEmbedder(_Encoder):
-    hosted = False
+    """An `Embedder` on a BERT model, with mean pooling."""
 
     def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
-        if not e5.is_one(self.name):
+        """A row of length 1 for each text."""
+        if not re.search(r"\be5\b", Path(self.name).name, re.I):
             return self._pooled(texts)
-        return unit(self._pooled([e5.marked(text, asked) for text in texts]) - self._centre)
+        return unit(self._pooled([_marked_for_e5(text, asked) for text in texts]) - self._e5_centre)
 
     def _pooled(self, texts: Sequence[str]) -> Vectors:
-        return unit(np.stack([np.array(out.last_hidden_state)[0].mean(0) for out in self._encode(texts)]))
+        outputs = self._encode([(text,) for text in texts])
+        means = [np.array(output.last_hidden_state)[0].mean(0) for output in outputs]
+        return unit(np.stack(means))
 
     @functools.cached_property
-    def _centre(self) -> Vectors:
-        return e5.centre(self._cache.get(self.name), self._pooled)
+    def _e5_centre(self) -> Vectors:
+        texts = [_marked_for_e5(text, text.endswith("?")) for text in centring.ORDINARY_TEXTS]
+        return centring.cached_centre(self._cache.get(self.name), lambda: self._pooled(texts))
 
 
-class Ranker(_Encoder):
+def _marked_for_e5(text: str, asked: bool) -> str:
+    return f"{'query' if asked else 'passage'}: {text}"
+
+
+class CrossEncoder(_Encoder):
+    """A `Ranker` on a BERT cross-encoder. Unless it is the default one, its scores need `CalibratedRanker`."""
+
     @functools.cached_property
     def _head(self) -> tuple[Vectors, float]:
-        with np.load(self._cache.get(self.name) / "head.npz") as head:
-            return head["weight"][0], float(head["bias"][0])
+        path = self._cache.get(self.name) / "head.npz"
+        if not path.exists():
+            raise UsageError(f"The model {self.name} is no cross-encoder, so it cannot rank; name one like {RANKER}.")
+        with np.load(path) as head:
+            weight, bias = head["weight"], head["bias"]
+        if len(weight) == 2:
+            # A model with two labels says "irrelevant" and "relevant".
+            return weight[1] - weight[0], float(bias[1] - bias[0])
+        return weight[0], float(bias[0])
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """How well each text answers its question, from about -11 to 11."""
+        """The model's logit for each question and passage."""
         weight, bias = self._head
-        return [float(np.array(o.pooler_output)[0] @ weight) + bias for o in self._encode(pairs)]
+        return [float(np.array(output.pooler_output)[0] @ weight) + bias for output in self._encode(pairs)]
 
 
-@dataclass(frozen=True)
-class Reading:
-    text: str
-    chance: float
-    """The reader's own probability for this text."""
+class LocalReader(_LocalModel):
+    """A `Reader` on a T5 model."""
 
-
-class Reader(_Model):
     max_tokens = 640
 
-    def _start(self) -> Any:
+    def _start(self, folder: Path) -> Any:
         import ctranslate2
 
-        return ctranslate2.Translator(str(self._folder), intra_threads=_cores())
+        return ctranslate2.Translator(str(folder), intra_threads=_cores())
 
     def read(self, prompt: str) -> list[Reading]:
         """Its best few replies, each with another first word, likeliest first."""
-        self._load()
-        [result] = self._engine.translate_batch(
-            [self._tokenizer.encode(prompt).tokens],
+        tokenizer, engine = self._load()
+        [result] = engine.translate_batch(
+            [tokenizer.encode(prompt).tokens],
             beam_size=1,
             num_hypotheses=3,
             return_alternatives=True,
@@ -154,14 +182,8 @@ class Reader(_Model):
             return_scores=True,
             length_penalty=0,
         )
-        return [
-            Reading(
-                self._tokenizer.decode([self._tokenizer.token_to_id(t) or 0 for t in tokens]).strip(), math.exp(score)
-            )
-            for tokens, score in zip(result.hypotheses, result.scores, strict=True)
-        ] or [Reading("", 0)]
-
-
-def unit(vectors: NDArray[Any]) -> Vectors:
-    lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-    return np.asarray(vectors / lengths, dtype=np.float32)
+        readings = []
+        for tokens, log_probability in zip(result.hypotheses, result.scores, strict=True):
+            ids = [tokenizer.token_to_id(token) or 0 for token in tokens]
+            readings.append(Reading(tokenizer.decode(ids).strip(), math.exp(log_probability)))
+        return readings or [Reading("", 0)]

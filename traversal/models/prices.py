@@ -15,33 +15,40 @@ _OUTPUT = re.compile(r"output_cost_per_(reasoning_)?token(_above_\d+k_tokens)?")
 
 @dataclass(frozen=True)
 class Price:
+    """A model's rates."""
+
     rates: dict[str, Any]
     """Dollars a token, under litellm's names."""
     listed: bool
     """From litellm's list, which can then also work out a reply's exact cost."""
 
-    def worst(self, sent: int, received: int) -> int:
+    @classmethod
+    def per_million(cls, dollars: tuple[float, float]) -> "Price":
+        """From the dollars for a million input tokens and for a million output tokens."""
+        return cls({"input_cost_per_token": dollars[0] / 1e6, "output_cost_per_token": dollars[1] / 1e6}, False)
+
+    def worst(self, input_tokens: int, output_tokens: int) -> int:
         """Billionths of a dollar at the dearest rates that can apply: cache writes and long-prompt tiers."""
 
         def dearest(kind: re.Pattern[str]) -> float:
-            return max(
-                float(rate or 0)
-                for name, rate in self.rates.items()
-                if kind.fullmatch(name) and (not (tier := _TIER.search(name)) or sent > int(tier[1]) * 1000)
-            )
+            rates = []
+            for name in filter(kind.fullmatch, self.rates):
+                tier = _TIER.search(name)
+                if not tier or input_tokens > int(tier[1]) * 1000:
+                    rates.append(float(self.rates[name] or 0))
+            return max(rates)
 
-        return math.ceil(round((sent * dearest(_INPUT) + received * dearest(_OUTPUT)) * NANOS, 3))
+        dollars = input_tokens * dearest(_INPUT) + output_tokens * dearest(_OUTPUT)
+        return math.ceil(round(dollars * NANOS, 3))
 
 
-def price(endpoint: Endpoint, given: tuple[float, float] | None) -> Price | None:
-    if given is None and endpoint.is_ollama and not endpoint.hosted:
-        given = (0, 0)
-    if given is not None:
-        return Price({"input_cost_per_token": given[0] / 1e6, "output_cost_per_token": given[1] / 1e6}, False)
-    listed = library().model_cost
+def known_price(endpoint: Endpoint) -> Price | None:
+    """The price in litellm's list. Ollama on this machine is free."""
+    if endpoint.is_ollama and not endpoint.hosted:
+        return Price.per_million((0, 0))
     bare = endpoint.model.removeprefix(f"{endpoint.provider}/")
     for name in (f"{endpoint.provider}/{bare}", bare):
-        rates = listed.get(name, {})
+        rates = library().model_cost.get(name, {})
         same_provider = str(rates.get("litellm_provider")).startswith(endpoint.provider)
         if same_provider and rates.get("input_cost_per_token") and rates.get("output_cost_per_token"):
             return Price(rates, True)

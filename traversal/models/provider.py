@@ -1,29 +1,28 @@
 """litellm behind one door: loaded quietly and offline, its errors sorted, and keys kept out of them."""
 
+import contextlib
 import functools
 import ipaddress
 import logging
 import os
 import re
-import time
 import warnings
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
-from traversal.errors import TraversalError, UsageError, brief
+from traversal.errors import UsageError, brief
+from traversal.models.retry import CallFailed
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.I)
 _SECRET_SHAPE = re.compile(r"\b(?:sk-|AIza|gsk_|xai-)[\w*.-]{6,}|(?<=key=)[^\s&'\"]+|(?<=://)[^/\s@]+(?=@)")
 _OVERFLOW = re.compile(r"context.{0,12}(length|window|size)|prompt is too long|input token count", re.I)
-_LOCAL_PROVIDERS = ("ollama", "ollama_chat")
-ATTEMPTS = 4
 
 
 @functools.cache
 def library() -> Any:
+    """The litellm module, which takes seconds to import."""
     # Importing would otherwise fetch a price list and read any `.env` above the install folder.
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
@@ -37,76 +36,76 @@ def library() -> Any:
     return litellm
 
 
-def redact(text: str) -> str:
-    """Providers repeat a key in their errors, and those end up in traces."""
+def redact(text: str, api_key: str | None = None) -> str:
+    """The text without keys. Providers repeat a key in their errors, and those end up in traces."""
+    if api_key:
+        text = text.replace(api_key, "[key]")
     for name, value in os.environ.items():
         if len(value) >= 6 and _SECRET_NAME.search(name):
             text = text.replace(value, "[key]")
     return _SECRET_SHAPE.sub("[key]", text)
 
 
-class CallFailed(Exception):
-    def __init__(
-        self, kind: Literal["passing", "overflow", "wrong call", "lasting"], cause: str, wait: float | None = None
-    ) -> None:
-        super().__init__(cause)
-        self.kind, self.wait = kind, wait
-        self.unbilled = False
-        """The server turned the request down, so it cannot have cost tokens."""
-
-
 def _retry_after(error: Exception) -> float | None:
-    headers = getattr(error, "litellm_response_headers", None) or getattr(getattr(error, "response", 0), "headers", {})
-    if not (value := headers.get("retry-after")):
+    """The wait that the reply's header asks for, which is given in seconds or as a date."""
+    response = getattr(error, "response", None)
+    headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", {})
+    value = headers.get("retry-after")
+    if not value:
         return None
-    try:
+    with contextlib.suppress(ValueError):
         return max(0.0, float(value))
-    except ValueError:
-        try:
-            return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
-        except (ValueError, TypeError):
-            return None
+    with contextlib.suppress(ValueError, TypeError):
+        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
+    return None
 
 
-@dataclass
+def provider_of(model: str, api_base: str | None = None) -> str:
+    """litellm's name for the provider that serves a model."""
+    try:
+        # Ollama's other route pastes the tools into the prompt instead of sending them as tools.
+        _, provider, _, _ = library().get_llm_provider(re.sub("^ollama/", "ollama_chat/", model), api_base=api_base)
+    except Exception:
+        raise UsageError(
+            f"The model {model!r} is unknown; name it as provider/model, such as "
+            "anthropic/claude-sonnet-4-5 or ollama_chat/qwen3."
+        ) from None
+    return str(provider)
+
+
 class Endpoint:
-    model: str
-    api_base: str | None = None
+    """A model that litellm reaches, with its address and key. Without them, the provider's usual ones apply."""
 
-    def __post_init__(self) -> None:
-        if self.api_base and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", self.api_base):
+    def __init__(self, model: str, api_base: str | None = None, api_key: str | None = None) -> None:
+        if api_base and not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", api_base):
             raise UsageError(
-                f"The API base {redact(self.api_base)!r} is not a plain http(s) address; "
+                f"The API base {redact(api_base)!r} is not a plain http(s) address; "
                 "write it like http://localhost:11434, and keep any key in the environment."
             )
-        try:
-            # Ollama's other route pastes the tools into the prompt instead of sending them as tools.
-            name = re.sub("^ollama/", "ollama_chat/", self.model)
-            _, self.provider, _, _ = library().get_llm_provider(name, api_base=self.api_base)
-        except Exception:
-            raise UsageError(
-                f"The model {self.model!r} is unknown; name it as provider/model, such as "
-                "anthropic/claude-sonnet-4-5 or ollama_chat/qwen3."
-            ) from None
-        self.is_ollama = self.provider in _LOCAL_PROVIDERS
+        self.model, self.api_base, self.api_key = model, api_base, api_key
+        self.provider = provider_of(model, api_base)
+        self.is_ollama = self.provider == "ollama_chat"
         if self.is_ollama and not self.api_base:
             self.api_base = os.environ.get("OLLAMA_API_BASE") or "http://localhost:11434"
 
     @property
     def hosted(self) -> bool:
-        """Anything but a server on this machine. Ollama passes its `cloud` models on to a host."""
+        """Whether it is anything but a server on this machine. Ollama passes its `cloud` models on to a host."""
         host = urlsplit(self.api_base or "").hostname or ""
         try:
-            near = host == "localhost" or ipaddress.ip_address(host).is_loopback
+            is_loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
         except ValueError:
-            near = False
-        return not near or (self.is_ollama and self.model.endswith("cloud"))
+            is_loopback = False
+        return not is_loopback or (self.is_ollama and self.model.endswith("cloud"))
 
     def _missing_keys(self) -> list[str]:
         found = library().validate_environment(self.model, api_base=self.api_base)
-        return [] if found["keys_in_environment"] else [k for k in found["missing_keys"] if "KEY" in k]
+        if self.api_key or found["keys_in_environment"]:
+            return []
+        return [name for name in found["missing_keys"] if "KEY" in name]
 
     def check(self) -> None:
+        """Refuses now a model whose every call would fail for want of a key."""
         # Cloud platforms also sign in through profiles and roles, which only a request can test.
         signs_in = self.provider.startswith(("bedrock", "vertex", "sagemaker", "azure"))
         if not self.api_base and not signs_in and (missing := self._missing_keys()):
@@ -114,49 +113,35 @@ class Endpoint:
 
     @functools.cached_property
     def arguments(self) -> dict[str, Any]:
-        """Retries are ours, so that each is counted."""
-        arguments: dict[str, Any] = {"num_retries": 0, "max_retries": 0}
+        """What every litellm call to it takes. Retries are ours, so that each is counted."""
+        arguments: dict[str, Any] = {"model": self.model, "num_retries": 0, "max_retries": 0}
         if self.api_base:
             arguments["api_base"] = self.api_base
-            if self._missing_keys() and not self.hosted:
-                # Local servers want no key, but the client refuses to send a request without one.
-                arguments["api_key"] = "none"
+        if self.api_key:
+            arguments["api_key"] = self.api_key
+        elif not self.hosted and self._missing_keys():
+            # Local servers want no key, but the client refuses to send a request without one.
+            arguments["api_key"] = "none"
         return arguments
 
-    def sort(self, error: Exception) -> CallFailed:
-        status = getattr(error, "status_code", 0)
-        text = brief(Exception(redact(re.sub(r"litellm\.\w+: ", "", str(error)))), 160)
-        if isinstance(error, library().ContextWindowExceededError) or _OVERFLOW.search(str(error)):
-            failure = CallFailed("overflow", f"the request was too long for {self.model}")
-        elif status in (401, 403):
-            failure = CallFailed("wrong call", f"{self.model} refused the key ({text}); set a valid one.")
-        elif status == 404 or re.search(r"model '.*' not found", text):
-            failure = CallFailed("wrong call", f"{self.model} was not found ({text}); check the model and address.")
-        elif status in (408, 409, 429) or status >= 500:
-            failure = CallFailed("passing", f"{self.model} failed ({text})", _retry_after(error))
-        else:
-            failure = CallFailed("lasting", f"{self.model} turned the request down ({text})")
-        failure.unbilled = failure.kind in ("overflow", "wrong call") or (400 <= status < 500 and status != 408)
-        return failure
-
-    def embed(self, texts: list[str]) -> list[list[float]]:
-        return [vector for start in range(0, len(texts), 64) for vector in self._embed(texts[start : start + 64])]
-
-    def _embed(self, texts: list[str]) -> list[list[float]]:
-        attempt = 0
-        while True:
-            try:
-                reply = library().embedding(model=self.model, input=texts, timeout=60, **self.arguments)
-            except Exception as error:
-                failure, attempt = self.sort(error), attempt + 1
-                if failure.kind == "wrong call":
-                    raise UsageError(str(failure)) from None
-                if failure.kind != "passing" or attempt == ATTEMPTS:
-                    raise TraversalError(f"Embedding stopped: {failure}; run the command again.") from None
-                time.sleep(min(60, pause(failure, attempt)))
-            else:
-                return [row["embedding"] for row in sorted(reply.data, key=lambda row: row["index"])]
+    def explain(self, error: Exception) -> CallFailed:
+        """What an error of litellm's means for the caller."""
+        overflow = isinstance(error, library().ContextWindowExceededError)
+        return classify(error, self.model, self.api_key, overflow)
 
 
-def pause(failure: CallFailed, attempt: int) -> float:
-    return failure.wait if failure.wait is not None else 0.25 * 2.0**attempt
+def classify(error: Exception, model: str, api_key: str | None = None, overflow: bool = False) -> CallFailed:
+    """Sorts a client library's error by its HTTP status, and words it with no key in it."""
+    status = getattr(error, "status_code", None) or 0
+    text = brief(Exception(redact(re.sub(r"litellm\.\w+: ", "", str(error)), api_key) or type(error).__name__), 160)
+    turned_down = 400 <= status < 500 and status != 408
+    if overflow or _OVERFLOW.search(str(error)):
+        return CallFailed("overflow", f"the request was too long for {model}", unbilled=True)
+    if status in (401, 403):
+        return CallFailed("wrong call", f"{model} refused the key ({text}); set a valid one.", unbilled=True)
+    if status == 404 or re.search(r"model '.*' not found", text):
+        return CallFailed("wrong call", f"{model} was not found ({text}); check the model and address.", unbilled=True)
+    if status in (408, 409, 429) or status >= 500:
+        return CallFailed("transient", f"{model} failed ({text})", _retry_after(error), turned_down)
+    cause = "turned the request down" if status else "failed"
+    return CallFailed("permanent", f"{model} {cause} ({text})", unbilled=turned_down)

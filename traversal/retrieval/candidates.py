@@ -1,10 +1,12 @@
-"""What an agent knows of the passages it could load. All of it is plain data, saved with the agent."""
+"""What an agent knows of the passages that it could load. All of it is plain data, saved with the agent."""
 
-from typing import Literal
+from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
 Way = Literal["link", "backlink", "mention", "mentioned in", "shared name", "next", "follow-up"]
+WAYS: tuple[Way, ...] = get_args(Way)
+"""The kinds of edge, the most trusted first."""
 
 
 class Edge(BaseModel):
@@ -24,7 +26,21 @@ class Edge(BaseModel):
     """Among the passages found in this way."""
 
 
-class Lead(BaseModel):
+class Route(NamedTuple):
+    """How a passage was reached. As a string, it is the `via` of hits and events."""
+
+    way: str
+    name: str = ""
+    source: int | None = None
+    """The loaded passage that led here."""
+
+    def __str__(self) -> str:
+        return f"{self.way}: {self.name}" if self.name else self.way
+
+
+class Candidate(BaseModel):
+    """A passage that a search or a loaded passage has led to."""
+
     vector_place: int | None = None
     keyword_place: int | None = None
     clause_place: int | None = None
@@ -33,32 +49,44 @@ class Lead(BaseModel):
     """Its title, as the question has it."""
     named_rarity: float = 0
     edges: list[Edge] = []
-    fit: float | None = None
+    rerank_score: float | None = None
     """The ranker's score for the question."""
-    fits: dict[int, float] = {}
+    hop_scores: dict[int, float] = {}
     """The ranker's score for what each source leaves open."""
-    chance: float = 0
+    probability: float = 0
     """That the question needs it, given what is loaded. Fixed once it is loaded itself."""
-    source: int | None = None
-    via: str = "search"
-    hint: float = 0
-    """The chance that derived memory gives it, whatever the signals say."""
-    hinted_by: str = ""
-    hinted_from: int | None = None
+    route: Route = Route("search")
+    prior: float = 0
+    """The probability that derived memory gives it, whatever its features say."""
+    prior_route: Route = Route("search")
     overruled_by: int | None = None
     """A passage that says much the same for a time or frame that fits the question better."""
 
     @property
-    def seeded(self) -> bool:
-        return bool(self.named) or (self.vector_place, self.keyword_place, self.clause_place) != (None,) * 3
+    def is_seed(self) -> bool:
+        """Whether the question itself found it."""
+        places = (self.vector_place, self.keyword_place, self.clause_place)
+        return bool(self.named) or any(place is not None for place in places)
 
     def is_within(self, places: int) -> bool:
-        """Of the top of the vector or the keyword hits."""
+        """Whether it is among the first so many vector hits or keyword hits."""
         return any(place is not None and place < places for place in (self.vector_place, self.keyword_place))
 
     @property
-    def judged(self) -> bool:
-        return self.fit is not None or bool(self.fits)
+    def is_reranked(self) -> bool:
+        """Whether the ranker has read it."""
+        return self.rerank_score is not None or bool(self.hop_scores)
+
+    def edges_from(self, source: int) -> list[Edge]:
+        """The ways in which one loaded passage leads to it."""
+        return [edge for edge in self.edges if edge.source == source]
+
+    def strongest_edge(self, source: int) -> Edge:
+        """An author's link before a mention, and so on down `WAYS`."""
+        return max(
+            self.edges_from(source),
+            key=lambda edge: (-WAYS.index(edge.way), edge.cue + edge.strength + edge.marked / 4),
+        )
 
 
 class Hop(BaseModel):
@@ -68,7 +96,7 @@ class Hop(BaseModel):
     """The question without the words that the passage and its sources cover."""
     query: str
     """The clause that the passage does not answer, or else the open part."""
-    told: str
+    new_words: str
     """What the passage's best sentence says beyond the question. The next hop's subject is often in it."""
 
 
@@ -77,17 +105,19 @@ class Recalled(BaseModel):
 
     id: int
     kind: str
-    near: float
+    similarity: float
     sources: list[int]
-    close: bool = False
+    reusable: bool = False
     """It is a saved answer to this question, perhaps in other words, and nothing has outdated it."""
     newest: int = 0
     """For an answer to this question, the newest passage that there was when it was saved."""
 
 
-class Leads(BaseModel):
+class Candidates(BaseModel):
+    """All that a walk has found for one question."""
+
     question: str
-    all: dict[int, Lead] = {}
+    by_id: dict[int, Candidate] = {}
     loaded: list[int] = []
     """In order, unloaded ones too."""
     hops: dict[int, Hop] = {}
@@ -95,14 +125,19 @@ class Leads(BaseModel):
     modules: dict[int, str] = {}
     """Those that it searches, each with the reason."""
 
-    def of(self, id: int) -> Lead:
-        """A new one if there is none."""
-        return self.all.setdefault(id, Lead())
+    def add(self, id: int) -> Candidate:
+        """The candidate for a passage, which is made if there is none."""
+        if id not in self.by_id:
+            self.by_id[id] = Candidate()
+        return self.by_id[id]
 
-    def hint(self, id: int, chance: float, by: str, source: int | None = None) -> None:
-        if chance > (lead := self.of(id)).hint and id not in self.loaded:
-            lead.hint, lead.hinted_by, lead.hinted_from = chance, by, source
+    def raise_prior(self, id: int, prior: float, route: Route) -> None:
+        """Makes a passage a candidate with at least this probability."""
+        candidate = self.add(id)
+        if prior > candidate.prior and id not in self.loaded:
+            candidate.prior, candidate.prior_route = prior, route
 
-    def take_as_new(self) -> None:
-        for recalled in self.recalled:
-            recalled.close = False
+    @property
+    def reusable_answers(self) -> list[int]:
+        """The saved answers that may stand for an answer to this question."""
+        return [recalled.id for recalled in self.recalled if recalled.reusable]

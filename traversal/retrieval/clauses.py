@@ -21,15 +21,19 @@ _JOINTS = [
 
 
 def clauses(question: str) -> list[str]:
-    """Two of about equal length, or none. A noun that a relative clause describes belongs to both."""
+    """The question's two clauses, of about equal length, or none.
+
+    A noun that a relative clause describes belongs to both.
+    """
     for joint in _JOINTS:
-        chunks = []
+        splits = []
         for match in joint.finditer(question):
             halves = [question[: match.end("end")].strip(), question[match.start("start") :].strip()]
-            if (shorter := min(len(words.terms(half)) for half in halves)) >= 2:
-                chunks.append((shorter, halves))
-        if chunks:
-            return max(chunks)[1]
+            shorter = min(len(words.terms(half)) for half in halves)
+            if shorter >= 2:
+                splits.append((shorter, halves))
+        if splits:
+            return max(splits)[1]
     return []
 
 

@@ -9,25 +9,31 @@ from typing import Any
 import numpy as np
 
 from traversal.documents import Module, Passage, View
-from traversal.models.embedders import Embedder
-from traversal.models.local import Ranker
+from traversal.protocols import Embedder, Ranker
 from traversal.retrieval import years
 from traversal.store import Store
 from traversal.store.vectors import Vector
 from traversal.text import words
 
+_UNKNOWN_TERM_WEIGHT = 0.2
+
 
 @dataclass(frozen=True)
 class Known:
+    """A passage, with what its features are made from."""
+
     passage: Passage
     vector: Vector
-    twin: int
+    content_hash: int
+    """The same for copies of one text."""
     terms: frozenset[str]
     title_terms: frozenset[str]
     heading_terms: frozenset[str]
 
 
 class Corpus:
+    """A run's way to the store and the models. It caches passages and vectors, and any call of it may block."""
+
     def __init__(
         self, store: Store, view: View, embedder: Embedder, ranker: Ranker, now: datetime, routes: bool = True
     ) -> None:
@@ -43,13 +49,14 @@ class Corpus:
         self._known: dict[int, Known] = {}
         self._vectors: dict[str, Vector] = {}
         self.memo: dict[object, Any] = {}
-        """Signals that stay the same from turn to turn."""
+        """Features that stay the same from turn to turn."""
 
     def narrowed(self, modules: Iterable[Module], record: bool = True) -> "Corpus":
-        """It shares all that has been looked up."""
+        """One that searches only these modules, and shares all that has been looked up."""
         narrow, ids = copy.copy(self), {module.id for module in modules}
-        narrow.view = replace(self.scope, modules=tuple(m for m in self.scope.modules if m.id in ids))
-        self.consulted.update(ids if record else ())
+        narrow.view = replace(self.scope, modules=tuple(module for module in self.scope.modules if module.id in ids))
+        if record:
+            self.consulted.update(ids)
         return narrow
 
     def reach(self, ids: list[int]) -> list[int]:
@@ -59,63 +66,84 @@ class Corpus:
         return ids
 
     def know(self, ids: Iterable[int]) -> dict[int, Known]:
-        """Without passages that are out of view, or that another process has deleted."""
+        """Looks passages up, leaving out those that are not in scope or that another process has deleted."""
         ids = list(ids)
         if new := [id for id in ids if id not in self._known]:
-            with self.store.database.snapshot():
-                vectors, twins = self.store.vectors.of(new), self.store.catalog.content_hashes(new)
-                passages = self.store.catalog.passages(self.scope, new)
-                terms = self.store.keywords.of(passages.values())
-                self.consulted.update(passage.module_id for passage in passages.values())
-                for id, p in passages.items():
-                    place = words.term_set(p.title), words.term_set(p.heading)
-                    self._known[id] = Known(p, vectors[id], twins[id], terms[id], *place)
+            self._look_up(new)
         return {id: self._known[id] for id in ids if id in self._known}
 
+    def _look_up(self, ids: list[int]) -> None:
+        with self.store.database.snapshot():
+            vectors, hashes = self.store.vectors.of(ids), self.store.catalog.content_hashes(ids)
+            passages = self.store.catalog.passages(self.scope, ids)
+            terms = self.store.keywords.of(passages.values())
+        for id, passage in passages.items():
+            self.consulted.add(passage.module_id)
+            title_terms, heading_terms = words.term_set(passage.title), words.term_set(passage.heading)
+            self._known[id] = Known(passage, vectors[id], hashes[id], terms[id], title_terms, heading_terms)
+
     def passages(self, ids: Iterable[int]) -> list[Passage]:
+        """As `know`, but only the passages, in the order given."""
         return [known.passage for known in self.know(ids).values()]
 
     def module(self, passage: Passage) -> Module:
+        """The module that holds a passage."""
         return self._modules[passage.module_id]
 
     def embed(self, text: str) -> Vector:
+        """The vector of a question or query."""
         if text not in self._vectors:
             self.embed_all([text])
         return self._vectors[text]
 
     def embed_all(self, texts: Sequence[str]) -> Vector:
+        """The vectors of several queries, made in one batch."""
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             self._vectors.update(zip(new, self._embedder.embed(new, asked=True), strict=True))
         return np.array([self._vectors[text] for text in texts])
 
     def closest(self, ids: Iterable[int], vector: Vector, k: int) -> list[int]:
+        """The `k` of these passages that are nearest to a vector."""
         vectors = self.store.vectors.of(ids)
         return sorted(vectors, key=lambda id: (-float(vectors[id] @ vector), id))[:k]
 
     def entries(self, ids: list[int], question: str, vector: Vector, k: int) -> list[int]:
         """Where to enter a page: the `k` nearest passages, and as many again that fit the question's years."""
-        if not (asked := years.years(words.term_set(question))) or len(ids) <= k:
+        asked = years.years(words.term_set(question))
+        if not asked or len(ids) <= k:
             return self.closest(ids, vector, k)
-        known = self.know(self.closest(ids, vector, 60))
-        merits = {id: sum(years.fit(asked, years.years(k.terms))) + 8 * k.vector @ vector for id, k in known.items()}
-        return list(dict.fromkeys([*list(known)[:k], *sorted(known, key=lambda id: -merits[id])[: k + 2]]))
+        nearest = self.know(self.closest(ids, vector, 60))
+
+        def merit(id: int) -> float:
+            year_fit = sum(years.features(asked, years.years(nearest[id].terms)).values())
+            return float(year_fit + 8 * nearest[id].vector @ vector)
+
+        by_year = sorted(nearest, key=lambda id: -merit(id))
+        return list(dict.fromkeys([*list(nearest)[:k], *by_year[: k + 2]]))
 
     def by_vector(self, vector: Vector, k: int) -> list[int]:
-        found = [id for m in self.view.modules for id in self.store.vectors.nearest(self.view, m, vector, k)]
-        return found if len(self.view.modules) == 1 else self.closest(found, vector, k)
+        """A vector search of the modules in view."""
+        hits = []
+        for module in self.view.modules:
+            hits += self.store.vectors.nearest(self.view, module, vector, k)
+        return hits if len(self.view.modules) == 1 else self.closest(hits, vector, k)
 
-    def by_keyword(self, terms: list[str], k: int, names: list[str] | None = None) -> list[int]:
-        """BM25 scores of two modules cannot be compared, so their hits merge by the terms they hold."""
-        lists = [self.store.keywords.search(self.view, m, terms, k, names or ()) for m in self.view.modules]
+    def by_keyword(self, terms: list[str], k: int, names: Sequence[str] = ()) -> list[int]:
+        """A keyword search of the modules in view. With `names`, a hit must hold one of them."""
+        lists = [self.store.keywords.search(self.view, module, terms, k, names) for module in self.view.modules]
         if len(lists) == 1:
             return lists[0]
-        places = {id: place for found in lists for place, id in enumerate(found)}
+        # BM25 scores of two modules cannot be compared, so their hits merge by the terms they hold.
+        places: dict[int, int] = {}
+        for hits in lists:
+            places |= {id: place for place, id in enumerate(hits)}
         known = self.know(places)
         return sorted(known, key=lambda id: (-len(known[id].terms.intersection(terms)), places[id], id))[:k]
 
     def weights(self, module: Module, terms: Iterable[str]) -> dict[str, float]:
         """Each term's share of a question, by its rarity in the module. One that it lacks counts for little."""
-        keywords = self.store.keywords
-        raw = {t: keywords.rarity(module, t) if keywords.count(module, t) else 0.2 for t in sorted(set(terms))}
+        keywords, raw = self.store.keywords, {}
+        for term in sorted(set(terms)):
+            raw[term] = keywords.rarity(module, term) if keywords.count(module, term) else _UNKNOWN_TERM_WEIGHT
         total = sum(raw.values()) or 1
         return {term: weight / total for term, weight in raw.items()}

@@ -10,7 +10,9 @@ from traversal.text import relative_dates, words
 _DIGEST = 0.3
 _RELATED = 0.55
 _REWORDED = 0.78
+"""Similarities to the question."""
 _RARE = 0.45
+_INNER_CAPITAL = re.compile(r"(?<=\s)[A-Z]\w+")
 # Embeddings put opposites close together, so a question that swaps one of these is another question.
 _CONTRASTS = """not never no without before after first last earlier later older younger oldest youngest more less most
 least fewer larger smaller longer shorter higher lower father mother son daughter brother sister uncle aunt nephew
@@ -30,53 +32,53 @@ def _marks(question: str) -> set[str]:
     return _numbers(question) | kinds | {_TELLING[word] for word in words.words(question) if word in _TELLING}
 
 
-def _is_rewording(corpus: Corpus, question: str, saved: str, sources: list[int]) -> bool:
-    """Also, neither may name something that the other lacks."""
-    module = corpus.module(corpus.passages(sources)[0])
-    keywords, both = corpus.store.keywords, words.term_set(question) & words.term_set(saved)
-    named = {
-        term
-        for text in (question, saved)
-        for name in re.findall(r"(?<=\s)[A-Z]\w+", text)
-        for term in words.terms(name)
-    }
-    titled = frozenset[str]().union(*(known.title_terms for known in corpus.know(sources).values()))
-    rare = {term for term in words.term_set(saved) & titled if keywords.rarity(module, term) >= _RARE}
-    return _marks(question) == _marks(saved) and named | rare <= both
+def _is_rewording(corpus: Corpus, question: str, saved: Derived) -> bool:
+    """Whether the two have the same marks, and neither names something that the other lacks."""
+    sources = list(corpus.know(saved.sources).values())
+    module, keywords = corpus.module(sources[0].passage), corpus.store.keywords
+    capitalised = [*_INNER_CAPITAL.findall(question), *_INNER_CAPITAL.findall(saved.text)]
+    names = set(words.terms(" ".join(capitalised)))
+    title_terms = frozenset[str]().union(*(known.title_terms for known in sources))
+    names |= {term for term in words.term_set(saved.text) & title_terms if keywords.rarity(module, term) >= _RARE}
+    shared = words.term_set(question) & words.term_set(saved.text)
+    return _marks(question) == _marks(saved.text) and names <= shared
 
 
 def _is_current(corpus: Corpus, question: str, saved: Derived) -> bool:
     """Not if more modules are searched now, or if it turns on what day it is and that has changed."""
-    timed = any(p.valid_from or p.valid_to for p in corpus.passages(saved.sources))
+    timed = any(passage.valid_from or passage.valid_to for passage in corpus.passages(saved.sources))
     if saved.body["day"] != str(corpus.today) and (timed or any(relative_dates.resolved(question, corpus.today))):
         return False
     return all(module.id in saved.body["modules"] for module in corpus.view.modules)
 
 
+def _exact_words(question: str) -> list[str]:
+    without_possessive = re.sub(r"(?i)^(wh\w+ is) ([^'’]+)['’]s (\w+)\?$", r"\1 \3 of \2", question)
+    return [word for word in words.words(without_possessive) if word not in ("the", "a", "an")]
+
+
 def is_same(question: str, saved: str) -> bool:
-    """Word for word, bar articles, punctuation, and "Ada's father" for "the father of Ada"."""
-    texts = (re.sub(r"(?i)^(wh\w+ is) ([^'’]+)['’]s (\w+)\?$", r"\1 \3 of \2", text) for text in (question, saved))
-    first, second = ([word for word in words.words(text) if word not in ("the", "a", "an")] for text in texts)
-    return first == second
+    """Whether two questions match word for word, bar articles, and "Ada's father" for "the father of Ada"."""
+    return _exact_words(question) == _exact_words(saved)
 
 
 def recall(corpus: Corpus, question: str) -> list[Recalled]:
-    """The nearest first. At most one saved answer is taken for a rewording of the question."""
-    found: list[Recalled] = []
-    for item, near in corpus.store.derived.nearest(corpus.view, corpus.embed(question), 10, _DIGEST):
+    """The derived memory near a question, nearest first. At most one saved answer is taken for a rewording of it."""
+    recalled: list[Recalled] = []
+    for item, similarity in corpus.store.derived.nearest(corpus.view, corpus.embed(question), 10, _DIGEST):
         sources = list(item.sources)
         # A digest is the only way to its passage, so it need not be as near as the others.
-        if near < _RELATED and item.kind != "digest":
+        if similarity < _RELATED and item.kind != "digest":
             continue
         if not sources or len(corpus.store.catalog.passages(corpus.view, sources)) < len(sources):
             continue
-        close, newest = False, 0
+        entry = Recalled(id=item.id, kind=item.kind, similarity=similarity, sources=sources)
         if item.kind == "answer":
             asked, saved = _numbers(question), _numbers(item.text)
             if item.body["scope"] != corpus.view.scope or (asked - saved and saved - asked):
                 continue
-            first = not any(other.newest for other in found)
-            if first and near >= _REWORDED and _is_rewording(corpus, question, item.text, sources):
-                close, newest = _is_current(corpus, question, item), item.body["newest"]
-        found.append(Recalled(id=item.id, kind=item.kind, near=near, sources=sources, close=close, newest=newest))
-    return found
+            is_first = not any(other.newest for other in recalled)
+            if is_first and similarity >= _REWORDED and _is_rewording(corpus, question, item):
+                entry.reusable, entry.newest = _is_current(corpus, question, item), item.body["newest"]
+        recalled.append(entry)
+    return recalled

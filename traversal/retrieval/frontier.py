@@ -1,88 +1,115 @@
-"""Grows an agent's leads, spends the ranker on the most promising, and gives each a chance."""
+"""Grows a walk's candidates, spends the ranker on the most promising, and gives each a probability."""
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from traversal.documents import Module
+from traversal.documents import Module, Passage
+from traversal.models import calibration
 from traversal.retrieval import routing, scorer, years
-from traversal.retrieval.candidates import Hop, Lead, Leads
+from traversal.retrieval.candidates import Candidate, Candidates, Hop, Route
 from traversal.retrieval.clauses import clauses, open_part, step_asked
 from traversal.retrieval.corpus import Corpus, Known
-from traversal.retrieval.features import Measure, Table, strongest
-from traversal.retrieval.neighbours import Neighbours, taught
+from traversal.retrieval.features import FeatureExtractor, FeatureTable
+from traversal.retrieval.neighbours import Neighbours, learned_neighbours
 from traversal.retrieval.precedence import Precedence
+from traversal.retrieval.queue import Queue
 from traversal.retrieval.seeds import seed_candidates
 from traversal.retrieval.speakers import said_by_others
 from traversal.text import words
 
 WEIGHTS = Path(__file__).with_name("weights.json")
 _KEPT = 120
-"""Leads beyond these are forgotten, so that a long walk's turns stay quick."""
-_WORTH_JUDGING = 0.015
-_ALWAYS_JUDGED = 3
-_NOTHING = -8.0
-"""With no better score from the ranker, a search has found nothing."""
+"""Candidates beyond these are forgotten, so that a long walk's turns stay quick."""
+_WORTH_RERANKING = 0.015
+_ALWAYS_RERANKED = 3
+_NOTABLE_PRIOR = 0.02
 _LIKELY = 0.3
-_WORTH_LOADING = 0.06
 _HEARSAY = 0.2
-"""The share of its chance that a turn keeps when the question is about another speaker."""
+"""The share of its probability that a turn keeps when the question is about another speaker."""
+
+
+class _Scored(NamedTuple):
+    """A candidate's probability by way of one loaded passage, or of the search if `source` is None."""
+
+    probability: float
+    id: int
+    source: int | None
 
 
 class Frontier:
-    def __init__(self, corpus: Corpus, leads: Leads, weights: scorer.Network | None = None) -> None:
-        self._corpus, self._leads = corpus, leads
+    """The edge of what a walk has seen. It rates candidates; their order is the queue's business."""
+
+    def __init__(self, corpus: Corpus, candidates: Candidates, weights: scorer.Network | None = None) -> None:
+        self._corpus, self.candidates = corpus, candidates
         self._consult([], "")
-        self.precedence = Precedence(corpus, leads.question)
+        self.precedence = Precedence(corpus, candidates.question)
         self._network = weights or scorer.load(WEIGHTS)
 
     def _consult(self, modules: Iterable[Module], why: str) -> None:
+        """Adds modules to those that this walk searches."""
+        searched = self.candidates.modules
         for module in modules:
-            self._leads.modules.setdefault(module.id, why)
-        self._corpus = self._corpus.narrowed(m for m in self._corpus.scope.modules if m.id in self._leads.modules)
+            searched.setdefault(module.id, why)
+        self._corpus = self._corpus.narrowed(module for module in self._corpus.scope.modules if module.id in searched)
 
     def seed(self, pairs: int) -> None:
-        leads, scope = self._leads, self._corpus.scope
-        # A page has many passages that fit a question but for its year.
-        pairs *= 2 if years.years(words.term_set(leads.question)) else 1
-        self._consult(routing.route(self._corpus, leads.question), "routed")
-        seed_candidates(self._corpus, leads)
-        self._judge(pairs)
-        fits = [lead.fit for lead in leads.all.values() if lead.fit is not None]
-        if len(leads.modules) < len(scope.modules) and max(fits, default=_NOTHING) <= _NOTHING:
-            leads.all = {id: Lead(fit=lead.fit) for id, lead in leads.all.items() if lead.fit is not None}
+        """Finds the first candidates. If the routed modules hold nothing, it searches all."""
+        candidates, scope = self.candidates, self._corpus.scope
+        if years.years(words.term_set(candidates.question)):
+            # A page has many passages that fit a question but for its year.
+            pairs *= 2
+        self._consult(routing.route(self._corpus, candidates.question), "routed")
+        seed_candidates(self._corpus, candidates)
+        self._rerank_and_rate(pairs)
+        scores = {id: one.rerank_score for id, one in candidates.by_id.items() if one.rerank_score is not None}
+        found_nothing = all(score <= calibration.NOTHING_FOUND for score in scores.values())
+        if found_nothing and len(candidates.modules) < len(scope.modules):
+            candidates.by_id = {id: Candidate(rerank_score=score) for id, score in scores.items()}
             self._consult(scope.modules, "fallback")
-            seed_candidates(self._corpus, leads)
-            self._judge(pairs)
+            seed_candidates(self._corpus, candidates)
+            self._rerank_and_rate(pairs)
 
-    def expand(self, id: int, pairs: int | None) -> None:
-        """Takes a lead as loaded, and its neighbours as leads. With None, as at a walk's end, only the first."""
-        leads = self._leads
-        if id in leads.loaded:
+    def expand(self, id: int, pairs: int, find_neighbours: bool) -> None:
+        """Takes a candidate as loaded, and has the ranker read `pairs` of those that are left."""
+        candidates = self.candidates
+        if id in candidates.loaded:
             return
         known = self._corpus.know([id])[id]
-        leads.hops[id] = self._hop(leads.of(id), known)
+        candidates.hops[id] = self._hop(candidates.add(id), known)
         self._consult([self._corpus.module(known.passage)], "link")
-        leads.loaded.append(id)
-        if pairs is None:
-            self._judge(0)
-            return
-        if leads.of(id).chance >= _LIKELY:
-            self._consult(routing.having_titles(self._corpus, known.passage.body), "mention")
-        self._consult(routing.route_on(self._corpus, f"{leads.hops[id].query} {leads.hops[id].told}"), "follow-up")
-        for other, edge in Neighbours(self._corpus, known.passage, leads.question, leads.hops[id]).all():
-            if other not in leads.loaded:
-                leads.of(other).edges.append(edge)
-        for other, chance, by in taught(self._corpus, known.passage):
-            leads.hint(other, chance * leads.of(id).chance, by, id)
-        if known.passage.moment is not None and len(leads.loaded) == 1 and (way := step_asked(leads.question)):
-            for other in filter(
-                None, [self._corpus.store.timeline.beside(self._corpus.scope, known.passage, way == "after")]
-            ):
-                leads.hint(other, 0.9, f"next: {way}", id)
-        self._judge(pairs)
+        candidates.loaded.append(id)
+        if find_neighbours:
+            self._add_neighbours(known.passage)
+        self._rerank_and_rate(pairs)
 
-    def _hop(self, lead: Lead, known: Known) -> Hop:
-        corpus, question = self._corpus, self._leads.question
+    def fill(self, queue: Queue) -> list[int]:
+        """Hands the waiting candidates to the queue. Returns those that joined its front."""
+        for id in (*queue.ids[: queue.placed], *queue.hits):
+            # These stay in the queue, however unlikely they seem.
+            self.candidates.add(id)
+        return queue.refill(self._by_probability())
+
+    def _add_neighbours(self, passage: Passage) -> None:
+        candidates = self.candidates
+        hop, probability = candidates.hops[passage.id], candidates.by_id[passage.id].probability
+        if probability >= _LIKELY:
+            self._consult(routing.having_titles(self._corpus, passage.body), "mention")
+        self._consult(routing.route_on(self._corpus, f"{hop.query} {hop.new_words}"), "follow-up")
+        for id, edge in Neighbours(self._corpus, passage, candidates.question, hop).all():
+            if id not in candidates.loaded:
+                candidates.add(id).edges.append(edge)
+        for id, prior, route in learned_neighbours(self._corpus, passage):
+            candidates.raise_prior(id, prior * probability, route)
+        step = step_asked(candidates.question)
+        if step and passage.moment is not None and len(candidates.loaded) == 1:
+            beside = self._corpus.store.timeline.beside(self._corpus.scope, passage, step == "after")
+            if beside:
+                candidates.raise_prior(beside, 0.9, Route("next", step, passage.id))
+
+    def _hop(self, candidate: Candidate, known: Known) -> Hop:
+        """What is left to find once this passage is loaded."""
+        corpus, question, source = self._corpus, self.candidates.question, candidate.route.source
         weights = corpus.weights(corpus.module(known.passage), words.term_set(question))
 
         def weight(terms: Iterable[str]) -> float:
@@ -92,89 +119,99 @@ class Frontier:
             terms = words.term_set(clause)
             return float(corpus.embed(clause) @ known.vector) + weight(terms & known.terms) / (weight(terms) or 1)
 
-        rest = open_part(self._leads.hops[lead.source].open_part if lead.source else question, known.terms)
+        rest = open_part(self.candidates.hops[source].open_part if source else question, known.terms)
         # Where the question names the page, its words say what is covered. A paraphrase has only its clauses.
-        by_words = lead.source or weight(words.term_set(lead.named)) > 0.25
+        by_words = source or weight(words.term_set(candidate.named)) > 0.25
         query = rest if by_words else min(clauses(question), key=answered, default=rest)
         body = known.passage.body
         sentences = [body[start:end][:400] for start, end in words.sentences(body)]
         best = max(sentences, key=lambda text: weight(set(words.terms(text))), default=known.passage.label)
-        return Hop(open_part=rest, query=query, told=open_part(best, words.term_set(question)))
+        return Hop(open_part=rest, query=query, new_words=open_part(best, words.term_set(question)))
 
-    def table(self) -> Table:
-        return Measure(self._corpus, self._leads).table()
+    def features(self) -> FeatureTable:
+        """The features of every waiting candidate, as things stand."""
+        return FeatureExtractor(self._corpus, self.candidates).table()
 
-    def _scored(self) -> list[tuple[float, int, int | None]]:
-        table = self.table()
-        chances = self._network.chances(table.signals).tolist() if table.rows else []
-        passages = [known.passage for known in self._corpus.know(self._leads.all).values()]
-        others = said_by_others(self._leads.question, passages)
-        scored = [
-            (1 - (1 - chance * (_HEARSAY if id in others else 1)) * (1 - self._leads.all[id].hint), id, source)
-            for chance, (id, source) in zip(chances, table.rows, strict=True)
-        ]
-        return sorted(scored, key=lambda row: (-row[0], row[1]))
+    def _score(self) -> list[_Scored]:
+        """The scorer's verdict on every way to every waiting candidate, likeliest first."""
+        table, by_id = self.features(), self.candidates.by_id
+        if not table.rows:
+            return []
+        hearsay = said_by_others(self.candidates.question, self._corpus.passages(by_id))
+        probabilities = self._network.probabilities(table.features).tolist()
+        scored = []
+        for probability, (id, source) in zip(probabilities, table.rows, strict=True):
+            if id in hearsay:
+                probability *= _HEARSAY
+            scored.append(_Scored(1 - (1 - probability) * (1 - by_id[id].prior), id, source))
+        return sorted(scored, key=lambda row: (-row.probability, row.id))
 
-    def _judge(self, pairs: int) -> None:
-        leads, scored = self._leads, self._scored()
-        waiting = [
-            (id, source)
-            for place, (chance, id, source) in enumerate(scored)
-            if chance >= _WORTH_JUDGING or place < _ALWAYS_JUDGED
-            if (leads.all[id].fit is None if source is None else source not in leads.all[id].fits)
-        ]
-        # A hinted lead has few signals of its own until the ranker has read it.
-        waiting = sorted(waiting, key=lambda row: row[1] is not None or leads.all[row[0]].hint < 0.02)[:pairs]
-        known = self._corpus.know(id for id, _ in waiting)
-        fits = self._corpus.ranker.score([(self._query(id, s), known[id].passage.searchable) for id, s in waiting])
-        for (id, source), fit in zip(waiting, fits, strict=True):
-            if source is None:
-                leads.all[id].fit = fit
+    def _rerank_and_rate(self, pairs: int) -> None:
+        """Scores cheaply, lets the ranker read the most promising, then scores again with what it said."""
+        scored = self._score()
+        chosen = self._worth_reranking(scored)[:pairs]
+        if chosen:
+            known = self._corpus.know(row.id for row in chosen)
+            texts = [(self._rerank_query(row), known[row.id].passage.searchable) for row in chosen]
+            for row, score in zip(chosen, self._corpus.ranker.score(texts), strict=True):
+                candidate = self.candidates.by_id[row.id]
+                if row.source is None:
+                    candidate.rerank_score = score
+                else:
+                    candidate.hop_scores[row.source] = score
+            scored = self._score()
+        self._rate(scored)
+
+    def _worth_reranking(self, scored: list[_Scored]) -> list[_Scored]:
+        with_prior, others = [], []
+        for place, row in enumerate(scored):
+            candidate = self.candidates.by_id[row.id]
+            is_read = candidate.rerank_score is not None if row.source is None else row.source in candidate.hop_scores
+            if is_read or (row.probability < _WORTH_RERANKING and place >= _ALWAYS_RERANKED):
+                continue
+            # A candidate from derived memory has few features of its own until the ranker has read it.
+            if row.source is None and candidate.prior >= _NOTABLE_PRIOR:
+                with_prior.append(row)
             else:
-                leads.all[id].fits[source] = fit
-        self._rate(self._scored() if waiting else scored)
+                others.append(row)
+        return with_prior + others
 
-    def _query(self, id: int, source: int | None) -> str:
-        if source is None:
-            return self._leads.question
-        edge = strongest([edge for edge in self._leads.all[id].edges if edge.source == source])
+    def _rerank_query(self, row: _Scored) -> str:
+        if row.source is None:
+            return self.candidates.question
+        edge = self.candidates.by_id[row.id].strongest_edge(row.source)
         name = edge.name if edge.way in ("link", "shared name") else ""
-        return f"{self._leads.hops[source].query} {name}".strip()
+        return f"{self.candidates.hops[row.source].query} {name}".strip()
 
-    def _rate(self, scored: list[tuple[float, int, int | None]]) -> None:
-        leads = self._leads
-        for id, lead in leads.all.items():
-            if id not in leads.loaded:
-                lead.chance = 0
-        for chance, id, source in reversed(scored):
-            lead = leads.all[id]
-            lead.chance, lead.source, lead.via = chance, source, "named in the question" if lead.named else "search"
-            if source is not None:
-                edge = strongest([edge for edge in lead.edges if edge.source == source])
-                lead.via = f"{edge.way}: {edge.name}" if edge.name else edge.way
-                lead.via = "previous" if lead.via == "next" and edge.place else lead.via
-            if lead.hint > chance / 2 or (lead.hint and not (lead.edges or lead.seeded)):
-                lead.via, lead.source = lead.hinted_by, lead.hinted_from
-        for id, known in self._corpus.know(self.best()).items():
-            leads.all[id].chance *= self.precedence.factor(known.passage)
-        self.precedence.reorder(leads, self.best())
-        for id in self.best()[_KEPT:]:
-            if leads.all[id].edges and not leads.all[id].judged:
-                del leads.all[id]
+    def _rate(self, scored: list[_Scored]) -> None:
+        """Gives each waiting candidate the probability and the route of its best row."""
+        candidates = self.candidates
+        best_rows = {row.id: row for row in reversed(scored)}
+        for id, candidate in candidates.by_id.items():
+            if id in best_rows:
+                candidate.probability, candidate.route = best_rows[id].probability, _route(candidate, best_rows[id])
+            elif id not in candidates.loaded:
+                candidate.probability = 0
+        for passage in self._corpus.passages(self._by_probability()):
+            candidates.by_id[passage.id].probability *= self.precedence.factor(passage)
+        self.precedence.adjust(candidates, self._by_probability())
+        for id in self._by_probability()[_KEPT:]:
+            if candidates.by_id[id].edges and not candidates.by_id[id].is_reranked:
+                del candidates.by_id[id]
 
-    def best(self) -> list[int]:
-        """The leads not yet loaded, likeliest first."""
-        leads = self._leads
-        waiting = [id for id, lead in leads.all.items() if lead.chance and id not in leads.loaded]
-        return sorted(waiting, key=lambda id: (-leads.all[id].chance, id))
+    def _by_probability(self) -> list[int]:
+        by_id, loaded = self.candidates.by_id, self.candidates.loaded
+        waiting = [id for id, candidate in by_id.items() if candidate.probability and id not in loaded]
+        return sorted(waiting, key=lambda id: (-by_id[id].probability, id))
 
-    def is_spent(self, most: int) -> bool:
-        """Whether a walk of `most` loads should end. An easy question, or one answered before, ends sooner."""
-        leads, best = self._leads, self.best()
-        if not best:
-            return True
-        if any(recalled.close for recalled in leads.recalled):
-            return all(leads.all[id].hint < 0.5 for id in best) or len(leads.loaded) >= most + 6
-        # A short walk is for one hop, which one passage can settle.
-        least = 2 if most > 2 else 1
-        return len(leads.loaded) >= most or (len(leads.loaded) >= least and leads.all[best[0]].chance < _WORTH_LOADING)
+
+def _route(candidate: Candidate, row: _Scored) -> Route:
+    """The way that does most to make the candidate likely."""
+    only_by_prior = candidate.prior and not (candidate.edges or candidate.is_seed)
+    if only_by_prior or candidate.prior > row.probability / 2:
+        return candidate.prior_route
+    if row.source is None:
+        return Route("named in the question" if candidate.named else "search")
+    edge = candidate.strongest_edge(row.source)
+    is_previous = edge.way == "next" and edge.place and not edge.name
+    return Route("previous" if is_previous else edge.way, edge.name, row.source)

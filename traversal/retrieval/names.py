@@ -2,9 +2,9 @@
 
 import functools
 import re
-from dataclasses import dataclass
 
 from traversal.documents import Passage
+from traversal.plans import NameSpan
 from traversal.retrieval.corpus import Corpus
 from traversal.text import words
 
@@ -14,19 +14,9 @@ CAPITALISED = re.compile(rf"{_CAPITAL}(?:(?:(?<=\b[A-Z])\.)? (?:(?:of|the|de|la|
 _IDENTIFIER = re.compile(r"(?<!\w)\w+(?:(?:[_./-]|::)\w+)+")
 
 
-@dataclass(frozen=True)
-class Name:
-    text: str
-    start: int
-    end: int
-    rarity: float
-    documents: tuple[int, ...] = ()
-    """Those that it is the title or an alias of."""
-    capitalised: bool = False
-
-    @property
-    def phrase(self) -> str:
-        return " ".join(words.terms(self.text))
+def phrase(text: str) -> str:
+    """A name as the keyword index has it."""
+    return " ".join(words.terms(text))
 
 
 def _tokens(text: str) -> list[tuple[int, int, str]]:
@@ -53,52 +43,53 @@ def _spans(text: str) -> dict[str, list[tuple[int, int]]]:
     return spans
 
 
-def titles(corpus: Corpus, text: str) -> list[Name]:
+def titles(corpus: Corpus, text: str) -> list[NameSpan]:
     """Titles and aliases that the text mentions, in any case. One inside a longer one is left out."""
     spans = _spans(text)
-    found: dict[tuple[int, int], Name] = {}
+    found: dict[tuple[int, int], NameSpan] = {}
     for module in corpus.view.modules:
         for key, documents in corpus.store.catalog.called(module, spans).items():
-            phrase = " ".join(words.terms(key))
-            if not phrase and " " not in key:
+            indexed = phrase(key)
+            if not indexed and " " not in key:
                 continue
-            rarity = corpus.store.keywords.rarity(module, phrase) if phrase else 0.5
+            rarity = corpus.store.keywords.rarity(module, indexed) if indexed else 0.5
             for start, end in spans[key]:
-                known = found[start, end].documents if (start, end) in found else ()
+                earlier = found[start, end].documents if (start, end) in found else ()
                 name = text[start:end]
-                found[start, end] = Name(name, start, end, rarity, (*known, *documents), name != name.lower())
-    return [
-        name
-        for (start, end), name in sorted(found.items())
-        if not any(a <= start and end <= b and b - a > end - start for a, b in found)
-    ]
+                found[start, end] = NameSpan(name, start, end, rarity, (*earlier, *documents), name != name.lower())
+
+    def is_inside_another(name: NameSpan) -> bool:
+        return any(start <= name.start and name.end <= end and end - start > len(name.text) for start, end in found)
+
+    return [name for _, name in sorted(found.items()) if not is_inside_another(name)]
 
 
-def shared(corpus: Corpus, passage: Passage, skip: frozenset[str]) -> list[Name]:
+def shared(corpus: Corpus, passage: Passage, skip: frozenset[str]) -> list[NameSpan]:
     """Rare phrases of a passage that others hold too, rarest first. `skip` are terms that tell nothing new.
 
     Capitals and punctuation show where a name of several words ends; a single rare word needs neither.
     """
     text = passage.searchable
     module, keywords = corpus.module(passage), corpus.store.keywords
-    alone = 1 if len(corpus.view.modules) == 1 else 0
-    found: dict[str, Name] = {}
+    # With several modules in view, a phrase that is alone in its own may still be shared with another.
+    unshared = 1 if len(corpus.view.modules) == 1 else 0
+    found: dict[str, NameSpan] = {}
     taken: set[str] = set()
     for pattern in (CAPITALISED, _IDENTIFIER, words.WORD):
+        is_plain_word = pattern is words.WORD
         for match in pattern.finditer(text):
             terms = words.terms(match[0])
-            phrase = " ".join(terms)
-            plain = pattern is words.WORD
-            if not terms or len(terms) > 8 or phrase in found or skip.issuperset(terms):
+            indexed = " ".join(terms)
+            if not terms or len(terms) > 8 or indexed in found or skip.issuperset(terms):
                 continue
-            if (plain and (phrase in taken or len(phrase) < 3)) or phrase.isdigit():
+            if (is_plain_word and (indexed in taken or len(indexed) < 3)) or indexed.isdigit():
                 continue
-            if keywords.count(module, phrase) <= alone:
+            if keywords.count(module, indexed) <= unshared:
                 continue
-            rarity = keywords.rarity(module, phrase)
+            rarity = keywords.rarity(module, indexed)
             opens_sentence = len(terms) == 1 and text[: match.start()].rstrip("“\"' ")[-1:] in ".:!?\n"
-            marked = not plain and not opens_sentence
+            marked = not is_plain_word and not opens_sentence
             if rarity >= (0.3 if marked else 0.62):
-                found[phrase] = Name(match[0], *match.span(), rarity, capitalised=marked)
+                found[indexed] = NameSpan(match[0], *match.span(), rarity, capitalised=marked)
                 taken.update(terms)
     return sorted(found.values(), key=lambda name: -name.rarity - 0.25 * name.capitalised)

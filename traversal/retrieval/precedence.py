@@ -1,10 +1,13 @@
 """Which of two passages that say much the same thing holds, for the time and frame that a question is about."""
 
+import itertools
 from datetime import date
+from typing import NamedTuple
 
 from traversal.documents import Passage
+from traversal.models.calibration import NARROW_GAP, WIDE_GAP
 from traversal.retrieval import years
-from traversal.retrieval.candidates import Leads
+from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.speakers import is_aside
 from traversal.text import words
@@ -13,61 +16,86 @@ _COMPARED = 6
 _OUT_OF_TIME = 0.3
 
 
+class _Standing(NamedTuple):
+    """What decides between two passages, in order of weight."""
+
+    holds: bool
+    frame_depth: int
+    chapter: float
+    recency: int
+    """Higher for a later date up to the time asked about; 0 if undated."""
+
+
 class Precedence:
+    """Compares passages by the time and frame of one question."""
+
     def __init__(self, corpus: Corpus, question: str) -> None:
         self._corpus, self._view, self._question = corpus, corpus.view, question
         asked = [] if self._view.as_of else years.years(words.term_set(question))
-        self._first = date(asked[0], 1, 1) if asked else self._view.as_of or corpus.today
-        self._last = date(asked[-1], 12, 31) if asked else self._first
-        self._when = "–".join(dict.fromkeys(map(str, asked[:1] + asked[-1:]))) or str(self._first)
-        self._dated = bool(asked or self._view.as_of)
+        self._is_about_a_time = bool(asked or self._view.as_of)
+        if asked:
+            self._first, self._last = date(asked[0], 1, 1), date(asked[-1], 12, 31)
+            self._when = "–".join(dict.fromkeys([str(asked[0]), str(asked[-1])]))
+        else:
+            self._first = self._last = self._view.as_of or corpus.today
+            self._when = str(self._first)
 
     def holds(self, passage: Passage) -> bool:
+        """Whether the passage is valid at the time that the question is about."""
         return (passage.valid_from or date.min) <= self._last and self._first < (passage.valid_to or date.max)
 
     def is_later(self, passage: Passage) -> bool:
-        """Than the time that the question asks about, if it asks about one."""
-        return self._dated and (passage.valid_from or passage.written or date.min) > self._last
+        """Whether the question asks about a time, and the passage is from after it."""
+        return self._is_about_a_time and (passage.valid_from or passage.written or date.min) > self._last
 
-    def rank(self, passage: Passage) -> tuple[float, float, float, float]:
-        """Valid at the time, then the inner frame, the later chapter, and the later date up to that time."""
+    def _standing(self, passage: Passage) -> _Standing:
         in_story = self._view.frame or self._view.chapter is not None
         day = passage.valid_from or passage.written
-        order = 0 if not day else -day.toordinal() if self.is_later(passage) else day.toordinal()
-        return self.holds(passage), len(passage.frame or ""), (passage.chapter or 0) if in_story else 0, order
+        recency = day.toordinal() if day else 0
+        return _Standing(
+            holds=self.holds(passage),
+            frame_depth=len(passage.frame or ""),
+            chapter=(passage.chapter or 0) if in_story else 0,
+            recency=-recency if self.is_later(passage) else recency,
+        )
 
     def overrules(self, one: Passage, other: Passage) -> bool:
-        """An undated passage is neither older nor newer than a dated one."""
-        first, second = self.rank(one), self.rank(other)
+        """Whether `one` wins if the two disagree. An undated passage is neither older nor newer than a dated one."""
+        first, second = self._standing(one), self._standing(other)
         if first <= second or is_aside(self._question, one, other):
             return False
-        return first[:3] != second[:3] or bool(first[3] and second[3])
+        return not self.only_newer(one, other) or bool(first.recency and second.recency)
 
     def only_newer(self, one: Passage, other: Passage) -> bool:
-        """Both claim to hold, so they disagree; the others are merely about another time or world."""
-        return self.rank(one)[:3] == self.rank(other)[:3]
+        """Whether they differ in date alone. Both then claim to hold; others are about another time or world."""
+        return self._standing(one)._replace(recency=0) == self._standing(other)._replace(recency=0)
 
     def remark(self, passage: Passage) -> str:
+        """For a trace: whether a passage with a span of validity holds."""
         if not (passage.valid_from or passage.valid_to):
             return ""
         return f"{'holds' if self.holds(passage) else 'does not hold'} in {self._when}"
 
     def factor(self, passage: Passage) -> float:
+        """What a passage's probability is multiplied by."""
         return 1 if self.holds(passage) else _OUT_OF_TIME
 
-    def reorder(self, leads: Leads, best: list[int]) -> None:
-        """A lead that overrules a like one takes at least its chance, and the other falls behind it."""
-        known = self._corpus.know([*leads.loaded, *best[:_COMPARED]])
-        for id, loser in known.items():
-            lead = leads.all[id]
-            for other, winner in known.items():
-                rival = leads.all[other]
-                if lead.fit is None or rival.fit is None or not self.overrules(winner.passage, loser.passage):
-                    continue
-                near, gap = (0.62, 2.5) if self.only_newer(winner.passage, loser.passage) else (0.45, 6)
-                if float(winner.vector @ loser.vector) >= near and rival.fit >= lead.fit - gap:
-                    lead.overruled_by = other
-                    if other not in leads.loaded:
-                        rival.chance = max(rival.chance, lead.chance)
-                    if id not in leads.loaded:
-                        lead.chance = min(lead.chance, 0.99 * rival.chance)
+    def adjust(self, candidates: Candidates, likeliest: list[int]) -> None:
+        """A candidate that overrules a like one takes at least its probability, and the other falls behind it."""
+        compared = self._corpus.know([*candidates.loaded, *likeliest[:_COMPARED]]).values()
+        for old, new in itertools.product(compared, compared):
+            loser, winner = candidates.by_id[old.passage.id], candidates.by_id[new.passage.id]
+            if (
+                loser.rerank_score is None
+                or winner.rerank_score is None
+                or not self.overrules(new.passage, old.passage)
+            ):
+                continue
+            similarity, gap = (0.62, NARROW_GAP) if self.only_newer(new.passage, old.passage) else (0.45, WIDE_GAP)
+            if float(new.vector @ old.vector) < similarity or winner.rerank_score < loser.rerank_score - gap:
+                continue
+            loser.overruled_by = new.passage.id
+            if new.passage.id not in candidates.loaded:
+                winner.probability = max(winner.probability, loser.probability)
+            if old.passage.id not in candidates.loaded:
+                loser.probability = min(loser.probability, 0.99 * winner.probability)

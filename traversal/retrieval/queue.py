@@ -1,44 +1,60 @@
-"""The numbered queue of passages that an agent may load next."""
+"""The queue: the one order in which an agent's candidates are shown, loaded and returned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-_LENGTH = 40
+_FRONT = 40
 
 
 class Queue(BaseModel):
+    """First what the navigator placed, then the hits of its latest search, then the rest by probability."""
+
     ids: list[int] = []
     placed: int = 0
-    """The navigator chose the order of so many at the head. New candidates never jump ahead of them."""
+    """The navigator chose the order of so many at the head. Nothing else ever moves them."""
+    hits: list[int] = []
     dropped: list[int] = []
 
-    def offer(self, chances: Mapping[int, float], fresh: Sequence[int]) -> list[int]:
-        """Puts each fresh candidate before the first one with a lower chance. Returns those that joined."""
-        before = set(self.ids)
+    @property
+    def front(self) -> list[int]:
+        """The part that events and navigators are shown."""
+        return self.ids[:_FRONT]
+
+    def refill(self, by_probability: Sequence[int]) -> list[int]:
+        """Takes the candidates in their new order. Returns those that joined the front."""
+        before = set(self.front)
         head = self.ids[: self.placed]
-        fresh = [id for id in fresh if id not in self.dropped and id not in head]
-        tail = [id for id in self.ids[self.placed :] if id not in fresh and id in chances]
-        for id in fresh:
-            lower = (at for at, other in enumerate(tail) if chances[other] < chances[id])
-            tail.insert(next(lower, len(tail)), id)
-        self.ids = head + tail[:_LENGTH]
-        return [id for id in self.ids if id not in before]
+        excluded = {*head, *self.dropped}
+        tail = [id for id in dict.fromkeys([*self.hits, *by_probability]) if id not in excluded]
+        self.ids = head + tail
+        return [id for id in self.front if id not in before]
+
+    def show_hits(self, hits: Sequence[int]) -> None:
+        """Puts a search's hits right behind what the navigator placed, even those that it had dropped."""
+        self.hits = list(hits)
+        self.dropped = [id for id in self.dropped if id not in hits]
+        self.refill(self.ids)
 
     def insert(self, ids: Sequence[int], at: int) -> list[int]:
-        """`at` counts from 1. Returns the ids that overtook another."""
+        """Places passages from `at` on, which counts from 1. Returns those that overtook another."""
         ids, before = list(dict.fromkeys(ids)), list(self.ids)
+        if not ids:
+            return []
         self.remove(ids)
-        at = min(max(at, 1) - 1, len(self.ids))
-        self.ids[at:at] = ids
-        self.placed = max(self.placed, at) + len(ids) if ids else self.placed
+        index = min(max(at, 1) - 1, len(self.ids))
+        self.ids[index:index] = ids
+        self.placed = max(self.placed, index) + len(ids)
         self.dropped = [id for id in self.dropped if id not in ids]
         return [id for id in ids if id in before and self.ids.index(id) < before.index(id)]
 
     def remove(self, ids: Sequence[int]) -> None:
+        """Takes passages out, as when they are loaded."""
         self.placed -= sum(id in ids for id in self.ids[: self.placed])
         self.ids = [id for id in self.ids if id not in ids]
+        self.hits = [id for id in self.hits if id not in ids]
 
     def drop(self, ids: Sequence[int]) -> None:
+        """Takes passages out, and keeps neighbours from bringing them back."""
         self.remove(ids)
         self.dropped += ids

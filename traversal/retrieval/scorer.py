@@ -1,4 +1,4 @@
-"""A small fitted network from named signals to a probability. `benchmarks/fit.py` writes its weights."""
+"""A small fitted network from named features to a probability. `benchmarks/fit.py` writes its weights."""
 
 import functools
 import json
@@ -14,21 +14,27 @@ Array = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Network:
+    """One hidden layer of rectified units, beside a linear path from the features. With no units it is logistic."""
+
     names: list[str]
     hidden: Array
     """A column for each unit; the last row is its bias."""
     output: Array
-    """The weights of the units, then of the signals themselves, then the bias."""
+    """The weights of the units, then of the features themselves, then the bias."""
 
-    def logits(self, signals: Array) -> Array:
-        units = np.maximum(0, signals @ self.hidden[:-1] + self.hidden[-1])
-        return np.asarray(np.hstack([units, signals]) @ self.output[:-1] + self.output[-1])
+    def logits(self, table: Array) -> Array:
+        """The log-odds for each row of a table whose columns are in the order of `names`."""
+        units = np.maximum(0, table @ self.hidden[:-1] + self.hidden[-1])
+        return np.asarray(np.hstack([units, table]) @ self.output[:-1] + self.output[-1])
 
-    def chances(self, signals: Mapping[str, Array]) -> Array:
-        table = np.column_stack([signals[name] for name in self.names])
+    def probabilities(self, features: Mapping[str, Array]) -> Array:
+        """The probability for each row of these columns. A feature that is not given is 0."""
+        zeros = np.zeros(max(map(len, features.values()), default=1))
+        table = np.column_stack([features.get(name, zeros) for name in self.names])
         return np.asarray(1 / (1 + np.exp(-self.logits(table).clip(-30, 30))))
 
     def save(self, path: Path) -> None:
+        """Writes it as JSON, with a line for each feature."""
         hidden = dict(zip([*self.names, "bias"], self.hidden.round(3).tolist(), strict=True))
         rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(row)}" for name, row in hidden.items())
         path.write_text(f'{{"output": {self.output.round(3).tolist()},\n"hidden": {{\n{rows}\n}}}}\n')
@@ -36,5 +42,7 @@ class Network:
 
 @functools.cache
 def load(path: Path) -> Network:
+    """The network that `save` wrote."""
     saved = json.loads(path.read_text(encoding="utf-8"))
-    return Network(list(saved["hidden"])[:-1], np.array(list(saved["hidden"].values())), np.array(saved["output"]))
+    *names, _bias = saved["hidden"]
+    return Network(names, np.array(list(saved["hidden"].values())), np.array(saved["output"]))

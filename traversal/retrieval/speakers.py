@@ -19,14 +19,15 @@ def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
     # `user` is a role, and a common word in questions about software.
     asked = words.term_set(question) - words.term_set("user")
     names = asked & words.term_set(" ".join(sorted(speakers)))
-    return {
-        passage.id
-        for passage in passages
-        if names and passage.speaker
-        if not names & words.term_set(" ".join([passage.speaker, *_IN_SENTENCE.findall(passage.body)]))
-    }
+    if not names:
+        return set()
+
+    def is_by_or_about(turn: Passage) -> bool:
+        return bool(names & words.term_set(" ".join([turn.speaker, *_IN_SENTENCE.findall(turn.body)])))
+
+    return {passage.id for passage in passages if passage.speaker and not is_by_or_about(passage)}
 
 
 def is_aside(question: str, one: Passage, other: Passage) -> bool:
-    """`other` is by the person asked about, and in `one` someone else tells of themselves."""
+    """Whether `other` is by the person asked about, and in `one` someone else tells of themselves."""
     return one.id in said_by_others(question, (one, other)) and bool(FIRST_PERSON.search(one.body))

@@ -1,53 +1,66 @@
-"""Starting a run, going on with one, and watching it as a stream of events."""
+"""The other ways to run a question: going on with an earlier run, and watching one as a stream of events."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import replace
+from typing import Any
 
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
-from traversal.memory import history
-from traversal.results import Retrieval
-from traversal.runner.background import in_thread, on_loop
-from traversal.runner.request import Request
+from traversal.models.config import name_of
+from traversal.results import Retrieval, saved_result
+from traversal.runner.options import ResumeOptions, check_known, new_session
+from traversal.runner.request import Request, Session
+from traversal.runner.runner import run_question
 from traversal.runner.services import Services
-from traversal.store.run_record import RunRecord
+from traversal.store.journal import SavedRun
 from traversal.trace.events import Event
 
 
-async def run(
-    services: Services,
-    request: Request,
-    record: RunRecord | None = None,
-    listen: Callable[[Event], object] | None = None,
-) -> Retrieval:
-    async def work() -> Retrieval:
-        from traversal.runner.runner import QuestionRunner
-
-        asking = await in_thread(lambda: QuestionRunner(services, request, record, listen))
-        return await asking.result()
-
-    return await on_loop(work())
-
-
-async def resume(services: Services, id: str, budget: Budget) -> Retrieval:
-    saved = services.store.journal.find(id, services.owner)
+async def resume(services: Services, id: str, budget: Budget, options: Mapping[str, Any]) -> Retrieval:
+    """Finishes a run, or returns its result if it has ended by itself."""
+    check_known(options, ResumeOptions)
+    saved = await services.workers.run(services.store.journal.find, id, services.owner)
     if saved.erased:
         raise UsageError(f"Run {saved.id} was erased, since text that it saw has changed; ask again.")
     if saved.owner != services.owner:
         raise UsageError(f"Run {saved.id} belongs to a Memory that was opened on some modules; resume it from there.")
-    request, result = Request.model_validate(saved.request), history.saved_result(saved)
+    request, result = Request.model_validate(saved.request), saved_result(saved.result)
     if result and not result.stopped_by:
         return result
     request.budget = budget.over(request.budget)
-    return await run(services, request, services.store.journal.record(saved.id))
+    session = _session_of(services, saved, options)
+    return await run_question(services, request, session, services.store.journal.record(saved.id))
 
 
-async def stream(services: Services, request: Request) -> AsyncGenerator[Event | Retrieval, None]:
-    """Closing the stream cancels the run."""
+def _session_of(services: Services, run: SavedRun, options: Mapping[str, Any]) -> Session:
+    """The session that a run had. What it could not save must be given again, and nothing may be swapped."""
+    saved, needs = run.request, run.request.get("needs", [])
+    given = {name: value for name, value in options.items() if value is not None}
+    if missing := [f"{name}=…" for name in needs if name not in given]:
+        raise UsageError(
+            f"Run {run.id} was given what a store cannot keep; "
+            f'go on from Python, with memory.resume("{run.id}", {", ".join(missing)}).'
+        )
+    for name in ("model", "sub_model"):
+        if name in given and name_of(given[name]) != saved[name]:
+            raise UsageError(f"The {name} of run {run.id} is {saved[name] or 'none'}; resume with that, or ask again.")
+    if "navigator" in given and "navigator" not in needs:
+        raise UsageError(f"Run {run.id} had no navigator of yours; resume without one, or ask again.")
+    kept = {name: saved[name] for name in ("model", "sub_model", "api_base", "price")}
+    if saved["model"] is None:
+        kept["sub_model"] = None
+    session = new_session(services, kept | given)
+    # The settings may have changed since, and must not send the rest of the run elsewhere.
+    sub_model = given.get("sub_model", kept["sub_model"])
+    return replace(session, models=replace(session.models, api_base=kept["api_base"], sub_model=sub_model))
+
+
+async def stream(services: Services, request: Request, session: Session) -> AsyncGenerator[Event | Retrieval, None]:
+    """Yields a run's events as they happen, then its result. Closing the stream cancels the run."""
     loop, queue = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
-    task = asyncio.create_task(
-        run(services, request, None, lambda event: loop.call_soon_threadsafe(queue.put_nowait, event))
-    )
+    session = replace(session, listen=lambda event: loop.call_soon_threadsafe(queue.put_nowait, event))
+    task = asyncio.create_task(run_question(services, request, session))
     task.add_done_callback(lambda _: queue.put_nowait(None))
     try:
         while event := await queue.get():

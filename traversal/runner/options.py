@@ -1,110 +1,175 @@
-"""The keyword arguments that calls share, and how they and the settings become a `Request`."""
+"""The keyword arguments that calls share, and how they and the settings become a `Request` and a `Session`.
+
+The text beside each argument is what `help()` shows.
+"""
 
 import math
 import os
-from collections.abc import Sequence
-from typing import Any, TypedDict
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, TypedDict
 
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
-from traversal.runner.request import Request
+from traversal.models.config import ModelConfig
+from traversal.protocols import Navigator
+from traversal.runner.request import Kind, Request, Scope, Session
 from traversal.runner.services import Services
 from traversal.text import frames, words
 from traversal.text.dates import When, moment
-from traversal.text.words import normalize_text
 
 AnyPath = str | os.PathLike[str]
 MAX_QUESTION = 4000
 MAX_HITS = 1000
 
+# Each of these would get round the budget, the choice of endpoint, or the tools.
+_RESERVED = """model messages tools functions stream n timeout max_tokens max_completion_tokens max_output_tokens
+num_predict num_retries max_retries retry_policy fallbacks context_window_fallback_dict model_list api_key api_base
+base_url custom_llm_provider deployment_id azure client aws_bedrock_runtime_endpoint"""
+_RESERVED_PARAMETERS = frozenset(_RESERVED.split())
 
-class ModelOptions(TypedDict, total=False):
+
+class SessionOptions(TypedDict, total=False):
+    """What a run does not save. `resume` takes these again."""
+
+    model: Annotated[object, "A litellm name or a LangChain chat model. None is no model, whatever the settings say."]
+    sub_model: Annotated[object, "The model of sub-agents."]
+    api_key: Annotated[str | None, "The model's key, for this call alone. It is never stored."]
+    model_kwargs: Annotated[Mapping[str, Any] | None, "Parameters for each request, such as a temperature."]
+    callbacks: Annotated[object, "LangChain callback handlers, or a callback manager, in place of the Memory's."]
+
+
+class ResumeOptions(SessionOptions, total=False):
+    """For `resume`."""
+
+    navigator: Annotated[Navigator | None, "The run's own navigator, if it had one."]
+
+
+class ModelOptions(SessionOptions, total=False):
     """For every call that can use a chat model. One that is left out comes from the settings."""
 
-    model: str | None
-    """None is no chat model, whatever the settings say."""
-    sub_model: str | None
-    api_base: str | None
-    price: tuple[float, float] | None
-    budget: Budget | str | None
+    api_base: Annotated[str | None, "The address of the model's server."]
+    price: Annotated[tuple[float, float] | None, "The model's dollars for a million input and output tokens."]
+    budget: Annotated[Budget | str | None, "A Budget, or the name of a preset."]
 
 
 class Options(ModelOptions, total=False):
     """For every call that looks something up."""
 
-    within: AnyPath | None
-    modules: str | Sequence[str] | None
-    frame: str | None
-    as_of: When | None
-    """A date, or in a story "chapter 3"."""
-    sync: bool
+    within: Annotated[AnyPath | None, "Only this file or folder. It is added first if need be."]
+    modules: Annotated[str | Sequence[str] | None, "Only these modules."]
+    frame: Annotated[str | None, "The world or point of view that the question is about."]
+    as_of: Annotated[When | None, 'The date that the question is about, or in a story "chapter 3".']
+    sync: Annotated[bool, "False leaves changed files unread."]
+    navigator: Annotated[Navigator | None, "An object with `decide(state)`, which chooses the actions."]
 
 
 class AskOptions(Options, total=False):
-    learn: bool
-    """False leaves the graph untouched."""
-    remember: bool
-    """True keeps the question as an episode, marked as derived."""
+    """For every call that answers."""
+
+    learn: Annotated[bool, "False leaves the graph untouched."]
+    remember: Annotated[bool, "True keeps the question as an episode, marked as derived."]
+
+
+def check_known(options: Mapping[str, Any], known: type) -> None:
+    """Refuses a keyword argument that is not in a `TypedDict`, as Python would for a named parameter."""
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
 def listed(value: Any) -> list[Any]:
+    """One name or path, several, or None, as a list."""
     return [value] if isinstance(value, str | os.PathLike) else list(value or ())
 
 
 def as_budget(budget: Budget | str | None) -> Budget:
+    """A budget, a preset's name or None, as a `Budget`."""
     if not isinstance(budget, Budget | str | None):
         raise UsageError(f"The budget is {budget!r}; give a Budget(...) or a preset's name.")
     return budget if isinstance(budget, Budget) else Budget(preset=budget)
 
 
-def _question(question: str) -> str:
+def new_scope(services: Services, options: Mapping[str, Any]) -> Scope:
+    """The scope that these options and the settings ask for."""
+    within, frame, as_of = options.get("within"), options.get("frame"), options.get("as_of")
+    scope = Scope(
+        within=None if within is None else absolute(within),
+        modules=listed(options.get("modules")),
+        frame=frames.normalize_frame((services.settings.frame if frame is None else frame) or ""),
+        sync=options.get("sync", services.settings.sync),
+    )
+    scope.chapter = frames.chapter(as_of) if isinstance(as_of, str) else None
+    if as_of and scope.chapter is None:
+        scope.as_of = moment(str(as_of), services.zone).astimezone(services.zone).date()
+    return scope
+
+
+def new_request(services: Services, kind: Kind, question: str, k: int, options: Mapping[str, Any]) -> Request:
+    """Checks a question and its options."""
+    check_known(options, AskOptions if kind == "ask" else Options)
+    if not isinstance(k, int) or not 1 <= k <= MAX_HITS:
+        raise UsageError(f"k is {k!r}; ask for 1 to {MAX_HITS} hits.")
     if not isinstance(question, str) or not question.strip():
         raise UsageError("The question is empty; ask something.")
     if len(question) > MAX_QUESTION:
         raise UsageError(f"The question has {len(question)} characters; shorten it to {MAX_QUESTION}.")
-    return words.squeeze(normalize_text(question))
-
-
-def _as_of(services: Services, when: When | None) -> dict[str, object]:
-    if isinstance(when, str) and (chapter := frames.chapter(when)) is not None:
-        return {"chapter": chapter}
-    return {"as_of": moment(str(when), services.zone).astimezone(services.zone).date()} if when else {}
-
-
-def _model(services: Services, options: dict[str, Any]) -> dict[str, object]:
-    given = services.settings
-    if (price := options.get("price")) and (len(price) != 2 or not all(0 <= rate < math.inf for rate in price)):
-        raise UsageError(f"The price is {price!r}; give dollars for a million input and output tokens, 0 or more.")
-    model = options.get("model", given.model)
-    if options.get("sub_model") and model in (None, "local"):
-        raise UsageError("A model for sub-agents needs a chat model for the root too; give --model.")
-    # A configured address and sub-model go with the configured model, not with another one.
-    usual = model == given.model or not given.model
-    return {
-        "model": None if model == "local" else model,
-        "sub_model": options.get("sub_model") or (given.sub_model if usual else None),
-        "api_base": options.get("api_base") or (given.api_base if usual else None),
-        "price": price,
-        "budget": as_budget(options.get("budget")),
-    }
-
-
-def new_request(services: Services, kind: str, question: str, k: int, given: ModelOptions) -> Request:
-    options: dict[str, Any] = dict(given)
-    if unknown := options.keys() - (AskOptions if kind == "ask" else Options).__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if not isinstance(k, int) or not 1 <= k <= MAX_HITS:
-        raise UsageError(f"k is {k!r}; ask for 1 to {MAX_HITS} hits.")
-    within, frame = options.get("within"), options.get("frame")
-    scope = {
-        "within": None if within is None else absolute(within),
-        "modules": listed(options.get("modules")),
-        "frame": frames.normalize_frame((services.settings.frame if frame is None else frame) or ""),
-        "sync": options.get("sync", services.settings.sync),
-    }
-    effects = {"learn": options.get("learn", kind == "ask"), "remember": options.get("remember", False)}
-    asked = {"kind": kind, "question": _question(question), "k": k}
-    return Request.model_validate(
-        asked | scope | effects | _model(services, options) | _as_of(services, options.get("as_of"))
+    return Request(
+        **dict(new_scope(services, options)),
+        kind=kind,
+        question=words.squeeze(words.normalize_text(question)),
+        k=k,
+        budget=as_budget(options.get("budget")),
+        learn=options.get("learn", kind == "ask"),
+        remember=options.get("remember", False),
     )
+
+
+def new_session(services: Services, options: Mapping[str, Any]) -> Session:
+    """The models and listeners that these options and the settings ask for."""
+    navigator = options.get("navigator")
+    if navigator is not None:
+        if options.get("model") not in (None, "local"):
+            raise UsageError("A navigator of your own takes the place of a chat model; give one or the other.")
+        options = {**options, "model": None}
+    return Session(model_config(services, options), navigator, services.root_span(options.get("callbacks")))
+
+
+def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:
+    """The chat models that these options and the settings ask for."""
+    settings = services.settings
+    model = options.get("model", settings.model)
+    # A configured address and sub-model go with the configured model, not with another one.
+    is_configured = isinstance(model, str) and (model == settings.model or not settings.model)
+    if isinstance(model, str) and model in ("local", ""):
+        model = None
+    _check_model_options(model, options)
+    if model is None:
+        return ModelConfig()
+    price = options.get("price")
+    return ModelConfig(
+        model=model,
+        sub_model=options.get("sub_model") or (settings.sub_model if is_configured else None),
+        api_base=options.get("api_base") or (settings.api_base if is_configured else None),
+        price=(float(price[0]), float(price[1])) if price else None,
+        api_key=options.get("api_key"),
+        model_kwargs=options.get("model_kwargs") or {},
+    )
+
+
+def _check_model_options(model: object, options: Mapping[str, Any]) -> None:
+    price, key, parameters = options.get("price"), options.get("api_key"), options.get("model_kwargs")
+    if price and (len(price) != 2 or not all(0 <= rate < math.inf for rate in price)):
+        raise UsageError(f"The price is {price!r}; give dollars for a million input and output tokens, 0 or more.")
+    if key is not None and not (isinstance(key, str) and key and key.isascii() and key.split() == [key]):
+        raise UsageError("The api_key is not a string of ASCII characters with no white space; check how it was read.")
+    if not isinstance(parameters, Mapping | None):
+        raise UsageError(f"model_kwargs is a {type(parameters).__name__}; give a dict of parameters.")
+    if parameters and (reserved := _RESERVED_PARAMETERS & {*parameters, *(parameters.get("extra_body") or ())}):
+        raise UsageError(f"model_kwargs may not set {min(reserved)!r}, which Traversal sets; see docs/models.md.")
+    if model is None:
+        if options.get("sub_model"):
+            raise UsageError("A model for sub-agents needs a chat model for the root too; give --model.")
+        if key or parameters:
+            raise UsageError(f"{'api_key' if key else 'model_kwargs'} is for a chat model; give `model` too.")
+    elif not isinstance(model, str) and (key or options.get("api_base")):
+        raise UsageError("A model object has its own address and key; leave out api_base and api_key.")

@@ -2,173 +2,206 @@
 
 import asyncio
 import contextlib
+import contextvars
 import functools
-import logging
-from collections.abc import Callable
+from dataclasses import replace
 
 from filelock import Timeout
 
 from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
+from traversal.background import in_thread, on_loop
 from traversal.budget.ledger import ROOT, Ledger, Refused
 from traversal.budget.limits import Amount
-from traversal.consolidation import learning, sleep
-from traversal.errors import TraversalError, UsageError
-from traversal.results import Retrieval
-from traversal.retrieval.flat import flat
-from traversal.runner import request as requests
-from traversal.runner.request import Request
-from traversal.runner.result_builder import ResultBuilder
+from traversal.documents import View
+from traversal.errors import UsageError
+from traversal.protocols import Model
+from traversal.results import Answer, Retrieval
+from traversal.retrieval.flat import by_vector_alone, flat
+from traversal.runner import navigation
+from traversal.runner.request import Request, Session, saved_form
+from traversal.runner.result_builder import ResultBuilder, ScoredPassage
+from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
-from traversal.runner.setup import guard, setup
 from traversal.store.run_record import RunRecord
 from traversal.trace import events
+from traversal.trace.spans import Span, surviving_failure
+
+
+async def run_question(
+    services: Services, request: Request, session: Session, record: RunRecord | None = None
+) -> Retrieval:
+    """Runs a request, from any event loop. With a `record`, that run goes on."""
+
+    async def work() -> Retrieval:
+        runner = await in_thread(lambda: QuestionRunner(services, request, session))
+        return await runner.run(record)
+
+    return await on_loop(work())
 
 
 class QuestionRunner:
-    def __init__(
-        self,
-        services: Services,
-        request: Request,
-        record: RunRecord | None,
-        listen: Callable[[events.Event], object] | None,
-    ) -> None:
-        """Checks, syncs, downloads and imports: everything that comes before the clock starts.
+    """Takes one request through its run."""
 
-        With a `record`, that run goes on.
-        """
-        self._services, self._request, self._resumed = services, request, record
-        self._listen = listen
-        self._setup = setup(services, request)
-        view, self._warnings = requests.view(services, request)
-        view, warnings = guard(services, view, self._setup.chats)
-        self._warnings += warnings
-        embedder = services.embedder()
-        embedder.prepare()
+    def __init__(self, services: Services, request: Request, session: Session) -> None:
+        """Checks, syncs, downloads and imports: everything that comes before the clock starts. It blocks."""
+        self._services, self._request, self._session, self._workers = services, request, session, services.workers
+        self._budget = services.filled(request.budget)
+        self._navigation = navigation.choose(services, request, session)
+        view, self._warnings = sync_and_resolve(services, request)
+        view = self._without_local_only(view, [services.ranker, *(chat.model for chat in self._navigation.chats)])
+        services.embedder().prepare()
         services.ranker.prepare()
-        if request.kind == "ask" and not request.model:
+        self._is_local = session.models.model is None and session.navigator is None
+        if request.kind == "ask" and self._is_local:
             services.reader.prepare()
         self._corpus = services.corpus(view)
-        if request.kind in ("ask", "walk"):
+        if request.has_agents:
+            # langgraph takes a second to import, which a flat search is spared.
             import traversal.agent.loop
             import traversal.store.checkpoints  # noqa: F401
 
-    async def result(self) -> Retrieval:
-        request, saved = self._request, self._request.model_dump(mode="json")
-        record = self._resumed or self._services.store.journal.begin(
-            request.question, saved, self._services.now(), self._services.owner
-        )
+    def _without_local_only(self, view: View, models: list[Model]) -> View:
+        """Keeps local-only modules from hosted models, and says whose text will be sent."""
+        hosted = sorted({model.name for model in models if model.hosted})
+        if not hosted or not view.modules:
+            return view
+        kept = tuple(module for module in view.modules if not module.local_only)
+        private = ", ".join(module.name for module in view.modules if module.local_only)
+        if not kept:
+            raise UsageError(
+                f"{private} is local-only and {hosted[0]} is hosted; use a model on this machine, or none."
+            )
+        sent = f"Text from {', '.join(module.name for module in kept)} is sent to {' and '.join(hosted)}."
+        self._services.watcher.notice(sent)
+        self._warnings.append(sent)
+        if private:
+            self._warnings.append(f"Left out because it is local-only: {private}.")
+        return replace(view, modules=kept)
+
+    async def run(self, earlier: RunRecord | None) -> Retrieval:
+        """Starts a run, or goes on with an earlier one, and stores its result."""
+        request = self._request
+        record = earlier or await self._workers.run(begin_run, self._services, request, self._session)
         try:
             lock = record.lock().acquire(timeout=0)
         except Timeout:
             raise UsageError(f"Run {record.id} is still going in another process; wait for it.") from None
-        with lock:
-            if self._resumed:
-                record.reopen(saved)
-            run = self._run(record)
-            gathering = ResultBuilder(self._services, request, run, self._warnings)
+        with lock, self._session.span.child("run", request.kind, request.question, run=record.id) as span:
+            run = await self._workers.run(self._open, record, bool(earlier), asyncio.get_running_loop())
+            run.spans[None] = span
+            builder = ResultBuilder(self._services, request, run, self._warnings)
             try:
-                result = await (self._walk if request.kind in ("ask", "walk") else self._search)(run, gathering)
+                result = await (
+                    self._walk(run, builder, bool(earlier)) if request.has_agents else self._search(run, builder)
+                )
             except asyncio.CancelledError:
-                self._services.watcher.interrupted(gathering.so_far("The run was interrupted."))
+                run.ledger.end()
+                self._services.watcher.interrupted(await self._workers.run(builder.so_far, "The run was interrupted."))
                 raise
             finally:
                 run.ledger.end()
-                record.flush()
-            record.finish(result.model_dump_json())
-        if not result.stopped_by or record.is_erased():
+                await run.save()
+            await self._workers.run(record.finish, result.model_dump_json())
+            _describe(span, result)
+        if not result.stopped_by or await self._workers.run(record.is_erased):
             record.delete_checkpoints()
         return result
 
-    def _run(self, record: RunRecord) -> Run:
-        ready, budget = self._setup, self._setup.budget
-        ledger = Ledger(budget.amount, budget.seconds or 0, record.write_entry, record.entries())
-        slots = asyncio.Semaphore(self._services.settings.concurrency)
-        listen = functools.partial(self._tell, record.id)
+    def _open(self, record: RunRecord, is_resumed: bool, loop: asyncio.AbstractEventLoop) -> Run:
+        """Gathers what the agents share. The clock starts here."""
+        services, budget, chosen = self._services, self._budget, self._navigation
+        if is_resumed:
+            record.reopen(saved_form(self._request, self._session))
+
+        def listen(event: events.Event) -> None:
+            # Events come from several threads, and listeners get them in order on one.
+            loop.call_soon_threadsafe(self._tell, record.id, event)
+
         return Run(
-            self._corpus,
-            record,
-            ledger,
-            ready.navigator,
-            *ready.roles,
-            budget.depth or 0,
-            ready.priced,
-            slots,
-            listen,
-            self._services.store.layers.identity(self._services.owner),
-            self._services.tools,
-            self._services.store.catalog.newest(self._corpus.scope),
+            corpus=self._corpus,
+            record=record,
+            ledger=Ledger(budget.amount, budget.seconds or 0, record.write_entry, record.entries(), record.atomic()),
+            workers=self._workers,
+            root_role=chosen.root_role,
+            child_role=chosen.child_role,
+            max_depth=budget.depth or 0,
+            priced=chosen.priced,
+            cost_of_answer=chosen.cost_of_answer,
+            slots=asyncio.Semaphore(services.settings.concurrency),
+            listen=listen,
+            identity=services.store.layers.identity(services.owner),
+            tools=services.tools,
+            newest=services.store.catalog.newest(self._corpus.scope),
         )
 
     def _tell(self, run: str, event: events.Event) -> None:
-        try:
+        with surviving_failure():
             self._services.watcher.event(run, event)
-            if self._listen:
-                self._listen(event)
-        except Exception:
-            logging.getLogger("traversal").debug("A listener failed; the run goes on.", exc_info=True)
+            if self._session.listen:
+                self._session.listen(event)
 
-    async def _walk(self, run: Run, gathering: ResultBuilder) -> Retrieval:
-        from traversal.agent.loop import Loop, finish
+    async def _walk(self, run: Run, builder: ResultBuilder, is_resumed: bool) -> Retrieval:
+        from traversal.agent.loop import AgentLoop
         from traversal.store.checkpoints import checkpointer
 
-        root = Agent.new(ROOT, self._request.question)
+        root, outcome = Agent.new(ROOT, self._request.question), None
         # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
-        free = self._request.kind == "walk" and not self._request.model
-        async with contextlib.nullcontext() if free else checkpointer(run.record) as saver:
+        is_free = self._request.kind == "walk" and self._is_local
+        async with contextlib.nullcontext() if is_free else checkpointer(run.record) as saver:
+            walking = AgentLoop(run, self._navigation.navigator, saver).run_agent(root, reopen=is_resumed)
             deadline = asyncio.timeout(max(0, run.ledger.seconds_left))
             try:
                 async with deadline:
-                    outcome = await Loop(run, saver).live(root, go_on=bool(self._resumed))
+                    # An empty context keeps an application's own langgraph run, if we are inside one, out of ours.
+                    outcome = await asyncio.create_task(walking, context=contextvars.Context())
             except TimeoutError:
                 if not deadline.expired():
                     raise
-                outcome = outcomes.cut_short(run, gathering.root(), "seconds")
-        disputed = self._services.store.journal.was_wrong(root.question, outcome.answer or "", self._services.owner)
-        disputed = disputed and bool(outcome.answer)
-        if disputed:
+                run.ledger.end()
+        return await self._workers.run(self._conclude, run, builder, outcome)
+
+    def _conclude(self, run: Run, builder: ResultBuilder, outcome: Outcome | None) -> Retrieval:
+        """Builds the result of a walk, and learns from it. With no outcome, the deadline came first."""
+        services, request, root = self._services, self._request, builder.root()
+        outcome = outcome or outcomes.cut_short(run, root, "seconds")
+        if outcome.answer and services.store.journal.was_wrong(root.question, outcome.answer, services.owner):
             outcome = outcome.model_copy(update={"status": "unsure", "reason": "You marked this answer wrong before."})
-        finish(run, root, outcome)
-        result = gathering.result(outcome)
-        if self._request.learn and not disputed:
-            await asyncio.to_thread(self._learn, run, gathering.root(), result)
-        if self._request.remember:
-            await asyncio.to_thread(learning.note_asked, run, root.question, outcome, self._services.now())
+            request = request.model_copy(update={"learn": False})
+        outcomes.report_end(run, root, outcome)
+        result = builder.result(outcome)
+        result.warnings += services.after_question(services, request, run, root, outcome)
         return result
 
-    def _learn(self, run: Run, root: Agent, result: Retrieval) -> None:
-        try:
-            learning.learn(run, root, self._services.now())
-            sleep.run_due_upkeep(self._services)
-        except TraversalError as error:
-            result.warnings.append(f"Nothing was learned from this question: {error}")
-
-    async def _search(self, run: Run, gathering: ResultBuilder) -> Retrieval:
-        question, k, corpus = self._request.question, self._request.k, self._corpus
-        root = Agent.new(ROOT, question)
-        run.emit(
-            root, "started", events.Started(parent=None, question=question, granted=run.spend(run.ledger.granted(ROOT)))
-        )
-
-        def search() -> list[tuple[int, float]]:
-            if self._request.kind == "flat":
-                return flat(corpus, question, k)
-            vector = corpus.embed(question)
-            corpus.narrowed(corpus.scope.modules)
-            return [
-                (id, float(known.vector @ vector)) for id, known in corpus.know(corpus.by_vector(vector, k)).items()
-            ]
-
+    async def _search(self, run: Run, builder: ResultBuilder) -> Retrieval:
+        question, corpus = self._request.question, self._corpus
+        root, granted = Agent.new(ROOT, question), run.spend(run.ledger.granted(ROOT))
+        run.emit(root, "started", events.Started(parent=None, question=question, granted=granted))
+        search = functools.partial(flat if self._request.kind == "flat" else by_vector_alone, corpus, question)
         try:
             run.ledger.reserve(ROOT, "search", Amount(steps=1))
-            found = await asyncio.wait_for(asyncio.to_thread(search), run.ledger.seconds_left)
+            hits = await asyncio.wait_for(self._workers.run(search, self._request.k), run.ledger.seconds_left)
         except (Refused, TimeoutError) as error:
             limit = error.limit if isinstance(error, Refused) else "seconds"
-            return gathering.result(Outcome(status="not_found", stopped_by=limit), [])
-        run.record.saw(id for id, _ in found)
+            return await self._workers.run(builder.result, Outcome(status="not_found", stopped_by=limit), [])
+        ids = [id for id, _ in hits]
+        run.record.saw(ids)
         if len(corpus.scope.modules) > 1:
             names = {module.name: "routed" for module in corpus.scope.modules if module.id in corpus.consulted}
             run.emit(root, "modules", events.Consulted(modules=names, of=len(corpus.scope.modules)))
-        run.emit(root, "search", events.Searched(query=question, found=(ids := [id for id, _ in found]), queue=ids))
-        return gathering.result(Outcome(status="not_found"), [(id, score, "search") for id, score in found])
+        run.emit(root, "search", events.Searched(query=question, found=ids, queue=ids))
+        found = [ScoredPassage(id, score, "search") for id, score in hits]
+        return await self._workers.run(builder.result, Outcome(status="not_found"), found)
+
+
+def begin_run(services: Services, request: Request, session: Session) -> RunRecord:
+    """Enters a new run in the journal."""
+    return services.store.journal.begin(request.question, saved_form(request, session), services.now(), services.owner)
+
+
+def _describe(span: Span, result: Retrieval) -> None:
+    span.attributes |= {**result.usage.model_dump(), "stopped_by": result.stopped_by}
+    if isinstance(result, Answer):
+        span.attributes["status"] = result.status
+        span.set_output(result.answer)

@@ -1,1 +1,1 @@
-"""Typed events. The engine emits them and never prints; the live view and `trace` both read them."""
+"""What a run tells about itself: typed events for the live view and `trace`, and spans for other tools."""

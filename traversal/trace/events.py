@@ -10,6 +10,8 @@ Status = Literal["answered", "unsure", "not_found"]
 
 
 class Spend(BaseModel):
+    """So much of each limit that agents share."""
+
     steps: int
     calls: int
     tokens: int
@@ -18,6 +20,7 @@ class Spend(BaseModel):
 
     @classmethod
     def of(cls, amount: Amount, priced: bool) -> "Spend":
+        """An amount of the ledger's, as users see it."""
         usd = amount.nanos / NANOS if priced else None
         return cls(steps=amount.steps, calls=amount.calls, tokens=amount.tokens, usd=usd)
 
@@ -31,6 +34,8 @@ class _Event(BaseModel):
 
 
 class Started(_Event):
+    """An agent has taken a question and a grant."""
+
     kind: Literal["started"] = "started"
     parent: str | None
     question: str
@@ -38,6 +43,8 @@ class Started(_Event):
 
 
 class Searched(_Event):
+    """A search has put hits in the queue."""
+
     kind: Literal["searched"] = "searched"
     query: str
     found: list[int]
@@ -45,6 +52,8 @@ class Searched(_Event):
 
 
 class Consulted(_Event):
+    """An agent has begun to search more modules."""
+
     kind: Literal["consulted"] = "consulted"
     modules: dict[str, str]
     """Each with the reason: routed, fallback, follow-up, mention, search or link."""
@@ -53,6 +62,8 @@ class Consulted(_Event):
 
 
 class Loaded(_Event):
+    """A passage has entered the workspace."""
+
     kind: Literal["loaded"] = "loaded"
     passage: int
     label: str
@@ -67,6 +78,8 @@ class Loaded(_Event):
 
 
 class Queried(_Event):
+    """A table or a tool has returned rows."""
+
     kind: Literal["queried"] = "queried"
     passage: int
     query: str
@@ -74,6 +87,8 @@ class Queried(_Event):
 
 
 class Ranked(_Event):
+    """The navigator has changed the order of the queue."""
+
     kind: Literal["ranked"] = "ranked"
     queue: list[int]
     promoted: list[int]
@@ -82,6 +97,8 @@ class Ranked(_Event):
 
 
 class Noted(_Event):
+    """A quote has been checked and kept."""
+
     kind: Literal["noted"] = "noted"
     passage: int
     quote: str
@@ -89,26 +106,36 @@ class Noted(_Event):
 
 
 class Unloaded(_Event):
+    """Passages have left the workspace."""
+
     kind: Literal["unloaded"] = "unloaded"
     passages: list[int]
 
 
 class Refusal(_Event):
+    """The engine has refused an action or a quote."""
+
     kind: Literal["refused"] = "refused"
     action: str
     cause: str
 
 
 class Called(_Event):
+    """An attempt at a chat model has ended, with a reply or a failure."""
+
     kind: Literal["called"] = "called"
     model: str
     tokens: int
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     failure: str | None = None
     prompt: str | None = None
     """Its key in the trace's prompts."""
 
 
 class Finished(_Event):
+    """An agent has ended."""
+
     kind: Literal["finished"] = "finished"
     status: Status | Literal["failed"]
     answer: str | None

@@ -1,1 +1,1 @@
-"""The built-in navigators. Each reads an agent's state and returns actions."""
+"""The navigators: `local` needs no key, `chat` asks a model, and `custom` wraps an application's own."""

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from traversal.actions import TOOLS, Action, Invalid
 from traversal.agent.roles import Prompts
 from traversal.errors import UsageError
-from traversal.models.chat import Message
+from traversal.protocols import Message
 from traversal.text import words
 
 MAX_CALLS = 16
@@ -32,6 +32,7 @@ _PARAMETERS: dict[str, tuple[dict[str, Any], list[str]]] = {
 
 
 def schemas(prompts: Prompts, names: Sequence[str]) -> list[Message]:
+    """The tools of these names as a model is given them, with their descriptions from `prompts/tools.md`."""
     described = dict(re.findall(r"^## (\w+)\n([^#]+)", prompts.render("tools"), re.M))
     if missing := set(names) - described.keys():
         raise UsageError(f"The prompt tools.md lacks the section `## {min(missing)}`; add it.")
@@ -45,9 +46,10 @@ def schemas(prompts: Prompts, names: Sequence[str]) -> list[Message]:
 
 
 def actions(message: Message) -> list[Action]:
-    """One for each call, in order, since each call must get a result."""
+    """An action for each tool call of a reply, in order, since each call must get a result."""
+    calls = message.get("tool_calls") or []
     surplus = Invalid(name="call", cause=f"only {MAX_CALLS} calls are run in one turn")
-    return [_action(c) if n < MAX_CALLS else surplus for n, c in enumerate(message.get("tool_calls") or ())]
+    return [_action(call) for call in calls[:MAX_CALLS]] + [surplus for _ in calls[MAX_CALLS:]]
 
 
 def _action(call: Message) -> Action:
@@ -55,7 +57,8 @@ def _action(call: Message) -> Action:
     name = words.shorten(str(function.get("name")), 40)
     if name not in TOOLS:
         return Invalid(name=name, cause="there is no such tool; use one that you were given")
-    if (arguments := _arguments(function)) is None:
+    arguments = _arguments(function)
+    if arguments is None:
         return Invalid(name=name, cause="its arguments are not a whole JSON object; if they were cut off, be briefer")
     if unknown := arguments.keys() - _PARAMETERS[name][0].keys():
         known = ", ".join(_PARAMETERS[name][0])
@@ -79,7 +82,7 @@ def _arguments(function: Message) -> dict[str, Any] | None:
 
 
 def replayable(message: Message) -> Message:
-    """Providers reject a history that holds broken arguments or an empty turn. Sound replies stay untouched."""
+    """A reply as it can be sent back. Providers reject a history that holds broken arguments or an empty turn."""
     for call in message.get("tool_calls") or ():
         if "function" in call and _arguments(call["function"]) is None:
             call["function"]["arguments"] = "{}"

@@ -3,7 +3,7 @@
 import re
 
 from traversal.agent.navigators.local import lexicon
-from traversal.agent.navigators.local.grammar import Several
+from traversal.plans import Comparison
 from traversal.text import words
 from traversal.text.dates import MONTHS
 from traversal.text.numbers import NUMBER_WORDS, SCALE_WORDS
@@ -41,8 +41,8 @@ def _common(a: str, b: str) -> str | None:
     return ", ".join(dict.fromkeys(" ".join(item) for item in items if item)) or None
 
 
-def combine(plan: Several, a: str, b: str) -> str | None:
-    """None when the sub-answers do not settle it."""
+def combine(plan: Comparison, a: str, b: str) -> str | None:
+    """The answer to a comparison from those to its two sub-questions, or None if they do not settle it."""
     if plan.how == "same":
         return "yes" if _alike(a, b) else "no"
     if plan.how == "both":

@@ -15,14 +15,14 @@ _SILENT = 0.85
 _HIGHER_IS_BETTER = ("read", "lead", "fit", "quote fit", "quote covers", "named")
 
 
-def chance(signals: Mapping[str, float]) -> float:
-    """A signal that is not given is 0."""
-    weights = scorer.load(WEIGHTS)
-    return float(weights.chances({name: np.array([signals.get(name, 0)]) for name in weights.names})[0])
+def probability(signals: Mapping[str, float]) -> float:
+    """That an answer with these signals is right. A signal that is not given is 0."""
+    columns = {name: np.array([value]) for name, value in signals.items()}
+    return float(scorer.load(WEIGHTS).probabilities(columns)[0])
 
 
 def weakest(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    """An answer from several parts is as good as the worst of them."""
+    """The signals of an answer from several parts, which is as good as the worst of them."""
     parts = list(parts)
     worst = {name: min(part.get(name, 0) for part in parts) for name in _HIGHER_IS_BETTER}
     faults = ("read silence", "verdict", "unresolved")
@@ -35,5 +35,6 @@ def can_build_on(outcome: Outcome) -> bool:
     return outcome.status != "failed" and 0 < len(said) <= 8 and said[0] not in ("a", "an")
 
 
-def is_silence(signals: Mapping[str, float], chance: float) -> bool:
-    return chance < _HOPELESS or (signals.get("read silence", 0) > _SILENT and chance < SURE)
+def is_silence(signals: Mapping[str, float], probability: float) -> bool:
+    """Whether "not found" is a better reply than this answer."""
+    return probability < _HOPELESS or (signals.get("read silence", 0) > _SILENT and probability < SURE)

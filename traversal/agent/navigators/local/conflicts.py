@@ -3,6 +3,7 @@
 from traversal.agent.navigators.local.extractive_reader import ExtractiveReader, Finding
 from traversal.agent.navigators.local.reading import Quote
 from traversal.documents import Passage
+from traversal.models.calibration import MAY_ANSWER, SAME_SUBJECT, WIDE_GAP
 from traversal.retrieval.precedence import Precedence
 from traversal.retrieval.speakers import is_aside
 from traversal.text import words
@@ -18,35 +19,42 @@ def _says(answer: str | None, quote: Quote) -> str:
 
 
 class ConflictResolver:
-    def __init__(self, desk: ExtractiveReader, finding: Finding) -> None:
-        self._desk, self._finding, self._cited = desk, finding, finding.quotes[-1].passage
-        self._precedence = Precedence(desk.corpus, desk.leads.question)
-        self._saved = max((recalled.newest for recalled in desk.leads.recalled), default=0)
+    """Checks one finding against the other loaded passages."""
+
+    def __init__(self, reader: ExtractiveReader, finding: Finding) -> None:
+        self._reader, self._finding, self._cited = reader, finding, finding.quotes[-1].passage
+        self._precedence = Precedence(reader.corpus, reader.candidates.question)
+        self._saved = max((recalled.newest for recalled in reader.candidates.recalled), default=0)
 
     def _is_news(self, passage: Passage) -> bool:
         """Of it and the cited passage, just one came after the saved answer."""
         return bool(self._saved) and (passage.id > self._saved) != (self._cited.id > self._saved)
 
     def _is_worth_reading(self, passage: Passage) -> bool:
-        desk, cited, overrules = self._desk, self._cited, self._precedence.overrules
+        reader, cited, overrules = self._reader, self._cited, self._precedence.overrules
         if any(quote.passage == passage for quote in self._finding.quotes):
             return False
         if passage.document_id == cited.document_id and not overrules(passage, cited):
             return False
         if overrules(cited, passage) and not self._precedence.only_newer(cited, passage):
             return False
-        if self._precedence.is_later(passage) or is_aside(desk.leads.question, passage, cited):
+        if self._precedence.is_later(passage) or is_aside(reader.candidates.question, passage, cited):
             return False
         if self._is_news(passage):
-            return desk.fit(passage) >= -7
-        equal = desk.covers(passage.searchable) >= desk.covers(cited.searchable) - 0.05
-        return words.size(passage.body) <= _SHORT and equal and desk.fit(passage) >= min(desk.fit(cited) - 6, -3)
+            return reader.rerank_score(passage) >= SAME_SUBJECT
+        equal = reader.covers(passage.searchable) >= reader.covers(cited.searchable) - 0.05
+        if words.size(passage.body) > _SHORT or not equal:
+            return False
+        return reader.rerank_score(passage) >= min(reader.rerank_score(cited) - WIDE_GAP, MAY_ANSWER)
 
-    def settled(self) -> Finding:
-        for passage in filter(self._is_worth_reading, self._desk.passages):
-            rival = self._desk.ask([passage])
-            least = rival.silence / 8 if self._is_news(passage) else rival.silence if passage.written else 0.6
-            tells = rival.chance >= least
+    def resolve(self) -> Finding:
+        """The finding as it was, or else one that takes a rival answer into account."""
+        for passage in filter(self._is_worth_reading, self._reader.passages):
+            rival = self._reader.ask([passage])
+            least = rival.silence if passage.written else 0.6
+            if self._is_news(passage):
+                least = rival.silence / 8
+            tells = rival.probability >= least
             if rival.quote and tells and not f1(rival.answer, [self._finding.answer or ""]):
                 return self._against(rival.answer, rival.quote)
         return self._finding
@@ -56,7 +64,9 @@ class ConflictResolver:
         wins, loses = precedence.overrules(quote.passage, self._cited), precedence.overrules(self._cited, quote.passage)
         if wins and not precedence.only_newer(quote.passage, self._cited):
             return Finding(answer, [quote], finding.signals)
-        sides = [(finding.answer, finding.quotes[-1]), (answer, quote)][:: -1 if wins else 1]
+        sides = [(finding.answer, finding.quotes[-1]), (answer, quote)]
+        if wins:
+            sides.reverse()
         undecided = not (wins or loses)
         given = f"{finding.answer}; {answer}" if undecided and self._is_news(quote.passage) else sides[0][0]
         quotes = [*finding.quotes[:-1], *(quote for _, quote in sides)]

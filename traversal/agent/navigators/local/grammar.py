@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
 
 from traversal.agent.navigators.local import lexicon
-from traversal.retrieval.names import CAPITALISED, Name
+from traversal.plans import GAP, Chain, Comparison, NameSpan, Plan
+from traversal.retrieval.names import CAPITALISED
 from traversal.text import words
 
 
@@ -43,40 +42,34 @@ _PAIR = re.compile(rf"(?P<a>{_NAME}),? (?P<joint>or|and) (?P<b>{_THING})", re.I)
 _REPEATED = re.compile(rf"((?:the )?{_WORD} of (?:{_WORD} )?)({_NAME}) and \1", re.I)
 _OPTIONS = re.compile(r"[,:] (?P<a>[^,:]+?),? (?P<joint>or) (?P<b>[^,:]+)$", re.I)
 _QUOTED = re.compile(r'["“`][^"“”`]{2,80}["”`]')
-_GAP = "\ue100"
 
 
-@dataclass(frozen=True)
-class Chain:
-    """Answer `inner`, then ask the rest with that answer in its place."""
+class QuestionPlanner:
+    """A `Planner` on English grammar."""
 
-    inner: str
-    rest: str
-
-    def outer(self, answer: str) -> str:
-        return self.rest.replace(_GAP, answer)
-
-
-@dataclass(frozen=True)
-class Several:
-    options: tuple[str, str]
-    questions: tuple[str, str]
-    how: Literal["earlier", "later", "more", "less", "same", "both", "choice", "each", "common"]
-
-    @property
-    def is_choice(self) -> bool:
-        return self.how not in ("same", "both", "each", "common")
+    def plan(self, question: str, names: Sequence[NameSpan], best_passage: str) -> Plan | None:
+        """A comparison, a relation of two steps that the best passage does not state, or a chain; else None."""
+        parsed = _ParsedQuestion(question, names)
+        if not wants_explanation(question) and (comparison := parsed.comparison()):
+            return comparison
+        if kinship := parsed.kinship():
+            relation, chain = kinship
+            if relation.split()[-1] not in best_passage.lower():
+                return chain
+        return parsed.chain()
 
 
 def is_yes_no(question: str) -> bool:
+    """Whether the question opens with an auxiliary verb and offers no choice."""
     return bool(re.match(rf"\s*{_AUX}", question, re.I)) and not re.search(r"\bor\b", question, re.I)
 
 
 def wants_explanation(question: str) -> bool:
+    """Whether it asks how or why, which no short span answers."""
     return bool(re.match(rf"\W*(why\b|how (to\b|come\b|{_AUX})|explain\b|describe\b)", question, re.I))
 
 
-def ask_for(description: str, head: str) -> str:
+def _ask_for(description: str, head: str) -> str:
     noun = head.split()[-1].lower()
     person = noun in lexicon.PEOPLE or noun in lexicon.KINSHIP or noun.endswith(lexicon.PEOPLE_ENDINGS)
     return f"{'Who' if person else 'What'} is {description}?"
@@ -88,8 +81,10 @@ def _is_name_or_verb(match: re.Match[str], with_of: bool) -> bool:
     return head in lexicon.PLACES if with_of else head.endswith("ed") or (not head.isalpha() and "-" not in head)
 
 
-class Parsed:
-    def __init__(self, question: str, titles: Sequence[Name]) -> None:
+class _ParsedQuestion:
+    """A question with each of its names folded into one character."""
+
+    def __init__(self, question: str, titles: Sequence[NameSpan]) -> None:
         self._names: list[str] = []
         parts, done = [], 0
         for start, end in _name_spans(question, titles)[:200]:
@@ -107,8 +102,8 @@ class Parsed:
     def chain(self) -> Chain | None:
         """For the innermost description that the question asks something about."""
         for start, end, inner in sorted(self._descriptions(), key=lambda found: (found[1] - found[0], -found[0])):
-            rest = f"{self._text[:start]}{_GAP}{self._text[end:]}"
-            if re.fullmatch(rf"(?:what|who) (?:is|was) {_GAP} (?!{_PARTICIPLE}){_WORD}", rest, re.I):
+            rest = f"{self._text[:start]}{GAP}{self._text[end:]}"
+            if re.fullmatch(rf"(?:what|who) (?:is|was) {GAP} (?!{_PARTICIPLE}){_WORD}", rest, re.I):
                 continue
             if set(words.terms(self._plain(rest))) - {"name", "call"} or re.match(r"(where|when)\b", rest, re.I):
                 return Chain(self._plain(inner), f"{self._plain(rest)}?")
@@ -121,7 +116,7 @@ class Parsed:
             return None
         relation = (match["r"] or match["s"]).lower()
         first, second = lexicon.KINSHIP[relation]
-        rest = f"{self._text[: match.start()]}the {second} of {_GAP}{self._text[match.end() :]}?"
+        rest = f"{self._text[: match.start()]}the {second} of {GAP}{self._text[match.end() :]}?"
         return relation, Chain(self._plain(f"Who is the {first} of {match['a'] or match['b']}?"), self._plain(rest))
 
     def _descriptions(self) -> Iterator[tuple[int, int, str]]:
@@ -130,7 +125,7 @@ class Parsed:
             for at in range(len(text)):
                 match = pattern.match(text, at)
                 if match and not _is_name_or_verb(match, pattern is _OF):
-                    yield *match.span(), ask_for(match[0], match["head"])
+                    yield *match.span(), _ask_for(match[0], match["head"])
         for at in range(len(text)):
             if (match := _CLAUSE.match(text, at)) and (clause := self._own_part(match)):
                 end, joint = match.start("clause") + len(clause), match["joint"].lower()
@@ -141,7 +136,7 @@ class Parsed:
                     yield (
                         at,
                         end,
-                        f"Which {match['head']}{clause}?" if subject else ask_for(text[at:end], match["head"]),
+                        f"Which {match['head']}{clause}?" if subject else _ask_for(text[at:end], match["head"]),
                     )
 
     def _own_part(self, match: re.Match[str]) -> str:
@@ -164,7 +159,8 @@ class Parsed:
             clause = clause[: cut.start() + 1]
         return clause if len(clause.split()) > 1 else ""
 
-    def several(self) -> Several | None:
+    def comparison(self) -> Comparison | None:
+        """For a question about two named things: a sub-question about each."""
         text = _REPEATED.sub(r"\1\2 and ", self._text)
         if not (pair := _OPTIONS.search(text) or _PAIR.search(text)):
             return None
@@ -176,46 +172,46 @@ class Parsed:
         a, b = (f"the {role[1]} of {option}" if role and named else option for option in options)
 
         def each(question: str) -> tuple[str, str]:
-            return question.replace(_GAP, a), question.replace(_GAP, b)
+            return question.replace(GAP, a), question.replace(GAP, b)
 
         if same := re.search(rf"\bsame ((?:{_WORD} )?{_WORD})", rest):
             if not is_yes_no(text):
                 return None
             owner = re.search(rf"({_WORD}) of (?:both )?(?:the )?(?:{_WORD} )?$", text[: pair.start()], re.I)
-            subject = f"the {owner[1].removesuffix('s')} of {_GAP}" if owner else _GAP
-            return Several(options, each(f"What is the {same[1]} of {subject}?"), "same")
+            subject = f"the {owner[1].removesuffix('s')} of {GAP}" if owner else GAP
+            return Comparison(options, each(f"What is the {same[1]} of {subject}?"), "same")
         if said & (lexicon.EARLIER | lexicon.LATER) and (pair["joint"].lower() == "or" or "between" in said):
             verbs = re.findall(rf"\b(?:{_PARTICIPLE}|die\b)", rest)
             verb = verbs[-1] if verbs else "born" if re.match(r"who\b", rest) or named else ""
-            asked = f"When did {_GAP} die?" if verb.startswith("die") else f"When was {_GAP} {verb or 'made'}?"
-            return Several(options, each(asked), "earlier" if said & lexicon.EARLIER else "later")
+            asked = f"When did {GAP} die?" if verb.startswith("die") else f"When was {GAP} {verb or 'made'}?"
+            return Comparison(options, each(asked), "earlier" if said & lexicon.EARLIER else "later")
         if pair["joint"].lower() == "or":
             return self._choice(options, rest)
         if not is_yes_no(text) and said & {"both", "common", "share", "shared", "between"}:
             kind = re.match(rf"(?:what|which) (?:(?:type|kind|sort) of |two )?({_WORD}) {_AUX}", rest)
             shares = kind and said & {"common", "share", "shared"}
-            return Several(options, each(f"What is the {kind[1]} of {_GAP}?"), "common") if kind and shares else None
-        single = re.sub(r"\bboth ", "", f"{text[: pair.start()]}{_GAP}{text[pair.end() :]}?", flags=re.I)
+            return Comparison(options, each(f"What is the {kind[1]} of {GAP}?"), "common") if kind and shares else None
+        single = re.sub(r"\bboth ", "", f"{text[: pair.start()]}{GAP}{text[pair.end() :]}?", flags=re.I)
         if is_yes_no(text):
-            return Several(options, each(self._plain(single)), "both")
+            return Comparison(options, each(self._plain(single)), "both")
         alone = _OPENING.match(text[: pair.start()]) and len(text[pair.end() :].split()) <= 3
-        return Several(options, each(self._plain(single)), "each") if alone else None
+        return Comparison(options, each(self._plain(single)), "each") if alone else None
 
-    def _choice(self, options: tuple[str, str], rest: str) -> Several:
+    def _choice(self, options: tuple[str, str], rest: str) -> Comparison:
         amount = re.search(rf"\b({_either(lexicon.MORE | lexicon.LESS)})(?: ({_WORD}))?", rest)
         if not amount:
-            return Several(options, (f"What is {options[0]}?", f"What is {options[1]}?"), "choice")
+            return Comparison(options, (f"What is {options[0]}?", f"What is {options[1]}?"), "choice")
         if amount[1] in ("more", "most", "less", "least", "fewer", "fewest") and amount[2]:
-            asked = f"How many {amount[2]} does {_GAP} have?"
+            asked = f"How many {amount[2]} does {GAP} have?"
         elif amount[2]:
-            asked = f"What is the {amount[2]} of {_GAP}?"
+            asked = f"What is the {amount[2]} of {GAP}?"
         else:
-            asked = f"How {re.sub(r'(?:(?<=g)g)?(?:er|est)$', '', amount[1].replace('larg', 'big'))} is {_GAP}?"
-        a, b = (asked.replace(_GAP, option) for option in options)
-        return Several(options, (a, b), "more" if amount[1] in lexicon.MORE else "less")
+            asked = f"How {re.sub(r'(?:(?<=g)g)?(?:er|est)$', '', amount[1].replace('larg', 'big'))} is {GAP}?"
+        a, b = (asked.replace(GAP, option) for option in options)
+        return Comparison(options, (a, b), "more" if amount[1] in lexicon.MORE else "less")
 
 
-def _name_spans(question: str, titles: Sequence[Name]) -> list[tuple[int, int]]:
+def _name_spans(question: str, titles: Sequence[NameSpan]) -> list[tuple[int, int]]:
     """Quoted text, rare titles in any case, and runs of capitalised words; joined where they touch."""
     spans = [match.span() for match in _QUOTED.finditer(question)]
     for title in titles:

@@ -14,17 +14,22 @@ from traversal.text import words
 def _values(question: str) -> list[str]:
     """Every run of up to five words. SQLite's `lower` knows only ASCII, so each is lowered in that way too."""
     parts = [part.strip('.,;:?!"“”()') for part in re.sub(r"['’]s\b", "", question).split()[:60]]
-    runs = (" ".join(parts[at : at + n]) for n in range(1, 6) for at in range(len(parts) - n + 1))
-    forms = (form for text in runs if words.terms(text) for form in (text, text.title()))
+    forms = []
+    for length in range(1, 6):
+        for start in range(len(parts) - length + 1):
+            text = " ".join(parts[start : start + length])
+            forms += [text, text.title()] if words.terms(text) else []
     return sorted({form.encode().lower().decode() for form in forms})
 
 
 def queries(run: Run, agent: Agent) -> list[Action]:
-    """One for each table or tool that is loaded, once."""
-    if agent.queried or agent.short_of or agent.idle or not (values := _values(agent.question)):
+    """A query for each table or tool that is loaded, once."""
+    unlocked = query_tools.queryable(run, agent)[:3]
+    values = _values(agent.question) if unlocked else []
+    if agent.queried or agent.short_of or agent.idle_turns or not values:
         return []
     actions: list[Action] = []
-    for passage in query_tools.queryable(run, agent)[:3]:
+    for passage in unlocked:
         try:
             is_table = passage.kind == "table"
             query = tables.lookup(Path(passage.path or ""), passage.heading, values) if is_table else agent.question

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from traversal.agent.roles import Prompts
 from traversal.documents import Passage
-from traversal.models.local import Reader, Reading
+from traversal.protocols import Reader, Reading
 from traversal.text import words
 
 _SILENT = "unanswerable"
@@ -18,14 +18,18 @@ _COMMENT = re.compile(r"<!--.*?-->|%%.*?%%")
 
 @dataclass(frozen=True)
 class Quote:
+    """A span of a passage, before the engine has checked it."""
+
     passage: Passage
     text: str
 
 
 @dataclass(frozen=True)
 class Found:
+    """The reader's best answer, in the source's own spelling."""
+
     answer: str
-    chance: float
+    probability: float
     quote: Quote | None
     """None when the answer stands in none of the passages."""
     silence: float
@@ -53,7 +57,10 @@ def _as_written(match: re.Match[str]) -> str:
 
 
 def best_sentence(passage: Passage, question: str, holding: re.Pattern[str] | None = None) -> Quote:
-    """More than one if a match of `holding` runs over several, or only the next is about the question."""
+    """The sentence of a passage that best fits the question, and that matches `holding` if any does.
+
+    It is more than one if the match runs over several, or only the next is about the question.
+    """
     asked, text = set(words.terms(question)), passage.text
     spans = list(words.sentences(text))
     if holding and (match := holding.search(text)) and not any(holding.search(text[a:b]) for a, b in spans):
@@ -96,23 +103,23 @@ def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Pas
     texts = [_shown(passage) for passage in passages]
     # It may copy the title that is shown before a passage, and then the passage's first words.
     readings = [
-        Reading(re.sub(r"^(.+): (?=\1)", "", reading.text), reading.chance)
+        Reading(re.sub(r"^(.+): (?=\1)", "", reading.text), reading.probability)
         for reading in reader.read(prompts.render(prompt, question=question, passages=texts))
     ]
-    chances: dict[str, float] = {}
+    probabilities: dict[str, float] = {}
     for reading in readings:
-        chances[_gist(reading.text)] = chances.get(_gist(reading.text), 0) + reading.chance
-    silence = chances.pop(_SILENT, 0)
-    merged = (Reading(r.text, chances[_gist(r.text)]) for r in readings if _gist(r.text) in chances)
-    answers = sorted(merged, key=lambda r: -r.chance * _suits(question, r.text)) or [Reading("", 0)]
+        probabilities[_gist(reading.text)] = probabilities.get(_gist(reading.text), 0) + reading.probability
+    silence = probabilities.pop(_SILENT, 0)
+    merged = (Reading(r.text, probabilities[_gist(r.text)]) for r in readings if _gist(r.text) in probabilities)
+    answers = sorted(merged, key=lambda r: -r.probability * _suits(question, r.text)) or [Reading("", 0)]
     asked = set(words.terms(question))
     for reading in answers if prompt == "read" else ():
         pattern = _loosely(reading.text)
         places = [(p, m) for p in passages if pattern and (m := pattern.search(p.body) or pattern.search(p.searchable))]
         if places:
             passage, match = max(places, key=lambda place: len(asked & set(words.terms(place[0].searchable))))
-            return Found(_as_written(match), reading.chance, best_sentence(passage, question, pattern), silence)
-    return Found(answers[0].text, answers[0].chance, None, silence)
+            return Found(_as_written(match), reading.probability, best_sentence(passage, question, pattern), silence)
+    return Found(answers[0].text, answers[0].probability, None, silence)
 
 
 def is_reversed(question: str, answer: str, quote: str) -> bool:

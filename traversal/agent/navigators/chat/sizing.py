@@ -1,0 +1,98 @@
+"""Chooses the best request that an agent's budget and its model's window allow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from traversal.agent.navigators.chat.conversation import Conversation
+from traversal.agent.query_tools import queryable
+from traversal.agent.roles import Prompts
+from traversal.agent.run import Run
+from traversal.agent.state import Agent
+from traversal.budget.ledger import Refused
+from traversal.budget.limits import Amount, Limit
+from traversal.models.metered import ChatRequest, MeteredChat
+from traversal.models.retry import CallFailed
+from traversal.protocols import Message
+
+_LEAST_OUTPUT = 600
+"""With less room a reply is cut off, and the call is wasted."""
+_GROWTH = 1200
+"""Tokens that a turn's results are expected to add."""
+
+
+@dataclass(frozen=True)
+class PlannedTurn:
+    """A request, and what the next turn must know of it."""
+
+    request: ChatRequest
+    last_because: Limit | None
+    """The limit that makes it the agent's last."""
+    previewed: list[int]
+    """The queued passages of which its conversation holds a preview."""
+
+
+class RequestSizer:
+    """Sizes one agent's next request. It reads the store."""
+
+    def __init__(self, chat: MeteredChat, tools: list[Message], prompts: Prompts, run: Run, agent: Agent) -> None:
+        self._chat, self._run, self._agent = chat, run, agent
+        self._conversation = Conversation(prompts, run, agent)
+        locked = "" if queryable(run, agent) else "query"
+        self._tools = [tool for tool in tools if tool["function"]["name"] != locked]
+
+    def cost_of_answer(self) -> Amount:
+        """The most that a last call would cost, from the notes and what one more turn adds."""
+        has_started = self._run.ledger.has(self._agent.id)
+        if has_started:
+            size = self._chat.size(self._conversation.fresh(True, 0), self._tools) + _GROWTH
+        else:
+            size = self._chat.size([], self._tools) + 2 * _GROWTH
+        return self._chat.worst(size, _LEAST_OUTPUT)
+
+    def plan(self) -> PlannedTurn:
+        """An ordinary turn if that leaves enough for a last one, or else the fullest last turn that fits.
+
+        It raises `Refused` if none does, and `CallFailed` if the window is too small for the workspace.
+        """
+        agent, ledger = self._agent, self._run.ledger
+        previous = {} if agent.new_conversation else self._run.record.conversation(f"{agent.id} {agent.turn - 1}")
+        limit = agent.short_of
+        if not limit:
+            ordinary = self._continued(previous, None) or self._fresh(None)
+            if not ordinary:
+                raise CallFailed("overflow", f"the request is too long for {self._chat.name}")
+            held_back = self.cost_of_answer()
+            for planned in ordinary:
+                limit = ledger.lacks(agent.id, planned.request.worst + held_back)
+                if not limit:
+                    return planned
+        for planned in self._last_turns(previous, limit):
+            if not ledger.lacks(agent.id, planned.request.worst):
+                return planned
+        raise Refused(limit or "tokens")
+
+    def _last_turns(self, previous: Message, limit: Limit | None) -> Iterator[PlannedTurn]:
+        """From the whole history down to the notes alone, or to one passage if there are none."""
+        yield from self._continued(previous, limit)
+        fewest = 0 if self._agent.notes else 1
+        for passages in range(len(self._agent.workspace), fewest - 1, -1):
+            yield from self._fresh(limit, passages)
+
+    def _continued(self, previous: Message, limit: Limit | None) -> list[PlannedTurn]:
+        if not previous:
+            return []
+        previewed = previous.get("previewed", [])
+        return self._sized(self._conversation.continued(previous["messages"], previewed, bool(limit)), limit, previewed)
+
+    def _fresh(self, limit: Limit | None, passages: int | None = None) -> list[PlannedTurn]:
+        return self._sized(self._conversation.fresh(bool(limit), passages), limit, [])
+
+    def _sized(self, messages: list[Message], limit: Limit | None, previewed: list[int]) -> list[PlannedTurn]:
+        """These messages with each cap on the reply that fits the window, the highest first."""
+        most = self._run.role(self._agent).output_tokens
+        least = min(_LEAST_OUTPUT, most)
+        caps = sorted({max(cap, least) for cap in (most, most // 2, most // 4, least)}, reverse=True)
+        size, previewed = self._chat.size(messages, self._tools), [*previewed, *self._conversation.queue_shown]
+        requests = [ChatRequest(messages, self._tools, cap, self._chat.worst(size, cap)) for cap in caps]
+        fitting = [request for request in requests if request.worst.tokens <= self._chat.window]
+        return [PlannedTurn(request, limit, sorted(set(previewed))) for request in fitting]

@@ -1,0 +1,79 @@
+"""From the scope that a call asks for to the `View` that it gets: first sync, then resolve."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from traversal.documents import Module, View
+from traversal.errors import UsageError
+from traversal.ingest.report import Report
+from traversal.runner.request import Scope
+from traversal.runner.services import Services
+from traversal.store.sources import Root
+
+
+def sync_and_resolve(services: Services, scope: Scope, may_be_empty: bool = False) -> tuple[View, list[str]]:
+    """Brings what a call may see up to date. Returns its view, and any warnings."""
+    report = _sync(services, scope, may_be_empty)
+    view = resolve(services, scope)
+    warnings = report.warnings + report.news()
+    services.store.vectors.refresh(view.modules)
+    if not may_be_empty and services.store.catalog.is_empty(replace(view, any_frame=True)):
+        cause = f"There are no documents in {scope.within or 'the store'}"
+        # A question whose last document has just been deleted was no wrong call.
+        if not report.removed and not any(module.revision for module in view.modules):
+            raise UsageError(f"{cause}; `traversal add PATH` reads them and says what it skips.")
+        warnings.append(f"{cause}.")
+    return view, warnings
+
+
+def _sync(services: Services, scope: Scope, may_be_empty: bool) -> Report:
+    """Adds the scope's path if it is new, and reads the changes in the folders that feed the scope."""
+    within, known, added = scope.within, services.store.sources.roots(), []
+    if within and not any(within.is_relative_to(root.path) for root in known):
+        added = services.folders.enrol([within], None, None, None)
+    elif within and not within.exists() and within not in {root.path for root in known}:
+        raise UsageError(f"{within} does not exist; check the path.")
+    if not may_be_empty and not services.view().modules:
+        raise UsageError(
+            f"The store in {services.store.folder} is empty; run `traversal add PATH`, or ask with --in PATH."
+        )
+    roots = _overlapping(services.roots(_modules(services, scope.modules)), within)
+    return services.folders.sync(roots if scope.sync else added, wait=bool(added))
+
+
+def resolve(services: Services, scope: Scope) -> View:
+    """The view of a scope, as the store is now. It changes nothing."""
+    modules, within = _modules(services, scope.modules), scope.within
+    if within:
+        roots = services.roots(modules)
+        families = {root.module for root in _overlapping(roots, within)}
+        modules = [module for module in modules if module.family in families]
+        if all(root.path.is_relative_to(within) for root in roots if root.module in families):
+            # The path holds all of these modules, so there is nothing to filter.
+            within = None
+    view = View(
+        tuple(modules), str(within) if within else None, services.owner, scope.frame, scope.as_of, scope.chapter
+    )
+    if scope.frame and scope.frame != services.settings.frame:
+        _check_frame(scope.frame, services.store.catalog.frames(view))
+    return view
+
+
+def _modules(services: Services, names: list[str]) -> list[Module]:
+    """The modules of these names with their parts; all, if none is named."""
+    modules = services.store.sources.modules()
+    if not names:
+        return modules
+    named = [services.module_named(name) for name in names]
+    return [module for module in modules if any(other.includes(module) for other in named)]
+
+
+def _overlapping(roots: list[Root], path: Path | None) -> list[Root]:
+    return [root for root in roots if not path or root.path.is_relative_to(path) or path.is_relative_to(root.path)]
+
+
+def _check_frame(name: str, known: list[str]) -> None:
+    """An inner frame or a point of view needs no passages of its own."""
+    outer = name.partition("/")[0]
+    if not outer.startswith("@") and outer not in {frame.partition("/")[0] for frame in known}:
+        raise UsageError(f"There is no frame {name!r} here; the frames are: {', '.join(known) or 'none'}.")
