@@ -75,6 +75,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.broken, self.embedded = script, [], [], []
+        self.reranked = []
         self.tokens = self.running = self.most_at_once = 0
         self.lock, self.stopping, self.signed = threading.Lock(), threading.Event(), {}
         self.url = f"http://127.0.0.1:{self.server_port}"
@@ -96,6 +97,9 @@ class _Handler(BaseHTTPRequestHandler):
             if self.path.endswith("/embeddings"):
                 self.server.embedded += body["input"]
                 self._send(200, wires.embeddings(body))
+            elif self.path.endswith("/rerank"):
+                self.server.reranked += body["documents"]
+                self._send(200, wires.rerank(body))
             elif wire := wires.by_path(self.path):
                 self._chat(wire, body, len(raw) // 4)
             else:

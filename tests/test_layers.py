@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -7,11 +8,13 @@ import pytest
 from conftest import PROJECT
 
 # Each part may import only those before it.
-LAYERS = (
-    "errors documents bundled settings text budget trace results plans actions store models ingest retrieval agent "
-    "protocols runner consolidation memory evaluation integrations cli __init__ __main__"
-)
+LAYERS = """errors model_object background documents bundled settings text budget trace results plans actions protocols
+store models ingest retrieval agent runner consolidation memory evaluation integrations cli __init__ __main__"""
 OWNERS = {"sqlite3": "store", "aiosqlite": "store", "chromadb": "store", "litellm": "models", "rich": "cli"}
+SQL = re.compile(
+    r"\b(SELECT .*\bFROM|INSERT (OR \w+ )?INTO|REPLACE INTO|UPDATE \w+ SET|DELETE FROM|CREATE TABLE|PRAGMA)\b"
+)
+SQL_METHODS = {"execute", "executemany", "rows", "column", "value", "stream", "write"}
 
 
 def modules():
@@ -19,13 +22,16 @@ def modules():
         yield path.relative_to(PROJECT / "traversal").parts[0].removesuffix(".py"), path, ast.parse(path.read_bytes())
 
 
-def imports(tree):
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            assert node.level == 0, "a relative import would escape this check"
-            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+def imports(node):
+    """Those inside functions too, but not those that only a type checker sees."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name.split(".") for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        assert node.level == 0, "a relative import would escape this check"
+        yield from ([*node.module.split("."), alias.name] for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from imports(child)
 
 
 def test_imports_respect_the_layers():
@@ -35,6 +41,41 @@ def test_imports_respect_the_layers():
             if name[0] == "traversal":
                 assert order.index(name[1]) <= order.index(part), f"{path} imports {'.'.join(name)}"
             assert OWNERS.get(name[0], part) == part, f"{path} imports {name[0]}"
+
+
+def test_no_modules_import_each_other():
+    trees = {}
+    for _, path, tree in modules():
+        trees[".".join(path.relative_to(PROJECT).with_suffix("").parts).removesuffix(".__init__")] = tree
+    graph = {}
+    for module, tree in trees.items():
+        # In `from a import b`, b is either a module or a name in a.
+        imported = {".".join(name if ".".join(name) in trees else name[:-1]) for name in imports(tree)}
+        graph[module] = imported & trees.keys() - {module}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(trees)
+
+
+def test_only_the_store_holds_sql():
+    holders = set()
+    for part, path, tree in modules():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and isinstance(node.value, str) and SQL.search(node.value):
+                holders.add(part)
+            if isinstance(node, ast.Attribute) and node.attr in SQL_METHODS and part != "store":
+                assert not ast.unparse(node.value).endswith("database"), f"{path} runs a statement"
+    assert holders == {"store"}
+
+
+def test_every_module_class_and_public_function_says_what_it_is_for():
+    silent = []
+    for _, path, tree in modules():
+        public = [node for node in tree.body if not getattr(node, "name", "_").startswith("_")]
+        for owner in [node for node in public if isinstance(node, ast.ClassDef)]:
+            public += [node for node in owner.body if not getattr(node, "name", "_").startswith("_")]
+        silent += [
+            f"{path.name}: {getattr(node, 'name', '')}" for node in (tree, *public) if not ast.get_docstring(node)
+        ]
+    assert silent == []
 
 
 def test_only_the_cli_prints():
@@ -54,7 +95,7 @@ def test_starting_loads_no_heavy_library(command):
 def test_search_loads_neither_litellm_nor_the_reader(example):
     code = (
         "import sys, traversal; m = traversal.Memory(); assert m.retrieve('Who was queen?').hits;"
-        "assert 'litellm' not in sys.modules and m._services.reader._engine is None"
+        "assert 'litellm' not in sys.modules and not m._services.reader.is_loaded"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import uuid
 
 
@@ -142,3 +143,15 @@ def embeddings(body):
             vector = [value + dice.gauss(0, 1) for value in vector]
         data.append({"object": "embedding", "index": index, "embedding": vector})
     return {"object": "list", "data": data, "model": body["model"], "usage": {"prompt_tokens": 1, "total_tokens": 1}}
+
+
+def rerank(body):
+    """Scores by the share of the question's longer words that a document holds."""
+    asked = {word for word in re.findall(r"\w+", body["query"].lower()) if len(word) > 3}
+    scores = [len(asked & set(re.findall(r"\w+", text.lower()))) / max(1, len(asked)) for text in body["documents"]]
+    results = [{"index": index, "relevance_score": score} for index, score in enumerate(scores)]
+    return {
+        "id": "1",
+        "results": sorted(results, key=lambda row: -row["relevance_score"]),
+        "usage": {"total_tokens": 1},
+    }

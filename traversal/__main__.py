@@ -1,3 +1,5 @@
+"""Lets `python -m traversal` run the command line."""
+
 import sys
 
 from traversal.cli import main

@@ -14,6 +14,7 @@ from traversal.store.run_record import RunRecord
 
 @asynccontextmanager
 async def checkpointer(record: RunRecord) -> AsyncIterator[BaseCheckpointSaver[Any]]:
+    """Opens the run's checkpoints. Its queries run on a thread of their own."""
     record.checkpoints.parent.mkdir(exist_ok=True)
     async with aiosqlite.connect(record.checkpoints) as connection:
         # A killed process loses nothing without fsync, and what was paid for is in the main store anyway.

@@ -1,0 +1,99 @@
+"""The local navigator's grammar and comparisons, and the features that order the queue."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from traversal.agent.navigators.local.compare import combine
+from traversal.agent.navigators.local.grammar import QuestionPlanner
+from traversal.plans import Comparison
+from traversal.retrieval import frontier, scorer, years
+from traversal.retrieval.walk import Effort, Walk
+
+
+def plan(question, best_passage=""):
+    return QuestionPlanner().plan(question, [], best_passage)
+
+
+@pytest.mark.parametrize(
+    ("question", "inner", "outer"),
+    [
+        ("Where does Pia Holm's manager live?", "Who is Pia Holm's manager?", "Where does X live?"),
+        ("When was the founder of Brill Labs born?", "Who is the founder of Brill Labs?", "When was X born?"),
+        ("Where was the woman who built Tern Mill born?", "Who built Tern Mill?", "Where was X born?"),
+        ("Who is Pia Holm's father-in-law?", "Who is the spouse of Pia Holm?", "Who is the father of X?"),
+    ],
+)
+def test_a_description_becomes_the_first_hop(question, inner, outer):
+    chain = plan(question)
+    assert (chain.inner, chain.outer("X")) == (inner, outer)
+
+
+@pytest.mark.parametrize("question", ["Who is Pia Holm's manager?", "How large is the town of Tern?", "Who built it?"])
+def test_one_hop_is_not_split(question):
+    assert plan(question) is None
+
+
+def test_a_relation_that_a_passage_states_is_not_split():
+    assert plan("Who is Pia Holm's uncle?") and not plan("Who is Pia Holm's uncle?", "Her uncle is Bo Holm.")
+
+
+@pytest.mark.parametrize(
+    ("question", "how", "first"),
+    [
+        ("Which was built first, Tern Mill or Gull Mill?", "earlier", "When was Tern Mill built?"),
+        ("Which has fewer rooms, Tern Mill or Gull Mill?", "less", "How many rooms does Tern Mill have?"),
+        ("Do Tern Mill and Gull Mill have the same owner?", "same", "What is the owner of Tern Mill?"),
+    ],
+)
+def test_two_things_get_a_question_each(question, how, first):
+    comparison = plan(question)
+    assert (comparison.how, comparison.options) == (how, ("Tern Mill", "Gull Mill"))
+    assert comparison.questions == (first, first.replace("Tern", "Gull"))
+
+
+@pytest.mark.parametrize(
+    ("how", "first", "second", "expected"),
+    [
+        ("earlier", "3 May 1911", "2 June 1911", "A"),
+        ("later", "1911-05-03", "300 BC", "A"),
+        ("more", "900,000", "1.2 million", "B"),
+        ("less", "twelve", "9", "B"),
+        ("more", "40", "40", None),
+        ("earlier", "long ago", "1911", None),
+        ("same", "Italy", "Italian", "yes"),
+        ("same", "Peru", "Chile", "no"),
+        ("common", "poet, painter", "a painter and a judge", "painter"),
+    ],
+)
+def test_code_compares_the_sub_answers(how, first, second, expected):
+    assert combine(Comparison(("A", "B"), ("", ""), how), first, second) == expected
+
+
+def test_features_describe_the_way_to_a_passage(memory, folder):
+    pages = {"Mill.md": "The mill was built by [[Pia Holm]].", "Pia Holm.md": "She was born in Tern in 1880."}
+    memory.add(folder(pages | {"Soup.md": "Fry the onions slowly."}))
+    corpus = memory._services.corpus(replace(memory._services.view(), any_frame=False))
+    walk = Walk.new(corpus, "Where was the builder of the mill born?", Effort(5, [5]))
+    walk.seed()
+    ids = {passage.title: passage.id for passage in corpus.passages(walk.queue.ids)}
+    walk.load(ids["Mill"])
+    table = walk.frontier.features()
+
+    def features(title, source):
+        return {name: column[table.rows.index((ids[title], source))] for name, column in table.features.items()}
+
+    linked, searched, unrelated = features("Pia Holm", ids["Mill"]), features("Pia Holm", None), features("Soup", None)
+    assert (linked["link"], linked["reached"], linked["name in title"], linked["source first"]) == (1, 1, 1, 1)
+    assert (searched["link"], searched["reached"], searched["similarity"]) == (0, 0, linked["similarity"])
+    assert linked["adds"] > unrelated["adds"] == 0 and linked["rerank"] > unrelated["rerank"]
+    assert ids["Mill"] not in [row.id for row in table.rows]
+    assert set(scorer.load(frontier.WEIGHTS).names) <= table.features.keys(), "the weights name a missing feature"
+    assert np.isfinite(list(table.features.values())).all()
+
+
+def test_years_fit_when_they_span_the_one_asked():
+    around, after = years.features([1990], [1985, 1995]), years.features([1990], [2010])
+    assert (around["years around"], after["years around"], after["year before"]) == (True, False, 0)
+    assert not any(years.features([], [1990]).values())
