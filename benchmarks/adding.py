@@ -41,7 +41,7 @@ with sets.scratch() as folder:
         print(f"{passages:,} passages: add {whole:.1f} s, {whole / embedding:.2f}× its embedding")
     with Memory(folder / "large-store") as memory:
         idle = sets.seconds(memory.sync)
-        loaded = memory._services.embedder().is_loaded
+        loaded = memory._services.embedder(())._embedder.is_loaded
     print(
         f"ten times the input: {results[1][0] / results[0][0]:.1f}×; peak "
         f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"

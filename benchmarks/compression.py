@@ -31,7 +31,7 @@ def adopt(memory, name, masked, leads=()):
     services, chosen = memory._services, module(memory, name)
     number = services.store.modules.draft(chosen, masked, 0)
     made = [Derived("digest", chosen.id, f"{number} {id}", text, sources=(id,)) for id, text in dict(leads).items()]
-    services.store.derived.put(made, services.embedder().embed)
+    services.store.derived.put(made, services.embedder(()).embed)
     services.store.modules.adopt(chosen, number, datetime.now(UTC))
 
 

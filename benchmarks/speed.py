@@ -33,8 +33,8 @@ def baseline(memory):
         )
 
     def query(question):
-        [texts] = collection.query(services.embedder().embed([question]), n_results=30)["documents"]
-        return services.ranker.score([(question, text) for text in texts])
+        [texts] = collection.query(services.embedder(()).embed([question]), n_results=30)["documents"]
+        return services.ranker(()).score([(question, text) for text in texts])
 
     return query
 

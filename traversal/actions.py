@@ -157,5 +157,5 @@ class Invalid(_Action):
 Tool = Search | Load | Rank | Note | Unload | Delegate | Query | Answer
 AnyAction = Tool | ReadOn | LoadSources | DismissSaved | LastTurn | Stop | Invalid
 Action = Annotated[AnyAction, Field(discriminator="kind")]
-TOOLS: dict[str, type[Tool]] = {tool.__name__.lower(): tool for tool in get_args(Tool)}
+TOOLS: dict[str, type[Tool]] = {tool.model_fields["kind"].default: tool for tool in get_args(Tool)}
 """The actions that a role may grant, and that a chat model can call, by name."""

@@ -8,6 +8,7 @@ All of this is kept by process id, since threads do not survive a fork.
 import asyncio
 import contextvars
 import functools
+import inspect
 import os
 import threading
 import weakref
@@ -15,6 +16,8 @@ from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
+
+from traversal.errors import UsageError
 
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -39,6 +42,34 @@ def _loop() -> asyncio.AbstractEventLoop:
             loop.set_default_executor(ThreadPoolExecutor(_THREADS))
             threading.Thread(target=loop.run_forever, name="traversal", daemon=True).start()
         return _loops[os.getpid()]
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
+def application_loop() -> asyncio.AbstractEventLoop | None:
+    """The event loop that the caller is on, unless that is the shared one."""
+    running = _running_loop()
+    return None if running is _loop() else running
+
+
+async def call_application(work: Callable[[], Any], app_loop: asyncio.AbstractEventLoop | None) -> Any:
+    """Runs an application's plain or async code. The async kind gets the application's own loop, if there is one."""
+    result = await in_thread(work, grace_seconds=0)
+    if not inspect.isawaitable(result):
+        return result
+
+    async def finish() -> Any:
+        try:
+            return await result
+        except SystemExit as error:
+            raise RuntimeError(f"it raised {error!r}") from None
+
+    return await (asyncio.wrap_future(asyncio.run_coroutine_threadsafe(finish(), app_loop)) if app_loop else finish())
 
 
 class Workers:
@@ -92,6 +123,12 @@ async def on_loop(work: Coroutine[Any, Any, T]) -> T:
 
 def wait(work: Coroutine[Any, Any, T]) -> T:
     """Blocks until work on the shared loop is done. Ctrl-C cancels it, and waits for it to wind down."""
+    if _running_loop() is _loop():
+        work.close()
+        raise UsageError(
+            "A sync method of Memory was called from a callback or other code on Traversal's own event loop, "
+            "where it would wait for ever; use its async twin, or a thread."
+        )
     job = _Job(work)
     try:
         task: asyncio.Task[T] = job.done.result()
@@ -113,6 +150,9 @@ async def in_thread(work: Callable[[], T], grace_seconds: float = _GRACE_SECONDS
         _stop.set(stop)
         try:
             done.set_result(work())
+        except (StopIteration, SystemExit) as error:
+            # A future cannot carry the first, and the second would end the loop that all runs share.
+            done.set_exception(RuntimeError(f"it raised {error!r}"))
         except BaseException as error:
             done.set_exception(error)
 

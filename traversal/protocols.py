@@ -36,6 +36,9 @@ class Model(Protocol):
     def hosted(self) -> bool:
         """Whether text that it is given leaves this machine."""
 
+    def is_relayed(self) -> bool:
+        """Whether a server on this machine passes its requests on to another. Finding out may take a request."""
+
 
 class Embedder(Model, Protocol):
     """Turns texts into vectors. A store keeps the `name` of the one that filled it, and refuses any other."""
@@ -91,7 +94,13 @@ class Reply:
     input_tokens: int | None
     output_tokens: int | None
     cut_off: bool = False
-    usd: float | None = None
+    """It reached the cap on its length."""
+    refusal: str | None = None
+    """Why the model or its provider declined to reply, if it did."""
+    listed_usd: float | None = None
+    """Its cost by litellm's price list."""
+    billed_usd: float | None = None
+    """Its cost as the provider reports it."""
 
 
 class ChatModel(Model, Protocol):

@@ -2,10 +2,12 @@
 
 import datetime
 import json
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from traversal.budget.ledger import ROOT, Ledger
 from traversal.budget.limits import Amount, Limit
 from traversal.documents import Passage
 from traversal.trace.events import Event, Spend, Status
@@ -73,11 +75,17 @@ class Usage(Spend):
     """With `input_tokens` they add up to `tokens`. Both are None for a run from before they were kept."""
 
     @classmethod
-    def total(cls, amount: Amount, output_tokens: int | None, priced: bool, seconds: float) -> "Usage":
-        """From a ledger's figures."""
-        input_tokens = None if output_tokens is None else amount.tokens - output_tokens
-        spend = Spend.of(amount, priced).model_dump()
-        return cls(**spend, seconds=round(seconds, 3), input_tokens=input_tokens, output_tokens=output_tokens)
+    def of_ledgers(cls, ledgers: Sequence[Ledger], priced: bool, seconds: float) -> "Usage":
+        """The total of some runs. Their cost is known if their models are `priced`, or their provider reported it."""
+        amount = sum((ledger.used(ROOT) for ledger in ledgers), Amount())
+        paying = [ledger for ledger in ledgers if ledger.used(ROOT).tokens]
+        is_billed = bool(paying) and all(ledger.is_all_billed for ledger in paying)
+        usage = cls(**Spend.of(amount, priced or is_billed).model_dump(), seconds=round(seconds, 3))
+        outputs = [ledger.output_tokens for ledger in ledgers]
+        if None not in outputs:
+            usage.output_tokens = sum(filter(None, outputs))
+            usage.input_tokens = amount.tokens - usage.output_tokens
+        return usage
 
 
 class AgentResult(BaseModel):
@@ -150,6 +158,21 @@ class RunSummary(BaseModel):
     question: str
     status: Status | Literal["searched", "unfinished", "wrong", "erased"]
     answer: str | None
+
+
+class DocumentSummary(BaseModel):
+    """One line of the list of documents."""
+
+    module: str
+    document: str
+    """Its id, which `show` and `remove` take."""
+    title: str
+    kind: str
+    """`source`, `episode`, `table` or `tool`."""
+    path: str | None
+    date: datetime.date | None
+    passages: int
+    metadata: dict[str, Any]
 
 
 class Fate(BaseModel):

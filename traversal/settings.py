@@ -24,6 +24,8 @@ class Settings(BaseModel):
     model: str | None = None
     sub_model: str | None = None
     api_base: str | None = None
+    sub_api_base: str | None = None
+    effort: str | None = None
     prices: dict[str, tuple[Price, Price]] = {}
     """Dollars for a million input and a million output tokens, by model."""
     budget: str = "default"

@@ -14,7 +14,7 @@ from traversal.trace import events
 
 def _stop(turn: Turn, action: actions.Stop) -> ActionResult:
     if action.limit:
-        turn.agent.outcome = outcomes.cut_short(turn.run, turn.agent, action.limit)
+        turn.agent.outcome = outcomes.cut_short(turn.run, turn.agent, action.limit, action.reason)
     else:
         turn.agent.outcome = outcomes.from_notes(turn.run, turn.agent, action.reason)
     return ActionResult(text="stopped")

@@ -60,7 +60,7 @@ class AgentLoop:
                 state = await self._graph.ainvoke(start, config, context=self, durability=durability)
             outcome = self.load_state(state).outcome
             assert outcome
-            span.attributes |= {"status": outcome.status, **run.spend(run.ledger.used(agent.id)).model_dump()}
+            span.attributes |= {"status": outcome.status, **run.spent(agent.id).model_dump()}
             span.set_output(outcome.answer)
         return outcome
 

@@ -63,9 +63,9 @@ def from_notes(run: Run, agent: Agent, reason: str) -> Outcome:
     return Outcome(status="unsure", answer=answer, evidence=agent.notes, reason=f"{reason} These are the notes so far.")
 
 
-def cut_short(run: Run, agent: Agent, limit: Limit) -> Outcome:
+def cut_short(run: Run, agent: Agent, limit: Limit, detail: str = "") -> Outcome:
     """The outcome of an agent that a limit has stopped."""
-    reason = f"The limit on {limit} was reached."
+    reason = f"The limit on {limit} was reached. {detail}".strip()
     if run.ledger.halted:
         reason = f"The provider billed more {limit} than were reserved, so the run stopped."
     return from_notes(run, agent, reason).model_copy(update={"stopped_by": limit})
@@ -74,4 +74,4 @@ def cut_short(run: Run, agent: Agent, limit: Limit) -> Outcome:
 def report_end(run: Run, agent: Agent, outcome: Outcome) -> None:
     """Tells the trace how an agent ended."""
     fields = outcome.model_dump(include={"status", "answer", "reason", "stopped_by"})
-    run.emit(agent, "finished", Finished(**fields, cited=outcome.cited, used=run.spend(run.ledger.used(agent.id))))
+    run.emit(agent, "finished", Finished(**fields, cited=outcome.cited, used=run.spent(agent.id)))

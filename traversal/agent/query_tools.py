@@ -7,9 +7,10 @@ from traversal.actions import Denied
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
 from traversal.agent.turn import Turn
+from traversal.background import call_application
 from traversal.documents import Passage
 from traversal.errors import brief
-from traversal.models.provider import redact
+from traversal.models.failures import redact
 from traversal.store import tables
 from traversal.text import words
 from traversal.trace import events
@@ -51,7 +52,7 @@ async def _rows(run: Run, passage: Passage, text: str) -> tuple[list[str], bool]
         except tables.BadQuery as cause:
             raise Denied(cause) from None
     try:
-        output = await run.tools[passage.module_id, passage.document](text)
+        output = await call_application(lambda: run.tools[passage.module_id, passage.document](text), run.app_loop)
     except Exception as error:
         raise Denied(f"the tool failed ({redact(brief(error))})") from error
     lines = [words.shorten(line, 1000) for line in words.normalize_text(str(output)).split("\n") if line.strip()]

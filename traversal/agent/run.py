@@ -1,7 +1,7 @@
 """What the agents of one run share. None of it is in a checkpoint: a resumed run is given it anew."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from traversal.agent.roles import Role
@@ -9,6 +9,7 @@ from traversal.agent.state import Agent, Evidence
 from traversal.background import Workers
 from traversal.budget.ledger import Ledger
 from traversal.budget.limits import Amount
+from traversal.models.gate import Clearance
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.frontier import Frontier
 from traversal.retrieval.walk import Walk
@@ -16,8 +17,8 @@ from traversal.store.run_record import RunRecord
 from traversal.trace.events import Event, Spend
 from traversal.trace.spans import Span
 
-Tools = Mapping[tuple[int, str], Callable[[str], Awaitable[object]]]
-"""An application's own tools, by the module and id of the memory that unlocks each."""
+Tool = Callable[[str], object]
+"""An application's own tool. It takes a query's text, and returns its output or an awaitable of it."""
 
 
 @dataclass(kw_only=True)
@@ -28,6 +29,8 @@ class Run:
     record: RunRecord
     ledger: Ledger
     workers: Workers
+    clearance: Clearance
+    """For all the text that the run can see or has seen."""
     root_role: Role
     child_role: Role
     max_depth: int
@@ -38,7 +41,9 @@ class Run:
     """Held around a model call only. Holding it while waiting for children would deadlock."""
     listen: Callable[[Event], None]
     identity: str
-    tools: Tools
+    tools: Mapping[tuple[int, str], Tool]
+    """By the module and id of the memory that unlocks each."""
+    app_loop: asyncio.AbstractEventLoop | None
     newest: int
     """The latest passage in scope when the run began."""
     agents: dict[str, Agent] = field(default_factory=dict)
@@ -65,6 +70,10 @@ class Run:
     def spend(self, amount: Amount) -> Spend:
         """An amount of the ledger's, as users see it."""
         return Spend.of(amount, self.priced)
+
+    def spent(self, agent: str) -> Spend:
+        """What an agent and its descendants have used. Without a price, the provider may still have told the cost."""
+        return Spend.of(self.ledger.used(agent), self.priced or self.ledger.is_all_billed)
 
     def emit(self, agent: Agent, key: str, event: Event) -> None:
         """Records an event and tells the listeners. One with the same key replaces it."""

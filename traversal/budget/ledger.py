@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from traversal.budget.limits import Amount, Limit
@@ -44,6 +44,7 @@ class _Charge:
     amount: Amount
     output_tokens: int | None
     """How many of its tokens are a model's output. Entries of format 1 do not say."""
+    usd_is_billed: bool
 
 
 def normalize_shares(shares: Sequence[float | None]) -> list[float]:
@@ -98,6 +99,13 @@ class Ledger:
             counts = [charge.output_tokens for charge in self._charges.values() if charge.amount.tokens]
         return None if None in counts else sum(filter(None, counts))
 
+    @property
+    def is_all_billed(self) -> bool:
+        """Whether there were calls, and the provider reported the cost of each. It is then known even with no price."""
+        with self._lock:
+            billed = [charge.usd_is_billed for charge in self._charges.values() if charge.amount.tokens]
+        return bool(billed) and all(billed)
+
     def granted(self, agent: str) -> Amount:
         """All that an agent and its descendants may spend."""
         return self._accounts[agent].granted
@@ -129,7 +137,9 @@ class Ledger:
         """The limit that would refuse this amount now."""
         if self.ended or self.seconds_left <= 0 or self._accounts[agent].closed:
             return "seconds"
-        return self.halted or amount.exceeds(self.left(agent))
+        # A run that is resumed under lower limits has agents whose grants no longer fit them.
+        left_of_run = self.granted(ROOT) - self.used(ROOT)
+        return self.halted or amount.exceeds(self.left(agent)) or amount.exceeds(left_of_run)
 
     def reserve(self, agent: str, key: str, amount: Amount, output_tokens: int = 0) -> None:
         """Charges the most that a step or call can cost, or raises `Refused`. It stays charged unless it is settled."""
@@ -140,12 +150,25 @@ class Ledger:
                 raise Refused(limit)
             self._enter(key, charged=agent, amount=amount.parts, output=output_tokens)
 
-    def settle(self, key: str, amount: Amount, output_tokens: int = 0) -> None:
-        """Replaces a reservation with what the call really cost."""
+    def settle(
+        self,
+        key: str,
+        amount: Amount,
+        output_tokens: int = 0,
+        *,
+        usd_was_guessed: bool = False,
+        usd_is_billed: bool = False,
+    ) -> None:
+        """Replaces a reservation with what the call really cost.
+
+        Dollars that were only guessed may be passed without halting the run. `usd_is_billed` says that the provider
+        reported them.
+        """
         with self._lock:
             reserved = self._charges[key]
-            self.halted = self.halted or amount.exceeds(reserved.amount)
-            self._enter(key, charged=reserved.agent, amount=amount.parts, output=output_tokens)
+            promised = replace(amount, nanos=0) if usd_was_guessed else amount
+            self.halted = self.halted or promised.exceeds(reserved.amount)
+            self._enter(key, charged=reserved.agent, amount=amount.parts, output=output_tokens, billed=usd_is_billed)
 
     def grant(self, parent: str, child: str, amount: Amount) -> None:
         """Opens a child's account with a part of its parent's, or raises `Refused`."""
@@ -175,7 +198,9 @@ class Ledger:
 
     def _apply(self, key: str, entry: Mapping[str, Any]) -> None:
         if "charged" in entry:
-            charge = _Charge(entry["charged"], Amount(*entry["amount"]), entry.get("output"))
+            charge = _Charge(
+                entry["charged"], Amount(*entry["amount"]), entry.get("output"), entry.get("billed", False)
+            )
             replaced = self._charges[key].amount if key in self._charges else Amount()
             self._accounts[charge.agent].spent += charge.amount - replaced
             self._charges[key] = charge

@@ -205,6 +205,7 @@ def _define_mcp(commands: _Subparsers) -> None:
     )
     mcp.add_argument("--read-only", action="store_true", help="offer no `remember`, and learn nothing")
     mcp.add_argument("--module", dest="only", metavar="NAME", action="append", help="reach no other; repeatable")
+    mcp.add_argument("--shared", metavar="NAME", action="append", help="also read this one; repeatable")
     flags.add_model_and_budget(mcp)
 
 
@@ -237,6 +238,8 @@ def _define_inspection(commands: _Subparsers) -> None:
     mode.add_argument("--step", action="store_true", help="step through it by key; open passages and prompts")
     mode.add_argument("--why", metavar="PATH", help="say what became of this document")
     mode.add_argument("--export", metavar="FILE", help="write it as .html or .jsonl")
+    mode.add_argument("--delete", metavar="RUN", nargs="+", help="delete these runs, with their questions")
+    mode.add_argument("--delete-all", action="store_true", help="delete every run")
     trace.add_argument("--limit", metavar="N", type=int, default=20, help="runs to list (default 20)")
     trace.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
 
@@ -250,15 +253,20 @@ def _define_resume(commands: _Subparsers) -> None:
 def _define_store_upkeep(commands: _Subparsers) -> None:
     """Define the commands that report on the store, keep it current and back it up."""
     _command(commands, "status", "show what the store holds")
+    documents = _command(commands, "documents", "list the documents", "--module notes")
+    documents.add_argument("--module", metavar="NAME", help="only this one's")
     _command(commands, "sync", "pick up changes in everything added")
 
-    remove = _command(commands, "remove", "erase a folder, file or record from the store", "~/notes/secret.md")
-    remove.add_argument("target", metavar="PATH_OR_ID")
+    remove = _command(commands, "remove", "erase folders, files or records from the store", "~/notes/secret.md")
+    remove.add_argument("targets", metavar="PATH_OR_ID", nargs="*")
+    remove.add_argument("--module", metavar="NAME", help="look only here; with nothing else named, empty it")
 
     reindex = _command(commands, "reindex", "rebuild the vector index, or switch embedder", "--embedder NAME")
     reindex.add_argument("--embedder", metavar="NAME")
 
-    export = _command(commands, "export", "write the whole store as JSONL", "backup.jsonl")
+    export = _command(commands, "export", "write the whole store, or one tenant, as JSONL", "backup.jsonl")
+    export.add_argument("--module", dest="only", metavar="NAME", action="append", help="the tenant's own; repeatable")
+    export.add_argument("--shared", metavar="NAME", action="append", help="one that it also reads, which stays behind")
     export.add_argument("path", metavar="FILE")
 
     import_ = _command(commands, "import", "fill an empty store from an export", "backup.jsonl --store new")

@@ -21,7 +21,8 @@ def call(memory: Memory, args: Namespace) -> BaseModel:
     handlers: dict[str, Callable[[], BaseModel]] = {
         "add": lambda: _add(memory, args),
         "sync": memory.sync,
-        "remove": lambda: memory.remove(args.target),
+        "remove": lambda: memory.remove(args.targets or None, module=args.module),
+        "documents": lambda: reports.Documents(documents=memory.documents(args.module)),
         "ask": lambda: _ask(memory, args),
         "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **options(args)),
         "resume": lambda: memory.resume(args.run, budget=_budget(args)),
@@ -113,6 +114,8 @@ def _modules(memory: Memory, args: Namespace) -> BaseModel:
 def _trace(memory: Memory, args: Namespace) -> BaseModel:
     if args.list or args.search is not None:
         return display.Runs(runs=memory.runs(args.search or "", args.limit))
+    if args.delete or args.delete_all:
+        return memory.delete_runs([*filter(None, [args.run]), *(args.delete or ())], all=args.delete_all)
     if args.why:
         return memory.why(args.why, args.run)
     trace = memory.trace(args.run)

@@ -34,6 +34,7 @@ _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Slept: reports.slept,
     results.StoreStatus: reports.status,
     results.Trace: display.trace,
+    reports.Documents: reports.documents,
     reports.Modules: reports.modules,
     display.Runs: display.runs,
     Evaluation: figures.evaluation,
@@ -49,7 +50,13 @@ def run(args: Namespace) -> None:
     # `reindex` has an --embedder too, but it must open the store with the one that is being replaced.
     embedder = args.embedder if args.command == "add" else None
     modules = getattr(args, "only", None)
-    with Memory(args.store, modules=modules, embedder=embedder, chroma_url=args.chroma_url) as memory:
+    if args.command == "export" and modules:
+        # Opening a Memory on a module makes it, and a slip of the pen must not export an empty one.
+        with Memory(args.store, chroma_url=args.chroma_url) as whole:
+            for name in modules:
+                whole._services.module_named(name)
+    shared = getattr(args, "shared", None)
+    with Memory(args.store, modules=modules, read_only=shared, embedder=embedder, chroma_url=args.chroma_url) as memory:
         if args.command == "mcp":
             from traversal.integrations.mcp import server
 

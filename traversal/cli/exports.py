@@ -7,6 +7,7 @@ import jinja2
 from traversal.cli import steps
 from traversal.cli.text import location, safe_text
 from traversal.errors import UsageError
+from traversal.private_files import open_private
 from traversal.results import Answer, Trace
 
 
@@ -17,7 +18,7 @@ def export(trace: Trace, path: Path) -> None:
     if render is None:
         raise UsageError(f"{path.name} ends in neither .html nor .jsonl; name a file that does.")
     try:
-        with path.open("x", encoding="utf-8") as file:
+        with open_private(path, "x") as file:
             file.write(render(trace))
     except OSError as error:
         raise UsageError(f"Cannot write {path} ({error.strerror}); name a new file in a folder that exists.") from error

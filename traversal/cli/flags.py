@@ -57,6 +57,8 @@ def add_model_and_budget(parser: ArgumentParser) -> None:
     group.add_argument("--model", metavar="M", help="a litellm chat model, or `local` (the default)")
     group.add_argument("--sub-model", metavar="M", help="a cheaper one for sub-agents")
     group.add_argument("--api-base", metavar="URL", help="the address of its server")
+    group.add_argument("--sub-api-base", metavar="URL", help="that of the sub-model's, if it has its own")
+    group.add_argument("--effort", metavar="LEVEL", help="how hard it thinks: none, low, medium, high, ...")
     group.add_argument("--price", metavar="IN,OUT", type=price, help="dollars for a million tokens")
     add_budget(parser)
 

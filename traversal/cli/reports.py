@@ -1,5 +1,6 @@
 """Prints what the store holds, and what a command did to it."""
 
+import itertools
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -12,6 +13,7 @@ from traversal.consolidation.policy import Policy
 from traversal.ingest.report import Problem, Report
 from traversal.results import (
     Context,
+    DocumentSummary,
     Done,
     ModuleStatus,
     Remembered,
@@ -27,6 +29,12 @@ from traversal.text import words
 _LISTED_PER_CAUSE = 5
 _LINK_VERBS = {"out": "links to", "in": "linked from", "both": "linked with"}
 _LEARNED_ORIGINS = ("use", "model")
+
+
+class Documents(BaseModel):
+    """The list that `documents` prints, as one JSON object."""
+
+    documents: list[DocumentSummary]
 
 
 class Modules(BaseModel):
@@ -112,6 +120,19 @@ def _print_derived(out: Console, item: ShownDerived) -> None:
     references = [f"see {related}" for related in item.related]
     for line in [*item.reasoning, provenance, *references]:
         out.print(safe_text(f"    {line}", "dim"))
+
+
+def documents(out: Console, listing: Documents) -> None:
+    """Print one line for each document, under the name of its module."""
+    for module, of_module in itertools.groupby(listing.documents, lambda document: document.module):
+        out.print(safe_text(module, "bold"))
+        for document in of_module:
+            size = f"{document.passages} {'passage' if document.passages == 1 else 'passages'}"
+            title = "" if document.title in document.document else document.title
+            details = ", ".join(filter(None, (title, str(document.date or ""), size)))
+            out.print(safe_text(f"  {document.document}  ") + safe_text(details, "dim"))
+    if not listing.documents:
+        out.print("No documents.")
 
 
 def done(out: Console, result: Done) -> None:

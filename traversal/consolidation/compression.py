@@ -271,7 +271,9 @@ def _write_leads(curator: Curator, passages: list[Passage], lead_costs: dict[int
     leads = {}
     for start in range(0, len(passages), _LEADS_PER_CALL):
         batch = passages[start : start + _LEADS_PER_CALL]
-        reply = curator.write("digest", passages=[(lead_costs[passage.id], passage.searchable) for passage in batch])
+        reply = curator.write(
+            "digest", batch, passages=[(lead_costs[passage.id], passage.searchable) for passage in batch]
+        )
         for index, line in numbered(reply, len(batch)):
             passage = batch[index]
             limit = lead_costs[passage.id]

@@ -68,7 +68,7 @@ def _choose_pairs(curator: Curator, pairs: list[_Pair]) -> list[_Pair] | None:
     if not pairs:
         return []
     excerpts = [[_excerpt(a), _excerpt(b)] for a, b in pairs]
-    reply = curator.write("connect", pairs=excerpts)
+    reply = curator.write("connect", itertools.chain(*pairs), pairs=excerpts)
     if reply is None:
         return None
     return [pairs[index] for index in dict(numbered(reply, len(pairs)))]

@@ -105,5 +105,5 @@ def _least_useful(
     if not all(curator.may_read(module) for module in view.modules if module.id in module_ids):
         return []
     centre, *neighbours = [words.shorten(passage.searchable, _EXCERPT_CHARACTERS) for passage in passages]
-    reply = curator.write("prune", passage=centre, neighbours=neighbours[:_NEIGHBOURS_SHOWN], count=count)
-    return [links[index] for index in dict(numbered(reply, len(neighbours)))]
+    reply = curator.write("prune", passages, passage=centre, neighbours=neighbours[:_NEIGHBOURS_SHOWN], count=count)
+    return [links[index] for index in dict(numbered(reply, len(neighbours[:_NEIGHBOURS_SHOWN])))]

@@ -32,7 +32,7 @@ def write_questions(
 def _questions_for(curator: Curator, module: Module, passages: list[Passage]) -> list[Derived]:
     """Makes one call to the model, and keeps the first few distinct questions for each passage."""
     texts = [passage.searchable for passage in passages]
-    reply = curator.write("questions", passages=texts, each=_QUESTIONS_PER_PASSAGE)
+    reply = curator.write("questions", passages, passages=texts, each=_QUESTIONS_PER_PASSAGE)
     by_passage: dict[int, list[str]] = {}
     for index, question in numbered(reply, len(passages)):
         questions = by_passage.setdefault(passages[index].id, [])

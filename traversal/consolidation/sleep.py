@@ -54,6 +54,10 @@ def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: b
         report.warnings = curator.warnings
         report.usage = curator.usage
         report.stopped_by = curator.stopped_by
+    _, left_out = services.gate.narrow(view, services.search_models())
+    if left_out:
+        names = ", ".join(module.name for module in left_out)
+        report.warnings.append(f"Left out because it is local-only, and the embedder or ranker is hosted: {names}.")
     report.warnings += synced.warnings + synced.news()
     return report
 
@@ -84,7 +88,10 @@ def _last_sleep_key(module: Module) -> str:
 
 
 def _due_modules(services: Services, now: datetime) -> Iterator[Module]:
-    return (module for module in services.view().modules if _is_due(services, module, now))
+    """Those whose upkeep is due. A shared module's is not a tenant's to do, and most of it needs the search models."""
+    view, _ = services.gate.narrow(services.view(), services.search_models())
+    writable = (module for module in view.modules if services.store.sources.is_writable(module.id))
+    return (module for module in writable if _is_due(services, module, now))
 
 
 def _is_due(services: Services, module: Module, now: datetime) -> bool:
@@ -119,11 +126,13 @@ def _summarise(services: Services, module: Module, now: datetime, curator: Curat
 
 
 def _summary_writer(services: Services, module: Module, curator: Curator | None) -> SummaryWriter:
-    if curator and curator.hosted and module.local_only:
+    if curator and not curator.may_read(module):
         curator = None
     # Summaries cover masked episodes too.
     uncompressed = replace(module, version=0)
-    return SummaryWriter(services.store, uncompressed, lambda texts: services.embedder().embed(texts), curator)
+    return SummaryWriter(
+        services.store, uncompressed, lambda texts: services.embedder([module.id]).embed(texts), curator
+    )
 
 
 def _compress_if_due(services: Services, module: Module, curator: Curator | None, dry_run: bool) -> list[Interference]:
@@ -150,4 +159,4 @@ def _describe_links(services: Services, view: View, links: list[LearnedLink]) ->
     ends = [link.a for link in links] + [link.b for link in links]
     passages = services.store.catalog.passages(view, ends)
     names = {id: f"p{id} {passage.label}" for id, passage in passages.items()}
-    return [f"{names.get(link.a)} – {names.get(link.b)}" for link in links]
+    return [f"{names.get(link.a, f'p{link.a}')} – {names.get(link.b, f'p{link.b}')}" for link in links]

@@ -25,7 +25,7 @@ def split(services: Services, name: str, by: SplitBy) -> list[str]:
 
     Later additions stay in the module until it is split again.
     """
-    store, module = services.store, services.module_named(name)
+    store, module = services.store, services.writable_module(name)
     if by not in get_args(SplitBy):
         raise UsageError(f"A module cannot be split by {by!r}; choose from {', '.join(get_args(SplitBy))}.")
     if module.version:

@@ -140,7 +140,7 @@ class SummaryWriter:
             return extract
         shown = _fit_material(material or [_material_line(passage) for passage in sources])
         reply = self._curator.write(
-            "summary", name=name, theme=kind == "theme", material=shown, words=_WORDS_PER_LINE * _LINES[kind]
+            "summary", sources, name=name, theme=kind == "theme", material=shown, words=_WORDS_PER_LINE * _LINES[kind]
         )
         if not reply:
             return extract

@@ -4,15 +4,14 @@ import itertools
 from collections import Counter
 from dataclasses import replace
 
-from filelock import FileLock
-
 from traversal.agent.roles import role
 from traversal.consolidation import compression, interference
 from traversal.consolidation.curator import Curator
 from traversal.consolidation.interference import Query, Walked
 from traversal.consolidation.policy import policy_of
-from traversal.documents import Module
+from traversal.documents import Module, View
 from traversal.errors import UsageError
+from traversal.private_files import lock_file
 from traversal.results import Done, Interference
 from traversal.runner.services import Services
 from traversal.store.derived import Derived
@@ -34,8 +33,9 @@ def compress(
     if not isinstance(to, int | float) or not 0 < to <= 1:
         raise UsageError(f"The fraction is {to!r}; give one above 0 and up to 1, such as 0.5.")
     store = services.store
+    _check_measurable(services, services.writable_module(name))
     synced = services.folders.sync(services.roots([services.module_named(name)]))
-    with FileLock(store.folder / "locks" / f"module-{services.module_named(name).id}.lock"):
+    with lock_file(store.folder / "locks" / f"module-{services.module_named(name).id}.lock"):
         # Read under the lock, since another process may have changed its version meanwhile.
         module = services.module_named(name)
         if not store.modules.passages(module):
@@ -67,7 +67,7 @@ def compress(
 
 def rollback(services: Services, name: str, to: int | None) -> Done:
     """Puts a module back to another version: by default, the one that the current one was made from."""
-    module = services.module_named(name)
+    module = services.writable_module(name)
     number = _resolve_version(services, module, to)
     services.store.modules.adopt(module, number, services.now())
     if not number:
@@ -78,9 +78,21 @@ def rollback(services: Services, name: str, to: int | None) -> Done:
 def compare(services: Services, name: str, before: int | None, after: int | None, probes: int) -> Interference:
     """Reports how queries differ between two versions of a module: by default, the current one and its parent."""
     module = services.module_named(name)
+    _check_measurable(services, module)
     before = _resolve_version(services, module, before)
     after = _resolve_version(services, module, module.version if after is None else after)
     return _measure(services, module, before, after, _test_queries(services, module, probes))
+
+
+def _check_measurable(services: Services, module: Module) -> None:
+    for model in services.search_models():
+        services.gate.clearance([module.id]).check(model)
+
+
+def _searchable(services: Services) -> View:
+    """All that this `Memory` can reach and its search models may read. Test queries come only from there."""
+    view, _ = services.gate.narrow(services.view(), services.search_models())
+    return view
 
 
 def word_counts(services: Services, module: Module) -> tuple[int, int]:
@@ -109,15 +121,16 @@ def _store_draft(services: Services, module: Module, plan: compression.Plan, sha
     """Stores a plan's mask and leads as a version that no question sees yet, and returns its number."""
     number = services.store.modules.draft(module, plan.masked, share)
     leads = [Derived("digest", module.id, f"{number} {id}", text, sources=(id,)) for id, text in plan.leads.items()]
-    services.store.derived.put(leads, services.embedder().embed)
+    services.store.derived.put(leads, services.embedder([module.id]).embed)
     return number
 
 
 def _logged_queries(services: Services) -> list[Query]:
     """Lists the questions that were asked, newest first. A search has no citations, so its first hit stands in."""
     queries: dict[str, Query] = {}
+    view = _searchable(services)
     for question, frame, ids in services.store.journal.logged(services.owner):
-        evidence = tuple(services.store.catalog.passages(services.view(), dict.fromkeys(ids)).values())
+        evidence = tuple(services.store.catalog.passages(view, dict.fromkeys(ids)).values())
         if evidence:
             queries.setdefault(question, Query(question, evidence, logged=True, frame=frame))
     return list(queries.values())
@@ -140,7 +153,7 @@ def _test_queries(services: Services, module: Module, probes: int) -> list[Query
     older_own = [query for query in older if module.id in query.modules]
     queries = recent + [replace(query, everyday=False) for query in older_own[:_RECENT_QUERIES]]
 
-    modules = services.view().modules
+    modules = _searchable(services).modules
     even_share = max(1, probes // len(modules))
     for probed in modules:
         count = probes if probed.id == module.id else even_share
@@ -152,7 +165,7 @@ def _test_queries(services: Services, module: Module, probes: int) -> list[Query
 
 def _measure(services: Services, module: Module, before: int, after: int, queries: list[Query]) -> Interference:
     """Walks the queries at two versions of a module, and builds the interference report."""
-    view, root = services.view(), role(services.bundle, "root")
+    view, root = _searchable(services), role(services.bundle, "root")
     walks_done = itertools.count()
 
     def walk_at(query: Query, version: int) -> Walked:

@@ -16,6 +16,7 @@ from traversal.evaluation.sets import Question, QuestionSet
 from traversal.ingest.report import Report
 from traversal.memory import Memory
 from traversal.models.config import name_of
+from traversal.private_files import create_private, open_private
 from traversal.results import Answer, Retrieval
 from traversal.runner.options import Options, model_config, new_request, new_session
 from traversal.runner.request import Kind, saved_form
@@ -63,7 +64,7 @@ class _Runs:
             if saved := memory.trace(self._known[key]).result:
                 return saved
         result = wait(run_question(memory._services, request, session))
-        with self._path.open("a", encoding="utf-8") as file:
+        with open_private(self._path, "a") as file:
             file.write(f"\n{json.dumps({key: result.run})}")
         return result
 
@@ -73,7 +74,7 @@ def add(memory: Memory, found: QuestionSet) -> Report:
     report = Report() if found.conversations else memory.add(found.documents)
     for name, conversation in found.conversations.items():
         path = Path(memory.status().store) / "conversations" / f"{_digest(name)}.json"
-        path.parent.mkdir(exist_ok=True)
+        create_private(path)
         path.write_text(conversation, encoding="utf-8")
         report = memory.add(path, module=name)
     return report

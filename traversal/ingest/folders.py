@@ -1,19 +1,19 @@
-"""The user's folders as a whole: adding, syncing, removing, and telling what is stale."""
+"""The user's folders as a whole: adding, syncing, and telling what is stale."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import Timeout
 
-from traversal.documents import Module, Passage, View
+from traversal.documents import Module, Passage
 from traversal.errors import UsageError
-from traversal.ingest import formats, scan
+from traversal.ingest import formats, ignore, scan
 from traversal.ingest.report import Report
+from traversal.ingest.screening import Consent
 from traversal.ingest.sync import Progress, RootSync
+from traversal.models.gate import Withheld
 from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.sources import Root
@@ -23,18 +23,6 @@ _MAX_NAME_CHARACTERS = 200
 _LOCK_WAIT_SECONDS = 2
 """How long a sync that must not block waits for another process to finish with a root."""
 _WAIT_FOREVER = -1
-_MAX_CHOICES_SHOWN = 5
-# "p42", with no more digits than fit in a SQLite integer.
-_PASSAGE_ID = re.compile(r"p[0-9]{1,18}")
-
-
-class _StoredDocument(NamedTuple):
-    """Where a document is in the store and, if it came from a file, on disk."""
-
-    row_id: int
-    name: str
-    path: str | None
-    root_id: int | None
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
@@ -90,7 +78,7 @@ class Folders:
     def __init__(
         self,
         store: Store,
-        embedder: Callable[[], Embedder],
+        embedder: Callable[[Iterable[int]], Embedder],
         progress: Progress,
         zone: tzinfo | None,
         own_module: Callable[[], str],
@@ -139,7 +127,7 @@ class Folders:
         if module is not None:
             check_name(module)
         for pattern in exclude or ():
-            if not scan.is_pattern(pattern):
+            if not ignore.is_pattern(pattern):
                 raise UsageError(f"{pattern!r} is not a valid pattern; write it as in a .gitignore file.")
 
     def _enrol_path(self, path: Path, module: str | None, exclude: Sequence[str] | None) -> list[Root]:
@@ -147,10 +135,12 @@ class Folders:
         roots = self._sources.roots()
         modules = {known.id: known for known in self._sources.modules()}
         out_of_scope = [root for root in self._sources.all_roots() if root not in roots]
-        if _roots_holding(path, out_of_scope):
+        if any(not self._has_let_go(root, path) for root in _roots_holding(path, out_of_scope)):
             raise UsageError(f"{path} belongs to a module that this Memory was not opened on; add another path.")
         holding = _roots_holding(path, roots)
         owner = holding[-1] if holding else None
+        if owner:
+            self._sources.require_writable(owner.module)
         if self._sources.scope is not None and not owner:
             module = module or self._own_module()
         if any(known.parent and known.name == module for known in modules.values()):
@@ -172,6 +162,12 @@ class Folders:
             affected.append(owner)
         return affected
 
+    def _has_let_go(self, root: Root, path: Path) -> bool:
+        """Whether a path inside a root was another module's, so that the root does not read it."""
+        foreign = [removal.path for removal in self._sources.removals(root) if removal.kind == "foreign"]
+        foreign += [str(inner.path) for inner in self._sources.roots() if inner.path.is_relative_to(root.path)]
+        return any(map(path.is_relative_to, foreign))
+
     def _add_again(self, path: Path, owner: Root, exclude: Sequence[str] | None) -> Root:
         """Brings back what was removed under a path that `owner` already holds, and updates the owner's excludes."""
         self._sources.unmark_removed(owner, path)
@@ -188,12 +184,12 @@ class Folders:
         The two differ so that, in doubt, more is protected.
         """
         owner = _roots_holding(path, roots)[-1]
-        if not local_only and owner.path != path:
+        if not local_only and owner.path != path and self._sources.local_only_among([owner.module]):
             raise UsageError(f"{path} is part of {owner.path}; give --no-local-only for that, or give it a --module.")
         self._sources.set_local_only(owner.module, local_only)
         if local_only:
             for root in roots:
-                if root.path.is_relative_to(path):
+                if root.path.is_relative_to(path) and self._sources.is_writable(root.module):
                     self._sources.set_local_only(root.module, True)
 
     def _set_frame(self, path: Path, frame: str, roots: Iterable[Root]) -> None:
@@ -202,8 +198,8 @@ class Folders:
             raise UsageError(f"{path} is part of an added folder; give it a --module too, or a `frame` field.")
         self._sources.set_frame(own_root, frames.normalize_frame(frame or ""))
 
-    def sync(self, roots: Iterable[Root], *, wait: bool = True) -> Report:
-        """Reads what has changed under the roots into the store.
+    def sync(self, roots: Iterable[Root], *, wait: bool = True, consent: Consent | None = None) -> Report:
+        """Reads what has changed under the roots into the store. `consent` is given by an `add`.
 
         Without `wait`, a root that another process is reading is left to it, with a warning.
         """
@@ -212,35 +208,31 @@ class Folders:
         for root in roots:
             families.add(root.module)
             if scan.is_missing(root):
-                report.warnings.append(scan.missing(root))
+                report.warnings.append(scan.missing(root.path))
                 continue
-            embedder = self._embedder()
-            if embedder.hosted:
-                self.refuse_local_only([root.module], embedder.name)
             try:
                 with self._sources.lock(root).acquire(timeout=_WAIT_FOREVER if wait else _LOCK_WAIT_SECONDS):
-                    # Another process may have removed the root in the meantime.
-                    if root.id in {known.id for known in self._sources.roots()}:
-                        RootSync(self._store, embedder, self._readers, root, report, self._progress, self._zone).run()
+                    self._sync_root(root, report, consent or Consent())
             except Timeout:
                 report.warnings.append(f"Another process is still reading {root.path}; some of it may be missed.")
+            except Withheld as refusal:
+                if consent:
+                    raise
+                report.warnings.append(f"The changes in {root.path} were not read. {refusal}")
         self._purge_and_refresh(report, families)
         return report
 
-    def refuse_local_only(self, modules: Sequence[int], embedder: str) -> None:
-        """Raises a `UsageError` if one of these modules, or a part of one, must not go to the named hosted embedder."""
-        for module in self._sources.modules():
-            if module.local_only and (module.id in modules or module.family in modules):
-                raise UsageError(
-                    f"The module {module.name!r} is local-only, and {embedder} is hosted; use a local embedder."
-                )
+    def _sync_root(self, root: Root, report: Report, consent: Consent) -> None:
+        # Another process may have removed the root in the meantime.
+        if root.id in {known.id for known in self._sources.roots()}:
+            embedder = self._embedder(module.id for module in self._sources.modules() if module.family == root.module)
+            RootSync(self._store, embedder, self._readers, root, report, self._progress, self._zone, consent).run()
 
-    def purge_and_refresh(self) -> None:
+    def purge_and_refresh(self) -> Report:
         """Erases deleted text from the store's files, and brings every module's vector index up to date."""
-        self._purge_and_refresh(Report(), self._all_families())
-
-    def _all_families(self) -> set[int]:
-        return {module.family for module in self._sources.modules()}
+        report = Report()
+        self._purge_and_refresh(report, {module.family for module in self._sources.modules()})
+        return report
 
     def _purge_and_refresh(self, report: Report, families: set[int]) -> None:
         modules = [module for module in self._sources.modules() if module.family in families]
@@ -263,67 +255,6 @@ class Folders:
                 report.links_without_page += without_page
         return report
 
-    def remove(self, target: str) -> Report:
-        """Deletes a folder, file or document from the store, so that no later sync brings it back.
-
-        `target` is a path, a document's id, or the id of one of a document's passages. Files on disk are left alone.
-        """
-        path = absolute(target)
-        report, writer = Report(), self._store.writer
-        roots = self._sources.roots()
-        inner_roots = [root for root in roots if root.path.is_relative_to(path)]
-        outer_roots = [root for root in roots if root not in inner_roots and path.is_relative_to(root.path)]
-        file_ids = self._file_ids_under(path, outer_roots)
-        with writer.transaction():
-            path_is_stored = bool(inner_roots or file_ids)
-            # A target that is both a stored path and a document's id is the path only while that exists on disk.
-            if path_is_stored and (path.exists() or not self._store.catalog.find(target)):
-                report.removed = sum(map(writer.drop_root, inner_roots)) + writer.drop_files(file_ids)
-                if path.exists():
-                    for root in outer_roots:
-                        self._sources.mark_removed(root.id, str(path))
-            else:
-                report.removed = self._remove_document(target)
-            writer.outdate_index()
-        self._purge_and_refresh(report, self._all_families())
-        return self.count(report)
-
-    def _file_ids_under(self, path: Path, roots: list[Root]) -> list[int]:
-        ids = []
-        for root in roots:
-            ids += [file.id for name, file in self._sources.files(root).items() if Path(name).is_relative_to(path)]
-        return ids
-
-    def _remove_document(self, id: str) -> int:
-        """Removes the one document that an id names, and returns how many documents went."""
-        view = View(tuple(self._sources.modules()), any_frame=True)
-        matches = self._find_documents(view, id)
-        if not matches:
-            raise UsageError(f"The store has no path or document {id!r}; `traversal status` lists its folders.")
-        if len(matches) > 1:
-            choices = ", ".join(f"p{self._first_passage(view, match)}" for match in matches[:_MAX_CHOICES_SHOWN])
-            raise UsageError(f"{len(matches)} documents have the id {id!r}; name one by a passage of it: {choices}.")
-        [document] = matches
-        if document.path and document.root_id:
-            self._sources.mark_removed(document.root_id, document.path, document.name)
-        return self._store.writer.drop_documents([document.row_id])
-
-    def _find_documents(self, view: View, id: str) -> list[_StoredDocument]:
-        """The visible documents with this id, or else the one that holds the passage with this id."""
-        matches = [document for document in self._named(id) if self._first_passage(view, document) is not None]
-        if not matches and _PASSAGE_ID.fullmatch(id):
-            for passage in self._store.catalog.passages(view, [int(id[1:])]).values():
-                matches = [other for other in self._named(passage.document) if other.row_id == passage.document_id]
-        return matches
-
-    def _named(self, name: str) -> list[_StoredDocument]:
-        return [_StoredDocument(*row) for row in self._store.catalog.find(name)]
-
-    def _first_passage(self, view: View, document: _StoredDocument) -> int | None:
-        """The id of a document's first passage, or None if the view does not show it."""
-        ids = self._store.catalog.passages_in_document(view, document.row_id, 0, 0)
-        return ids[0] if ids else None
-
     def stale(self, passages: Iterable[Passage]) -> set[str]:
         """The paths among these passages' files that have changed since they were read.
 
@@ -338,5 +269,10 @@ class Folders:
                 changed.append((path, root_id))
         if not changed:
             return set()
-        missing_roots = {root.id for root in self._sources.roots() if scan.is_missing(root)}
-        return {path for path, root_id in changed if root_id not in missing_roots}
+        roots = self._sources.roots()
+        missing_roots = {root.id for root in roots if scan.is_missing(root)}
+        unmounted: list[str] = []
+        for root in roots:
+            unmounted += [mount + os.sep for mount in self._sources.mounts(root) if scan.is_unmounted(mount)]
+        reachable = [path for path, root_id in changed if root_id not in missing_roots]
+        return {path for path in reachable if not path.startswith(tuple(unmounted))}

@@ -9,23 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
-from traversal.ingest import formats
-from traversal.ingest.source import MAX_FILE, Source, Unreadable
+from traversal.ingest import formats, ignore
+from traversal.ingest.source import MAX_FILE
 from traversal.store.sources import Root
 
-_IGNORE_FILES = (".gitignore", ".traversalignore")
 _SETTLED_NS = 2_000_000_000
 """File systems round times, so a file this young could change again without its stamp changing."""
-
-
-class _IgnoreRules(NamedTuple):
-    """The patterns of one ignore file, or of a root's `--exclude` options."""
-
-    prefix_length: int
-    """The length of their folder's path. Patterns are matched against the rest of a path."""
-    patterns: GitIgnoreSpec
 
 
 def stamp(status: os.stat_result) -> str:
@@ -67,9 +56,28 @@ def is_missing(root: Root) -> bool:
         return True
 
 
-def missing(root: Root) -> str:
-    """The warning for a root that is out of reach."""
-    return f"{root.path} is missing, so its stored text is used unchecked; bring it back, or `traversal remove` it."
+def device_of(folder: str) -> int:
+    """The number of the file system that a folder is on."""
+    return Path(folder).stat().st_dev
+
+
+def is_unmounted(mount: str) -> bool:
+    """Whether a subfolder that had a file system of its own is now gone, or empty and on its parent's."""
+    try:
+        return not any(Path(mount).iterdir()) and device_of(mount) == device_of(str(Path(mount).parent))
+    except OSError:
+        return True
+
+
+def table_state(path: str) -> str:
+    """What changes whenever a SQLite file's rows do. New rows may wait in its write-ahead log."""
+    files = [file for file in (Path(path), Path(f"{path}-wal")) if file.is_file() and file.stat().st_size]
+    return " ".join(f"{file.stat().st_size} {file.stat().st_mtime_ns}" for file in files)
+
+
+def missing(path: str | Path) -> str:
+    """The warning for a root or a mounted subfolder that is out of reach."""
+    return f"{path} is missing, so its stored text is used unchecked; bring it back, or `traversal remove` it."
 
 
 def withheld(path: str) -> str:
@@ -92,6 +100,17 @@ class Listing:
     """The path and cause of all that was left out."""
     unlisted_folders: list[str] = field(default_factory=list)
     """Folders that could not be opened, each ending in a separator. What the store holds of them is kept."""
+    mounts: list[str] = field(default_factory=list)
+    """Subfolders that are on another file system than their parent."""
+    empty_folders: list[str] = field(default_factory=list)
+
+
+class _Folder(NamedTuple):
+    """A folder that is waiting to be listed, with what it inherits. The root has None for both."""
+
+    path: str
+    rules: list[ignore.Rule] | None
+    parent_device: int | None
 
 
 def list_files(
@@ -106,62 +125,44 @@ def list_files(
         if root.path.exists():
             _add_file(listing, str(root.path), root.path.stat(), can_read)
         return listing
-    prefix = os.path.join(root.path, "")  # noqa: PTH118 (adds a separator unless there is one)
-    excludes = [_IgnoreRules(len(prefix), GitIgnoreSpec.from_lines(root.excludes))] if root.excludes else []
-    pending: list[tuple[str, list[_IgnoreRules]]] = [(str(root.path), [])]
+    excludes = ignore.parse(root.path, root.excludes)
+    pending: list[_Folder] = [_Folder(str(root.path), None, None)]
     while pending:
-        folder, inherited_rules = pending.pop()
+        folder = pending.pop()
         try:
-            with os.scandir(folder) as unsorted:
+            with os.scandir(folder.path) as unsorted:
                 entries = sorted(unsorted, key=lambda entry: entry.name)
-            rules = inherited_rules + _read_ignore_files(entries)
+            rules = ignore.inherited(root.path) if folder.rules is None else folder.rules
+            rules = rules + ignore.read(folder.path, [e.name for e in entries if e.name in ignore.IGNORE_FILES])
+            device = device_of(folder.path)
         except OSError as error:
-            listing.skipped.append((folder, f"it cannot be opened ({error.strerror})"))
-            listing.unlisted_folders.append(folder + os.sep)
+            listing.skipped.append((folder.path, f"it cannot be opened ({error.strerror})"))
+            listing.unlisted_folders.append(folder.path + os.sep)
             continue
+        if folder.parent_device not in (None, device):
+            listing.mounts.append(folder.path)
+        if not entries:
+            listing.empty_folders.append(folder.path)
         for entry in entries:
-            if entry.path in owned_elsewhere or entry.name in _IGNORE_FILES:
+            if entry.path in owned_elsewhere or entry.name in ignore.IGNORE_FILES:
                 continue
             if cause := _cause_to_skip(entry, rules + excludes, root, removed):
                 listing.skipped.append((entry.path, cause))
             elif entry.is_dir():
-                pending.append((entry.path, rules))
+                pending.append(_Folder(entry.path, rules, device))
             elif os.path.lexists(entry.path):
                 _add_file(listing, entry.path, entry.stat(), can_read)
     return listing
 
 
-def _read_ignore_files(entries: list[os.DirEntry[str]]) -> list[_IgnoreRules]:
-    rules = []
-    for entry in entries:
-        if entry.name in _IGNORE_FILES and entry.is_file(follow_symlinks=False):
-            try:
-                lines = Source(entry.name, Path(entry.path).read_bytes()).text().split("\n")
-            except Unreadable as error:
-                # Reading on without the rules could take in what the user meant to keep out.
-                raise OSError(0, f"{entry.name}: {error}") from error
-            patterns = GitIgnoreSpec.from_lines(filter(is_pattern, lines))
-            rules.append(_IgnoreRules(len(entry.path) - len(entry.name), patterns))
-    return rules
-
-
-def is_pattern(line: str) -> bool:
-    """Whether a line is valid in a .gitignore file."""
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except ValueError:
-        return False
-    return True
-
-
 def _cause_to_skip(
-    entry: os.DirEntry[str], rules: list[_IgnoreRules], root: Root, removed: Collection[str]
+    entry: os.DirEntry[str], rules: list[ignore.Rule], root: Root, removed: Collection[str]
 ) -> str | None:
     if entry.name.startswith("."):
         return "hidden"
     if entry.path in removed:
         return "removed by you; `add` it to bring it back"
-    if _is_ignored(entry, rules):
+    if ignore.is_ignored(entry.path, entry.is_dir(follow_symlinks=False), rules):
         return "matches an ignore pattern"
     if entry.is_symlink():
         inside = Path(os.path.realpath(entry.path)).is_relative_to(root.path)
@@ -169,18 +170,6 @@ def _cause_to_skip(
     if printable(entry.name) != entry.name:
         return "its name is not valid Unicode; rename it"
     return None
-
-
-def _is_ignored(entry: os.DirEntry[str], rules: list[_IgnoreRules]) -> bool:
-    """Whether the rules exclude an entry. As in git, the last ones that mention it decide."""
-    path = entry.path.replace(os.sep, "/")
-    if entry.is_dir(follow_symlinks=False):
-        path += "/"
-    for prefix_length, patterns in reversed(rules):
-        ignored = patterns.check_file(path[prefix_length:]).include
-        if ignored is not None:
-            return ignored
-    return False
 
 
 def _add_file(listing: Listing, path: str, status: os.stat_result, can_read: Callable[[str], bool]) -> None:

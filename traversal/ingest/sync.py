@@ -1,16 +1,20 @@
 """Brings the store in step with one added folder or file."""
 
+import contextlib
+import functools
 import os
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from pathlib import Path
 
 from traversal.documents import Document
 from traversal.ingest import episodes, fields, formats, scan
+from traversal.ingest.departures import Departures
 from traversal.ingest.report import Problem, Report
-from traversal.ingest.source import Source
+from traversal.ingest.screening import CAUSES, GUARDED, Consent, Screen
+from traversal.ingest.source import MAX_FILE, Source
 from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.sources import File, Root
@@ -53,6 +57,7 @@ class RootSync:
         report: Report,
         progress: Progress,
         zone: tzinfo | None,
+        consent: Consent,
     ) -> None:
         self._store = store
         self._embedder = embedder
@@ -61,6 +66,7 @@ class RootSync:
         self._report = report
         self._progress = progress
         self._zone = zone
+        self._consent = consent
         self._queued_texts: list[str] = []
         self._queued_writes: list[_Write] = []
         self._fraction_read = 0.0
@@ -70,10 +76,14 @@ class RootSync:
         self._deleted_by_hash: dict[str, list[tuple[str, int]]] = {}
         """The paths and ids of deleted files. A new file with the same bytes is one of them, renamed."""
 
+    @functools.cached_property
+    def _departures(self) -> Departures:
+        return Departures(self._store)
+
     def run(self) -> None:
         """Syncs the root, and adds what it did to the report. The caller holds the root's lock."""
         known = self._store.sources.files(self._root)
-        self._removals = self._store.sources.removals(self._root)
+        self._removals = self._load_removals()
         # Opening the store without an application's reader, as the CLI does, must not lose what that reader read.
         lacking_reader = {path for path, file in known.items() if file.reader and not self._readers.custom_name(path)}
         listing = self._list_files(lacking_reader, is_first_sync=not known)
@@ -85,17 +95,69 @@ class RootSync:
             if path not in lacking_reader and not self._is_current(path, status, known.get(path))
         }
         self._report.unchanged += len(listing.files) - len(changed)
-        unlisted = tuple(listing.unlisted_folders)
+        unlisted = (*listing.unlisted_folders, *self._unmounted(listing, known))
         deleted = {
             path: file for path, file in known.items() if path not in listing.files and not path.startswith(unlisted)
         }
         for path, file in sorted(deleted.items()):
             self._deleted_by_hash.setdefault(file.hash, []).append((path, file.id))
 
+        if changed or deleted:
+            self._departures.note_moves()
+        self._warn_of_emptied(listing, deleted, changed)
         self._sync_files(changed, known)
         # Deletions come last, so that a renamed file finds its vectors under the old name.
         self._report.removed += self._store.writer.drop_files([file.id for file in deleted.values()])
-        self._report_stored_problems(self._store.sources.files(self._root) if changed or deleted else known)
+        stored = self._store.sources.files(self._root) if changed or deleted else known
+        self._report_stored_problems(stored)
+        self._report_withheld(stored)
+        for path in filter(formats.is_database, stored.keys() & listing.files.keys()):
+            self._store.writer.note_table_state(stored[path].id, scan.table_state(path))
+
+    def _load_removals(self) -> set[tuple[str, str]]:
+        sources = self._store.sources
+        for removal in sources.removals(self._root):
+            if removal.kind == "untraced":
+                self._departures.trace_old_removal(self._root, removal, self._peek)
+        return {(removal.path, removal.document) for removal in sources.removals(self._root)}
+
+    def _peek(self, path: str) -> list[Document]:
+        """A file's documents, for screening alone. Whatever is wrong with it is reported when it is really read."""
+        with contextlib.suppress(OSError):
+            if self._readers.can_read(path) and Path(path).is_file() and Path(path).stat().st_size <= MAX_FILE:
+                source = Source(self._relative_name(path), Path(path).read_bytes(), path=Path(path), zone=self._zone)
+                return list(self._readers.read(source))
+        return []
+
+    def _unmounted(self, listing: scan.Listing, known: dict[str, File]) -> list[str]:
+        """The subfolders whose file system has gone, each ending in a separator. Their files are not deleted."""
+        earlier = self._store.sources.mounts(self._root)
+        holding_files = [mount for mount in earlier if any(path.startswith(mount + os.sep) for path in known)]
+        gone = [mount for mount in holding_files if mount not in listing.mounts and scan.is_unmounted(mount)]
+        if sorted([*listing.mounts, *gone]) != earlier:
+            self._store.sources.set_mounts(self._root, sorted([*listing.mounts, *gone]))
+        self._report.warnings += map(scan.missing, gone)
+        return [mount + os.sep for mount in gone]
+
+    def _warn_of_emptied(self, listing: scan.Listing, deleted: dict[str, File], changed: Collection[str]) -> None:
+        """A mount that was never seen as one, such as a bind mount, leaves just an empty folder when it goes."""
+        moved = {Path(path).name for path in changed}
+        lost = [path for path in deleted if Path(path).name not in moved]
+        for folder in listing.empty_folders:
+            count = sum(path.startswith(folder + os.sep) for path in lost)
+            if count > 1:
+                self._report.warnings.append(
+                    f"{folder} is now empty, so its {count} files were erased from the store; "
+                    "if it is a drive, mount it and sync again."
+                )
+
+    def _report_withheld(self, files: dict[str, File]) -> None:
+        """Warns at every sync of files that may be another module's, since the user has a choice to make."""
+        for reason in GUARDED:
+            paths = sorted(path for path, file in files.items() if file.withheld == reason)
+            if paths:
+                others = f" (as are {len(paths) - 1} more)" if len(paths) > 1 else ""
+                self._report.warnings.append(f"{paths[0]} is withheld{others}: {CAUSES[reason]}.")
 
     def _list_files(self, lacking_reader: set[str], *, is_first_sync: bool) -> scan.Listing:
         """Scans the root, and reports what the scan skipped."""
@@ -135,6 +197,10 @@ class RootSync:
                 self._report.skipped += problems
 
     def _sync_files(self, changed: dict[str, os.stat_result], known: dict[str, File]) -> None:
+        if not changed:
+            return
+        self._screen = Screen(self._store, self._root, known, self._consent)
+        self._screen.survey(changed, self._peek)
         total_bytes = sum(status.st_size for status in changed.values()) or 1
         done_bytes = 0
         for path, status in sorted(changed.items()):
@@ -162,7 +228,11 @@ class RootSync:
         old_hashes = self._store.sources.hashes(known.id) if known else {}
         file = _PendingFile(path)
         characters_read = 0
-        for document in self._read_documents(source):
+        verdict = self._screen.judge(path, self._read_documents(source))
+        for reason in GUARDED:
+            if verdict.withheld == reason:
+                self._departures.note_withheld(self._root, path, content_hash, reason, self._peek(path))
+        for document in verdict.documents:
             characters_read += sum(len(chunk.text) for chunk in document.chunks)
             self._fraction_read = done + share * min(1, characters_read / len(source.data))
             if (path, document.id) not in self._removals:
@@ -172,10 +242,12 @@ class RootSync:
             self._report.read += 1
         if source.try_again:
             stamp = content_hash = ""
+        if verdict.withheld and verdict.is_news:
+            source.problems.append((None, CAUSES[verdict.withheld]))
         problems = self._report_new_problems(path, source)
 
         def finish(_vectors: object) -> None:
-            self._finish_file(file, File(self._file_id(file), stamp, content_hash, problems, reader))
+            self._finish_file(file, File(self._file_id(file), stamp, content_hash, problems, reader, verdict.withheld))
 
         self._queued_writes.append(finish)
 
@@ -199,7 +271,7 @@ class RootSync:
         if left_out:
             problems.append((None, f"and {left_out} more problems"))
         for line, cause in problems:
-            if cause != formats.NO_TEXT:
+            if cause not in (formats.NO_TEXT, CAUSES["local-only"], CAUSES["foreign"]):
                 self._report.note_new_problem(Problem(path=path, line=line, cause=cause))
         return problems
 

@@ -3,6 +3,7 @@
 import json
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langgraph.store import base
@@ -68,7 +69,8 @@ class TraversalStore(base.BaseStore):
     def __init__(self, memory: Memory, module: str | None = None) -> None:
         self._services, self._store = memory._services, memory._services.store
         self._module = module or (self._services.own_module() if self._services.owner else "langgraph")
-        self._store.sources.ensure_module(self._module)
+        if self._module not in [known.name for known in self._store.sources.modules()]:
+            self._store.sources.ensure_module(self._module)
 
     def batch(self, ops: Iterable[base.Op]) -> list[base.Result]:
         """Carries out gets, puts, searches and listings, in order."""
@@ -95,6 +97,7 @@ class TraversalStore(base.BaseStore):
 
     def _put(self, op: base.PutOp) -> None:
         store = self._store
+        store.sources.ensure_module(self._module)
         if op.value is None:
             if item := store.items.get(self._module, op.namespace, op.key):
                 store.writer.drop_documents([item.document])
@@ -117,7 +120,8 @@ class TraversalStore(base.BaseStore):
         under = self._store.items.under(self._module, op.namespace_prefix)
         found, scores = [item for item in under if _matches(item.value, op.filter or {})], dict[int, float]()
         if op.query and found:
-            corpus = self._services.corpus(self._services.view())
+            modules = self._services.with_parts(self._services.module_named(self._module))
+            corpus = self._services.corpus(replace(self._services.view(), modules=tuple(modules)))
             ids = self._store.catalog.passages_in_documents(corpus.view, (item.document for item in found), -1)
             near = corpus.passages(corpus.closest(ids, corpus.embed(op.query), max(_RERANKED, op.offset + op.limit)))
             for passage, score in zip(near, corpus.ranker.score([(op.query, p.searchable) for p in near]), strict=True):

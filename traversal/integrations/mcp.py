@@ -1,7 +1,11 @@
 """An MCP server on one `Memory`. No tool takes a path, a model or an address, and a limit can only be lowered."""
 
+import asyncio
+import concurrent.futures
 import contextlib
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any, cast
@@ -18,9 +22,11 @@ from traversal.runner import dispatch
 from traversal.runner.navigation import open_chats
 from traversal.runner.options import ModelOptions, Options, as_budget, model_config, new_request, new_session
 from traversal.runner.request import Kind
+from traversal.runner.services import Services
 
 _MOST_HITS, _MOST_TOKENS = 50, 100_000
-_LOCAL: ModelOptions = {"model": None, "sub_model": None, "api_key": None, "model_kwargs": None}
+_WAIT_FOR_MODELS_SECONDS = 40
+"""Desktop clients cancel a call after a minute."""
 _READS = ToolAnnotations(read_only_hint=True)
 
 
@@ -33,6 +39,46 @@ def _explained() -> Iterator[None]:
         raise ToolError(str(error)) from error
 
 
+def _without_model(options: Options) -> Options:
+    """The scope and budget alone, for the tools that never use the server's chat model."""
+    kept = {name: value for name, value in options.items() if name in ("modules", "frame", "as_of", "budget")}
+    return cast(Options, kept | {"model": None})
+
+
+class _Downloads:
+    """Fetches the local models while the server runs, since a first download outlasts a client's patience."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._jobs: dict[str, Future[None]] = {}
+
+    def start(self, model: str) -> Future[None]:
+        """Begins to fetch `search` or `reader` models, unless that is under way or done."""
+        job = self._jobs.get(model)
+        if not job or (job.done() and job.exception()):
+            job = self._jobs[model] = Future()
+            threading.Thread(target=self._fetch, args=(model, job), daemon=True).start()
+        return job
+
+    def _fetch(self, model: str, job: Future[None]) -> None:
+        services = self._services
+        try:
+            for needed in (services.reader,) if model == "reader" else (services.embedder(()), services.ranker(())):
+                needed.prepare()
+            job.set_result(None)
+        except Exception as error:
+            job.set_exception(error)
+
+    async def wait(self, *models: str) -> None:
+        """Returns when these models are ready, or soon says that they are not. The download goes on either way."""
+        jobs = [self.start(model) for model in models]
+        await asyncio.to_thread(concurrent.futures.wait, jobs, _WAIT_FOR_MODELS_SECONDS)
+        if not all(job.done() for job in jobs):
+            raise ToolError("Traversal is still downloading its models, once (up to 1.2 GB); try again in a minute.")
+        for job in jobs:
+            job.result()
+
+
 def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     """The server, not yet running. `options` set the model and the highest limits of its `ask`."""
     services, app = memory._services, MCPServer("traversal", version=version("traversal-engine"), log_level=None)
@@ -41,7 +87,10 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     limits = as_budget(options.get("budget"))
     most_steps = services.filled(limits).steps or 0
     # A wrong model or a missing key should stop the server from starting, not fail each call.
-    open_chats(services, model_config(services, options), limits)
+    has_chat_model = bool(open_chats(services, model_config(services, options), limits))
+    downloads, for_answers = _Downloads(services), ("search",) if has_chat_model else ("search", "reader")
+    for model in for_answers:
+        downloads.start(model)
 
     def scope(module: str | None, frame: str | None, as_of: str | None, steps: int | None = None) -> Options:
         budget = replace(limits, steps=most_steps if steps is None else min(steps, most_steps))
@@ -50,6 +99,7 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     async def watched(kind: Kind, question: str, k: int, given: Any, ctx: Context) -> results.Retrieval:
         """Runs a question, and reports each of its events as progress."""
         request, session = new_request(services, kind, question, k, given), new_session(services, given)
+        await downloads.wait(*(for_answers if kind == "ask" else ("search",)))
         async with contextlib.aclosing(dispatch.stream(services, request, session)) as stream:
             done = 0
             while not isinstance(event := await anext(stream), results.Retrieval):
@@ -83,7 +133,7 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     ) -> results.Retrieval:
         """The passages that together serve a question, found by following links. At most 50."""
         with _explained():
-            return await watched("walk", question, min(k, _MOST_HITS), scope(module, frame, as_of) | _LOCAL, ctx)
+            return await watched("walk", question, min(k, _MOST_HITS), _without_model(scope(module, frame, as_of)), ctx)
 
     @app.tool(annotations=_READS)
     async def show(id: str) -> results.Shown:
@@ -95,13 +145,17 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     async def context(question: str | None = None, tokens: int = 2000, frame: str | None = None) -> results.Context:
         """Working memory: identity, recent episodes, summaries, and quotes that bear on the question."""
         with _explained():
-            return await memory.acontext(question, min(tokens, _MOST_TOKENS), **scope(None, frame, None) | _LOCAL)
+            await downloads.wait("search")
+            return await memory.acontext(
+                question, min(tokens, _MOST_TOKENS), **_without_model(scope(None, frame, None))
+            )
 
     async def remember(
         text: str, at: str | None = None, speaker: str = "", replaces: str | None = None, frame: str | None = None
     ) -> results.Remembered:
         """Store an episode. Give speaker "assistant" for your own words, and `replaces` to correct an earlier id."""
         with _explained():
+            await downloads.wait("search")
             return await memory.aremember(text, at=at, speaker=speaker, replaces=replaces, frame=frame)
 
     if not read_only:

@@ -38,7 +38,8 @@ class ScriptedModel:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self) -> None:
-                status, body = respond(self.rfile.read(int(self.headers["Content-Length"])))
+                request = self.rfile.read(int(self.headers["Content-Length"]))
+                status, body = respond(request) if self.path.endswith("/chat/completions") else (404, {})
                 self.send_response(status)
                 self.send_header("Content-Type", "application/json")
                 self.end_headers()

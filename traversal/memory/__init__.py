@@ -18,7 +18,7 @@ from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.ingest.formats.custom import ReadFile
 from traversal.ingest.report import Report
-from traversal.memory import adding, feedback, history, inspecting, modules, remembering, tools, transfer
+from traversal.memory import adding, documents, feedback, history, inspecting, modules, remembering, tools, transfer
 from traversal.memory.twins import blocking, threaded, with_help
 from traversal.results import Answer, Done, Interference, Retrieval
 from traversal.runner import dispatch
@@ -52,6 +52,7 @@ class Memory:
         store: AnyPath | None = None,
         *,
         modules: str | Sequence[str] | None = None,
+        read_only: str | Sequence[str] | None = None,
         embedder: object = None,
         ranker: object = None,
         formats: Mapping[str, ReadFile] | None = None,
@@ -65,6 +66,7 @@ class Memory:
         """Opens the store in a folder, or makes it. What is not given comes from the settings.
 
         modules: Nothing outside them can be reached, and new things go into the first.
+        read_only: Shared modules, which it can also read, but not change.
         embedder: A model's name, or a LangChain `Embeddings`.
         ranker: A cross-encoder's name, or an object with `score(pairs)`.
         formats: For each file extension, a function from a path to text or records.
@@ -93,7 +95,9 @@ class Memory:
             tracer_provider=provider,
             clock=clock,
         )
-        self._services = Services(chosen, own, None if modules is None else listed(modules), after_question)
+        # An empty list of shared modules must not open the whole store.
+        opened_on = None if modules is None and read_only is None else listed(modules)
+        self._services = Services(chosen, own, opened_on, listed(read_only), after_question)
 
     def close(self) -> None:
         """Closes the store. Later calls are refused."""
@@ -144,10 +148,21 @@ class Memory:
         """Picks up edits, additions, renames and deletions in everything that was added."""
         return self._services.folders.count(self._services.folders.sync(self._services.store.sources.roots()))
 
-    def remove(self, target: AnyPath) -> Report:
-        """Erases a folder, file or record from the store and from the runs that saw it. No file is touched."""
-        return self._services.folders.remove(os.fspath(target))
+    def documents(self, module: str | None = None) -> list[results.DocumentSummary]:
+        """Lists the documents of one module, or of all."""
+        return documents.listed(self._services, module)
 
+    def remove(
+        self, target: AnyPath | Sequence[AnyPath] | None = None, *more: AnyPath, module: str | None = None
+    ) -> Report:
+        """Erases folders, files or records from the store and from the runs that saw them. No file is touched.
+
+        Either all go or none. With `module` they are looked for only there, and with no target all of it is emptied.
+        """
+        targets = None if target is None and not more else [os.fspath(one) for one in (*listed(target), *more)]
+        return documents.remove(self._services, targets, module)
+
+    adocuments = threaded(documents)
     aadd, aadd_records, async_, aremove = threaded(add), threaded(add_records), threaded(sync), threaded(remove)
 
     # Questions
@@ -245,7 +260,7 @@ class Memory:
         """
         if function is None and tools.is_langchain_tool(name):
             name, description, function = name.name, description or name.description, name
-        call = tools.as_callable(function)
+        call = tools.as_tool(function)
         described = f"{description}{tools.argument_hint(function)}" if description else ""
         self._services.tools[remembering.tool(self._services, name, described, module)] = call
 
@@ -260,11 +275,11 @@ class Memory:
 
     def link(self, one: AnyPath, other: AnyPath) -> Done:
         """Lets walks step between two documents."""
-        return feedback.tie(self._services, os.fspath(one), os.fspath(other), True)
+        return feedback.set_link(self._services, os.fspath(one), os.fspath(other), True)
 
     def unlink(self, one: AnyPath, other: AnyPath) -> Done:
         """Keeps walks from stepping between two documents, by any kind of link."""
-        return feedback.tie(self._services, os.fspath(one), os.fspath(other), False)
+        return feedback.set_link(self._services, os.fspath(one), os.fspath(other), False)
 
     def wrong(self, run: str | None = None) -> Done:
         """Takes back what a run taught; the latest question's by default."""
@@ -340,6 +355,15 @@ class Memory:
         """What became of a document in a run."""
         return history.why(self._services, os.fspath(document), run)
 
+    def delete_runs(self, *runs: str | Sequence[str], all: bool = False) -> Done:
+        """Deletes runs by their ids, or `all` of them, with their questions and what was learned from them."""
+        ids: list[str] = []
+        for given in runs:
+            ids += listed(given)
+        return documents.delete_runs(self._services, ids, all)
+
+    adelete_runs = threaded(delete_runs)
+
     def status(self) -> results.StoreStatus:
         """Describes the store, the settings in force, and anything that is amiss."""
         return inspecting.status(self._services)
@@ -359,7 +383,7 @@ class Memory:
         return transfer.reindex(self._services, embedder)
 
     def export(self, path: AnyPath) -> Report:
-        """Writes the store to a new file, which `import_` reads."""
+        """Writes the store to a new file, which `import_` reads. A tenant's `Memory` writes only what is its own."""
         return transfer.export(self._services, absolute(path))
 
     def import_(self, path: AnyPath) -> Report:

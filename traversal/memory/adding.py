@@ -12,6 +12,7 @@ from traversal.ingest import fields
 from traversal.ingest.folders import check_name
 from traversal.ingest.formats.records import from_mappings
 from traversal.ingest.report import Report
+from traversal.ingest.screening import Consent
 from traversal.ingest.source import Source, Unreadable
 from traversal.runner.options import ModelOptions
 from traversal.runner.services import Services
@@ -33,13 +34,16 @@ def add(
         raise UsageError("No path was given; name a file or folder.")
     if questions is not None and not open_curator(services, questions):
         raise UsageError("Question seeds need a chat model; give --model.")
-    embedder, folders = services.embedder(), services.folders
-    report = folders.count(folders.sync(folders.enrol(paths, module, exclude, local_only, frame)))
+    # An embedder that is not the store's is refused before the paths are enrolled.
+    services.embedder(())
+    folders, consent = services.folders, Consent(paths, not_local_only=local_only is not None and not local_only)
+    report = folders.count(folders.sync(folders.enrol(paths, module, exclude, local_only, frame), consent=consent))
     # A new curator, since its clock starts after the sync.
     if questions is not None and (writer := open_curator(services, questions)):
-        view = View(
-            tuple(module for module in services.view().modules if module.name in report.modules), any_frame=True
-        )
+        added = [module for module in services.view().modules if module.name in report.modules]
+        writable = tuple(module for module in added if services.store.sources.is_writable(module.id))
+        view, _ = services.gate.narrow(View(writable, any_frame=True), [services.embedder(())])
+        embedder = services.embedder(module.id for module in view.modules)
         report.questions = write_questions(services.store, view, embedder, writer, services.progress)
         report.warnings += writer.warnings
         if writer.stopped_by:
@@ -54,9 +58,10 @@ def put(
 
     A document with the same id is overwritten. Returns the module's id and name.
     """
-    name, embedder, writer = check_name(module or services.own_module()), services.embedder(), services.store.writer
-    if embedder.hosted:
-        services.folders.refuse_local_only([m.id for m in services.view().modules if m.name == name], embedder.name)
+    name, writer = check_name(module or services.own_module()), services.store.writer
+    # A document that is overwritten stays in its part, which may be local-only by itself.
+    existing = [known for known in services.store.sources.modules() if known.name == name]
+    embedder = services.embedder(part.id for whole in existing for part in services.with_parts(whole))
     texts = []
     for document in documents:
         texts += [searchable_chunk(document, chunk) for chunk in document.chunks]

@@ -21,6 +21,7 @@ def _one_document(services: Services, id: str) -> tuple[int, str]:
 def alias(services: Services, id: str, name: str, remove: bool) -> Done:
     """Gives a document another name that text may mention it by, or takes that name away."""
     document_id, document_name = _one_document(services, id)
+    services.store.sources.require_writable(passages_of(services, id)[0].module_id)
     name = words.squeeze(normalize_text(name))
     if not words.key(name) or len(name) > _MAX_ALIAS_CHARACTERS:
         raise UsageError(f"An alias needs a word, and at most {_MAX_ALIAS_CHARACTERS} characters; give another.")
@@ -28,7 +29,7 @@ def alias(services: Services, id: str, name: str, remove: bool) -> Done:
     return Done(message=f"{document_name} is {'no longer' if remove else 'also'} called {name}.")
 
 
-def tie(services: Services, one: str, other: str, linked: bool) -> Done:
+def set_link(services: Services, one: str, other: str, linked: bool) -> Done:
     """Links two documents so that walks step between them, or with `linked` False cuts them apart."""
     first_id, first_name = _one_document(services, one)
     second_id, second_name = _one_document(services, other)

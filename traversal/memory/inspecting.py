@@ -12,7 +12,7 @@ from traversal.ingest.folders import absolute
 from traversal.ingest.formats import NO_TEXT
 from traversal.memory import modules
 from traversal.models import encoders, local
-from traversal.models.provider import redact
+from traversal.models.failures import redact
 from traversal.results import Hit, Shown, ShownDerived, ShownLink, StoreStatus
 from traversal.runner.navigation import open_chats
 from traversal.runner.options import model_config
@@ -202,7 +202,7 @@ def _first_passage(services: Services, view: View, document: int | None) -> Pass
 def _problems(services: Services) -> Iterator[str]:
     """What is amiss in the store, or would make the next question fail."""
     store = services.store
-    yield from (scan.missing(root) for root in store.sources.roots() if scan.is_missing(root))
+    yield from (scan.missing(root.path) for root in store.sources.roots() if scan.is_missing(root))
     checks: list[Callable[[], object]] = [
         lambda: store.writer.check_embedder(services.embedder_name),
         lambda: open_chats(services, model_config(services, {}), Budget()),
@@ -223,7 +223,7 @@ def _problems(services: Services) -> Iterator[str]:
 def status(services: Services) -> StoreStatus:
     """Describes the store, the settings in force, and anything that is amiss."""
     store, embedder = services.store, services.store.writer.embedder()
-    ranker = services.ranker.name if services.own.ranker is not None else services.settings.ranker or local.RANKER
+    ranker = services.ranker(()).name if services.own.ranker is not None else services.settings.ranker or local.RANKER
     names = filter(encoders.is_local, (embedder or local.EMBEDDER, ranker, local.READER))
     return StoreStatus(
         store=str(store.folder),

@@ -6,6 +6,7 @@ from traversal.consolidation.policy import Policy, policy_of
 from traversal.documents import Module
 from traversal.errors import UsageError
 from traversal.ingest.folders import check_name
+from traversal.ingest.removal import Remover
 from traversal.results import Done, ModuleStatus, VersionStatus
 from traversal.runner.services import Services
 from traversal.store import Store
@@ -32,11 +33,6 @@ def _status(store: Store, module: Module) -> ModuleStatus:
     )
 
 
-def _with_parts(store: Store, module: Module) -> list[Module]:
-    """Lists a module and the parts that it was split into."""
-    return [other for other in store.sources.modules() if module.includes(other)]
-
-
 def _check_available(store: Store, name: str) -> None:
     if store.sources.is_taken(check_name(name)):
         raise UsageError(f"The name {name!r} is taken; give another.")
@@ -56,7 +52,7 @@ def set_policy(services: Services, name: str, local_only: bool | None, changes: 
 
     `local_only`, unless it is None, is set on the module's parts too.
     """
-    store, module = services.store, services.module_named(name)
+    store, module = services.store, services.writable_module(name)
     fields = store.modules.policy(module) | changes
     for limit in ("words", "split_at"):
         # Zero lifts a limit, so that a flag can say "none".
@@ -70,7 +66,7 @@ def set_policy(services: Services, name: str, local_only: bool | None, changes: 
     with store.writer.transaction():
         store.modules.set_policy(module.id, policy.model_dump(exclude_defaults=True))
         if local_only is not None:
-            for part in _with_parts(store, module):
+            for part in services.with_parts(module):
                 store.sources.set_local_only(part.id, bool(local_only))
     settings = ", ".join(f"{key} {value}" for key, value in policy if value is not None)
     return Done(message=f"{name}: {settings}.")
@@ -78,12 +74,12 @@ def set_policy(services: Services, name: str, local_only: bool | None, changes: 
 
 def rename(services: Services, name: str, new: str) -> Done:
     """Renames a module, and with it the parts that it was split into."""
-    store, module = services.store, services.module_named(name)
+    store, module = services.store, services.writable_module(name)
     services.refuse_if_scoped("rename a module")
     if module.parent and new.rpartition("/")[0] != name.rpartition("/")[0]:
         raise UsageError(f"{name} is a part of a split module; change only what follows its last slash.")
     with store.writer.transaction():
-        for part in _with_parts(store, module):
+        for part in services.with_parts(module):
             new_name = new + part.name.removeprefix(name)
             _check_available(store, new_name)
             store.modules.rename(part, new_name)
@@ -92,28 +88,11 @@ def rename(services: Services, name: str, new: str) -> Done:
 
 def drop(services: Services, name: str) -> Done:
     """Erases a module, its parts and their documents from the store. No file is touched."""
-    store, module = services.store, services.module_named(name)
-    dropped = 0
+    store, modules = services.store, services.with_parts(services.writable_module(name))
     with store.writer.transaction():
-        for part in reversed(_with_parts(store, module)):
-            documents = store.modules.documents(part)
-            if module.parent:
-                # The folder stays added, so the next sync must not bring this part back.
-                for document, path, _stamp, _hash, root_id in store.sources.files_of(documents):
-                    store.sources.mark_removed(root_id, path, store.catalog.name(document))
-            dropped += store.writer.drop_documents(documents)
-            _drop_roots(store, part)
+        dropped = Remover(store, modules).remove_all()
+        for part in reversed(modules):
             store.modules.drop(part)
         store.writer.outdate_index()
     services.folders.purge_and_refresh()
     return Done(message=f"Dropped {name} and its {dropped} documents. No file was touched.")
-
-
-def _drop_roots(store: Store, module: Module) -> None:
-    """Stops syncing a module's folders, and keeps any added folder around them from taking their files in."""
-    own_roots = [root for root in store.sources.roots() if root.module == module.id]
-    for root in own_roots:
-        store.writer.drop_root(root, keep_module=True)
-        for outer in store.sources.all_roots():
-            if root.path.is_relative_to(outer.path):
-                store.sources.mark_removed(outer.id, str(root.path))

@@ -44,9 +44,9 @@ def remember(
     frame = frames.normalize_frame(frame or services.settings.frame or "")
     replaced_document = None
     if replaces:
-        replaced = _passage_to_replace(services, replaces, id, module)
+        replaced = _passage_to_replace(services, replaces, id)
         replaced_document = replaced.document_id
-        module = replaced.module
+        module = _module_of_correction(services, replaced, module)
         frame = frame or replaced.frame
     _refuse_if_replaced(services, id, module)
 
@@ -80,7 +80,12 @@ def identity(services: Services, text: str | None) -> str:
     """Returns the agent's description of itself, after setting it if `text` is given. Blank text clears it."""
     if text is not None:
         cleaned = _clean_text(text, "identity", _MAX_IDENTITY_CHARACTERS) if text.strip() else ""
-        services.store.layers.set_identity(services.owner, cleaned)
+        with services.store.writer.transaction():
+            had_one = services.store.layers.identity(services.owner) not in ("", cleaned)
+            services.store.layers.set_identity(services.owner, cleaned)
+            if had_one:
+                services.store.writer.request_purge()
+        services.store.writer.purge()
     return services.store.layers.identity(services.owner)
 
 
@@ -90,8 +95,10 @@ def scratch(services: Services, text: str | None, failed: bool, clear: bool) -> 
     with services.store.writer.transaction():
         if clear:
             layers.clear_notes(services.owner)
+            services.store.writer.request_purge()
         if text is not None:
             layers.note(services.owner, words.squeeze(_clean_text(text, "note", _MAX_TEXT_CHARACTERS)), failed)
+    services.store.writer.purge()
     notes = [ScratchNote(text=note, failed=is_failure) for _, is_failure, note in layers.notes(services.owner)]
     return Scratchpad(notes=notes)
 
@@ -120,16 +127,26 @@ def _strip_recalled(services: Services, text: str) -> str:
     return _RECALLED_LINE.sub(keep_if_new, episodes.without_recalled(text)).strip()
 
 
-def _passage_to_replace(services: Services, replaces: str, id: str, module: str | None) -> Passage:
+def _passage_to_replace(services: Services, replaces: str, id: str) -> Passage:
     """Finds what the correction `id` replaces: the document named, or its latest correction if it has one."""
     named, *others = passages_of(services, replaces)
     is_one_document = all(passage.document_id == named.document_id for passage in others)
-    if named.document == id or module not in (None, named.module) or not is_one_document:
-        raise UsageError(f"{replaces!r} must name one earlier document, in the module of the correction.")
+    if named.document == id or not is_one_document:
+        raise UsageError(f"{replaces!r} must name one earlier document, other than the correction.")
     latest = _latest_correction(services, named)
     if latest.document == id:
         raise UsageError(f"{id!r} cannot replace itself; give the correction another id.")
     return latest
+
+
+def _module_of_correction(services: Services, replaced: Passage, asked: str | None) -> str:
+    """A tenant's correction stays in its own module, where no one else sees it. Any other joins what it corrects."""
+    module = replaced.module
+    if services.owner and services.module_named(services.own_module()).family != replaced.family:
+        module = services.own_module()
+    if asked not in (None, module):
+        raise UsageError(f"This correction belongs in the module {module!r}; leave the module out.")
+    return module
 
 
 def _refuse_if_replaced(services: Services, id: str, module: str | None) -> None:

@@ -1,11 +1,10 @@
 """An application's function or LangChain tool, as something that an agent's `query` can call."""
 
-import inspect
+import functools
 import json
-from collections.abc import Awaitable, Callable
 from typing import Any
 
-from traversal.background import in_thread
+from traversal.agent.run import Tool
 from traversal.errors import UsageError
 
 
@@ -20,32 +19,32 @@ def argument_hint(tool: object) -> str:
     return f" Pass it a JSON object with {', '.join(names)}." if len(names) > 1 else ""
 
 
-def as_callable(tool: Any) -> Callable[[str], Awaitable[object]]:
-    """A function from a query's text to the tool's output, which never blocks the event loop."""
-    if is_langchain_tool(tool):
-        return lambda text: _call_langchain(tool, text)
-    if not callable(tool):
-        raise UsageError(f"The tool is a {type(tool).__name__}; give a function of one string, or a LangChain tool.")
-
-    async def call(text: str) -> object:
-        result = await in_thread(lambda: tool(text))
-        return await result if inspect.isawaitable(result) else result
-
-    return call
+def as_tool(given: Any) -> Tool:
+    """A function of one string as it is, and a LangChain tool as such a function."""
+    if is_langchain_tool(given):
+        return functools.partial(_call_langchain, given)
+    if not callable(given):
+        raise UsageError(
+            "A tool needs a name, a description and a function of one string, or else must be a LangChain tool."
+        )
+    tool: Tool = given
+    return tool
 
 
-async def _call_langchain(tool: Any, text: str) -> object:
+def _call_langchain(tool: Any, text: str) -> object:
     import langsmith
 
     arguments = _arguments(list(tool.args), text)
 
-    def invoke() -> object:
-        # A tracing switch in the environment would otherwise send the query to LangSmith.
+    # A tracing switch in the environment would otherwise send the query to LangSmith.
+    async def call_async() -> object:
         with langsmith.tracing_context(enabled=False):
-            return tool.invoke(arguments)
+            return await tool.ainvoke(arguments)
 
-    is_async_only = getattr(tool, "coroutine", None) and not getattr(tool, "func", None)
-    return await (tool.ainvoke(arguments) if is_async_only else in_thread(invoke))
+    if getattr(tool, "coroutine", None) and not getattr(tool, "func", None):
+        return call_async()
+    with langsmith.tracing_context(enabled=False):
+        return tool.invoke(arguments)
 
 
 def _arguments(names: list[str], text: str) -> dict[str, Any]:

@@ -4,26 +4,29 @@ from pathlib import Path
 
 from traversal.errors import UsageError
 from traversal.ingest.report import Report
+from traversal.private_files import open_private
 from traversal.runner.services import Services
 from traversal.store import transfer
 from traversal.store.reembedding import reembed
+from traversal.store.tenant_rows import TenantRows
 
 
 def _whole(services: Services, embedded: int = 0) -> Report:
-    modules = services.store.sources.modules()
+    sources = services.store.sources
+    modules = [module for module in sources.modules() if sources.is_writable(module.id)]
     services.store.vectors.refresh(modules)
     return services.folders.count(Report(modules=[module.name for module in modules], embedded=embedded))
 
 
 def export(services: Services, path: Path) -> Report:
-    """Writes the store to a new file, which appears only once it is whole."""
-    services.refuse_if_scoped("export")
+    """Writes the store, or a tenant's own part of it, to a new file, which appears only once it is whole."""
+    tenant = _tenant_rows(services) if services.owner else None
     if path.exists():
         raise UsageError(f"{path} exists already; name a new file.")
     draft = path.with_name(f".{path.name}.part")
     try:
-        with draft.open("w", encoding="utf-8", newline="\n") as file:
-            file.writelines(f"{line}\n" for line in transfer.export(services.store.database))
+        with open_private(draft, "w") as file:
+            file.writelines(f"{line}\n" for line in transfer.export(services.store.database, tenant))
         draft.replace(path)
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise UsageError(f"Cannot write {path} ({error.strerror}); name another place.") from error
@@ -31,6 +34,16 @@ def export(services: Services, path: Path) -> Report:
         if draft.exists():
             draft.unlink()
     return _whole(services)
+
+
+def _tenant_rows(services: Services) -> TenantRows:
+    sources = services.store.sources
+    services.own_module()
+    modules = [module for module in sources.modules() if sources.is_writable(module.id)]
+    ids = [module.id for module in modules]
+    if parts := [module.name for module in modules if module.family not in ids]:
+        raise UsageError(f"{parts[0]} is a part of a split module; export the whole.")
+    return TenantRows(services.store.database, ids, services.owner)
 
 
 def restore(services: Services, path: Path) -> Report:
@@ -46,14 +59,15 @@ def restore(services: Services, path: Path) -> Report:
 def reindex(services: Services, given: object) -> Report:
     """Rebuilds the vector index. With another embedder than the store's, it embeds every passage again."""
     services.refuse_if_scoped("reindex")
-    store, given = services.store, services.embedder_name if given is None else given
-    name = given if isinstance(given, str | None) else services.open_embedder(given).name
-    if not name or name == store.writer.embedder():
+    store, modules = services.store, services.store.sources.modules()
+    is_named, given = given is not None, services.embedder_name if given is None else given
+    embedder = None if given is None else services.embedder_named(given, (module.id for module in modules))
+    # Naming the store's own embedder renews vectors that format 1 made.
+    is_renewal = is_named and embedder and store.writer.has_format_1_vectors(embedder.name)
+    if not embedder or (embedder.name == store.writer.embedder() and not is_renewal):
         store.writer.outdate_index()
         return _whole(services)
-    embedder, modules = services.open_embedder(name), store.sources.modules()
-    if embedder.hosted:
-        services.folders.refuse_local_only([module.id for module in modules], name)
+    name = embedder.name
     embedder.prepare()
     total, done = sum(store.sources.sizes(module.id)[1] for module in modules), 0
 

@@ -54,6 +54,10 @@ class CalibratedRanker:
         """Whether the ranker that it wraps is on another machine."""
         return self._ranker.hosted
 
+    def is_relayed(self) -> bool:
+        """Whether the ranker that it wraps is passed on by a local server."""
+        return self._ranker.is_relayed()
+
     def prepare(self) -> None:
         """Calibrates now, before any clock starts."""
         self._ranker.prepare()

@@ -17,9 +17,13 @@ def is_local(name: str) -> bool:
 
 
 def open_embedder(
-    given: object, cache: ModelCache, api_base: str | None, check_dimensions: Callable[[str, int], None]
+    given: object,
+    cache: ModelCache,
+    api_base: str | None,
+    check_dimensions: Callable[[str, int], None],
+    as_in_format_1: bool,
 ) -> Embedder:
-    """The embedder for a name or an object."""
+    """The embedder for a name or an object. `as_in_format_1` is for a store whose vectors format 1 made."""
     if not isinstance(given, str):
         return ObjectEmbedder(given, check_dimensions)
     if given.startswith(OBJECT_PREFIX):
@@ -27,7 +31,9 @@ def open_embedder(
             f"The embedder {given} is a Python object; open this store with Memory(embedder=…), "
             "or switch to another with `traversal reindex --embedder NAME`."
         )
-    return local.LocalEmbedder(given, cache) if is_local(given) else served.ServedEmbedder(given, api_base)
+    if is_local(given):
+        return local.LocalEmbedder(given, cache, as_in_format_1)
+    return served.ServedEmbedder(given, api_base, as_in_format_1)
 
 
 def open_ranker(given: object, cache: ModelCache, api_base: str | None) -> Ranker:

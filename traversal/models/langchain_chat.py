@@ -12,8 +12,9 @@ from langchain_core.runnables import RunnableBinding
 
 from traversal.background import in_thread
 from traversal.errors import UsageError
+from traversal.models.failures import classify
 from traversal.models.objects import ObjectAdapter
-from traversal.models.provider import classify
+from traversal.models.parameters import reserved_among
 from traversal.models.retry import CallFailed
 from traversal.models.served import storable
 from traversal.protocols import Message, Reply
@@ -23,6 +24,7 @@ _ORIGINAL = "langchain_message"
 _CAP_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens")
 """What LangChain's models call the cap on a reply."""
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
+_REFUSED = ("content_filter", "refusal", "safety")
 
 
 class LangChainChat(ObjectAdapter):
@@ -39,7 +41,14 @@ class LangChainChat(ObjectAdapter):
             )
         if not isinstance(self._object, BaseChatModel):
             kind = type(self._object).__name__
-            raise UsageError(f"The model is a {kind}; give a name such as openai/gpt-4o, or a LangChain chat model.")
+            raise UsageError(f"The model is a {kind}; give a name such as openai/gpt-5.5, or a LangChain chat model.")
+        own = {
+            **(getattr(self._object, "model_kwargs", None) or {}),
+            **(getattr(self._object, "extra_body", None) or {}),
+        }
+        own |= {"n": True} if (getattr(self._object, "n", None) or 1) > 1 else {}
+        if reserved := reserved_among(own):
+            raise UsageError(f"The model sets {min(reserved)!r}, which would get round the budget; leave that out.")
 
     async def complete(self, messages: list[Message], tools: list[Message], max_tokens: int, seconds: float) -> Reply:
         """Sends one request. It takes a thread, since an async client may be tied to the application's own loop."""
@@ -55,9 +64,18 @@ class LangChainChat(ObjectAdapter):
         if not isinstance(reply, AIMessage):
             raise CallFailed("permanent", f"{self.name} returned a {type(reply).__name__}, not an AIMessage")
         usage: Mapping[str, Any] = reply.usage_metadata or {}
-        reasons = [reply.response_metadata.get(key) for key in ("finish_reason", "stop_reason", "done_reason")]
-        cut_off = any(str(reason).lower() in _CUT_OFF for reason in reasons)
-        return Reply(_from_langchain(reply), usage.get("input_tokens"), usage.get("output_tokens"), cut_off)
+        metadata = reply.response_metadata
+        reasons = {str(metadata.get(key)).lower() for key in ("finish_reason", "stop_reason", "done_reason")}
+        refusal = reply.additional_kwargs.get("refusal")
+        if reasons.intersection(_REFUSED):
+            refusal = refusal or "its provider's safety filter stopped the reply"
+        return Reply(
+            message=_from_langchain(reply),
+            input_tokens=usage.get("input_tokens"),
+            output_tokens=usage.get("output_tokens"),
+            cut_off=bool(reasons.intersection(_CUT_OFF)),
+            refusal=refusal,
+        )
 
     def _bound(self, tools: list[Message], max_tokens: int) -> Any:
         """The model with the tools, and with its replies capped at what was reserved."""

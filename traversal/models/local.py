@@ -3,7 +3,6 @@
 import functools
 import math
 import os
-import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +12,7 @@ import numpy as np
 
 from traversal.background import process_lock
 from traversal.errors import TraversalError, UsageError, brief
-from traversal.models import centring
+from traversal.models import centring, query_marks
 from traversal.models.cache import ModelCache
 from traversal.models.centring import unit
 from traversal.protocols import Reading, Vectors
@@ -55,6 +54,10 @@ class _LocalModel:
     def prepare(self) -> None:
         """Downloads the model if need be, before any clock starts."""
         self._cache.get(self.name)
+
+    def is_relayed(self) -> bool:
+        """Never, since it runs in this process."""
+        return False
 
     @property
     def _key(self) -> tuple[int, type, str, Path]:
@@ -115,27 +118,31 @@ class _Encoder(_LocalModel):
 
 
 class LocalEmbedder(_Encoder):
-    """An `Embedder` on a BERT model, with mean pooling."""
+    """An `Embedder` on a BERT model."""
+
+    def __init__(self, name: str, model_cache: ModelCache, as_in_format_1: bool = False) -> None:
+        """Format 1 took the mean of every model's tokens and marked only E5's. A store that it filled must go on so."""
+        super().__init__(name, model_cache)
+        self._as_in_format_1 = as_in_format_1
 
     def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
         """A row of length 1 for each text."""
-        if not re.search(r"\be5\b", Path(self.name).name, re.I):
-            return self._pooled(texts)
-        return unit(self._pooled([_marked_for_e5(text, asked) for text in texts]) - self._e5_centre)
+        if query_marks.is_e5(self.name):
+            return unit(self._pooled(query_marks.marked(self.name, texts, asked)) - self._e5_centre)
+        return self._pooled(texts if self._as_in_format_1 else query_marks.marked(self.name, texts, asked))
 
     def _pooled(self, texts: Sequence[str]) -> Vectors:
-        outputs = self._encode([(text,) for text in texts])
-        means = [np.array(output.last_hidden_state)[0].mean(0) for output in outputs]
-        return unit(np.stack(means))
+        states = [np.array(output.last_hidden_state)[0] for output in self._encode([(text,) for text in texts])]
+        return unit(np.stack([tokens[0] if self._pools_first_token else tokens.mean(0) for tokens in states]))
+
+    @functools.cached_property
+    def _pools_first_token(self) -> bool:
+        return not self._as_in_format_1 and self._cache.pooling(self.name) == "cls"
 
     @functools.cached_property
     def _e5_centre(self) -> Vectors:
-        texts = [_marked_for_e5(text, text.endswith("?")) for text in centring.ORDINARY_TEXTS]
+        texts = [query_marks.marked(self.name, [text], text.endswith("?"))[0] for text in centring.ORDINARY_TEXTS]
         return centring.cached_centre(self._cache.get(self.name), lambda: self._pooled(texts))
-
-
-def _marked_for_e5(text: str, asked: bool) -> str:
-    return f"{'query' if asked else 'passage'}: {text}"
 
 
 class CrossEncoder(_Encoder):

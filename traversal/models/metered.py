@@ -2,13 +2,17 @@
 
 import asyncio
 import itertools
+import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from traversal.background import Workers
 from traversal.budget.ledger import Ledger, Refused
 from traversal.budget.limits import NANOS, Amount
+from traversal.models.gate import Clearance
 from traversal.models.prices import Price
 from traversal.models.retry import CallFailed
+from traversal.models.room import Room
 from traversal.models.tokens import estimate
 from traversal.protocols import ChatModel, Message, Reply
 from traversal.trace.spans import Span
@@ -23,6 +27,8 @@ class ChatRequest:
 
     messages: list[Message]
     tools: list[Message]
+    size: int
+    """Its input tokens, estimated high."""
     max_tokens: int
     worst: Amount
 
@@ -39,10 +45,12 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Payer:
-    """Who pays for a call, and who hears of it."""
+    """Who pays for a call, where its text came from, and who hears of it."""
 
     ledger: Ledger
     agent: str
+    clearance: Clearance
+    workers: Workers
     span: Span
     """The parent of the call's own span."""
     save: Callable[[], Awaitable[None]] | None = None
@@ -57,14 +65,15 @@ class Payer:
 
 
 class MeteredChat:
-    """The only caller of a `ChatModel`, so that no kind of model can spend past a limit."""
+    """The only caller of a `ChatModel`, so that no kind of model can pass the gate or a limit."""
 
-    def __init__(self, model: ChatModel, price: Price | None, window: int) -> None:
-        self.model, self.name, self.price = model, model.name, price
-        self.window = window
-        """The most tokens that a request and its reply may hold."""
+    def __init__(self, model: ChatModel, price: Price | None, room: Room, least_output: int = 0) -> None:
+        """`least_output` is a cap below which the provider would turn a request down."""
+        self.model, self.name, self.price, self.room, self.least_output = model, model.name, price, room, least_output
         self._undercount = 1.0
         """By how much our estimates have proved too low for this model."""
+        self._billed_nanos_a_token = 0.0
+        """For a model with no known price: the dearest rate that its provider has reported so far."""
 
     def size(self, messages: list[Message], tools: list[Message]) -> int:
         """The most input tokens that a request is expected to have."""
@@ -72,12 +81,24 @@ class MeteredChat:
 
     def worst(self, input_tokens: int, output_tokens: int) -> Amount:
         """The most that a call with so many tokens can cost."""
-        nanos = self.price.worst(input_tokens, output_tokens) if self.price else 0
-        return Amount(calls=1, tokens=input_tokens + output_tokens, nanos=nanos)
+        tokens = input_tokens + output_tokens
+        nanos = self.price.worst(input_tokens, output_tokens) if self.price else self._billed_nanos_a_token * tokens
+        return Amount(calls=1, tokens=tokens, nanos=math.ceil(nanos))
+
+    def requests(self, messages: list[Message], tools: list[Message], cap: int, window: int) -> list[ChatRequest]:
+        """These messages with each cap on the reply that a role's `cap` and `window` allow, the highest first."""
+        size = self.size(messages, tools)
+        caps = [one for one in self.room.caps(cap, self.least_output) if self.room.allows(size, one, window, cap)]
+        return [ChatRequest(messages, tools, size, one, self.worst(size, one)) for one in caps]
+
+    def likely_fits(self, request: ChatRequest) -> bool:
+        """Whether a request should fit the window that the server has turned out to have."""
+        return self.room.likely_fits(request.size, request.max_tokens)
 
     async def attempt(self, request: ChatRequest, seconds: float, payer: Payer, name: str) -> Attempt:
-        """Reserves, sends and settles one attempt at the call `name`. Raises `Refused` if it does not fit."""
+        """Clears, reserves, sends and settles one attempt at the call `name`. Raises `Refused` if it does not fit."""
         ledger = payer.ledger
+        await payer.workers.run(payer.clearance.check, self.model)
         # An attempt that a crash cut off keeps its key and its reservation.
         keys = (f"{name} call {number}" for number in itertools.count())
         key = next(key for key in keys if not ledger.has(key))
@@ -87,14 +108,16 @@ class MeteredChat:
         with payer.span.child("model call", self.name, request.messages, max_tokens=request.max_tokens) as span:
             result = await self._send(request, seconds)
             cost, output_tokens = self._cost(request, result)
-            ledger.settle(key, cost, output_tokens)
+            is_billed = isinstance(result, Reply) and result.billed_usd is not None
+            ledger.settle(key, cost, output_tokens, usd_was_guessed=not self.price, usd_is_billed=is_billed)
             span.attributes |= {"input_tokens": cost.tokens - output_tokens, "output_tokens": output_tokens}
-            if self.price:
+            if self.price or is_billed:
                 span.attributes["usd"] = cost.nanos / NANOS
             if isinstance(result, CallFailed):
                 span.fail(result)
             else:
                 span.set_output(result.message)
+        self._learn(request, result, cost)
         return Attempt(key, cost.tokens, output_tokens, result)
 
     async def _send(self, request: ChatRequest, seconds: float) -> Reply | CallFailed:
@@ -113,11 +136,22 @@ class MeteredChat:
             return (Amount(calls=1), 0) if result.unbilled else (request.worst, request.max_tokens)
         input_tokens, output_tokens = result.input_tokens or 0, result.output_tokens or 0
         if input_tokens <= 0 or output_tokens < 0:
-            return request.worst, request.max_tokens
-        expected = request.worst.tokens - request.max_tokens
-        if input_tokens > expected:
-            self._undercount *= 1.1 * input_tokens / expected
+            input_tokens, output_tokens = request.size, request.max_tokens
+        elif self.price and self.price.listed and result.listed_usd and result.billed_usd is None:
+            return Amount(0, 1, input_tokens + output_tokens, round(result.listed_usd * NANOS)), output_tokens
         cost = self.worst(input_tokens, output_tokens)
-        if self.price and self.price.listed and result.usd:
-            cost = Amount(calls=1, tokens=cost.tokens, nanos=round(result.usd * NANOS))
+        if result.billed_usd is not None:
+            cost = replace(cost, nanos=round(result.billed_usd * NANOS))
         return cost, output_tokens
+
+    def _learn(self, request: ChatRequest, result: Reply | CallFailed, cost: Amount) -> None:
+        """Corrects what the next request is sized by."""
+        if isinstance(result, CallFailed):
+            if result.kind == "overflow":
+                self.room.learn_overflow(request.size, request.max_tokens, result.window)
+            return
+        if (result.input_tokens or 0) > request.size:
+            self._undercount *= 1.1 * (result.input_tokens or 0) / request.size
+        if result.billed_usd:
+            self._billed_nanos_a_token = max(self._billed_nanos_a_token, cost.nanos / cost.tokens)
+        self.room.thinks |= result.cut_off

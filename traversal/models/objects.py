@@ -11,7 +11,7 @@ from traversal.documents import OBJECT_PREFIX
 from traversal.errors import TraversalError, UsageError, brief
 from traversal.model_object import ModelObject
 from traversal.models import centring
-from traversal.models.provider import redact
+from traversal.models.failures import redact
 from traversal.protocols import Vectors
 
 _BATCH = 64
@@ -26,6 +26,10 @@ class ObjectAdapter:
         self.name = OBJECT_PREFIX + (described.name or _name_of(described.model))
         # Only a plain False counts, so that a slip such as hosted=None errs on the safe side.
         self.hosted = described.hosted is not False
+
+    def is_relayed(self) -> bool:
+        """Never, since `hosted` is all that is known of an object."""
+        return False
 
     def _method(self, role: str, *names: str) -> Callable[..., Any]:
         """The first of these methods that the object has."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from traversal.budget.limits import NANOS
-from traversal.models.provider import Endpoint, library
+from traversal.models.provider import Endpoint
 
 _TIER = re.compile(r"_above_(\d+)k_tokens$")
 _INPUT = re.compile(r"(input_cost_per_token|cache_creation_input_token_cost)(_above_\d+k_tokens)?")
@@ -46,10 +46,5 @@ def known_price(endpoint: Endpoint) -> Price | None:
     """The price in litellm's list. Ollama on this machine is free."""
     if endpoint.is_ollama and not endpoint.hosted:
         return Price.per_million((0, 0))
-    bare = endpoint.model.removeprefix(f"{endpoint.provider}/")
-    for name in (f"{endpoint.provider}/{bare}", bare):
-        rates = library().model_cost.get(name, {})
-        same_provider = str(rates.get("litellm_provider")).startswith(endpoint.provider)
-        if same_provider and rates.get("input_cost_per_token") and rates.get("output_cost_per_token"):
-            return Price(rates, True)
-    return None
+    rates = endpoint.listing
+    return Price(rates, True) if rates.get("input_cost_per_token") and rates.get("output_cost_per_token") else None

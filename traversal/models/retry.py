@@ -1,21 +1,23 @@
 """How a call to a model fails, and the one loop that tries it again."""
 
 import asyncio
-import math
+import random
 from collections.abc import Awaitable, Callable
 from typing import Literal, TypeVar
 
 T = TypeVar("T")
 
-ATTEMPTS = 4
-_LONGEST_PAUSE_SECONDS = 60
-"""For calls that have no deadline."""
+FailureKind = Literal["transient", "overloaded", "overflow", "wrong call", "permanent"]
 
-FailureKind = Literal["transient", "overflow", "wrong call", "permanent"]
+PAUSES: dict[FailureKind, tuple[float, ...]] = {"transient": (0.5, 1, 2), "overloaded": (2, 4, 8, 16, 32)}
+"""Seconds before each further attempt. An overload lasts a while; a server that is down should be reported soon."""
+_TIMES_TOLD_TO_WAIT = 3
+_LONGEST_PAUSE_SECONDS = 120
+"""For calls that have no deadline."""
 
 
 class CallFailed(Exception):
-    """One attempt at a model failed. Only a `transient` failure is worth another; a `wrong call` is the user's."""
+    """One attempt at a model failed. Its kind says whether another is worth making; a `wrong call` is the user's."""
 
     def __init__(self, kind: FailureKind, cause: str, wait: float | None = None, unbilled: bool = False) -> None:
         super().__init__(cause)
@@ -24,6 +26,8 @@ class CallFailed(Exception):
         """Seconds that the server asked for before the next attempt."""
         self.unbilled = unbilled
         """The server turned the request down, so it cannot have cost tokens."""
+        self.window: int | None = None
+        """After an overflow, the tokens that the server says it takes."""
 
 
 async def with_retries(attempt: Callable[[], Awaitable[T]], may_wait: Callable[[float], None] | None = None) -> T:
@@ -36,10 +40,21 @@ async def with_retries(attempt: Callable[[], Awaitable[T]], may_wait: Callable[[
         try:
             return await attempt()
         except CallFailed as failure:
-            failures += 1
-            if failure.kind != "transient" or failures == ATTEMPTS:
+            pause = _pause(failure, failures)
+            if pause is None or (not may_wait and pause > _LONGEST_PAUSE_SECONDS):
                 raise
-            pause = 0.25 * 2.0**failures if failure.wait is None else failure.wait
+        failures += 1
         if may_wait:
             may_wait(pause)
-        await asyncio.sleep(min(pause, math.inf if may_wait else _LONGEST_PAUSE_SECONDS))
+        await asyncio.sleep(pause)
+
+
+def _pause(failure: CallFailed, earlier_failures: int) -> float | None:
+    """None if there should be no further attempt."""
+    pauses = PAUSES.get(failure.kind, ())
+    if failure.wait is not None and pauses:
+        return failure.wait if earlier_failures < _TIMES_TOLD_TO_WAIT else None
+    if earlier_failures >= len(pauses):
+        return None
+    # Sub-agents that failed together should not all come back together.
+    return pauses[earlier_failures] * random.uniform(1, 1.25)

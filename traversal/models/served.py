@@ -2,7 +2,9 @@
 
 import asyncio
 import copy
+import functools
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,16 +12,21 @@ from typing import Any
 import numpy as np
 
 from traversal.background import wait
-from traversal.errors import TraversalError, UsageError
+from traversal.errors import TraversalError, UsageError, brief
+from traversal.models import centring, query_marks
 from traversal.models.centring import unit
 from traversal.models.provider import Endpoint, library
 from traversal.models.retry import CallFailed, with_retries
+from traversal.models.room import THINKING_TOKENS
+from traversal.models.tokens import estimate
 from traversal.protocols import Message, Reply, Vectors
 
 PREFIX = "litellm/"
 """Opens the name of a served embedder or ranker, to tell it from a model on Hugging Face."""
 
 _CACHE_MARKERS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
+_STRICT_ABOUT_HISTORY = ("cerebras", "groq", "mistral")
+"""These providers turn down a message with a field that they do not know, even one from their own reply."""
 _BATCH = 64
 _REPLY_SECONDS = 60
 
@@ -27,48 +34,82 @@ _REPLY_SECONDS = 60
 class ServedChat:
     """A `ChatModel` on any provider that litellm knows."""
 
-    def __init__(
-        self, name: str, api_base: str | None, api_key: str | None, parameters: Mapping[str, Any], window: int
-    ) -> None:
-        """`parameters` go with every request. `window` is the most tokens that a request and its reply will hold."""
-        self.name, self._parameters, self._window = name, parameters, window
-        self.endpoint = Endpoint(re.sub("^ollama/", "ollama_chat/", name), api_base, api_key)
-        self.endpoint.check()
-        self.hosted = self.endpoint.hosted
-
-    def _arguments(self) -> dict[str, Any]:
-        arguments = copy.deepcopy(dict(self._parameters)) | self.endpoint.arguments
-        if self.endpoint.is_ollama:
-            # Ollama would otherwise use a small window and silently drop the start of the conversation.
-            arguments.setdefault("num_ctx", self._window)
-            arguments["extra_body"] = {"truncate": False, "shift": False} | arguments.get("extra_body", {})
-        elif "claude" in self.name and self.endpoint.provider != "openai":
-            arguments.setdefault("cache_control_injection_points", _CACHE_MARKERS)
-        return arguments
+    def __init__(self, name: str, endpoint: Endpoint, parameters: Mapping[str, Any], window: int) -> None:
+        """`parameters` go with every request. `window` is the most tokens that a request usually holds."""
+        self.name, self._endpoint, self._parameters, self._window = name, endpoint, parameters, window
+        self.hosted, self.is_relayed = endpoint.hosted, endpoint.is_relayed
 
     async def complete(self, messages: list[Message], tools: list[Message], max_tokens: int, seconds: float) -> Reply:
         """Sends one request."""
+        # litellm edits what it is given, and the history must stay as it was first sent.
+        messages, tools = copy.deepcopy((messages, tools))
         try:
             response = await library().acompletion(
-                # litellm edits what it is given, and the history must stay as it was first sent.
-                messages=copy.deepcopy(messages),
-                tools=copy.deepcopy(tools) or None,
-                max_tokens=max_tokens,
+                messages=[self._replayed(message) for message in messages],
+                tools=[self._offered(tool) for tool in tools] or None,
                 timeout=seconds,
-                **self._arguments(),
+                **self._arguments(estimate([messages, tools]), max_tokens),
             )
+        except library().UnsupportedParamsError as error:
+            cause = brief(Exception(re.sub(r"^litellm\.\w+: |\. To drop these.*", "", str(error), flags=re.S)), 160)
+            raise CallFailed("wrong call", f"{cause}; leave that option out.", unbilled=True) from None
         except Exception as error:
-            raise self.endpoint.explain(error) from None
+            raise self._endpoint.explain(error) from None
         if not response.choices:
             raise CallFailed("transient", f"{self.name} sent a reply with no message")
-        choice, usage = response.choices[0], response.usage
-        return Reply(
-            message=storable(choice.message.model_dump(exclude_none=True)),
-            input_tokens=usage.prompt_tokens,
-            output_tokens=usage.completion_tokens,
-            cut_off=choice.finish_reason == "length",
-            usd=response._hidden_params.get("response_cost"),
-        )
+        return _reply(response)
+
+    def _arguments(self, size: int, max_tokens: int) -> dict[str, Any]:
+        endpoint = self._endpoint
+        arguments = copy.deepcopy(dict(self._parameters)) | endpoint.arguments()
+        # An Azure deployment's name need not tell that it is a reasoning model, which takes only the newer field.
+        arguments["max_completion_tokens" if endpoint.provider == "azure" else "max_tokens"] = max_tokens
+        if "reasoning_effort" in arguments and not endpoint.listing and not endpoint.is_ollama:
+            # litellm passes it on only for models that it knows to take it.
+            arguments.setdefault("allowed_openai_params", ["reasoning_effort"])
+        if endpoint.is_ollama:
+            # Ollama would otherwise use a small window and silently drop the start of the conversation.
+            needs_more = size + max_tokens > self._window
+            arguments.setdefault("num_ctx", self._window + THINKING_TOKENS if needs_more else self._window)
+            arguments["extra_body"] = {"truncate": False, "shift": False} | arguments.get("extra_body", {})
+        elif "claude" in self.name and endpoint.provider != "openai":
+            arguments.setdefault("cache_control_injection_points", _CACHE_MARKERS)
+        return arguments
+
+    def _replayed(self, message: Message) -> Message:
+        """A message of the history, with its reasoning where this provider wants it."""
+        if self._endpoint.provider in _STRICT_ABOUT_HISTORY:
+            return {key: message[key] for key in ("role", "content", "tool_calls", "tool_call_id") if key in message}
+        details = (message.get("provider_specific_fields") or {}).get("reasoning_details")
+        if details:
+            del message["provider_specific_fields"]
+            message["reasoning_details"] = details
+        return message
+
+    def _offered(self, tool: Message) -> Message:
+        if self._endpoint.provider in ("openai", "azure"):
+            # On the Responses API tools are strict by default, which makes a model fill in every optional argument.
+            tool["function"]["strict"] = False
+        return tool
+
+
+def _reply(response: Any) -> Reply:
+    # The Responses API can come back as one choice for the text and another for the tool calls.
+    choice = next((choice for choice in response.choices if choice.message.tool_calls), response.choices[0])
+    message, usage = storable(choice.message.model_dump(exclude_none=True)), response.usage
+    refusal = message.get("refusal") or (message.get("provider_specific_fields") or {}).get("refusal")
+    if choice.finish_reason in ("content_filter", "refusal"):
+        refusal = refusal or "its provider's safety filter stopped the reply"
+    billed = getattr(usage, "cost", None)
+    return Reply(
+        message=message,
+        input_tokens=usage.prompt_tokens,
+        output_tokens=usage.completion_tokens,
+        cut_off=choice.finish_reason == "length",
+        refusal=refusal,
+        listed_usd=response._hidden_params.get("response_cost"),
+        billed_usd=billed if isinstance(billed, int | float) and 0 <= billed < math.inf else None,
+    )
 
 
 def storable(message: Message) -> Message:
@@ -83,7 +124,7 @@ class _ServedEncoder:
     def __init__(self, name: str, api_base: str | None) -> None:
         self.name = name
         self._endpoint = Endpoint(name.removeprefix(PREFIX), api_base)
-        self.hosted = self._endpoint.hosted
+        self.hosted, self.is_relayed = self._endpoint.hosted, self._endpoint.is_relayed
 
     def prepare(self) -> None:
         """Checks that it has a key."""
@@ -93,7 +134,7 @@ class _ServedEncoder:
         async def attempt() -> Any:
             try:
                 async with asyncio.timeout(_REPLY_SECONDS):
-                    return await function(timeout=_REPLY_SECONDS, **arguments, **self._endpoint.arguments)
+                    return await function(timeout=_REPLY_SECONDS, **arguments, **self._endpoint.arguments())
             except TimeoutError:
                 raise CallFailed("transient", f"{self.name} did not reply within {_REPLY_SECONDS} seconds") from None
             except Exception as error:
@@ -110,11 +151,29 @@ class _ServedEncoder:
 class ServedEmbedder(_ServedEncoder):
     """An `Embedder` on a provider's embedding route."""
 
+    def __init__(self, name: str, api_base: str | None, as_in_format_1: bool) -> None:
+        """Format 1 sent questions and passages alike, and a store that it filled must go on so."""
+        super().__init__(name, api_base)
+        self._as_in_format_1 = as_in_format_1
+
     def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
         """A row of length 1 for each text."""
+        if self._as_in_format_1:
+            return self._embed(texts)
+        marked = query_marks.marked(self.name, texts, asked)
+        vectors = self._embed(marked, **query_marks.input_type(self._endpoint.provider, asked))
+        return unit(vectors - self._e5_centre) if query_marks.is_e5(self.name) else vectors
+
+    @functools.cached_property
+    def _e5_centre(self) -> Vectors:
+        return np.asarray(self._embed(query_marks.marked(self.name, centring.ORDINARY_TEXTS, False)).mean(0))
+
+    def _embed(self, texts: Sequence[str], **arguments: str) -> Vectors:
         rows = []
         for start in range(0, len(texts), _BATCH):
-            reply = self._call("Embedding", library().aembedding, input=list(texts[start : start + _BATCH]))
+            reply = self._call(
+                "Embedding", library().aembedding, input=list(texts[start : start + _BATCH]), **arguments
+            )
             rows += [row["embedding"] for row in sorted(reply.data, key=lambda row: row["index"])]
         return unit(np.array(rows))
 

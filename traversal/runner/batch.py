@@ -7,13 +7,14 @@ import uuid
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic_core import to_json
 
 from traversal.background import in_thread
 from traversal.budget.ledger import ROOT, Ledger
 from traversal.budget.limits import NANOS, Amount, Budget, Limit
 from traversal.errors import TraversalError, UsageError
+from traversal.private_files import lock_file
 from traversal.results import Answer, Batch, BatchItem, Usage, saved_result
 from traversal.runner import navigation
 from traversal.runner.request import Request, Session, saved_form
@@ -84,7 +85,7 @@ class BatchRunner:
         """Answers the questions that an earlier attempt has not."""
         path = self._services.store.folder / "locks" / f"{self._name}.lock"
         try:
-            lock = FileLock(path, thread_local=False).acquire(timeout=0)
+            lock = lock_file(path).acquire(timeout=0)
         except Timeout:
             raise UsageError("This batch is still going in another process; wait for it.") from None
         with lock:
@@ -186,12 +187,10 @@ class BatchRunner:
         if is_done:
             self._services.store.database.delete_meta(self._name)
         ledgers = [*self._erased, *(_ledger(job.record) for job in self._jobs if job.record)]
-        used = sum((ledger.used(ROOT) for ledger in ledgers), Amount())
-        outputs = [ledger.output_tokens for ledger in ledgers]
         stops = (job.result.stopped_by for job in self._jobs if job.result and job.result.stopped_by)
         return Batch(
             items=[BatchItem(question=job.request.question, result=job.result, error=job.error) for job in self._jobs],
-            usage=Usage.total(used, None if None in outputs else sum(filter(None, outputs)), self._priced, seconds),
+            usage=Usage.of_ledgers(ledgers, self._priced, seconds),
             stopped_by=None if is_done else self._stopped_by or next(stops, None),
             warnings=self._warnings,
         )

@@ -30,7 +30,19 @@ async def resume(services: Services, id: str, budget: Budget, options: Mapping[s
         return result
     request.budget = budget.over(request.budget)
     session = _session_of(services, saved, options)
+    await services.workers.run(_check_own_parts, services, saved)
     return await run_question(services, request, session, services.store.journal.record(saved.id))
+
+
+def _check_own_parts(services: Services, run: SavedRun) -> None:
+    """Refuses to go on without the application's ranker, or without a tool that the run has come across."""
+    own, ranker = services.own_names(), run.request.get("own_ranker")
+    if ranker and ranker != own["own_ranker"]:
+        raise UsageError(f"Run {run.id} had the ranker {ranker}; resume it from a Memory with that ranker.")
+    seen = services.store.catalog.passages(services.view(), services.store.journal.record(run.id).seen()).values()
+    met = {passage.document for passage in seen if passage.kind == "tool"}
+    if missing := met.intersection(run.request.get("tools", ())) - set(own["tools"]):
+        raise UsageError(f"Run {run.id} had the tool {min(missing)!r}; give it to `memory.tool` again, then resume.")
 
 
 def _session_of(services: Services, run: SavedRun, options: Mapping[str, Any]) -> Session:
@@ -47,13 +59,13 @@ def _session_of(services: Services, run: SavedRun, options: Mapping[str, Any]) -
             raise UsageError(f"The {name} of run {run.id} is {saved[name] or 'none'}; resume with that, or ask again.")
     if "navigator" in given and "navigator" not in needs:
         raise UsageError(f"Run {run.id} had no navigator of yours; resume without one, or ask again.")
-    kept = {name: saved[name] for name in ("model", "sub_model", "api_base", "price")}
+    kept = {name: saved.get(name) for name in ("api_base", "sub_api_base", "effort", "price", "sub_model")}
     if saved["model"] is None:
-        kept["sub_model"] = None
-    session = new_session(services, kept | given)
+        kept = {}
+    session = new_session(services, kept | {"model": saved["model"]} | given)
     # The settings may have changed since, and must not send the rest of the run elsewhere.
-    sub_model = given.get("sub_model", kept["sub_model"])
-    return replace(session, models=replace(session.models, api_base=kept["api_base"], sub_model=sub_model))
+    unchanged: dict[str, Any] = {name: value for name, value in kept.items() if name not in given and name != "price"}
+    return replace(session, models=replace(session.models, **unchanged))
 
 
 async def stream(services: Services, request: Request, session: Session) -> AsyncGenerator[Event | Retrieval, None]:

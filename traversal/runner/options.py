@@ -11,7 +11,8 @@ from typing import Annotated, Any, TypedDict
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
-from traversal.models.config import ModelConfig
+from traversal.models.config import EFFORTS, ModelConfig
+from traversal.models.parameters import reserved_among
 from traversal.protocols import Navigator
 from traversal.runner.request import Kind, Request, Scope, Session
 from traversal.runner.services import Services
@@ -22,12 +23,6 @@ AnyPath = str | os.PathLike[str]
 MAX_QUESTION = 4000
 MAX_HITS = 1000
 
-# Each of these would get round the budget, the choice of endpoint, or the tools.
-_RESERVED = """model messages tools functions stream n timeout max_tokens max_completion_tokens max_output_tokens
-num_predict num_retries max_retries retry_policy fallbacks context_window_fallback_dict model_list api_key api_base
-base_url custom_llm_provider deployment_id azure client aws_bedrock_runtime_endpoint"""
-_RESERVED_PARAMETERS = frozenset(_RESERVED.split())
-
 
 class SessionOptions(TypedDict, total=False):
     """What a run does not save. `resume` takes these again."""
@@ -35,6 +30,7 @@ class SessionOptions(TypedDict, total=False):
     model: Annotated[object, "A litellm name or a LangChain chat model. None is no model, whatever the settings say."]
     sub_model: Annotated[object, "The model of sub-agents."]
     api_key: Annotated[str | None, "The model's key, for this call alone. It is never stored."]
+    sub_api_key: Annotated[str | None, "The sub-model's own key."]
     model_kwargs: Annotated[Mapping[str, Any] | None, "Parameters for each request, such as a temperature."]
     callbacks: Annotated[object, "LangChain callback handlers, or a callback manager, in place of the Memory's."]
 
@@ -49,6 +45,8 @@ class ModelOptions(SessionOptions, total=False):
     """For every call that can use a chat model. One that is left out comes from the settings."""
 
     api_base: Annotated[str | None, "The address of the model's server."]
+    sub_api_base: Annotated[str | None, "The address of the sub-model's own server."]
+    effort: Annotated[str | None, "How hard the model thinks: none, minimal, low, medium, high, xhigh or max."]
     price: Annotated[tuple[float, float] | None, "The model's dollars for a million input and output tokens."]
     budget: Annotated[Budget | str | None, "A Budget, or the name of a preset."]
 
@@ -57,7 +55,7 @@ class Options(ModelOptions, total=False):
     """For every call that looks something up."""
 
     within: Annotated[AnyPath | None, "Only this file or folder. It is added first if need be."]
-    modules: Annotated[str | Sequence[str] | None, "Only these modules."]
+    modules: Annotated[str | Sequence[str] | None, "Only these modules. An empty list finds nothing."]
     frame: Annotated[str | None, "The world or point of view that the question is about."]
     as_of: Annotated[When | None, 'The date that the question is about, or in a story "chapter 3".']
     sync: Annotated[bool, "False leaves changed files unread."]
@@ -92,9 +90,12 @@ def as_budget(budget: Budget | str | None) -> Budget:
 def new_scope(services: Services, options: Mapping[str, Any]) -> Scope:
     """The scope that these options and the settings ask for."""
     within, frame, as_of = options.get("within"), options.get("frame"), options.get("as_of")
+    modules = options.get("modules")
+    modules = modules if modules is None else listed(modules)
     scope = Scope(
         within=None if within is None else absolute(within),
-        modules=listed(options.get("modules")),
+        modules=modules or [],
+        no_modules=modules == [],
         frame=frames.normalize_frame((services.settings.frame if frame is None else frame) or ""),
         sync=options.get("sync", services.settings.sync),
     )
@@ -145,11 +146,20 @@ def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:
     _check_model_options(model, options)
     if model is None:
         return ModelConfig()
-    price = options.get("price")
+    price, effort = options.get("price"), options.get("effort") or (settings.effort if is_configured else None)
+    if effort and effort not in EFFORTS:
+        raise UsageError(f"The effort is {effort!r}; choose from {', '.join(EFFORTS)}.")
+    sub_model = options.get("sub_model") or (settings.sub_model if is_configured else None)
+    has_configured_sub_model = isinstance(sub_model, str) and sub_model == settings.sub_model
+    if not isinstance(sub_model, str) and (options.get("sub_api_base") or options.get("sub_api_key")):
+        raise UsageError("That address or key is for a sub-model with a litellm name; give --sub-model too.")
     return ModelConfig(
         model=model,
-        sub_model=options.get("sub_model") or (settings.sub_model if is_configured else None),
+        sub_model=sub_model,
         api_base=options.get("api_base") or (settings.api_base if is_configured else None),
+        sub_api_base=options.get("sub_api_base") or (settings.sub_api_base if has_configured_sub_model else None),
+        effort=effort,
+        sub_api_key=options.get("sub_api_key"),
         price=(float(price[0]), float(price[1])) if price else None,
         api_key=options.get("api_key"),
         model_kwargs=options.get("model_kwargs") or {},
@@ -158,18 +168,21 @@ def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:
 
 def _check_model_options(model: object, options: Mapping[str, Any]) -> None:
     price, key, parameters = options.get("price"), options.get("api_key"), options.get("model_kwargs")
-    if price and (len(price) != 2 or not all(0 <= rate < math.inf for rate in price)):
+    is_pair = isinstance(price, Sequence) and len(price) == 2 and all(isinstance(rate, int | float) for rate in price)
+    if price is not None and not (is_pair and all(0 <= rate < math.inf for rate in price)):
         raise UsageError(f"The price is {price!r}; give dollars for a million input and output tokens, 0 or more.")
-    if key is not None and not (isinstance(key, str) and key and key.isascii() and key.split() == [key]):
-        raise UsageError("The api_key is not a string of ASCII characters with no white space; check how it was read.")
+    for given in (key, options.get("sub_api_key")):
+        if given is not None and not (isinstance(given, str) and given.isascii() and given.split() == [given]):
+            raise UsageError("A key is not a string of ASCII characters with no white space; check how it was read.")
     if not isinstance(parameters, Mapping | None):
         raise UsageError(f"model_kwargs is a {type(parameters).__name__}; give a dict of parameters.")
-    if parameters and (reserved := _RESERVED_PARAMETERS & {*parameters, *(parameters.get("extra_body") or ())}):
+    if parameters and (reserved := reserved_among(parameters)):
         raise UsageError(f"model_kwargs may not set {min(reserved)!r}, which Traversal sets; see docs/models.md.")
     if model is None:
         if options.get("sub_model"):
             raise UsageError("A model for sub-agents needs a chat model for the root too; give --model.")
-        if key or parameters:
-            raise UsageError(f"{'api_key' if key else 'model_kwargs'} is for a chat model; give `model` too.")
-    elif not isinstance(model, str) and (key or options.get("api_base")):
-        raise UsageError("A model object has its own address and key; leave out api_base and api_key.")
+        for name in ("api_key", "sub_api_key", "sub_api_base", "model_kwargs", "effort"):
+            if options.get(name):
+                raise UsageError(f"The option {name} is for a chat model; give a model too.")
+    elif not isinstance(model, str) and (key or options.get("api_base") or options.get("effort")):
+        raise UsageError("A model object has its own address, key and effort; set those on the object.")

@@ -1,5 +1,6 @@
 """What belongs to one call: the `Request`, which a run saves, and the `Session`, which it does not."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
@@ -21,6 +22,8 @@ class Scope(BaseModel):
 
     within: Path | None = None
     modules: list[str] = []
+    """All of them if empty, unless `no_modules` says that the caller gave an empty list."""
+    no_modules: bool = False
     frame: str | None = None
     as_of: date | None = None
     chapter: float | None = None
@@ -56,6 +59,8 @@ class Session:
     span: Span = field(default_factory=Span)
     """What the call's spans hang from."""
     listen: Callable[[Event], object] | None = None
+    app_loop: asyncio.AbstractEventLoop | None = None
+    """The application's own event loop, if the call came from one. Its async tools and navigator run there."""
 
 
 def saved_form(request: Request, session: Session) -> dict[str, Any]:

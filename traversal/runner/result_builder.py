@@ -72,7 +72,7 @@ class ResultBuilder:
             modules=[module.name for module in run.corpus.scope.modules if module.id in consulted],
             warnings=list(dict.fromkeys(warnings)),
             stopped_by=outcome.stopped_by,
-            usage=Usage.total(run.ledger.used(ROOT), run.ledger.output_tokens, run.priced, run.ledger.elapsed),
+            usage=Usage.of_ledgers([run.ledger], run.priced, run.ledger.elapsed),
         )
         if self._request.kind != "ask":
             return retrieval
@@ -160,7 +160,7 @@ class ResultBuilder:
                     status=end.status if end else "stopped",
                     answer=end.answer if end else None,
                     granted=run.spend(run.ledger.granted(id)),
-                    used=run.spend(run.ledger.used(id)),
+                    used=run.spent(id),
                 )
             )
         return agents

@@ -11,15 +11,14 @@ from filelock import Timeout
 from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
-from traversal.background import in_thread, on_loop
+from traversal.background import application_loop, in_thread, on_loop
 from traversal.budget.ledger import ROOT, Ledger, Refused
 from traversal.budget.limits import Amount
-from traversal.documents import View
 from traversal.errors import UsageError
-from traversal.protocols import Model
+from traversal.models.config import unpriced_warning
 from traversal.results import Answer, Retrieval
 from traversal.retrieval.flat import by_vector_alone, flat
-from traversal.runner import navigation
+from traversal.runner import access, navigation
 from traversal.runner.request import Request, Session, saved_form
 from traversal.runner.result_builder import ResultBuilder, ScoredPassage
 from traversal.runner.scope import sync_and_resolve
@@ -34,9 +33,11 @@ async def run_question(
 ) -> Retrieval:
     """Runs a request, from any event loop. With a `record`, that run goes on."""
 
+    session = replace(session, app_loop=application_loop())
+
     async def work() -> Retrieval:
-        runner = await in_thread(lambda: QuestionRunner(services, request, session))
-        return await runner.run(record)
+        runner = await in_thread(lambda: QuestionRunner(services, request, session, record))
+        return await runner.run()
 
     return await on_loop(work())
 
@@ -44,51 +45,36 @@ async def run_question(
 class QuestionRunner:
     """Takes one request through its run."""
 
-    def __init__(self, services: Services, request: Request, session: Session) -> None:
+    def __init__(self, services: Services, request: Request, session: Session, earlier: RunRecord | None) -> None:
         """Checks, syncs, downloads and imports: everything that comes before the clock starts. It blocks."""
         self._services, self._request, self._session, self._workers = services, request, session, services.workers
-        self._budget = services.filled(request.budget)
+        self._earlier, self._budget = earlier, services.filled(request.budget)
         self._navigation = navigation.choose(services, request, session)
-        view, self._warnings = sync_and_resolve(services, request)
-        view = self._without_local_only(view, [services.ranker, *(chat.model for chat in self._navigation.chats)])
-        services.embedder().prepare()
-        services.ranker.prepare()
+        view, warnings = sync_and_resolve(services, request)
+        chats = self._navigation.chats
+        self._access = access.for_run(services, view, [chat.model for chat in chats], session.span, earlier)
+        unpriced = [unpriced_warning(chat, self._budget.usd) for chat in chats if not chat.price]
+        self._warnings = [*warnings, *unpriced, *self._access.warnings]
+        services.embedder(()).prepare()
+        services.ranker(()).prepare()
         self._is_local = session.models.model is None and session.navigator is None
         if request.kind == "ask" and self._is_local:
             services.reader.prepare()
-        self._corpus = services.corpus(view)
+        self._corpus = services.corpus(self._access.view)
         if request.has_agents:
             # langgraph takes a second to import, which a flat search is spared.
             import traversal.agent.loop
             import traversal.store.checkpoints  # noqa: F401
 
-    def _without_local_only(self, view: View, models: list[Model]) -> View:
-        """Keeps local-only modules from hosted models, and says whose text will be sent."""
-        hosted = sorted({model.name for model in models if model.hosted})
-        if not hosted or not view.modules:
-            return view
-        kept = tuple(module for module in view.modules if not module.local_only)
-        private = ", ".join(module.name for module in view.modules if module.local_only)
-        if not kept:
-            raise UsageError(
-                f"{private} is local-only and {hosted[0]} is hosted; use a model on this machine, or none."
-            )
-        sent = f"Text from {', '.join(module.name for module in kept)} is sent to {' and '.join(hosted)}."
-        self._services.watcher.notice(sent)
-        self._warnings.append(sent)
-        if private:
-            self._warnings.append(f"Left out because it is local-only: {private}.")
-        return replace(view, modules=kept)
-
-    async def run(self, earlier: RunRecord | None) -> Retrieval:
-        """Starts a run, or goes on with an earlier one, and stores its result."""
-        request = self._request
+    async def run(self) -> Retrieval:
+        """Starts a run, or goes on with the earlier one, and stores its result."""
+        request, earlier = self._request, self._earlier
         record = earlier or await self._workers.run(begin_run, self._services, request, self._session)
         try:
             lock = record.lock().acquire(timeout=0)
         except Timeout:
             raise UsageError(f"Run {record.id} is still going in another process; wait for it.") from None
-        with lock, self._session.span.child("run", request.kind, request.question, run=record.id) as span:
+        with lock, self._access.span.child("run", request.kind, request.question, run=record.id) as span:
             run = await self._workers.run(self._open, record, bool(earlier), asyncio.get_running_loop())
             run.spans[None] = span
             builder = ResultBuilder(self._services, request, run, self._warnings)
@@ -113,7 +99,7 @@ class QuestionRunner:
         """Gathers what the agents share. The clock starts here."""
         services, budget, chosen = self._services, self._budget, self._navigation
         if is_resumed:
-            record.reopen(saved_form(self._request, self._session))
+            record.reopen(saved_form(self._request, self._session) | services.own_names())
 
         def listen(event: events.Event) -> None:
             # Events come from several threads, and listeners get them in order on one.
@@ -124,6 +110,8 @@ class QuestionRunner:
             record=record,
             ledger=Ledger(budget.amount, budget.seconds or 0, record.write_entry, record.entries(), record.atomic()),
             workers=self._workers,
+            clearance=self._access.clearance,
+            app_loop=self._session.app_loop,
             root_role=chosen.root_role,
             child_role=chosen.child_role,
             max_depth=budget.depth or 0,
@@ -131,7 +119,7 @@ class QuestionRunner:
             cost_of_answer=chosen.cost_of_answer,
             slots=asyncio.Semaphore(services.settings.concurrency),
             listen=listen,
-            identity=services.store.layers.identity(services.owner),
+            identity=self._access.identity,
             tools=services.tools,
             newest=services.store.catalog.newest(self._corpus.scope),
         )
@@ -197,7 +185,8 @@ class QuestionRunner:
 
 def begin_run(services: Services, request: Request, session: Session) -> RunRecord:
     """Enters a new run in the journal."""
-    return services.store.journal.begin(request.question, saved_form(request, session), services.now(), services.owner)
+    saved = saved_form(request, session) | services.own_names()
+    return services.store.journal.begin(request.question, saved, services.now(), services.owner)
 
 
 def _describe(span: Span, result: Retrieval) -> None:

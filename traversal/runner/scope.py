@@ -13,6 +13,8 @@ from traversal.store.sources import Root
 
 def sync_and_resolve(services: Services, scope: Scope, may_be_empty: bool = False) -> tuple[View, list[str]]:
     """Brings what a call may see up to date. Returns its view, and any warnings."""
+    if scope.no_modules:
+        return View((), owner=services.owner), ["The list of modules is empty, so nothing was searched."]
     report = _sync(services, scope, may_be_empty)
     view = resolve(services, scope)
     warnings = report.warnings + report.news()

@@ -3,12 +3,13 @@
 import functools
 import json
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from traversal.agent.run import Tool
 from traversal.background import Workers, stop_if_cancelled
 from traversal.budget.limits import Budget
 from traversal.bundled import Bundle
@@ -19,7 +20,9 @@ from traversal.ingest.formats import FileReaders
 from traversal.ingest.formats.custom import ReadFile
 from traversal.models import encoders, local
 from traversal.models.cache import ModelCache
-from traversal.protocols import Embedder, Ranker
+from traversal.models.config import Rooms
+from traversal.models.gate import Gate, GatedEmbedder, GatedRanker
+from traversal.protocols import Embedder, Model, Ranker
 from traversal.retrieval.corpus import Corpus
 from traversal.settings import Settings
 from traversal.store import Store
@@ -64,47 +67,57 @@ class Services:
     """The long-lived parts behind a `Memory`. What belongs to a single call is in `request.py`."""
 
     def __init__(
-        self, settings: Settings, own: OwnParts, modules: list[str] | None, after_question: Callable[..., list[str]]
+        self,
+        settings: Settings,
+        own: OwnParts,
+        modules: list[str] | None,
+        read_only: list[str],
+        after_question: Callable[..., list[str]],
     ) -> None:
         """`after_question` learns from a run that has ended, and returns warnings."""
         self.settings, self.own, self.after_question = settings, own, after_question
         self.watcher = Watcher()
         self.bundle = Bundle(settings.overrides)
-        self.tools: dict[tuple[int, str], Callable[[str], Awaitable[object]]] = {}
+        self.tools: dict[tuple[int, str], Tool] = {}
         self.model_cache = ModelCache(settings.models, lambda text: self.watcher.notice(text))
         self.reader = local.LocalReader(local.READER, self.model_cache)
-        self._embedders: dict[str, Embedder] = {}
+        self._embedders: dict[tuple[str, bool], Embedder] = {}
+        self.rooms: Rooms = {}
         # A wrong part is refused before the store is made.
         readers = FileReaders(own.formats)
         self.embedder_name = settings.embedder
         """The one that the user has asked for, if any."""
         if own.embedder is not None:
-            self.embedder_name = self.open_embedder(own.embedder).name
+            self.embedder_name = self._open_embedder(own.embedder).name
         if own.ranker is not None:
-            _ = self.ranker
+            _ = self._ranker
         self.root_span(None)
         self.store = Store(settings.store, settings.chroma_url)
         self.workers = Workers(settings.store)
-        self.owner, self._opened_on = "", list[int]()
-        if modules is not None:
-            self._open_on(modules)
+        self.owner, self._own = "", list[int]()
+        self.gate = Gate(self.store.sources.local_only_among)
+        if modules is not None or read_only:
+            self._open_on(modules or [], read_only)
         self.zone = self._zone()
         self.folders = Folders(self.store, self.embedder, self.progress, self.zone, self.own_module, readers)
 
     # Modules
 
-    def _open_on(self, names: list[str]) -> None:
+    def _open_on(self, names: list[str], read_only: list[str]) -> None:
         """Runs, saved answers and identity belong to the set of modules as a whole."""
         store = self.store
-        if not names:
+        if not names and not read_only:
             raise UsageError("The list of modules is empty; name at least one, or give None for all.")
         with store.writer.transaction():
-            self._opened_on = [store.sources.ensure_module(check_name(name)) for name in names]
+            shared = {self.module_named(name).id for name in read_only}
+            self._own = [store.sources.ensure_module(check_name(name)) for name in names if name not in read_only]
             for module in store.sources.modules():
-                if module.id in self._opened_on:
+                if module.id in (*self._own, *shared):
                     # A module with a policy stays, even while it is empty.
                     store.modules.set_policy(module.id, store.modules.policy(module))
-        store.sources.scope = set(self._opened_on)
+            if self._own:
+                store.sources.mark_tenant(self._own[0])
+        store.sources.scope, store.sources.read_only = {*self._own, *shared}, shared
         self.owner = json.dumps(sorted(store.sources.scope))
 
     def own_module(self) -> str:
@@ -112,9 +125,21 @@ class Services:
         if not self.owner:
             return "episodes"
         names = {module.id: module.name for module in self.store.sources.modules()}
-        if not names.keys() >= set(self._opened_on):
+        if not names.keys() >= (self.store.sources.scope or set()):
             raise UsageError("A module of this Memory has been dropped; open a new one.")
-        return names[self._opened_on[0]]
+        if not self._own:
+            raise UsageError("All the modules of this Memory are read-only; open it on one of its own too.")
+        return names[self._own[0]]
+
+    def writable_module(self, name: str) -> Module:
+        """The module of this name, for a change to it."""
+        module = self.module_named(name)
+        self.store.sources.require_writable(module.id)
+        return module
+
+    def with_parts(self, module: Module) -> list[Module]:
+        """A module and the parts that it was split into."""
+        return [other for other in self.store.sources.modules() if module.includes(other)]
 
     def module_named(self, name: str) -> Module:
         """The module of this name. The error for an unknown name lists the known ones."""
@@ -139,34 +164,51 @@ class Services:
 
     # Models
 
-    def open_embedder(self, given: object) -> Embedder:
-        """The embedder for a name or an object. It can be asked for by its name from then on."""
-        if isinstance(given, str) and given in self._embedders:
-            return self._embedders[given]
-        embedder = encoders.open_embedder(given, self.model_cache, self.settings.embedder_api_base, self._check_vectors)
-        self._embedders[embedder.name] = embedder
+    def embedder_named(self, given: object, modules: Iterable[int], as_in_format_1: bool = False) -> Embedder:
+        """The embedder for a name or an object, cleared for text from these modules."""
+        return GatedEmbedder(self._open_embedder(given, as_in_format_1), self.gate.clearance(modules))
+
+    def _open_embedder(self, given: object, as_in_format_1: bool = False) -> Embedder:
+        """An object can be asked for by its name from then on."""
+        if isinstance(given, str) and (given, as_in_format_1) in self._embedders:
+            return self._embedders[given, as_in_format_1]
+        address = self.settings.embedder_api_base
+        embedder = encoders.open_embedder(given, self.model_cache, address, self._check_vectors, as_in_format_1)
+        self._embedders[embedder.name, as_in_format_1] = embedder
         return embedder
 
     def _check_vectors(self, name: str, dimensions: int) -> None:
         if name == self.store.writer.embedder():
             self.store.writer.check_dimensions(name, dimensions)
 
-    def embedder(self) -> Embedder:
-        """The store's own, unless the user has asked for one; then the two must agree."""
+    def embedder(self, modules: Iterable[int]) -> Embedder:
+        """The store's embedder, cleared for text from these modules. One that the user asked for must be the same."""
         name = self.embedder_name or self.store.writer.embedder() or local.EMBEDDER
         self.store.writer.check_embedder(name)
-        return self.open_embedder(name)
+        return self.embedder_named(name, modules, self.store.writer.has_format_1_vectors(name))
+
+    def ranker(self, modules: Iterable[int]) -> Ranker:
+        """The ranker, cleared for text from these modules."""
+        return GatedRanker(self._ranker, self.gate.clearance(modules))
 
     @functools.cached_property
-    def ranker(self) -> Ranker:
-        """The ranker of every walk and search."""
+    def _ranker(self) -> Ranker:
         given = (self.settings.ranker or local.RANKER) if self.own.ranker is None else self.own.ranker
         return encoders.open_ranker(given, self.model_cache, self.settings.ranker_api_base)
 
+    def own_names(self) -> dict[str, Any]:
+        """The names of the application's ranker and tools, which a run must find again when it is resumed."""
+        ranker = None if self.own.ranker is None else self._ranker.name
+        return {"own_ranker": ranker, "tools": sorted(name for _, name in self.tools)}
+
+    def search_models(self) -> list[Model]:
+        """The models that every search sends text to."""
+        return [self.embedder(()), self.ranker(())]
+
     def corpus(self, view: View) -> Corpus:
         """A new way into the store for one run."""
-        now = self.now().astimezone(self.zone)
-        return Corpus(self.store, view, self.embedder(), self.ranker, now, self.settings.route)
+        modules, now = [module.id for module in view.modules], self.now().astimezone(self.zone)
+        return Corpus(self.store, view, self.embedder(modules), self.ranker(modules), now, self.settings.route)
 
     def filled(self, budget: Budget) -> Budget:
         """A budget with the limits that it lacks taken from its preset."""

@@ -14,6 +14,7 @@ from traversal.store.learned_links import LearnedLinks
 from traversal.store.modules import Modules
 from traversal.store.sources import Sources
 from traversal.store.timeline import Timeline
+from traversal.store.tombstones import Tombstones
 from traversal.store.vectors import Vectors
 from traversal.store.writer import Writer
 
@@ -35,6 +36,7 @@ class Store:
         self.layers = Layers(self.database)
         self.modules = Modules(self.database)
         self.items = Items(self.database)
+        self.tombstones = Tombstones(self.database)
         self.journal = Journal(self.database)
 
     def size(self) -> int:

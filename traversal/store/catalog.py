@@ -53,6 +53,21 @@ class Landing:
     """The heading or block named; None for the page as a whole."""
 
 
+class DocumentRow(NamedTuple):
+    """Describes a stored document without its text."""
+
+    id: int
+    module_id: int
+    module: str
+    name: str
+    title: str
+    kind: str
+    path: str | None
+    metadata: str
+    passages: int
+    written: str | None
+
+
 class Catalog:
     """Looks up passages and documents, and resolves the links that their authors wrote."""
 
@@ -108,6 +123,18 @@ class Catalog:
         """Lists the names of the frames that are used in the view's modules."""
         sql = f"SELECT DISTINCT frame FROM passages WHERE module {IN} AND frame IS NOT NULL ORDER BY frame"
         return self._db.column(sql, many(module.id for module in view.modules))
+
+    def documents(self, modules: Iterable[int]) -> list[DocumentRow]:
+        """Lists the documents of these modules, by module and name."""
+        rows = self._db.rows(
+            "SELECT d.id, m.id, m.name, d.name, title, kind, f.path, metadata, "
+            "(SELECT count(*) FROM passages WHERE document = d.id), "
+            "(SELECT min(written) FROM passages WHERE document = d.id) "
+            f"FROM documents d JOIN modules m ON m.id = d.module LEFT JOIN files f ON f.id = d.file WHERE m.id {IN} "
+            "ORDER BY m.name, d.name, d.id",
+            many(modules),
+        )
+        return [DocumentRow(*row) for row in rows]
 
     def corrections(self, document: int) -> list[tuple[int, bool]]:
         """Lists the documents that replace this one (True), and the one that it replaces (False)."""

@@ -9,13 +9,14 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
+from traversal.private_files import create_private
 from traversal.store.run_record import RunRecord
 
 
 @asynccontextmanager
 async def checkpointer(record: RunRecord) -> AsyncIterator[BaseCheckpointSaver[Any]]:
     """Opens the run's checkpoints. Its queries run on a thread of their own."""
-    record.checkpoints.parent.mkdir(exist_ok=True)
+    create_private(record.checkpoints)
     async with aiosqlite.connect(record.checkpoints) as connection:
         # A killed process loses nothing without fsync, and what was paid for is in the main store anyway.
         await connection.execute("PRAGMA synchronous=OFF")

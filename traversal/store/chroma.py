@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from numpy.typing import NDArray
 
+from traversal.private_files import lock_file, make_private
 from traversal.store.vector_index import HNSW, NOT_INDEXED, Coverage, ReadBatches
 
 _CHECKSUM_BLOCK_BYTES = 1 << 20
@@ -39,7 +40,7 @@ class Chroma:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._manifest = folder / "manifest.json"
-        self._folder_lock = FileLock(f"{folder}.lock", thread_local=False)
+        self._folder_lock = lock_file(folder.with_suffix(".lock"))
         self._lock = threading.RLock()
         self._process = os.getpid()
         self._client: Any = None
@@ -88,6 +89,7 @@ class Chroma:
                 self._close_client()
                 manifest = {"epoch": epoch, "marks": self._marks, "files": self._checksums()}
                 self._manifest.write_text(json.dumps(manifest), encoding="utf-8")
+                make_private(self._folder)
             except Exception:
                 self._discard()
                 _log.warning("The vector index could not be written; searches are exact and slower until a sync can.")

@@ -8,18 +8,18 @@ import time
 import uuid
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from traversal.errors import TraversalError, UsageError, brief
+from traversal.private_files import create_private, lock_file, make_private
 from traversal.store.schema import FORMAT, MIGRATIONS
 
 IN = "IN (SELECT value FROM json_each(?))"
 """Takes `many(values)`. One parameter, however long the list."""
 _LOCK_WAIT_SECONDS = 120
+_OLDEST_SQLITE = (3, 35)
 
 
 def many(values: Iterable[object]) -> str:
@@ -49,8 +49,11 @@ class Database:
         self.folder = folder
         self._slots: dict[threading.Thread, _Slot] = {}
         self._closed = False
+        _check_sqlite()
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            with _registry_lock:
+                create_private(folder / "store.sqlite")
         except OSError as error:
             raise UsageError(f"Cannot keep a store in {folder} ({error.strerror}); choose another.") from error
         try:
@@ -71,7 +74,10 @@ class Database:
 
     def _migrate(self) -> None:
         # Switching to WAL does not wait for other processes, so creation takes a lock of its own.
-        with FileLock(self.folder / "create.lock"):
+        with lock_file(self.folder / "create.lock"):
+            # Format 1 left its files readable by all.
+            for name in ("store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "runs", "chroma"):
+                make_private(self.folder / name)
             self.rows("PRAGMA journal_mode=WAL")
             with self.write() as db:
                 for step in MIGRATIONS[self._version() :]:
@@ -187,6 +193,20 @@ class Database:
         self._closed = True
         for slot in list(self._slots.values()):
             slot.close()
+
+
+def _check_sqlite() -> None:
+    """Refuses a SQLite that lacks RETURNING, full-text search or JSON, before it fails in some later statement."""
+    remedy = "use a newer build of Python, such as one from python.org, uv or conda-forge"
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        oldest = ".".join(map(str, _OLDEST_SQLITE))
+        raise TraversalError(f"This Python has SQLite {sqlite3.sqlite_version}, and {oldest} is needed; {remedy}.")
+    try:
+        with closing(sqlite3.connect(":memory:")) as probe:
+            probe.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
+            probe.execute("SELECT json_array()")
+    except sqlite3.OperationalError as error:
+        raise TraversalError(f"This Python's SQLite lacks a part that is needed ({error}); {remedy}.") from None
 
 
 def _remedy(error: sqlite3.Error) -> str:

@@ -38,6 +38,14 @@ def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
     erase_runs(db, [run for (run,) in rows.fetchall()])
 
 
+def erase_runs_that_queried(db: sqlite3.Connection, tables: list[int]) -> None:
+    """Erases every run that has read rows through one of these passages."""
+    saw = f"SELECT run FROM run_passages WHERE passage {IN}"
+    queried = f"json_extract(event, '$.kind') = 'queried' AND json_extract(event, '$.passage') {IN}"
+    rows = db.execute(f"SELECT DISTINCT run FROM events WHERE run IN ({saw}) AND {queried}", [many(tables)] * 2)
+    erase_runs(db, [run for (run,) in rows.fetchall()])
+
+
 def delete_erased_checkpoints(database: Database) -> None:
     """Deletes the checkpoint files of erased runs, which hold passages' text too."""
     paths = list((database.folder / "runs").glob("*.sqlite*"))
@@ -195,6 +203,15 @@ class Journal:
         runs_with_files = {_run_of(path) for path in (self._db.folder / "runs").glob("*")}
         for id in runs_with_files.intersection(runs):
             self.record(id).delete_checkpoints()
+
+    def delete_with_questions(self, runs: list[str]) -> None:
+        """Deletes runs with all that repeats their questions, which is what was saved and learned from them."""
+        with self._db.write() as db:
+            among_its_runs = f"EXISTS (SELECT 1 FROM json_each(body, '$.runs') WHERE value {IN})"
+            sql = f"DELETE FROM derived WHERE kind IN ('answer', 'asked') AND (run {IN} OR {among_its_runs})"
+            db.execute(sql, [many(runs)] * 2)
+            db.execute(f"DELETE FROM link_uses WHERE run {IN}", (many(runs),))
+            self.delete(runs)
 
     def count(self, owner: str) -> int:
         """Counts an owner's runs. An empty owner means anyone."""

@@ -38,6 +38,7 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
             db.executemany("UPDATE derived SET vector = ?2 WHERE id = ?1", derived.items())
             db.execute("UPDATE modules SET revision = revision + 1")
             database.set_meta("embedder", name)
+            database.delete_meta("format 1 embedder")
             database.set_meta("epoch", uuid.uuid4().hex)
             return count
 

@@ -23,6 +23,8 @@ from traversal.store.vector_index import HNSW, NOT_INDEXED, Coverage, ReadBatche
 _READ_TIMEOUT_SECONDS = 5
 _RETRY_AFTER_SECONDS = 30
 _WRITE_TIMEOUT_SECONDS = 120
+_NUMBERS_PER_REQUEST = 1_000_000
+"""A server turns down a request of more than about 40 MB."""
 
 
 class RemoteChroma:
@@ -129,7 +131,10 @@ class RemoteChroma:
                     self._collection_name(module), configuration={"hnsw": HNSW}, embedding_function=None
                 )
                 for ids, vectors in read_batches(module, highest):
-                    collection.upsert(ids=[str(id) for id in ids], embeddings=vectors)
+                    at_once = max(1, _NUMBERS_PER_REQUEST // len(vectors[0]))
+                    for start in range(0, len(ids), at_once):
+                        names = [str(id) for id in ids[start : start + at_once]]
+                        collection.upsert(ids=names, embeddings=vectors[start : start + at_once])
                     count += len(ids)
                     # The coverage moves only after the vectors are in, and writing one twice does no harm.
                     collection.modify(metadata={"highest": ids[-1], "count": count})

@@ -9,8 +9,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock
 
+from traversal.private_files import lock_file
 from traversal.store.database import IN, Database, many
 
 # Another process may erase a run while it goes on; from then on nothing that could hold text is kept.
@@ -134,7 +135,7 @@ class RunRecord:
 
     def lock(self) -> BaseFileLock:
         """Held while the run goes on, so that no other process resumes it."""
-        return FileLock(self.checkpoints.with_suffix(".lock"), thread_local=False)
+        return lock_file(self.checkpoints.with_suffix(".lock"))
 
     def delete_checkpoints(self) -> None:
         """For a run that will not go on."""

@@ -230,7 +230,24 @@ _SECOND = """
 -- The name of the application's own function that read the file. Empty for a built-in reader.
 ALTER TABLE files ADD COLUMN reader TEXT NOT NULL DEFAULT '';
 -- A record's other fields, as JSON.
-ALTER TABLE documents ADD COLUMN metadata TEXT NOT NULL DEFAULT '{}'
+ALTER TABLE documents ADD COLUMN metadata TEXT NOT NULL DEFAULT '{}';
+-- 1 for a correction of a document in another module. It hides that only from a Memory that was opened on its own.
+ALTER TABLE documents ADD COLUMN personal INTEGER NOT NULL DEFAULT 0;
+-- 1 once a Memory has been opened with this as its own module.
+ALTER TABLE modules ADD COLUMN tenant INTEGER NOT NULL DEFAULT 0;
+-- Why the file, or a record of it, is left out. ingest/screening.py has the reasons.
+ALTER TABLE files ADD COLUMN withheld TEXT NOT NULL DEFAULT '';
+-- own, foreign for a path that another module had, or untraced for a removal of format 1 that has no tombstone yet.
+ALTER TABLE removals ADD COLUMN kind TEXT NOT NULL DEFAULT 'untraced';
+-- What was removed, or has left a guarded place, so that it is known elsewhere. tombstones.py explains the columns.
+CREATE TABLE tombstones (
+    reason TEXT NOT NULL, path TEXT NOT NULL, document TEXT NOT NULL, file_hash TEXT NOT NULL,
+    module INTEGER NOT NULL, folder TEXT NOT NULL,
+    sentences INTEGER NOT NULL, whole INTEGER NOT NULL, fingerprints TEXT NOT NULL, lifted INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (reason, path, document, file_hash)
+);
+-- Format 1 marked and pooled some models' texts otherwise, and its vectors serve until the store is embedded again.
+INSERT INTO meta SELECT 'format 1 embedder', value FROM meta WHERE key = 'embedder'
 """
 
 MIGRATIONS = (_FIRST, _SECOND)

@@ -60,10 +60,13 @@ def _in_frame(view: View) -> Condition:
 
 def _in_time(view: View) -> Condition:
     """No correction has replaced the passage. With `as_of`, it was valid on that day, and not yet replaced."""
-    corrections = "SELECT 1 FROM documents n WHERE n.replaces = p.document"
+    # A tenant's correction of a shared document holds for that tenant alone.
+    is_ours = "EXISTS (SELECT 1 FROM modules m, json_each(?) o WHERE m.id = n.module AND o.value IN (m.id, m.parent))"
+    corrections = f"SELECT 1 FROM documents n WHERE n.replaces = p.document AND (NOT n.personal OR {is_ours})"
+    owner = view.owner or "[]"
     if not view.as_of:
-        return f"NOT EXISTS ({corrections})", []
+        return f"NOT EXISTS ({corrections})", [owner]
     day = str(view.as_of)
     valid = "NOT coalesce(p.valid_from > ?, 0) AND NOT coalesce(p.valid_to <= ?, 0)"
     written_by_then = "SELECT 1 FROM passages c WHERE c.document = n.id AND c.written <= ?"
-    return f"{valid} AND NOT EXISTS ({corrections} AND EXISTS ({written_by_then}))", [day, day, day]
+    return f"{valid} AND NOT EXISTS ({corrections} AND EXISTS ({written_by_then}))", [day, day, owner, day]

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock
 
 from traversal.documents import Module
 from traversal.errors import UsageError
+from traversal.private_files import lock_file
 from traversal.store import keywords
 from traversal.store.database import IN, Database, many
 from traversal.store.scope import under
@@ -44,6 +46,17 @@ class File:
     """What could not be read: the line, if it is known, and the cause."""
     reader: str
     """The name of the application's own function that read it; empty for a built-in reader."""
+    withheld: str = ""
+    """Why it, or a record of it, is left out."""
+
+
+class Removal(NamedTuple):
+    """A path that a root must not read, or one document in it."""
+
+    path: str
+    document: str = ""
+    kind: Literal["own", "foreign", "untraced"] = "own"
+    """`foreign` if another module had the path; `untraced` if it is from format 1, and has no tombstone yet."""
 
 
 class DocumentFile(NamedTuple):
@@ -63,16 +76,48 @@ class Sources:
         self._db = database
         self.scope: set[int] | None = None
         """If set, `modules` and `roots` show only these modules and their parts."""
+        self.read_only: set[int] = set()
+        """Those of them that may not be changed."""
         self.hides_local_only = False
         """Whether they leave out local-only modules when there is no scope."""
 
-    def modules(self) -> list[Module]:
-        """Lists the modules that this store's user may see, the oldest first."""
+    def all_modules(self) -> list[Module]:
+        """Lists every module, the oldest first, including those that this store's user may not see."""
         rows = self._db.rows("SELECT id, name, revision, local_only, version, parent FROM modules ORDER BY id")
-        modules = [
+        return [
             Module(id, name, revision, bool(local_only), version, parent)
             for id, name, revision, local_only, version, parent in rows
         ]
+
+    def local_only_among(self, modules: Iterable[int]) -> list[str]:
+        """Names those of these modules that are local-only."""
+        return self._db.column(f"SELECT name FROM modules WHERE local_only AND id {IN} ORDER BY id", many(modules))
+
+    def tenants(self) -> set[int]:
+        """The modules that some `Memory` has been opened on as its own."""
+        return set(self._db.column("SELECT id FROM modules WHERE tenant"))
+
+    def mark_tenant(self, module: int) -> None:
+        """Records that a module is a tenant's own."""
+        self._db.rows("UPDATE modules SET tenant = 1 WHERE id = ?", module)
+
+    def is_writable(self, module: int) -> bool:
+        """Tells whether this store's user may change a module that they can see."""
+        return module not in self._read_only_modules()
+
+    def _read_only_modules(self) -> dict[int, str]:
+        modules = self.all_modules() if self.read_only else []
+        shared = [module for module in modules if module.id in self.read_only]
+        return {module.id: module.name for module in modules if any(whole.includes(module) for whole in shared)}
+
+    def require_writable(self, module: int) -> None:
+        """Refuses a change to a module that was opened read-only."""
+        if name := self._read_only_modules().get(module):
+            raise UsageError(f"This Memory has the module {name!r} read-only; change it from one that does not.")
+
+    def modules(self) -> list[Module]:
+        """Lists the modules that this store's user may see, the oldest first."""
+        modules = self.all_modules()
         if self.scope is None:
             return [module for module in modules if not (module.local_only and self.hides_local_only)]
         opened = [module for module in modules if module.id in self.scope]
@@ -100,7 +145,7 @@ class Sources:
         return bool(self._db.value("SELECT 1 FROM modules WHERE name = ?", name))
 
     def ensure_module(self, name: str) -> int:
-        """Returns the id of the module with this name, creating it if it is new. Refuses one that is out of scope."""
+        """Returns the id of the module with this name, creating it if it is new. It must be one that may be changed."""
         with self._db.write() as db:
             if self.scope is not None and name not in [module.name for module in self.modules()]:
                 raise UsageError(f"This Memory was not opened on the module {name!r}; use one of its own.")
@@ -108,6 +153,7 @@ class Sources:
             if id is None:
                 id = db.execute("INSERT INTO modules (name) VALUES (?)", (name,)).lastrowid or 0
                 keywords.create(db, id)
+            self.require_writable(id)
             return int(id)
 
     def ensure_part(self, module: Module, name: str) -> int:
@@ -128,6 +174,11 @@ class Sources:
     def set_local_only(self, module: int, local_only: bool) -> None:
         """Sets whether the text of a module and its parts must stay on this machine."""
         self._db.rows("UPDATE modules SET local_only = ? WHERE ? IN (id, parent)", local_only, module)
+        if local_only:
+            # What was withheld for having left a local-only module can now be read.
+            roots = "SELECT id FROM roots WHERE module = ?"
+            sql = f"UPDATE files SET stamp = '', hash = '' WHERE withheld = 'local-only' AND root IN ({roots})"
+            self._db.rows(sql, module)
 
     def put_root(self, module: int, path: Path, excludes: list[str]) -> Root:
         """Registers a folder or file as a root of a module. One that is already a root stays in its own module."""
@@ -148,15 +199,17 @@ class Sources:
     def lock(self, root: Root) -> BaseFileLock:
         """Returns the lock to hold while a root is synced, so that two processes never embed the same file."""
         name = hashlib.sha256(str(root.path).encode()).hexdigest()[:16]
-        return FileLock(self._db.folder / "locks" / f"{name}.lock")
+        return lock_file(self._db.folder / "locks" / f"{name}.lock", thread_local=True)
 
     def files(self, root: Root) -> dict[str, File]:
         """Returns what is known of each file under a root, by path."""
-        rows = self._db.rows("SELECT path, id, stamp, hash, problems, reader FROM files WHERE root = ?", root.id)
+        rows = self._db.rows(
+            "SELECT path, id, stamp, hash, problems, reader, withheld FROM files WHERE root = ?", root.id
+        )
         files = {}
-        for path, id, stamp, hash, problems_json, reader in rows:
+        for path, id, stamp, hash, problems_json, reader, withheld in rows:
             problems = [(line, cause) for line, cause in json.loads(problems_json)]
-            files[path] = File(id, stamp, hash, problems, reader)
+            files[path] = File(id, stamp, hash, problems, reader, withheld)
         return files
 
     def files_of(self, documents: list[int]) -> list[DocumentFile]:
@@ -176,27 +229,41 @@ class Sources:
         """Maps the name of each document in a file to its id."""
         return dict(self._db.rows("SELECT name, id FROM documents WHERE file = ?", file))
 
-    def removals(self, root: Root) -> set[tuple[str, str]]:
-        """Returns what the user removed from a root though it is still on disk.
+    def removals(self, root: Root) -> list[Removal]:
+        """Lists what was removed from a root though it may still be on disk."""
+        rows = self._db.rows("SELECT path, document, kind FROM removals WHERE root = ?", root.id)
+        return [Removal(*row) for row in rows]
 
-        Each is a path, with a document's name if only that was removed, and otherwise with ''.
-        """
-        return set(self._db.rows("SELECT path, document FROM removals WHERE root = ?", root.id))
+    def mark_removed(self, root: int, removal: Removal) -> None:
+        """Records a removal, so that a sync does not add that path or document again."""
+        self._db.rows("REPLACE INTO removals (root, path, document, kind) VALUES (?, ?, ?, ?)", root, *removal)
 
-    def mark_removed(self, root: int, path: str, document: str = "") -> None:
-        """Records that the user removed a path, or one document in it, so that a sync does not add it again."""
-        self._db.rows("INSERT OR IGNORE INTO removals VALUES (?, ?, ?)", root, path, document)
+    def forget_removal(self, root: Root, removal: Removal) -> None:
+        """Deletes the record of one removal."""
+        self._db.rows("DELETE FROM removals WHERE (root, path, document) = (?, ?, ?)", root.id, *removal[:2])
 
     def unmark_removed(self, root: Root, path: Path) -> None:
-        """Forgets the removals at or under a path, so that the next sync reads those files again."""
+        """Forgets the user's removals at or under a path, and has the next sync judge its withheld files again.
+
+        What another module had comes in only if it is named itself.
+        """
         inside, args = under("path", str(path))
         with self._db.write():
             self._db.rows(
                 f"UPDATE files SET stamp = '', hash = '' WHERE root = ? AND {inside} "
-                "AND path IN (SELECT path FROM removals)",
+                "AND (withheld != '' OR path IN (SELECT path FROM removals UNION SELECT path FROM tombstones))",
                 *(root.id, *args),
             )
-            self._db.rows(f"DELETE FROM removals WHERE root = ? AND {inside}", root.id, *args)
+            sql = f"DELETE FROM removals WHERE root = ? AND {inside} AND (kind != 'foreign' OR path = ?)"
+            self._db.rows(sql, root.id, *args, str(path))
+
+    def mounts(self, root: Root) -> list[str]:
+        """The subfolders of a root on which another file system has been seen."""
+        return list(json.loads(self._db.meta(f"mounts {root.id}") or "[]"))
+
+    def set_mounts(self, root: Root, mounts: list[str]) -> None:
+        """Replaces what `mounts` returns."""
+        self._db.set_meta(f"mounts {root.id}", json.dumps(mounts))
 
     def sizes(self, module: int) -> tuple[int, int]:
         """Counts a module's documents and its passages."""

@@ -11,14 +11,15 @@ from traversal.errors import UsageError, brief
 from traversal.store import keywords
 from traversal.store.database import Database
 from traversal.store.schema import FORMAT
+from traversal.store.tenant_rows import TenantRows
 
 # Each table comes after those it refers to.
 _TABLES = (
     *("modules", "roots", "removals", "files", "documents", "names", "passages", "vectors", "anchors", "links"),
     *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
-    *("runs", "run_passages", "events", "replies", "ledger"),
+    *("runs", "run_passages", "events", "replies", "ledger", "tombstones"),
 )
-_SETTINGS = ("embedder", "timezone")
+_SETTINGS = ("embedder", "timezone", "format 1 embedder")
 
 
 def _columns(database: Database, table: str) -> dict[str, str]:
@@ -26,18 +27,19 @@ def _columns(database: Database, table: str) -> dict[str, str]:
     return dict(database.rows("SELECT name, type FROM pragma_table_info(?)", table))
 
 
-def export(database: Database) -> Iterator[str]:
-    """Yields the lines of an export, without line breaks, from one snapshot of the store."""
+def export(database: Database, tenant: TenantRows | None = None) -> Iterator[str]:
+    """Yields the lines of an export, without line breaks, from one snapshot of the store, or of one tenant's part."""
     count = 0
     with database.snapshot():
         settings = {key: database.meta(key) for key in _SETTINGS}
         yield json.dumps({"traversal": FORMAT, **settings})
         for table in _TABLES:
             columns = _columns(database, table)
-            for row in database.stream(f"SELECT * FROM {table}"):
+            for row in tenant.rows(table) if tenant else database.stream(f"SELECT * FROM {table}"):
                 values = [base64.b64encode(value).decode() if isinstance(value, bytes) else value for value in row]
+                fields = dict(zip(columns, values, strict=True))
                 count += 1
-                yield json.dumps({table: dict(zip(columns, values, strict=True))}, ensure_ascii=False)
+                yield json.dumps({table: tenant.detached(table, fields) if tenant else fields}, ensure_ascii=False)
     yield json.dumps({"rows": count})
 
 
@@ -76,6 +78,8 @@ def _apply_header(database: Database, header: dict[str, Any], name: str) -> None
         raise UsageError(f"{name} was not written by `traversal export`; to read documents, use `traversal add`.")
     if header["traversal"] > FORMAT:
         raise UsageError(f"{name} has format {header['traversal']}, newer than {FORMAT}; upgrade Traversal.")
+    if header["traversal"] == 1:
+        header["format 1 embedder"] = header.get("embedder")
     for key in _SETTINGS:
         if header.get(key):
             database.set_meta(key, header[key])

@@ -88,6 +88,10 @@ class Writer:
         """Returns the name of the embedder that filled the store, or None if none has."""
         return self._db.meta("embedder")
 
+    def has_format_1_vectors(self, name: str) -> bool:
+        """Tells whether the stored vectors are this embedder's, made as format 1 made them."""
+        return self._db.meta("format 1 embedder") == name
+
     def check_embedder(self, name: str | None) -> None:
         """Refuses another embedder than the one that made the stored vectors, since theirs cannot be compared."""
         stored = self.embedder()
@@ -111,6 +115,8 @@ class Writer:
         """Records the embedder whose vectors are about to be stored, after checking that it is allowed."""
         self.check_embedder(name)
         self._db.set_meta("embedder", name)
+        if not self.has_format_1_vectors(name):
+            self._db.delete_meta("format 1 embedder")
 
     def known_vectors(self, texts: Iterable[str]) -> dict[str, bytes]:
         """Returns the stored vectors of those searchable texts that have one, so that they are not embedded again."""
@@ -134,8 +140,8 @@ class Writer:
 
     def close_file(self, file: File) -> None:
         """Marks a file as wholly stored."""
-        sql = "UPDATE files SET stamp = ?, hash = ?, problems = ?, reader = ? WHERE id = ?"
-        self._db.rows(sql, file.stamp, file.hash, json.dumps(file.problems), file.reader, file.id)
+        sql = "UPDATE files SET stamp = ?, hash = ?, problems = ?, reader = ?, withheld = ? WHERE id = ?"
+        self._db.rows(sql, file.stamp, file.hash, json.dumps(file.problems), file.reader, file.withheld, file.id)
 
     def put(
         self,
@@ -161,7 +167,9 @@ class Writer:
                 "SET (title, kind, hash, replaces, metadata) = (?4, ?5, ?6, coalesce(?7, replaces), ?8) RETURNING id",
                 *(module, file, document.id, document.title, document.kind, hash, replaces, metadata),
             )
-            if replaces:
+            if replaces and self._family_of(replaces) != family:
+                db.execute("UPDATE documents SET personal = 1 WHERE id = ?", (id,))
+            elif replaces:
                 timeline.mark_changed(db, self._passages_of(replaces), erased=True)
             db.execute("DELETE FROM names WHERE document = ? AND kind != 'given'", (id,))
             # An edit anywhere in a document can change what one of its passages means for an answer.
@@ -172,6 +180,10 @@ class Writer:
             self._put_passages(db, module, family, id, document, vectors)
             timeline.mark_changed(db, self._passages_of(id))
             _bump_revision(db, module)
+
+    def _family_of(self, document: int) -> int:
+        sql = "SELECT coalesce(parent, m.id) FROM documents d JOIN modules m ON m.id = module WHERE d.id = ?"
+        return int(self._db.value(sql, document))
 
     def _part_holding(self, family: int, file: int | None, name: str) -> int | None:
         """Finds the part of a split module that already has this document, if one does."""
@@ -221,8 +233,8 @@ class Writer:
             unchanged = unmatched.get((text_hash, chunk.text))
             if unchanged:
                 passage = unchanged.pop(0)
-                sql = f"UPDATE passages SET ({_PLACE_COLUMNS}) = ({_PLACE_PLACEHOLDERS}) WHERE id = ?"
-                db.execute(sql, (*place, passage))
+                sql = f"UPDATE passages SET ({_PLACE_COLUMNS}, twin) = ({_PLACE_PLACEHOLDERS}, ?) WHERE id = ?"
+                db.execute(sql, (*place, _content_hash(document, chunk), passage))
                 db.execute("DELETE FROM links WHERE passage = ?", (passage,))
                 db.execute("DELETE FROM anchors WHERE passage = ?", (passage,))
             else:
@@ -268,6 +280,25 @@ class Writer:
                 db.execute(f"INSERT INTO names VALUES (?1, ({family}), 'given', ?2, ?3)", row)
             sql = "UPDATE modules SET revision = revision + 1 WHERE id = (SELECT module FROM documents WHERE id = ?)"
             db.execute(sql, (document,))
+
+    def note_table_state(self, file: int, state: str) -> None:
+        """Records the state of a SQLite file. If it is another than before, all that may hold its rows is erased.
+
+        A row can change without any passage changing, since a table's passage only describes it.
+        """
+        key = f"table {file}"
+        if self._db.meta(key) == state:
+            return
+        with self._db.write() as db:
+            sql = "SELECT p.id FROM documents d JOIN passages p ON p.document = d.id WHERE file = ? AND kind = 'table'"
+            passages = self._db.column(sql, file)
+            derived.delete_made_from(db, passages, "asked")
+            journal.erase_runs_that_queried(db, passages)
+            self._db.set_meta(key, state)
+
+    def request_purge(self) -> None:
+        """Has the next `purge` clear deleted text that was no passage's, such as a run's or a note's."""
+        self._db.set_meta("purge runs", uuid.uuid4().hex)
 
     def keep_only(self, file: int, names: Iterable[str]) -> int:
         """Deletes a file's documents other than the named ones, and returns how many were deleted."""

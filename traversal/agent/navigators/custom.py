@@ -1,11 +1,10 @@
 """The adapter for an application's own navigator."""
 
-import inspect
 from typing import Any
 
 from traversal.actions import Action, AnyAction, Invalid, LastTurn
 from traversal.agent.view import AgentView
-from traversal.background import in_thread
+from traversal.background import call_application
 from traversal.errors import TraversalError, UsageError, brief
 
 
@@ -23,8 +22,7 @@ class CustomNavigator:
     async def decide(self, state: AgentView) -> list[Action]:
         """The navigator's actions. If it has none, the turn counts as one that got no further."""
         try:
-            decided = await in_thread(lambda: self._decide(state), grace_seconds=0)
-            decided = await decided if inspect.isawaitable(decided) else decided
+            decided = await call_application(lambda: self._decide(state), state.run.app_loop)
         except Exception as error:
             cause = f"{type(error).__name__}: {brief(error)}"
             raise TraversalError(f"The navigator {self._name} failed ({cause}).") from error

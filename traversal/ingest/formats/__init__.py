@@ -40,6 +40,11 @@ def extension(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
 
 
+def is_database(name: str) -> bool:
+    """Whether a file is one whose rows agents query where they are."""
+    return _BUILT_IN.get(extension(name)) == "database.read"
+
+
 def _import_reader(name: str) -> FileReader:
     module, function = name.split(".")
     reader: FileReader = getattr(importlib.import_module(f"{__name__}.{module}"), function)

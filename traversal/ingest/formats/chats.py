@@ -60,7 +60,7 @@ def _turns(source: Source, line: int, value: Any, at: datetime | None = None) ->
         return
     written_time = next((value[key] for key in _TIME_KEYS if value.get(key)), None)
     at = _parse_time(source, line, written_time) or at
-    if "messages" in value:
+    if isinstance(value.get("messages"), list):
         yield from _turns(source, line, value["messages"], at)
     elif "role" not in value:
         yield from _locomo_turns(source, line, value.get("conversation", value))

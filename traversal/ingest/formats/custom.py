@@ -1,5 +1,6 @@
 """An application's own function from a path to text or records, as a `FileReader`."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +29,10 @@ class CustomReader:
         self._function = function
         # The store keeps this with each file, so that a file is read again when another function takes over.
         self.name: str = getattr(function, "__qualname__", type(function).__qualname__)
+        if self.name.endswith("<lambda>"):
+            code = function.__code__
+            constants = [value for value in code.co_consts if isinstance(value, str | int | float)]
+            self.name += f" {zlib.crc32(code.co_code + repr((code.co_names, constants)).encode()):08x}"
 
     def __call__(self, source: Source, /) -> Iterator[Document]:
         """Yields the file's documents. Raises `ReaderFailed` if the function fails or returns something unusable."""

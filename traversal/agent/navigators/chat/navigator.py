@@ -1,11 +1,12 @@
 """Chooses actions by asking a chat model, within what the ledger allows."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
 from traversal.actions import Action, Invalid, LastTurn, Stop, Unload
 from traversal.agent.navigators.chat import tools
-from traversal.agent.navigators.chat.sizing import RequestSizer
+from traversal.agent.navigators.chat.sizing import PlannedTurn, RequestSizer
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
@@ -13,9 +14,11 @@ from traversal.agent.view import AgentView
 from traversal.budget.ledger import Refused
 from traversal.budget.limits import Amount
 from traversal.errors import TraversalError, UsageError
-from traversal.models.metered import MeteredChat, Payer
+from traversal.models.metered import Attempt, MeteredChat, Payer
 from traversal.models.retry import CallFailed, with_retries
-from traversal.protocols import Message
+from traversal.models.room import LEAST_OUTPUT
+from traversal.protocols import Message, Reply
+from traversal.text import words
 from traversal.trace.events import Called
 
 _NO_TOOL = Invalid(name="reply", cause="no tool was called")
@@ -52,46 +55,96 @@ class ChatNavigator:
         run, agent = state.run, state.agent
         exchange = await run.workers.run(run.record.conversation, f"{agent.id} {agent.turn}")
         if not exchange:
-            payer = Payer(run.ledger, agent.id, run.spans[agent.id], run.save)
             try:
-                exchange = await with_retries(lambda: self._attempt(run, agent, payer), payer.may_wait)
+                exchange = await self._ask(run, agent)
             except Refused as refused:
                 return [Stop(limit=refused.limit)]
             except CallFailed as failure:
                 return self._after_failure(run, agent, failure)
-        last: list[Action] = [LastTurn(limit=exchange["last"])] if exchange["last"] else []
+        return self._actions(agent, exchange)
+
+    def _actions(self, agent: Agent, exchange: dict[str, Any]) -> list[Action]:
+        name, limit = self._seat(agent).chat.name, exchange["last"]
         if actions := tools.actions(exchange["messages"][-1]):
-            return [*last, *actions]
-        if last or agent.actions == [_NO_TOOL]:
+            return [LastTurn(limit=limit), *actions] if limit else actions
+        if refusal := exchange.get("refusal"):
+            return [Stop(reason=f"{name} refused to reply ({words.shorten(refusal, 200).rstrip('.')}).")]
+        if cap := exchange.get("cut_off_at"):
             reason = (
-                f"{self._seat(agent).chat.name} wrote prose instead of calling tools. Prose cannot be checked "
+                f"The reply of {name} was cut off at {cap:,} tokens, and there was no room for a longer one; "
+                "raise the budget, or lower --effort."
+            )
+            return [Stop(reason=reason, limit=exchange.get("no_room") or limit)]
+        if limit or agent.actions == [_NO_TOOL]:
+            reason = (
+                f"{name} wrote prose instead of calling tools. Prose cannot be checked "
                 "against the documents, so it is withheld; use a model that calls tools, or none."
             )
             return [Stop(reason=reason)]
         return [_NO_TOOL]
 
-    async def _attempt(self, run: Run, agent: Agent, payer: Payer) -> dict[str, Any]:
-        """One request, sized for what is left now. Returns the exchange as the run's record keeps it."""
-        chat, turn = self._seat(agent).chat, f"{agent.id} {agent.turn}"
+    async def _ask(self, run: Run, agent: Agent) -> dict[str, Any]:
+        """Gets this turn's reply, and records it. One that was cut off is asked for again with more room."""
+        payer = Payer(run.ledger, agent.id, run.clearance, run.workers, run.spans[agent.id], run.save)
+        turn = f"{agent.id} {agent.turn}"
+        planned, attempt, reply = await with_retries(lambda: self._attempt(run, agent, payer), payer.may_wait)
+        no_room = None
+        while reply.cut_off and not tools.is_usable(reply.message):
+            cap = planned.request.max_tokens
+            run.emit(
+                agent, attempt.key, self._event(agent, attempt, failure=f"the reply was cut off at {cap:,} tokens")
+            )
+            try:
+                with_more_room = functools.partial(self._attempt, run, agent, payer, cap)
+                planned, attempt, reply = await with_retries(with_more_room, payer.may_wait)
+            except Refused as refused:
+                no_room = refused.limit
+                break
+            except CallFailed as failure:
+                if failure.kind != "overflow":
+                    raise
+                break
+        exchange = {
+            "messages": [*planned.request.messages, reply.message],
+            "last": planned.last_because,
+            "previewed": planned.previewed,
+            "refusal": reply.refusal,
+            "cut_off_at": planned.request.max_tokens if reply.cut_off else None,
+            "no_room": no_room,
+        }
+        with run.record.atomic():
+            run.record.save_conversation(turn, exchange)
+            run.emit(agent, attempt.key, self._event(agent, attempt, prompt=turn))
+        return exchange
+
+    async def _attempt(
+        self, run: Run, agent: Agent, payer: Payer, above: int = 0
+    ) -> tuple[PlannedTurn, Attempt, Reply]:
+        """One request, sized for what is left now, with a cap on its reply of more than `above`."""
+        chat = self._seat(agent).chat
         async with run.slots:
-            planned = await run.workers.run(lambda: self._sizer(run, agent).plan())
-            attempt = await chat.attempt(planned.request, run.role(agent).reply_seconds, payer, turn)
-        event = Called(
-            model=chat.name,
+            planned = await run.workers.run(lambda: self._sizer(run, agent).plan(above))
+            request = planned.request
+            attempt = await chat.attempt(request, run.role(agent).reply_seconds, payer, f"{agent.id} {agent.turn}")
+        if isinstance(attempt.result, Reply):
+            return planned, attempt, attempt.result
+        failure = attempt.result
+        run.emit(agent, attempt.key, self._event(agent, attempt, failure=str(failure)))
+        await run.save()
+        if failure.kind == "overflow" and not above and chat.room.likely_fits(request.size, LEAST_OUTPUT):
+            # The cap on the reply counts towards the window, so a lower one is enough.
+            raise CallFailed("transient", str(failure), wait=0)
+        raise failure
+
+    def _event(self, agent: Agent, attempt: Attempt, failure: str | None = None, prompt: str | None = None) -> Called:
+        return Called(
+            model=self._seat(agent).chat.name,
             tokens=attempt.tokens,
             input_tokens=attempt.tokens - attempt.output_tokens,
             output_tokens=attempt.output_tokens,
+            failure=failure,
+            prompt=prompt,
         )
-        if isinstance(attempt.result, CallFailed):
-            run.emit(agent, attempt.key, event.model_copy(update={"failure": str(attempt.result)}))
-            await run.save()
-            raise attempt.result
-        messages = [*planned.request.messages, attempt.result.message]
-        exchange = {"messages": messages, "last": planned.last_because, "previewed": planned.previewed}
-        with run.record.atomic():
-            run.record.save_conversation(turn, exchange)
-            run.emit(agent, attempt.key, event.model_copy(update={"prompt": turn}))
-        return exchange
 
     def _after_failure(self, run: Run, agent: Agent, failure: CallFailed) -> list[Action]:
         if failure.kind == "wrong call":

@@ -14,10 +14,10 @@ from traversal.models.metered import ChatRequest, MeteredChat
 from traversal.models.retry import CallFailed
 from traversal.protocols import Message
 
-_LEAST_OUTPUT = 600
-"""With less room a reply is cut off, and the call is wasted."""
 _GROWTH = 1200
 """Tokens that a turn's results are expected to add."""
+_FEWEST_TO_UNLOAD_UNASKED = 3
+"""With fewer passages loaded, a request that seems too long for a small window is still tried."""
 
 
 @dataclass(frozen=True)
@@ -47,29 +47,42 @@ class RequestSizer:
             size = self._chat.size(self._conversation.fresh(True, 0), self._tools) + _GROWTH
         else:
             size = self._chat.size([], self._tools) + 2 * _GROWTH
-        return self._chat.worst(size, _LEAST_OUTPUT)
+        return self._chat.worst(size, self._chat.room.held_for_answer(self._chat.least_output))
 
-    def plan(self) -> PlannedTurn:
+    def plan(self, above: int = 0) -> PlannedTurn:
         """An ordinary turn if that leaves enough for a last one, or else the fullest last turn that fits.
 
+        Its cap on the reply is more than `above`.
         It raises `Refused` if none does, and `CallFailed` if the window is too small for the workspace.
         """
         agent, ledger = self._agent, self._run.ledger
         previous = {} if agent.new_conversation else self._run.record.conversation(f"{agent.id} {agent.turn - 1}")
         limit = agent.short_of
         if not limit:
-            ordinary = self._continued(previous, None) or self._fresh(None)
+            held_back = self.cost_of_answer()
+            ordinary = [planned for planned in self._ordinary(previous) if planned.request.max_tokens > above]
             if not ordinary:
                 raise CallFailed("overflow", f"the request is too long for {self._chat.name}")
-            held_back = self.cost_of_answer()
             for planned in ordinary:
                 limit = ledger.lacks(agent.id, planned.request.worst + held_back)
                 if not limit:
                     return planned
+        affordable = None
         for planned in self._last_turns(previous, limit):
-            if not ledger.lacks(agent.id, planned.request.worst):
-                return planned
-        raise Refused(limit or "tokens")
+            if planned.request.max_tokens > above and not ledger.lacks(agent.id, planned.request.worst):
+                affordable = planned
+                if self._chat.likely_fits(planned.request):
+                    break
+        if not affordable:
+            raise Refused(limit or "tokens")
+        return affordable
+
+    def _ordinary(self, previous: Message) -> list[PlannedTurn]:
+        """The history if it fits the window, or else a new conversation."""
+        continued = [planned for planned in self._continued(previous, None) if self._chat.likely_fits(planned.request)]
+        fresh = [] if continued else self._fresh(None)
+        fitting = continued or [planned for planned in fresh if self._chat.likely_fits(planned.request)]
+        return fitting or ([] if len(self._agent.workspace) >= _FEWEST_TO_UNLOAD_UNASKED else fresh[-1:])
 
     def _last_turns(self, previous: Message, limit: Limit | None) -> Iterator[PlannedTurn]:
         """From the whole history down to the notes alone, or to one passage if there are none."""
@@ -89,10 +102,6 @@ class RequestSizer:
 
     def _sized(self, messages: list[Message], limit: Limit | None, previewed: list[int]) -> list[PlannedTurn]:
         """These messages with each cap on the reply that fits the window, the highest first."""
-        most = self._run.role(self._agent).output_tokens
-        least = min(_LEAST_OUTPUT, most)
-        caps = sorted({max(cap, least) for cap in (most, most // 2, most // 4, least)}, reverse=True)
-        size, previewed = self._chat.size(messages, self._tools), [*previewed, *self._conversation.queue_shown]
-        requests = [ChatRequest(messages, self._tools, cap, self._chat.worst(size, cap)) for cap in caps]
-        fitting = [request for request in requests if request.worst.tokens <= self._chat.window]
-        return [PlannedTurn(request, limit, sorted(set(previewed))) for request in fitting]
+        role, previewed = self._run.role(self._agent), sorted({*previewed, *self._conversation.queue_shown})
+        requests = self._chat.requests(messages, self._tools, role.output_tokens, role.context_tokens)
+        return [PlannedTurn(request, limit, previewed) for request in requests]

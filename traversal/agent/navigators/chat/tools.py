@@ -52,6 +52,12 @@ def actions(message: Message) -> list[Action]:
     return [_action(call) for call in calls[:MAX_CALLS]] + [surplus for _ in calls[MAX_CALLS:]]
 
 
+def is_usable(message: Message) -> bool:
+    """Whether a reply has tool calls, and the arguments of all are whole."""
+    calls = message.get("tool_calls") or []
+    return bool(calls) and all(_arguments(call.get("function") or {}) is not None for call in calls)
+
+
 def _action(call: Message) -> Action:
     function = call.get("function") or {}
     name = words.shorten(str(function.get("name")), 40)
@@ -63,7 +69,11 @@ def _action(call: Message) -> Action:
     if unknown := arguments.keys() - _PARAMETERS[name][0].keys():
         known = ", ".join(_PARAMETERS[name][0])
         return Invalid(name=name, cause=f"it has no argument {min(unknown)[:40]!r}; it takes {known}")
-    arguments = {key: value for key, value in arguments.items() if value is not None}
+    # A server that makes every argument required has the model write null or "" for those that it would leave out.
+    required = _PARAMETERS[name][1]
+    arguments = {
+        key: value for key, value in arguments.items() if value is not None and (value != "" or key in required)
+    }
     try:
         return TOOLS[name].model_validate(arguments)
     except ValidationError as error:

@@ -1,0 +1,126 @@
+"""Leaves tombstones for content that is removed, or that has gone from a guarded place. `screening.py` reads them."""
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Literal
+
+from traversal.documents import Document, Module
+from traversal.ingest import scan
+from traversal.ingest.fingerprints import Content
+from traversal.store import Store
+from traversal.store.sources import File, Removal, Root
+from traversal.store.tombstones import Reason, Tombstone
+
+
+def is_numbered(path: str, document: str) -> bool:
+    """Whether a document is named by its place in its file, as `log.jsonl#3` is, so that an edit can shift its name."""
+    name, mark, number = document.rpartition("#")
+    return bool(mark) and number.isdigit() and Path(name).name == Path(path).name
+
+
+class Departures:
+    """Makes tombstones. It sees every module, since one tenant's sync must not take in another's files."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._modules = {module.id: module for module in store.sources.all_modules()}
+        self._roots = store.sources.all_roots()
+
+    def around(self, root: Root) -> list[Root]:
+        """The other roots that hold this one."""
+        return [other for other in self._roots if other.id != root.id and root.path.is_relative_to(other.path)]
+
+    def note_moves(self) -> None:
+        """Covers each guarded file that is no longer where and as it was read. It may turn up in any other root."""
+        private_families = {module.family for module in self._modules.values() if module.local_only}
+        tenants = self._store.sources.tenants()
+        for root in self._roots:
+            reasons: list[Reason] = ["local-only"] if root.module in private_families else []
+            if others := {outer.module for outer in self.around(root)} - {root.module}:
+                is_gone = not root.path.exists()
+                if is_gone or tenants & {root.module, *others}:
+                    reasons.append("foreign")
+                if is_gone and root.is_folder:
+                    self._note_missing_root(root)
+            for path, file in self._store.sources.files(root).items() if reasons else ():
+                if file.hash and scan.has_changed(Path(path), file.stamp, file.hash):
+                    new = [why for why in reasons if not self._store.tombstones.has((why, path, "", file.hash))]
+                    self._bury(path, file, new, root.path)
+
+    def _note_missing_root(self, root: Root) -> None:
+        """Its files may have been edited past knowing, so while it is missing any new folder could be it."""
+        path, revision = str(root.path), str(self._modules[root.module].revision)
+        tombstone = Tombstone("foreign", path, "", revision, root.module, path)
+        if not self._store.tombstones.has(tombstone.key):
+            self._store.tombstones.put(tombstone)
+
+    def note_removed_path(self, root: Root, path: Path) -> None:
+        """Keeps a file or subfolder of a root out, here and wherever it moves."""
+        for name, file in self._store.sources.files(root).items():
+            if Path(name).is_relative_to(path):
+                self._bury(name, file, ["removed", "local-only"], path)
+        is_marked = any(removal[:2] == (str(path), "") for removal in self._store.sources.removals(root))
+        if path.exists() and not is_marked:
+            self._store.sources.mark_removed(root.id, Removal(str(path)))
+
+    def note_removed_root(self, root: Root) -> None:
+        """Keeps the roots around a removed one, whoever has them, from taking its files in."""
+        around = self.around(root)
+        for outer in around:
+            kind: Literal["own", "foreign"] = "own" if outer.module == root.module else "foreign"
+            self._store.sources.mark_removed(outer.id, Removal(str(root.path), "", kind))
+        is_foreign = any(outer.module != root.module for outer in around)
+        for path, file in self._store.sources.files(root).items() if around else ():
+            self._bury(path, file, ["foreign" if is_foreign else "removed", "local-only"], root.path)
+
+    def note_removed_documents(self, documents: list[int]) -> None:
+        """Keeps documents that came from files out, whatever happens to their names and lines."""
+        roots = {root.id: root for root in self._roots}
+        files: dict[int, dict[str, File]] = {}
+        for stored in self._store.sources.files_of(documents):
+            if stored.root not in files:
+                files[stored.root] = self._store.sources.files(roots[stored.root])
+            file, name = files[stored.root][stored.path], self._store.catalog.name(stored.document)
+            is_whole_file = Path(name).name == Path(stored.path).name
+            self._bury(stored.path, file, ["removed"], None, "" if is_whole_file else name)
+            if not is_numbered(stored.path, name):
+                self._store.sources.mark_removed(stored.root, Removal(stored.path, name))
+
+    def note_withheld(self, root: Root, path: str, file_hash: str, reason: Reason, documents: list[Document]) -> None:
+        """Follows a file that a sync has withheld. It may never have been stored, and may move on."""
+        # A local-only tombstone of no module stands wherever text is unguarded.
+        tombstone = Tombstone(reason, path, "", file_hash, root.module if reason == "foreign" else 0, "")
+        bodies = [chunk.body for document in documents for chunk in document.chunks]
+        if bodies and not self._store.tombstones.has(tombstone.key):
+            self._put(tombstone, bodies, self._modules[root.module], is_stored=False)
+
+    def trace_old_removal(self, root: Root, removal: Removal, read: Callable[[str], list[Document]]) -> None:
+        """Gives a removal of format 1 its tombstones. The store no longer has the text, so it is read from disk."""
+        removed = Path(removal.path)
+        for path in sorted(removed.rglob("*")) if removed.is_dir() else [removed]:
+            documents = [one for one in read(str(path)) if removal.document in ("", one.id)]
+            bodies = [chunk.body for document in documents for chunk in document.chunks]
+            if bodies:
+                folder, file_hash = removal.path if removed.is_dir() else "", scan.content_hash(path.read_bytes())
+                tombstone = Tombstone("removed", str(path), removal.document, file_hash, root.module, folder)
+                self._put(tombstone, bodies, self._modules[root.module], is_stored=False)
+        self._store.sources.forget_removal(root, removal)
+        if not is_numbered(removal.path, removal.document):
+            self._store.sources.mark_removed(root.id, removal._replace(kind="own"))
+
+    def _bury(self, path: str, file: File, reasons: Iterable[Reason], folder: Path | None, document: str = "") -> None:
+        """Makes a tombstone for each reason that applies to a stored file, or to one of its documents."""
+        for reason in reasons:
+            texts = self._store.tombstones.texts(file.id, document)
+            if reason == "local-only":
+                texts = [text for text in texts if self._modules[text.module].local_only]
+            if texts:
+                whole_folder = str(folder) if folder and str(folder) != path else ""
+                tombstone = Tombstone(reason, path, document, file.hash, texts[0].module, whole_folder)
+                self._put(tombstone, [text.body for text in texts], self._modules[texts[0].module], is_stored=True)
+
+    def _put(self, tombstone: Tombstone, bodies: list[str], module: Module, is_stored: bool) -> None:
+        def is_elsewhere(phrase: str, own: int) -> bool:
+            return self._store.keywords.count(module, phrase) > (own if is_stored else 0)
+
+        self._store.tombstones.put(Content(bodies).engraved_on(tombstone, is_elsewhere))

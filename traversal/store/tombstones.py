@@ -1,0 +1,84 @@
+"""Keeps fingerprints of content that must not turn up elsewhere unnoticed. A tombstone holds no text."""
+
+import json
+from dataclasses import astuple, dataclass, replace
+from typing import Literal, NamedTuple
+
+from traversal.store.database import Database
+
+Reason = Literal["removed", "local-only", "foreign"]
+"""The user removed it; or it has left a local-only module; or another module's folder inside an added one."""
+
+_COLUMNS = "reason, path, document, file_hash, module, folder, sentences, whole, fingerprints"
+_KEY = "(reason, path, document, file_hash) = (?, ?, ?, ?)"
+
+
+@dataclass(frozen=True)
+class Tombstone:
+    """What is kept of a file, or of one record in it."""
+
+    reason: Reason
+    path: str
+    document: str
+    """Empty for a whole file."""
+    file_hash: str
+    """While the file at `path` has this hash, nothing has moved."""
+    module: int
+    folder: str
+    """A folder to all of which the reason applies, if there is one."""
+    sentences: int = 0
+    whole: int = 0
+    """A hash of all its sentences."""
+    fingerprints: tuple[int, ...] = ()
+    """Hashes of a few sentences that no other document of its module had."""
+
+    @property
+    def key(self) -> tuple[str, str, str, str]:
+        """What tells it from other tombstones."""
+        return self.reason, self.path, self.document, self.file_hash
+
+
+class StoredText(NamedTuple):
+    """One passage of a file, whoever may see it."""
+
+    document: str
+    module: int
+    body: str
+
+
+class Tombstones:
+    """The table of tombstones."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def standing(self) -> list[Tombstone]:
+        """Those that the user has not lifted."""
+        tombstones = []
+        for *fields, fingerprints in self._db.rows(f"SELECT {_COLUMNS} FROM tombstones WHERE NOT lifted"):
+            tombstones.append(replace(Tombstone(*fields), fingerprints=tuple(json.loads(fingerprints))))
+        return tombstones
+
+    def has(self, key: tuple[str, str, str, str]) -> bool:
+        """Whether there is one with this key, lifted or not."""
+        return bool(self._db.value(f"SELECT 1 FROM tombstones WHERE {_KEY}", *key))
+
+    def put(self, tombstone: Tombstone) -> None:
+        """Stores one, in place of any with its key."""
+        *fields, fingerprints = astuple(tombstone)
+        sql = f"REPLACE INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self._db.rows(sql, *fields, json.dumps(fingerprints))
+
+    def lift(self, tombstone: Tombstone) -> None:
+        """Lets its content in from now on. The row stays, so that it is not made again."""
+        self._db.rows(f"UPDATE tombstones SET lifted = 1, whole = 0, fingerprints = '[]' WHERE {_KEY}", *tombstone.key)
+
+    def delete(self, tombstone: Tombstone) -> None:
+        """For content that turns out not to have left."""
+        self._db.rows(f"DELETE FROM tombstones WHERE {_KEY}", *tombstone.key)
+
+    def texts(self, file: int, document: str = "") -> list[StoredText]:
+        """The passages of a file, or of one of its documents, from which a tombstone is made."""
+        sql = "SELECT name, p.module, body FROM documents d JOIN passages p ON p.document = d.id WHERE file = ?"
+        rows = self._db.rows(f"{sql} AND name = ?", file, document) if document else self._db.rows(sql, file)
+        return [StoredText(*row) for row in rows]
