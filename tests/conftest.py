@@ -2,16 +2,19 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from server import Server
+from offline import sitecustomize as offline
+from server import ELSEWHERE, Server
 
 from traversal import Memory
 from traversal.cli import main
+from traversal.models import retry
 
 PROJECT = Path(__file__).parent.parent
 EXAMPLE = (PROJECT / "docs" / "example").resolve()
@@ -25,10 +28,33 @@ def _isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             ours = name.startswith("TRAVERSAL_") and name != "TRAVERSAL_MODELS"
-            if ours or name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL")):
+            if ours or name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL", "OLLAMA_HOST")):
                 patch.delenv(name)
         patch.setenv("TRAVERSAL_CONFIG", str(folder / "config.toml"))
+        patch.setenv("PYTHONPATH", str(Path(offline.__file__).parent), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _only_loopback():
+    """A refused connection fails the test, even if the code that tried it went on."""
+    offline.refused.clear()
+    yield
+    assert not offline.refused
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The seconds that retries would have waited. They do not wait."""
+    asked, real = [], retry._pause
+
+    def noted(failure, earlier_failures):
+        pause = real(failure, earlier_failures)
+        asked.extend([] if pause is None else [pause])
+        return pause and 0
+
+    monkeypatch.setattr(retry, "_pause", noted)
+    return asked
 
 
 @pytest.fixture(autouse=True)
@@ -76,10 +102,15 @@ def folder(tmp_path):
 
 @pytest.fixture
 def serve(monkeypatch):
-    servers = []
+    servers, resolve = [], socket.getaddrinfo
 
-    def start(script):
-        servers.append(Server(script))
+    def resolve_here(host, *arguments, **options):
+        return resolve("127.0.0.1" if host in (ELSEWHERE, ELSEWHERE.encode()) else host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", resolve_here)
+
+    def start(script, wire=None):
+        servers.append(Server(script, wire))
         monkeypatch.setenv("OLLAMA_API_BASE", servers[-1].url)
         return servers[-1]
 

@@ -1,4 +1,4 @@
-"""A scripted chat model on loopback. It speaks four providers' formats, enforces their rules, and counts."""
+"""A scripted chat model on loopback. It speaks several providers' formats, enforces their rules, and counts."""
 
 import contextlib
 import json
@@ -9,6 +9,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import wires
+
+ELSEWHERE = "provider.test"
+"""A name that counts as another machine, and that the `serve` fixture resolves to this one."""
 
 
 @dataclass
@@ -49,6 +52,17 @@ class Fault:
     headers: dict = field(default_factory=dict)
     manner: str = ""
     """`drop`, `hang` or `trickle`."""
+    details: dict = field(default_factory=dict)
+    """More fields of the error."""
+
+
+@dataclass
+class Ended:
+    """A reply in OpenAI's format that did not end as it should."""
+
+    finish_reason: str
+    reply: object = ""
+    refusal: str | None = None
 
 
 @dataclass
@@ -68,18 +82,26 @@ def answer(text, *quotes, **more):
 
 
 class Server(ThreadingHTTPServer):
-    """`script` takes a `Seen`, and returns a list of calls, prose, a `Fault` or a `Billed`."""
+    """`script` takes a `Seen`, and returns a list of calls, prose, a `Fault`, an `Ended` or a `Billed`.
+
+    The path of a request chooses its wire format, unless one is given.
+    """
 
     request_queue_size = 128
 
-    def __init__(self, script):
+    def __init__(self, script, wire=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.broken, self.embedded = script, [], [], []
-        self.reranked = []
+        self.wire, self.reranked = wire, []
+        self.received = []
+        """The body of every request, whatever its route."""
+        self.shown = None
+        """What `/api/show` says, if the server is to be an Ollama."""
         self.tokens = self.running = self.most_at_once = 0
         self.lock, self.stopping, self.signed = threading.Lock(), threading.Event(), {}
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.options = {"model": "openai/scripted", "api_base": f"{self.url}/v1"}
+        self.hosted = {"model": "openai/scripted", "api_base": f"http://{ELSEWHERE}:{self.server_port}/v1"}
         self.flags = ["--model", "openai/scripted", "--api-base", f"{self.url}/v1"]
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -94,14 +116,17 @@ class _Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers["Content-Length"]))
         with contextlib.suppress(ConnectionError, json.JSONDecodeError):
             body = json.loads(raw)
-            if self.path.endswith("/embeddings"):
+            self.server.received.append(raw.decode())
+            if self.path == "/api/show" and self.server.shown is not None:
+                self._send(200, self.server.shown)
+            elif self.path.endswith("/embeddings"):
                 self.server.embedded += body["input"]
                 self._send(200, wires.embeddings(body))
             elif self.path.endswith("/rerank"):
                 self.server.reranked += body["documents"]
                 self._send(200, wires.rerank(body))
             elif wire := wires.by_path(self.path):
-                self._chat(wire, body, len(raw) // 4)
+                self._chat(self.server.wire or wire, body, len(raw) // 4)
             else:
                 self._send(404, {"error": "no such route"})
 
@@ -131,7 +156,12 @@ class _Handler(BaseHTTPRequestHandler):
             reply, sent = reply.reply, reply.tokens
         with server.lock:
             server.tokens += sent + made if sent else 0
-        return self._send(200, wire.write(body, reply, sent and (sent, made), server.signed))
+        ended = reply if isinstance(reply, Ended) else None
+        written = wire.write(body, ended.reply if ended else reply, sent and (sent, made), server.signed)
+        if ended:
+            written["choices"][0]["finish_reason"] = ended.finish_reason
+            written["choices"][0]["message"]["refusal"] = ended.refusal
+        return self._send(200, written)
 
     def _fail(self, fault):
         if fault.manner == "hang":
@@ -144,7 +174,9 @@ class _Handler(BaseHTTPRequestHandler):
             while not self.server.stopping.wait(0.1) and time.monotonic() < end:
                 self.wfile.write(b" ")
         elif not fault.manner:
-            self._send(fault.status, {"error": {"message": fault.message, "type": "error"}}, fault.headers)
+            self._send(
+                fault.status, {"error": {"message": fault.message, "type": "error", **fault.details}}, fault.headers
+            )
 
     def _send(self, status, value, headers=None):
         data = json.dumps(value).encode()

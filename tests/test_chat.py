@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+import wires
 from conftest import holds
 from server import answer, call
 
@@ -78,15 +79,18 @@ def test_siblings_run_at_once_up_to_the_cap(example, store, serve, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("model", "key", "path"),
+    ("model", "key", "path", "wire"),
     [
-        ("openai/gpt-4o", "OPENAI_API_KEY", "/v1"),
-        ("anthropic/claude-sonnet-4-5", "ANTHROPIC_API_KEY", ""),
-        ("gemini/gemini-2.5-flash", "GEMINI_API_KEY", "/v1beta"),
-        ("ollama/some-model", None, ""),
+        ("openai/gpt-4o", "OPENAI_API_KEY", "/v1", None),
+        ("openai/responses/gpt-5.5", "OPENAI_API_KEY", "/v1", None),
+        ("openai/gpt-5.5", "OPENAI_API_KEY", "/v1", None),
+        ("anthropic/claude-sonnet-5-5", "ANTHROPIC_API_KEY", "", None),
+        ("gemini/gemini-3.5-flash", "GEMINI_API_KEY", "/v1beta", None),
+        ("cerebras/gpt-oss-120b", "CEREBRAS_API_KEY", "/v1", wires.Cerebras()),
+        ("ollama/some-model", None, "", None),
     ],
 )
-def test_each_provider_accepts_a_long_conversation(example, serve, monkeypatch, model, key, path):
+def test_each_provider_accepts_a_long_conversation(example, serve, monkeypatch, model, key, path, wire):
     def script(seen):
         if "unloaded" in seen.text:
             return [call("load")] if seen.turn == 1 else answer("Dorran Quill", POISONED)
@@ -94,10 +98,10 @@ def test_each_provider_accepts_a_long_conversation(example, serve, monkeypatch, 
             return [call("load"), call("nonsense"), call("note", quote=POISONED)]
         return [call("unload", ids=list(seen.passages)[:2])]
 
-    server = serve(script)
+    server = serve(script, wire)
     if key:
         monkeypatch.setenv(key, "test-key")
-    result = example.ask(QUESTION, model=model, api_base=server.url + path, budget=Budget(usd=1))
+    result = example.ask(QUESTION, model=model, api_base=server.url + path, budget=Budget(usd=5))
     assert server.broken == []
     assert (result.status, result.usage.calls, result.usage.tokens) == ("answered", 5, server.tokens)
     assert (result.usage.usd > 0) == bool(key)
@@ -141,25 +145,6 @@ def test_a_chat_model_can_drive_a_search(example, serve):
     )
     found = example.retrieve(QUESTION, **server.options)
     assert (found.hits[0].title, found.usage.calls) == ("Odile Fenwick", 2)
-
-
-def test_local_only_text_never_reaches_a_hosted_model(memory, folder, serve, monkeypatch):
-    server = serve(lambda seen: [call("search", query="gate code", load=5)] if seen.turn == 1 else answer(""))
-    memory.add(folder({"a.md": "The gate is green."}, "public"))
-    memory.add(folder({"b.md": "The gate code is 4417."}, "private"), local_only=True)
-    # With no address given to Traversal the model counts as hosted; litellm still finds the test's server.
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
-    monkeypatch.setenv("OPENAI_API_KEY", "test-key")
-    result = memory.ask("What is the gate code?", model="openai/scripted")
-    assert result.warnings[-2:] == [
-        "Text from public is sent to openai/scripted.",
-        "Left out because it is local-only: private.",
-    ]
-    assert len(server.requests) == 2 and not any("4417" in seen.text for seen in server.requests)
-    with pytest.raises(UsageError, match="local-only"):
-        memory.ask("What is the gate code?", model="openai/scripted", modules=["private"])
-    memory.ask("What is the gate code?", **server.options)
-    assert "4417" in server.requests[-1].text
 
 
 def test_a_served_embedder(store, folder, serve, monkeypatch):

@@ -7,6 +7,7 @@ from pathlib import Path
 import chromadb
 import pytest
 from server import answer, call
+from test_own_parts import Words
 
 from traversal import Memory
 
@@ -51,4 +52,12 @@ def test_vectors_go_to_a_server_whose_loss_mid_run_costs_only_speed(chroma, stor
         assert memory.retrieve("hiding place of keys").hits[0].document == "x.txt"
         result = memory.ask("What does crate 7 hold?", **serve(script).options)
         assert result.answer == "under the mat"
-        assert "failed" in result.warnings[0] and "failed" in memory.status().warnings[0]
+        assert "failed" in result.warnings[-1] and "failed" in memory.status().warnings[0]
+
+
+def test_long_vectors_go_to_a_server_in_requests_that_it_takes(chroma, store):
+    with Memory(store, chroma_url=f"http://127.0.0.1:{chroma[1]}", embedder=Words(3072, shared=0.01)) as memory:
+        memory.add_records({"text": f"Crate number{n}."} for n in range(5000))
+        assert memory.reindex().warnings == memory.status().warnings == []
+    [collection] = chromadb.HttpClient("127.0.0.1", chroma[1]).list_collections()
+    assert collection.count() == 5000

@@ -166,7 +166,7 @@ def test_overbilling_is_recorded_and_stops_the_run(example, serve):
 @pytest.mark.parametrize(
     "fault", [Fault(429, headers={"Retry-After": "0"}), Fault(500), Fault(503), Fault(manner="drop")]
 )
-def test_retries_are_ours_and_are_charged(ask, fault):
+def test_retries_are_ours_and_are_charged(ask, fault, pauses):
     result, server = ask(in_turn(fault, RIGHT))
     assert (result.status, result.usage.calls, len(server.requests)) == ("answered", 2, 2)
     result, server = ask(in_turn(fault), calls=2)

@@ -8,8 +8,9 @@ import pytest
 from conftest import PROJECT
 
 # Each part may import only those before it.
-LAYERS = """errors model_object background documents bundled settings text budget trace results plans actions protocols
-store models ingest retrieval agent runner consolidation memory evaluation integrations cli __init__ __main__"""
+LAYERS = """errors model_object private_files background documents bundled settings text budget trace results plans
+actions protocols store models ingest retrieval agent runner consolidation memory evaluation integrations cli
+__init__ __main__"""
 OWNERS = {"sqlite3": "store", "aiosqlite": "store", "chromadb": "store", "litellm": "models", "rich": "cli"}
 SQL = re.compile(
     r"\b(SELECT .*\bFROM|INSERT (OR \w+ )?INTO|REPLACE INTO|UPDATE \w+ SET|DELETE FROM|CREATE TABLE|PRAGMA)\b"
@@ -76,6 +77,18 @@ def test_every_module_class_and_public_function_says_what_it_is_for():
             f"{path.name}: {getattr(node, 'name', '')}" for node in (tree, *public) if not ast.get_docstring(node)
         ]
     assert silent == []
+
+
+def test_every_request_to_a_model_passes_the_gate():
+    """A chat model is called in one place, and embedders and rankers are opened in one, which wraps them."""
+    callers = {"complete": set(), "open_embedder": set(), "open_ranker": set(), "library": set()}
+    for part, path, tree in modules():
+        for node in ast.walk(tree):
+            name = ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+            if part != "cli":
+                callers.get(name, set()).add(part if name == "library" else path.name)
+    opened = {"open_embedder": {"services.py"}, "open_ranker": {"services.py"}}
+    assert callers == {"complete": {"metered.py"}, "library": {"models"}} | opened
 
 
 def test_only_the_cli_prints():

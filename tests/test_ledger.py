@@ -108,3 +108,12 @@ def test_nothing_is_spent_after_the_end():
 def test_a_senseless_limit_is_refused(limit):
     with pytest.raises(UsageError, match=next(iter(limit))):
         Budget(**limit)
+
+
+def test_grants_from_before_a_resume_do_not_outlast_lower_limits():
+    entries = {}
+    Ledger(Amount(calls=20), 60, entries.__setitem__).grant(ROOT, "0.1", Amount(calls=10))
+    resumed = Ledger(Amount(calls=1), 60, entries=entries)
+    resumed.reserve("0.1", "first", Amount(calls=1))
+    with pytest.raises(Refused):
+        resumed.reserve("0.1", "second", Amount(calls=1))

@@ -144,7 +144,7 @@ def test_an_e5_embedder_tells_related_from_unrelated_and_keeps_saved_answers(exa
     example.reindex("intfloat/e5-small-v2")
     warm = example.ask(question)
     assert warm.answer == cold.answer == "Brackwater" and warm.usage.steps < cold.usage.steps / 2
-    embedder = example._services.embedder()
+    embedder = example._services.embedder(())
     related, unrelated = embedder.embed(["Herons eat fish.", "The tax was raised in May."])
     [asked] = embedder.embed(["What does a heron feed on?"], asked=True)
     assert asked @ related > 0.4 > 0.2 > asked @ unrelated

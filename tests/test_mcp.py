@@ -10,6 +10,8 @@ from conftest import start
 from mcp import Client, StdioServerParameters
 from server import Fault
 
+from traversal.integrations import mcp as integration
+
 
 def client(*flags):
     command = ["-m", "traversal", "mcp", *map(str, flags)]
@@ -59,3 +61,16 @@ async def test_read_only_limited_to_a_module_and_cancelled(example, serve):
         await asyncio.to_thread(example._services.store.journal.record(run.run).lock().acquire, 30)
         assert "4417" not in (await mcp.call_tool("context", {"question": "pin"})).content[0].text
     assert (run.status, len(server.requests)) == ("unfinished", 1)
+
+
+async def test_a_first_download_does_not_hold_a_call_until_the_client_gives_up(example, monkeypatch):
+    downloaded, prepare = threading.Event(), example._services.reader.prepare
+    monkeypatch.setattr(example._services.reader, "prepare", lambda: downloaded.wait(60) and prepare())
+    monkeypatch.setattr(integration, "_WAIT_FOR_MODELS_SECONDS", 0)
+    async with Client(integration.server(example, {}, read_only=True)) as mcp:
+        early = await mcp.call_tool("ask", {"question": "Who abolished the salt tax?"})
+        assert early.is_error and "still downloading" in early.content[0].text
+        downloaded.set()
+        monkeypatch.setattr(integration, "_WAIT_FOR_MODELS_SECONDS", 60)
+        late = await mcp.call_tool("ask", {"question": "Who abolished the salt tax?"})
+    assert late.structured_content["answer"] == "Maren Varn"

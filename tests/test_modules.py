@@ -177,7 +177,7 @@ def test_users_are_kept_apart_and_dropping_their_module_erases_them(store, folde
             lambda: bo.retrieve("pin", modules="ana"),
             lambda: bo.remember("x", module="ana"),
             lambda: bo.drop_module("ana"),
-            lambda: bo.export(store.parent / "all.jsonl"),
+            lambda: bo.reindex(),
         ):
             with pytest.raises(UsageError):
                 reach()

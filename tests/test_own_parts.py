@@ -47,7 +47,7 @@ class Rescaled:
     """The default ranker, with its scores on another scale."""
 
     def __init__(self, memory, rescale):
-        self.ranker, self.rescale, self.pairs = memory._services.ranker, rescale, []
+        self.ranker, self.rescale, self.pairs = memory._services.ranker(()), rescale, []
 
     def score(self, pairs):
         self.pairs += pairs
@@ -72,7 +72,7 @@ def test_an_embedder_object_fills_a_store_and_must_come_back(store):
 def test_an_embedder_whose_vectors_are_all_alike_is_centred(store):
     texts, words = ["Herons nest in trees.", "Invoices fall due monthly."], Words(shared=0.3)
     with Memory(store, embedder=words) as memory:
-        herons, invoices = memory._services.embedder().embed(texts)
+        herons, invoices = memory._services.embedder(()).embed(texts)
     raw = unit(np.array(words.embed_documents(texts)))
     assert raw[0] @ raw[1] > 0.9 and herons @ invoices < 0.4
 
@@ -360,3 +360,48 @@ def test_a_langgraph_filter_is_honoured_or_refused(memory):
     }
     with pytest.raises(UsageError, match="regex"):
         kept.search(("paints",), filter={"colour": {"$regex": "r"}})
+
+
+async def test_async_parts_run_on_the_applications_loop(example):
+    loops = []
+
+    class Navigator:
+        async def decide(self, state):
+            loops.append(asyncio.get_running_loop())
+            return [actions.Answer(answer="")]
+
+    await example.aask(QUESTION, navigator=Navigator())
+    assert loops == [asyncio.get_running_loop()]
+
+
+@pytest.mark.parametrize("raised", [SystemExit, StopIteration])
+def test_no_exception_of_a_navigator_takes_the_loop_down(example, raised):
+    class Navigator:
+        def decide(self, state):
+            raise raised
+
+    with pytest.raises(TraversalError, match="Navigator failed"):
+        example.ask(QUESTION, navigator=Navigator())
+    assert example.retrieve(QUESTION).hits
+
+
+def test_a_blocking_call_from_the_shared_loop_is_refused_instead_of_hanging(example):
+    class Navigator:
+        async def decide(self, state):
+            return example.retrieve(QUESTION)
+
+    with pytest.raises(TraversalError, match="event loop"):
+        example.ask(QUESTION, navigator=Navigator())
+
+
+def test_a_model_object_that_would_get_round_the_budget_is_refused(example, serve):
+    model = ChatOpenAI(model="scripted", base_url=serve(None).options["api_base"], api_key="key", n=3)
+    with pytest.raises(UsageError, match=r"\bn\b"):
+        example.ask(QUESTION, model=model)
+
+
+def test_a_run_is_not_resumed_without_its_ranker(example, store):
+    with Memory(store, ranker=Rescaled(example, lambda score: score)) as memory:
+        stopped = memory.ask(CHAIN, budget=Budget(steps=1))
+    with pytest.raises(UsageError, match="had the ranker object/Rescaled"):
+        example.resume(stopped.run, budget=Budget(steps=60))

@@ -48,6 +48,75 @@ class OpenAI:
         return result
 
 
+class OpenRouter(OpenAI):
+    """It wants its reasoning back as it sent it, and reports what a call cost."""
+
+    USD_A_CALL = 0.02
+
+    def read(self, body, signed):
+        for message in body["messages"]:
+            if message["role"] == "assistant":
+                assert "provider_specific_fields" not in message, "an unknown field"
+                assert message.get("reasoning_details", [{}])[0].get("data") in signed, "reasoning_details is missing"
+        return super().read(body, signed)
+
+    def write(self, body, reply, usage, signed):
+        result = super().write(body, reply, usage, signed)
+        details = [{"type": "reasoning.encrypted", "data": _signature(signed, ""), "index": 0}]
+        result["choices"][0]["message"] |= {"reasoning": "Let me see.", "reasoning_details": details}
+        result["usage"]["cost"] = self.USD_A_CALL
+        return result
+
+
+class Cerebras(OpenAI):
+    """It sends its reasoning, and refuses to get it back."""
+
+    def read(self, body, signed):
+        for message in body["messages"]:
+            assert message.keys() <= {"role", "content", "tool_calls", "tool_call_id"}, "an unsupported property"
+        return super().read(body, signed)
+
+    def write(self, body, reply, usage, signed):
+        result = super().write(body, reply, usage, signed)
+        result["choices"][0]["message"]["reasoning"] = "Let me see."
+        return result
+
+
+class AzureReasoning(OpenAI):
+    def read(self, body, signed):
+        assert "max_tokens" not in body, "use max_completion_tokens instead"
+        return super().read(body, signed)
+
+
+class Responses:
+    """OpenAI's newer route. Unless a tool says that it is not strict, the model fills in every argument."""
+
+    def read(self, body, signed):
+        items = body["input"]
+        assert body.get("max_output_tokens"), "no output limit"
+        calls = [item["call_id"] for item in items if item.get("type") == "function_call"]
+        outputs = [item["call_id"] for item in items if item.get("type") == "function_call_output"]
+        assert calls == outputs, "each function_call needs one output"
+        reasoning = [item for item in items if item.get("type") == "reasoning"]
+        assert all(item["encrypted_content"] in signed for item in reasoning), "the reasoning cannot be verified"
+        assert bool(reasoning) == bool(calls), "a function_call without its reasoning item"
+        return [_text(item.get("content") or item.get("output")) for item in items], 1 + len(reasoning)
+
+    def write(self, body, reply, usage, signed):
+        tools = {tool["name"]: tool for tool in body["tools"]}
+        id = uuid.uuid4().hex[:8]
+        output = [{"type": "reasoning", "id": f"rs_{id}", "summary": [], "encrypted_content": _signature(signed, "")}]
+        for number, (name, arguments) in enumerate(reply):
+            if name in tools and tools[name].get("strict") is not False:
+                blanks = dict.fromkeys(tools[name]["parameters"]["properties"], "")
+                arguments = json.dumps(blanks | json.loads(arguments))
+            ids = {"id": f"fc_{id}{number}", "call_id": f"call_{id}{number}"}
+            output.append({"type": "function_call", "name": name, "arguments": arguments, "status": "completed"} | ids)
+        counts = {"input_tokens": usage[0], "output_tokens": usage[1], "total_tokens": sum(usage)}
+        head = {"id": f"resp_{id}", "object": "response", "created_at": 1, "status": "completed"}
+        return head | {"model": body["model"], "output": output, "usage": counts}
+
+
 class Anthropic:
     def _prefix(self, body, count):
         """What a thinking block is bound to. Cache markers may move."""
@@ -62,7 +131,7 @@ class Anthropic:
     def read(self, body, signed):
         messages, waiting = body["messages"], []
         assert 1 <= json.dumps(body).count('"cache_control"') <= 4, "one to four cache markers"
-        assert body["max_tokens"] <= 8192, "the model's maximum was asked for"
+        assert body["max_tokens"] <= 25_000, "the model's maximum was asked for"
         for number, message in enumerate(messages):
             parts = message["content"]
             results = [part["tool_use_id"] for part in parts if part["type"] == "tool_result"]
@@ -130,6 +199,7 @@ class Ollama:
 
 def by_path(path):
     routes = {"/chat/completions": OpenAI, "/messages": Anthropic, ":generateContent": Gemini, "/api/chat": Ollama}
+    routes["/responses"] = Responses
     return next((wire() for route, wire in routes.items() if path.partition("?")[0].endswith(route)), None)
 
 
