@@ -69,6 +69,56 @@ def test_protection_follows_content(memory, vault, serve, change):
     assert any("is withheld" in warning and "local-only" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("a.md", "# Gate\n\n- code zq4417\n- north door\n- keeper Finn\n", "- one more\n"),
+        ("a.md", "| gate | code |\n|---|---|\n| north | zq4417 |\n", "| south | none |\n"),
+        ("a.txt", "gate code is zq4417. keep it safe", ". tidied up today"),
+        ("a.txt", "code zq4417", " opens the north gate"),
+    ],
+)
+def test_protection_survives_a_move_with_an_edit_whatever_the_layout(memory, folder, name, before, after):
+    diary = folder({name: before, f"backup-{name}": before + "\nA backup."}, "diary")
+    memory.add(diary, local_only=True)
+    memory.add(folder({"open.md": "The gate is green."}))
+    (diary / name).unlink()
+    folder({name: before + after})
+    assert "is withheld" in memory.sync().warnings[0] and len(memory.documents("notes")) == 1
+
+
+@pytest.mark.parametrize("is_removed_first", [False, True])
+def test_a_private_folder_is_withheld_whole_where_it_turns_up(memory, folder, is_removed_first):
+    diary, notes = folder({"2023/code.md": SECRET}, "diary"), folder({"open.md": "The gate is green."})
+    memory.add(diary, local_only=True)
+    memory.add(notes)
+    if is_removed_first:
+        memory.remove(diary)
+    folder({"2024/new.md": "The other code is zq9."}, "diary").rename(notes / "diary")
+    memory.sync()
+    assert [one.document for one in memory.documents("notes")] == ["open.md"]
+
+
+def test_everyday_phrases_and_new_folders_are_not_withheld(memory, folder):
+    diary = folder({"a.md": "# Monday\n\nCall mum. I felt low.", "b.md": SECRET}, "diary")
+    notes = folder({"todo.md": "Buy lamp oil.", "jan.md": "# Standup\n\nNo blockers.", "project/plan.md": "Ship it."})
+    memory.add(diary, local_only=True)
+    memory.add(notes)
+    memory.add(notes / "project", module="project")
+    memory.remove(notes / "jan.md")
+    for path in (diary / "a.md", notes / "jan.md"):
+        path.unlink()
+    shutil.rmtree(notes / "project")
+    folder({"todo.md": "Buy lamp oil. Call mum.", "recipes/soup.md": "Boil leeks."})
+    folder({"feb.md": "# Standup\n\nNo blockers. Ana shipped the parser. Bo is on holiday."})
+    memory.sync()
+    assert [one.document for one in memory.documents("notes")] == ["feb.md", "recipes/soup.md", "todo.md"]
+
+
+def test_making_a_file_local_only_says_that_its_whole_module_is(memory, vault):
+    assert "All of the module v is now local-only" in memory.add(vault / "open.md", local_only=True).warnings[-1]
+
+
 def test_a_withheld_folder_can_be_let_in_or_guarded_again(memory, vault, serve):
     (vault / "private").rename(vault / "Private")
     memory.sync()
@@ -172,10 +222,12 @@ def test_each_model_has_its_own_address_and_key(example, serve):
 
 
 def test_a_model_object_is_hosted_unless_it_says_otherwise(store, folder):
-    with Memory(store, embedder=(words := Words())) as memory, pytest.raises(UsageError, match="local-only"):
+    with Memory(store, embedder=(words := Words())) as memory, pytest.raises(UsageError, match="Local-only"):
         memory.add(folder({"code.md": SECRET}), local_only=True)
     assert "zq4417" not in "".join(words.texts)
     with Memory(store, embedder=ModelObject(words, hosted=False)) as memory:
+        assert not memory.modules()
+        memory.add(folder({}), local_only=True)
         assert "zq4417" in found(memory)
 
 
@@ -195,6 +247,12 @@ def test_a_correction_stays_in_the_callers_own_module(memory, store, tenants, sh
         assert found(tenants[0], "refunds") == "Refunds take five days."
         cy.drop_module("cy")
     assert found(memory, "refunds") == "Refunds take five days." and not holds(store, "zq9")
+
+
+def test_a_correction_of_local_only_text_needs_a_local_only_module(memory, tenants):
+    memory.set_policy("kb", local_only=True)
+    with pytest.raises(UsageError, match="'kb' is local-only and 'ana' is not"):
+        tenants[0].remember("Refunds take zq9 days.", replaces="refunds")
 
 
 def test_a_read_only_module_cannot_be_changed(memory, tenants):

@@ -65,6 +65,8 @@ def test_a_reasoning_model_has_room_from_the_start_and_takes_an_effort(example, 
     assert cli("ask", QUESTION, *flags, "--effort", "low", "--json").json["status"] == "answered"
     assert [seen.body["reasoning_effort"] for seen in server.requests] == ["low"]
     assert "choose from" in cli("ask", QUESTION, *flags, "--effort", "great").err
+    plain = ["--model", "openai/gpt-4o", "--api-base", server.options["api_base"]]
+    assert "leave --effort out" in cli("ask", QUESTION, *plain, "--effort", "low").err
     assert "chat model" in cli("ask", QUESTION, "--effort", "low").err
 
 

@@ -37,10 +37,10 @@ class Departures:
         for root in self._roots:
             reasons: list[Reason] = ["local-only"] if root.module in private_families else []
             if others := {outer.module for outer in self.around(root)} - {root.module}:
-                is_gone = not root.path.exists()
-                if is_gone or tenants & {root.module, *others}:
+                is_gone, is_of_tenants = not root.path.exists(), bool(tenants & {root.module, *others})
+                if is_gone or is_of_tenants:
                     reasons.append("foreign")
-                if is_gone and root.is_folder:
+                if is_gone and root.is_folder and (is_of_tenants or root.module in private_families):
                     self._note_missing_root(root)
             for path, file in self._store.sources.files(root).items() if reasons else ():
                 if file.hash and scan.has_changed(Path(path), file.stamp, file.hash):
@@ -64,14 +64,20 @@ class Departures:
             self._store.sources.mark_removed(root.id, Removal(str(path)))
 
     def note_removed_root(self, root: Root) -> None:
-        """Keeps the roots around a removed one, whoever has them, from taking its files in."""
+        """Keeps the roots around a removed one, whoever has them, from taking its files in.
+
+        Local-only files stay so wherever they turn up.
+        """
         around = self.around(root)
         for outer in around:
             kind: Literal["own", "foreign"] = "own" if outer.module == root.module else "foreign"
             self._store.sources.mark_removed(outer.id, Removal(str(root.path), "", kind))
         is_foreign = any(outer.module != root.module for outer in around)
-        for path, file in self._store.sources.files(root).items() if around else ():
-            self._bury(path, file, ["foreign" if is_foreign else "removed", "local-only"], root.path)
+        reasons: list[Reason] = ["foreign" if is_foreign else "removed"] if around else []
+        if any(module.local_only and module.family == root.module for module in self._modules.values()):
+            reasons.append("local-only")
+        for path, file in self._store.sources.files(root).items():
+            self._bury(path, file, reasons, root.path)
 
     def note_removed_documents(self, documents: list[int]) -> None:
         """Keeps documents that came from files out, whatever happens to their names and lines."""
@@ -120,7 +126,7 @@ class Departures:
                 self._put(tombstone, [text.body for text in texts], self._modules[texts[0].module], is_stored=True)
 
     def _put(self, tombstone: Tombstone, bodies: list[str], module: Module, is_stored: bool) -> None:
-        def is_elsewhere(phrase: str, own: int) -> bool:
-            return self._store.keywords.count(module, phrase) > (own if is_stored else 0)
+        def others_with(phrase: str, own: int) -> int:
+            return max(0, self._store.keywords.count(module, phrase) - (own if is_stored else 0))
 
-        self._store.tombstones.put(Content(bodies).engraved_on(tombstone, is_elsewhere))
+        self._store.tombstones.put(Content(bodies).engraved_on(tombstone, others_with))

@@ -1,4 +1,4 @@
-"""Recognises content under another name or at another line, by hashes of its sentences."""
+"""Recognises content under another name or at another line, by hashes of its shingles: runs of three terms."""
 
 import hashlib
 import math
@@ -11,48 +11,53 @@ from traversal.text import words
 
 _KEPT = 16
 _MOST_TRIED = 64
-_PHRASE_TERMS = 12
+_SHINGLE = 3
 _SHARE_THAT_MATCHES = 0.25
-"""Of a tombstone's fingerprints. Only its own sentences have one, so a few are telling."""
+"""Of a tombstone's fingerprints. Only its own shingles have one, so a few are telling."""
+_NEAR_COPIES = 3
+"""A shingle that more passages than so many have is taken for a part of a template."""
 
 
 def _hash(text: str) -> int:
-    # Too short to give a sentence away with any certainty, and long enough not to match one by chance.
+    # Too short to give a phrase away with any certainty, and long enough not to match one by chance.
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:5])
 
 
 class Content:
-    """The sentences of some passages, without case, markup or punctuation."""
+    """The shingles of some passages. Case, markup, punctuation and line breaks make no difference to them."""
 
     def __init__(self, bodies: Iterable[str]) -> None:
-        self._sentences: dict[int, str] = {}
+        self._shingles: dict[int, str] = {}
         self._passages_with = Counter[int]()
         for body in bodies:
-            keys = filter(None, (words.key(body[start:end]) for start, end in words.sentences(body)))
-            hashed = {_hash(key): key for key in keys}
-            self._sentences |= hashed
+            terms = words.terms(body)
+            runs = [terms[start : start + _SHINGLE] for start in range(len(terms) - _SHINGLE + 1)]
+            # Its opening too, by which a passage that is shorter than a shingle is still known after it has grown.
+            hashed = {_hash(" ".join(run)): " ".join(run) for run in (terms[: _SHINGLE - 1], *runs) if run}
+            self._shingles |= hashed
             self._passages_with.update(hashed.keys())
-        self.hashes = self._sentences.keys()
+        self.hashes = self._shingles.keys()
         self.whole = _hash(str(sorted(self.hashes)))
 
-    def engraved_on(self, tombstone: Tombstone, elsewhere: Callable[[str, int], bool]) -> Tombstone:
+    def engraved_on(self, tombstone: Tombstone, others_with: Callable[[str, int], int]) -> Tombstone:
         """The tombstone with this content's fingerprints.
 
-        `elsewhere` says whether a phrase stands in more passages than so many, as the lines of a template do.
+        `others_with` counts the passages that have a phrase, beyond so many that are this content's own.
         """
-        own: list[int] = []
-        for hash in sorted(self.hashes)[:_MOST_TRIED]:
-            phrase = " ".join(words.terms(self._sentences[hash])[:_PHRASE_TERMS])
-            if len(own) < _KEPT and phrase and not elsewhere(phrase, self._passages_with[hash]):
-                own.append(hash)
-        return replace(tombstone, sentences=len(self.hashes), whole=self.whole, fingerprints=tuple(own))
+        tried = sorted(self.hashes)[:_MOST_TRIED]
+        others = {hash: others_with(self._shingles[hash], self._passages_with[hash]) for hash in tried}
+        own = [hash for hash in tried if not others[hash]]
+        if tombstone.reason != "removed" and len(own) < len(tried) * _SHARE_THAT_MATCHES:
+            # What a backup beside it also says is no less private.
+            own = [hash for hash in tried if others[hash] <= _NEAR_COPIES]
+        return replace(tombstone, shingles=len(self.hashes), whole=self.whole, fingerprints=tuple(own[:_KEPT]))
 
     def matches(self, tombstone: Tombstone) -> bool:
         """Whether this is the tombstone's content, perhaps edited or within more."""
         if not self.hashes or tombstone.whole == self.whole:
             return bool(self.hashes)
-        # A long document that repeats a sentence of a removed note is not that note.
-        if tombstone.reason == "removed" and len(self.hashes) > 4 * tombstone.sentences + 4:
+        # A longer document that repeats a phrase of a removed note is not that note.
+        if tombstone.reason == "removed" and len(self.hashes) > 3 * tombstone.shingles:
             return False
-        shared = sum(fingerprint in self.hashes for fingerprint in tombstone.fingerprints)
-        return shared >= max(1, math.ceil(_SHARE_THAT_MATCHES * len(tombstone.fingerprints)))
+        shared, kept = sum(one in self.hashes for one in tombstone.fingerprints), len(tombstone.fingerprints)
+        return shared >= max(1 if kept < 3 else 2, math.ceil(_SHARE_THAT_MATCHES * kept))

@@ -210,6 +210,7 @@ class Folders:
             if scan.is_missing(root):
                 report.warnings.append(scan.missing(root.path))
                 continue
+            counts = {name: getattr(report, name) for name in ("read", "added", "updated")}
             try:
                 with self._sources.lock(root).acquire(timeout=_WAIT_FOREVER if wait else _LOCK_WAIT_SECONDS):
                     self._sync_root(root, report, consent or Consent())
@@ -218,7 +219,9 @@ class Folders:
             except Withheld as refusal:
                 if consent:
                     raise
-                report.warnings.append(f"The changes in {root.path} were not read. {refusal}")
+                report = report.model_copy(update=counts)
+                remedy = "Switch with `reindex --embedder`, or `remove` the folder."
+                report.warnings.append(f"The changes in {root.path} were not read. {refusal} {remedy}")
         self._purge_and_refresh(report, families)
         return report
 

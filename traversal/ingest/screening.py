@@ -18,10 +18,10 @@ from traversal.store.sources import File, Root
 from traversal.store.tombstones import Reason, Tombstone
 
 CAUSES = {
-    "local-only": "it seems to have moved here from a local-only module; `add` it with --module and --local-only, "
-    "or with --no-local-only",
-    "foreign": "it may have moved here from another module's folder; `add` its own path to read it here, or with "
-    "--module to keep it apart",
+    "local-only": "it seems to have moved here from a local-only module; `add` it with --local-only, and a new "
+    "--module if the rest of its folder is not private, or `add` its folder with --no-local-only",
+    "foreign": "it may have moved here from another module's folder, which has changed or is missing; `add` its own "
+    "path to read it here, or with --module to keep it apart",
     "removed": "it seems to be what you removed, under another name; `add` it to bring it back",
     "record": "a record that is like one you removed is left out; `add` the file to bring it back",
 }
@@ -95,15 +95,27 @@ class Screen:
             return
         for path, reason in withheld.items():
             if Path(path).parent not in self._settled_folders and Path(path).exists():
-                self._suspect_folders[Path(path).parent] = reason
+                new = [folder for folder in self._new_folders(path) if folder != self._root.path]
+                self._suspect_folders[new[-1] if new else Path(path).parent] = reason
         for path in changed:
             folder = Path(path).parent
             if folder in self._settled_folders:
                 continue
             suspects = [one for one in self._matching(_content(read(path))) if one in moved] if moved else []
             suspects += missing_roots if folder != self._root.path else []
-            if reasons := [one.reason for one in suspects if self._stands(one, path)]:
-                self._suspect_folders[folder] = _gravest([*reasons, self._suspect_folders.get(folder, "")])
+            for tombstone in suspects:
+                if self._stands(tombstone, path):
+                    # The folder that has moved lies as far above this file as it did above the old one.
+                    depth = len(Path(tombstone.path).relative_to(tombstone.folder).parts)
+                    suspect = (self._new_folders(path)[:depth] or [folder])[-1]
+                    self._suspect_folders[suspect] = _gravest(
+                        [tombstone.reason, self._suspect_folders.get(suspect, "")]
+                    )
+
+    def _new_folders(self, path: str) -> list[Path]:
+        """The folders of this root above a file that no sync has read from, the innermost first."""
+        inside = [folder for folder in Path(path).parents if folder.is_relative_to(self._root.path)]
+        return [folder for folder in inside if folder not in self._settled_folders]
 
     def _is_still_missing(self, tombstone: Tombstone) -> bool:
         path = Path(tombstone.path)

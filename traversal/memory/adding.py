@@ -14,6 +14,7 @@ from traversal.ingest.formats.records import from_mappings
 from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
 from traversal.ingest.source import Source, Unreadable
+from traversal.models.gate import may_leave
 from traversal.runner.options import ModelOptions
 from traversal.runner.services import Services
 from traversal.store.writer import searchable_chunk
@@ -35,9 +36,18 @@ def add(
     if questions is not None and not open_curator(services, questions):
         raise UsageError("Question seeds need a chat model; give --model.")
     # An embedder that is not the store's is refused before the paths are enrolled.
-    services.embedder(())
+    embedder = services.embedder(())
+    if local_only and may_leave(embedder):
+        raise UsageError(
+            f"Local-only text cannot go to the embedder {embedder.name}, which is hosted; use a local one."
+        )
+    were_private = {one.id for one in services.view().modules if one.local_only}
     folders, consent = services.folders, Consent(paths, not_local_only=local_only is not None and not local_only)
     report = folders.count(folders.sync(folders.enrol(paths, module, exclude, local_only, frame), consent=consent))
+    for private in services.view().modules:
+        roots = services.roots([private]) if private.local_only and private.id not in were_private else []
+        if any(not any(map(root.path.is_relative_to, paths)) for root in roots):
+            report.warnings.append(f"All of the module {private.name} is now local-only, not just what you named.")
     # A new curator, since its clock starts after the sync.
     if questions is not None and (writer := open_curator(services, questions)):
         added = [module for module in services.view().modules if module.name in report.modules]

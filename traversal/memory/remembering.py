@@ -144,6 +144,9 @@ def _module_of_correction(services: Services, replaced: Passage, asked: str | No
     module = replaced.module
     if services.owner and services.module_named(services.own_module()).family != replaced.family:
         module = services.own_module()
+        is_private = services.gate.clearance([replaced.module_id]).is_private()
+        if is_private and not services.module_named(module).local_only:
+            raise UsageError(f"{replaced.module!r} is local-only and {module!r} is not; make it so, then correct this.")
     if asked not in (None, module):
         raise UsageError(f"This correction belongs in the module {module!r}; leave the module out.")
     return module

@@ -51,6 +51,10 @@ class ServedChat:
                 **self._arguments(estimate([messages, tools]), max_tokens),
             )
         except library().UnsupportedParamsError as error:
+            if "reasoning_effort" in str(error):
+                effort = self._parameters.get("reasoning_effort")
+                cause = f"{self.name} does not take the effort {effort!r}; leave --effort out, or give another."
+                raise CallFailed("wrong call", cause, unbilled=True) from None
             cause = brief(Exception(re.sub(r"^litellm\.\w+: |\. To drop these.*", "", str(error), flags=re.S)), 160)
             raise CallFailed("wrong call", f"{cause}; leave that option out.", unbilled=True) from None
         except Exception as error:

@@ -243,7 +243,7 @@ ALTER TABLE removals ADD COLUMN kind TEXT NOT NULL DEFAULT 'untraced';
 CREATE TABLE tombstones (
     reason TEXT NOT NULL, path TEXT NOT NULL, document TEXT NOT NULL, file_hash TEXT NOT NULL,
     module INTEGER NOT NULL, folder TEXT NOT NULL,
-    sentences INTEGER NOT NULL, whole INTEGER NOT NULL, fingerprints TEXT NOT NULL, lifted INTEGER NOT NULL DEFAULT 0,
+    shingles INTEGER NOT NULL, whole INTEGER NOT NULL, fingerprints TEXT NOT NULL, lifted INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (reason, path, document, file_hash)
 );
 -- Format 1 marked and pooled some models' texts otherwise, and its vectors serve until the store is embedded again.

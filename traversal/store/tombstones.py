@@ -9,7 +9,7 @@ from traversal.store.database import Database
 Reason = Literal["removed", "local-only", "foreign"]
 """The user removed it; or it has left a local-only module; or another module's folder inside an added one."""
 
-_COLUMNS = "reason, path, document, file_hash, module, folder, sentences, whole, fingerprints"
+_COLUMNS = "reason, path, document, file_hash, module, folder, shingles, whole, fingerprints"
 _KEY = "(reason, path, document, file_hash) = (?, ?, ?, ?)"
 
 
@@ -26,11 +26,12 @@ class Tombstone:
     module: int
     folder: str
     """A folder to all of which the reason applies, if there is one."""
-    sentences: int = 0
+    shingles: int = 0
+    """How many runs of three terms it had."""
     whole: int = 0
-    """A hash of all its sentences."""
+    """A hash of them all."""
     fingerprints: tuple[int, ...] = ()
-    """Hashes of a few sentences that no other document of its module had."""
+    """Hashes of a few that no other document of its module had."""
 
     @property
     def key(self) -> tuple[str, str, str, str]:

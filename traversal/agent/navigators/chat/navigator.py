@@ -70,11 +70,10 @@ class ChatNavigator:
         if refusal := exchange.get("refusal"):
             return [Stop(reason=f"{name} refused to reply ({words.shorten(refusal, 200).rstrip('.')}).")]
         if cap := exchange.get("cut_off_at"):
-            reason = (
-                f"The reply of {name} was cut off at {cap:,} tokens, and there was no room for a longer one; "
-                "raise the budget, or lower --effort."
-            )
-            return [Stop(reason=reason, limit=exchange.get("no_room") or limit)]
+            limit = exchange.get("no_room") or limit
+            cause = "the budget had no room for more" if limit else "that is the most that it may write"
+            remedy = "If it spent them on thinking, lower --effort."
+            return [Stop(reason=f"The reply of {name} was cut off at {cap:,} tokens; {cause}. {remedy}", limit=limit)]
         if limit or agent.actions == [_NO_TOOL]:
             reason = (
                 f"{name} wrote prose instead of calling tools. Prose cannot be checked "
