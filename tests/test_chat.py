@@ -129,7 +129,7 @@ def test_a_full_workspace_refuses_to_load(example, store, serve, folder):
     role = (
         (example._services.bundle.find("agents", "root", ".toml"))
         .read_text()
-        .replace("workspace_words = 2400", "workspace_words = 200")
+        .replace("workspace_words = 7000", "workspace_words = 200")
     )
     overrides = folder({"agents/root.toml": role, "prompts/navigator.md": "Be brief."})
     server = serve(lambda seen: [call("load", ids=seen.queue)] if seen.turn == 1 else answer(""))

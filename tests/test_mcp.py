@@ -34,6 +34,8 @@ async def test_all_tools_work_while_another_process_adds(example, folder):
         assert "loaded Maren Varn" in told
         [hit] = (await mcp.call_tool("search", {"question": "heron", "k": 1})).structured_content["hits"]
         assert "Pike" in (await mcp.call_tool("show", {"id": hit["passage"]})).content[0].text
+        assert (await mcp.call_tool("find", {"pattern": "tame heron"})).structured_content["total"] == 1
+        assert "Dorran Quill.md" in (await mcp.call_tool("outline", {"place": "people"})).content[0].text
         await mcp.call_tool("remember", {"text": "I moved to Oslo."})
         assert "Oslo" in (await mcp.call_tool("context", {})).structured_content["text"]
         outside = folder({"secret.md": "Secret."}, "outside") / "secret.md"
@@ -48,7 +50,14 @@ async def test_read_only_limited_to_a_module_and_cancelled(example, serve):
     called = threading.Event()
     server = serve(lambda _: called.set() or Fault(manner="hang"))
     async with client("--read-only", "--module", "example", *server.flags) as mcp:
-        assert {tool.name for tool in (await mcp.list_tools()).tools} == {"ask", "search", "show", "context"}
+        assert {tool.name for tool in (await mcp.list_tools()).tools} == {
+            "ask",
+            "search",
+            "find",
+            "outline",
+            "show",
+            "context",
+        }
         assert (await mcp.call_tool("show", {"id": "pin"})).is_error
         assert (await mcp.call_tool("search", {"question": "pin", "module": "episodes"})).is_error
         asking = asyncio.create_task(mcp.call_tool("ask", {"question": "Who kept a heron?"}))

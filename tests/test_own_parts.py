@@ -125,7 +125,7 @@ def test_a_wrong_part_is_refused_at_once(store, part):
 
 def test_objects_count_as_hosted_unless_declared(store, folder):
     private = folder({"b.md": "The gate code is 4417."}, "private")
-    with Memory(store, embedder=(words := Words())) as memory, pytest.raises(UsageError, match="local-only"):
+    with Memory(store, embedder=(words := Words())) as memory, pytest.raises(UsageError, match="Local-only"):
         memory.add(private, local_only=True)
     assert not any("4417" in text for text in words.texts)
     with Memory(store, embedder=ModelObject(words, hosted=False)) as memory:

@@ -1,6 +1,6 @@
 import pytest
 
-from traversal.agent.quotes import locate, unsupported
+from traversal.agent.quotes import locate
 from traversal.retrieval.queue import Queue
 
 TEXT = "She said, “the gate’s code is\n  4417.” It costs 3.50 a day."
@@ -23,26 +23,6 @@ TEXT = "She said, “the gate’s code is\n  4417.” It costs 3.50 a day."
 def test_only_white_space_and_quote_style_may_differ(quote, found):
     span = locate(quote, TEXT)
     assert (span and TEXT[slice(*span)]) == found
-
-
-@pytest.mark.parametrize(
-    ("answer", "inferred", "borne_out"),
-    [
-        ("Saltmarrow", False, True),
-        ("He was born in Saltmarrow, in 1409.", False, True),
-        ("Paris", False, False),
-        ("Paris", True, False),
-        ("1410", False, False),
-        ("52 years", True, True),
-        ("75 years", True, False),
-        ("a small fishing village", False, False),
-        ("He was not born in Saltmarrow", False, False),
-        ("1. Saltmarrow\n2. 1461", False, True),
-    ],
-)
-def test_an_answer_must_be_borne_out(answer, inferred, borne_out):
-    sources = ["He was born in Saltmarrow in 1409", "he died in 1461"]
-    assert (unsupported(answer, "Where was he born?", sources, inferred) is None) == borne_out
 
 
 def test_new_candidates_never_pass_what_the_navigator_placed():

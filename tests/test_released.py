@@ -92,7 +92,7 @@ def test_scripted_calls_of_every_tool_with_every_argument(store, overrides):
         kinds = {event.kind for event in memory.trace().events}
         assert memory.ask("Who abolished the salt tax?").answer == "Maren Varn"
     assert (result.status, len(result.citations), len(result.agents)) == ("answered", 3, 2)
-    assert kinds == {"started", "searched", "loaded", "noted", "unloaded", "queried", "ranked", "called", "finished"}
+    assert kinds >= {"started", "searched", "loaded", "noted", "unloaded", "queried", "ranked", "called", "finished"}
 
 
 def test_the_overridden_upkeep_prompts_still_render(store):

@@ -5,7 +5,7 @@ docs/architecture.md lists the steps of adding one.
 
 from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from traversal.budget.limits import Limit
 
@@ -28,6 +28,8 @@ def _listed(value: object) -> object:
 Id = Annotated[int, BeforeValidator(_number), Field(ge=0, lt=2**62)]
 Ids = Annotated[list[Id], BeforeValidator(_listed), Field(max_length=100)]
 Texts = Annotated[list[str], BeforeValidator(_listed), Field(max_length=100)]
+Scope = Texts
+"""Folders, documents, sections, ranges, the id of a find or `queue`. Empty is all that the agent can see."""
 
 
 class _Action(BaseModel):
@@ -40,6 +42,38 @@ class Search(_Action):
     kind: Literal["search"] = "search"
     query: str = Field(min_length=1, max_length=1000)
     load: int = Field(default=2, ge=0, le=8)
+    scope: Scope = []
+
+
+class Find(_Action):
+    """Counts the passages that hold exact words or match a regular expression, and shows the first matches."""
+
+    kind: Literal["find"] = "find"
+    pattern: str = Field(min_length=1, max_length=1000)
+    regex: bool = False
+    scope: Scope = []
+
+
+class Outline(_Action):
+    """Lists the folders and documents of a place, or the headings of a document."""
+
+    kind: Literal["outline"] = "outline"
+    place: str = Field(default="", max_length=1000)
+
+
+class Read(_Action):
+    """Brings a section, a document or a range into the workspace, as far as it fits, for one step."""
+
+    kind: Literal["read"] = "read"
+    place: str = Field(min_length=1, max_length=1000)
+
+
+class Sweep(_Action):
+    """Has sub-agents read a whole scope in slices, and merges the items that they find."""
+
+    kind: Literal["sweep"] = "sweep"
+    question: str = Field(min_length=1, max_length=4000)
+    scope: Scope = []
 
 
 class Load(_Action):
@@ -51,22 +85,25 @@ class Load(_Action):
 
 
 class Rank(_Action):
-    """Gives passages a place in the queue, or drops them from it."""
+    """Gives passages a place in the queue, or drops them from it. Then it reads down the queue."""
 
     kind: Literal["rank"] = "rank"
     ids: Ids = []
     at: int = 1
     """The insert point of the first id; the others follow it."""
     drop: Ids = []
+    load: int = Field(default=0, ge=0, le=20)
+    """How many passages to read from the head."""
 
 
 class Note(_Action):
-    """Keeps a quote from a loaded passage, if it is really there."""
+    """Keeps a quote from a loaded passage, if it is really there, or free text, or both."""
 
     kind: Literal["note"] = "note"
     id: Id | None = None
-    quote: str
-    why: str = Field(default="", max_length=1000)
+    quote: str = ""
+    why: str = Field(default="", max_length=4000, validation_alias=AliasChoices("why", "text"))
+    """With an `id` and no quote, it is tied to that passage's likest sentences."""
 
 
 class Unload(_Action):
@@ -82,6 +119,8 @@ class Delegate(_Action):
     kind: Literal["delegate"] = "delegate"
     questions: Texts = Field(min_length=1)
     shares: Annotated[list[float | None], BeforeValidator(_listed)] = []
+    scopes: Texts = Field(default=[], validation_alias=AliasChoices("scopes", "scope"))
+    """A place for each question, or one for all. An empty one is everything."""
 
 
 class Query(_Action):
@@ -98,8 +137,10 @@ class Answer(_Action):
 
     kind: Literal["answer"] = "answer"
     answer: str | None = ""
-    """Empty when the documents do not tell."""
-    quotes: Texts = []
+    """Empty when the documents do not tell. `agent/claims.py` has the marks by which it cites."""
+    quotes: Annotated[list[str], BeforeValidator(_listed), Field(max_length=1000)] = []
+    data: JsonValue = None
+    """The answer in the form of the run's schema, if it has one."""
     inferred: bool = False
     sure: bool = True
     why: str = ""
@@ -154,7 +195,7 @@ class Invalid(_Action):
     cause: str
 
 
-Tool = Search | Load | Rank | Note | Unload | Delegate | Query | Answer
+Tool = Search | Find | Outline | Read | Load | Rank | Note | Unload | Delegate | Sweep | Query | Answer
 AnyAction = Tool | ReadOn | LoadSources | DismissSaved | LastTurn | Stop | Invalid
 Action = Annotated[AnyAction, Field(discriminator="kind")]
 TOOLS: dict[str, type[Tool]] = {tool.model_fields["kind"].default: tool for tool in get_args(Tool)}

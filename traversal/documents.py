@@ -169,8 +169,15 @@ class View:
     frame: str | None = None
     as_of: date | None = None
     chapter: float | None = None
+    only: frozenset[int] | None = None
+    """Only these passages, for a search or a sub-agent that was given a scope."""
     any_frame: bool = False
     """For looking into the store rather than answering: every frame and time, and replaced memories too."""
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether it may leave out most of a module, so that a search must filter before it cuts its list."""
+        return bool(self.within) or self.only is not None
 
     @property
     def scope(self) -> str:

@@ -115,6 +115,29 @@ class Retrieval(BaseModel):
     usage: Usage
 
 
+class Claim(BaseModel):
+    """One sentence or item of an answer."""
+
+    text: str
+    citations: list[int]
+    """Its places in the answer's citations, from 1."""
+    doubt: str | None = None
+    """Why they do not bear it out."""
+
+
+class Coverage(BaseModel):
+    """How much of what was swept has been read."""
+
+    read: int
+    total: int
+    """In passages."""
+    unread: list[str] = []
+    """The documents that are left, whole or in part. The likeliest come first, and there are at most 50."""
+    unread_documents: int = 0
+    tokens_to_finish: int = 0
+    """About what reading them would take."""
+
+
 class Answer(Retrieval):
     """An answer, the quotes that it rests on, and how far it can be trusted."""
 
@@ -125,6 +148,66 @@ class Answer(Retrieval):
     citations: list[Citation]
     reason: str
     agents: list[AgentResult]
+    claims: list[Claim] = []
+    coverage: Coverage | None = None
+    """None if nothing was swept."""
+    data: Any = None
+    """The answer as an instance of the `schema`, if one was given."""
+
+
+class DocumentMatches(BaseModel):
+    """How often a pattern occurs in one document."""
+
+    module: str
+    document: str
+    title: str
+    path: str | None
+    count: int
+    """Of passages."""
+
+
+class Matches(BaseModel):
+    """What `find` found."""
+
+    total: int
+    """Matching passages, whether or not they are all in `matches`."""
+    documents: list[DocumentMatches]
+    """All that have a match, from the one with most."""
+    matches: list[Citation]
+    """For each passage, the sentence with its first match."""
+    warnings: list[str]
+
+
+class OutlineEntry(BaseModel):
+    """A folder, a document or a section."""
+
+    kind: Literal["folder", "document", "section"]
+    name: str
+    place: str
+    """Its full name, which `outline` takes."""
+    title: str = ""
+    depth: int = 0
+    documents: int = 1
+    passages: int
+    tokens: int
+    """Roughly."""
+    first_passage: str
+    date: datetime.date | None = None
+    last_date: datetime.date | None = None
+    """Of the earliest and the latest document: when it was written, or else when its file was changed."""
+    is_dated_itself: bool = False
+    """A date comes from a document's own name or text."""
+    left_out: int = 0
+    """Entries right under it that are not shown."""
+
+
+class Outline(BaseModel):
+    """What the store, a folder or a document holds."""
+
+    entries: list[OutlineEntry]
+    documents: int
+    tokens: int
+    warnings: list[str]
 
 
 def saved_result(saved: dict[str, Any] | None) -> Answer | Retrieval | None:

@@ -5,6 +5,7 @@ import contextvars
 from collections.abc import Sequence
 
 from traversal.actions import Action, Delegate, Denied
+from traversal.agent import scopes
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent, Child
 from traversal.agent.turn import Turn
@@ -23,12 +24,13 @@ def merged(actions: Sequence[Action]) -> list[Action | None]:
     calls = [action for action in actions if isinstance(action, Delegate)]
     if len(calls) < 2:
         return list(actions)
-    questions, shares = [], []
+    questions, shares, scopes = [], [], []
     for call in calls:
         questions += call.questions
         shares += _shares(call)
+        scopes += _scopes(call)
     kept: list[Action | None] = [None if isinstance(action, Delegate) else action for action in actions]
-    kept[kept.index(None)] = calls[0].model_copy(update={"questions": questions, "shares": shares})
+    kept[kept.index(None)] = calls[0].model_copy(update={"questions": questions, "shares": shares, "scopes": scopes})
     return kept
 
 
@@ -38,12 +40,22 @@ def _shares(action: Delegate) -> list[float | None]:
     return [*action.shares, *[None] * count][:count]
 
 
+def _scopes(action: Delegate) -> list[str]:
+    """One for each question, unless the action has given a wrong number of them."""
+    return action.scopes if len(action.scopes) > 1 else (action.scopes or [""]) * len(action.questions)
+
+
 async def delegate(turn: Turn, action: Delegate) -> ActionResult:
     """Runs a sub-agent for each question. Their quotes join the parent's notes."""
     run, agent = turn.run, turn.agent
     _check(run, agent, action.questions)
     first = len(agent.children) + 1
     agents = [Agent.new(f"{agent.id}.{n}", question, agent) for n, question in enumerate(action.questions, first)]
+    if len(_scopes(action)) != len(agents):
+        raise Denied("give one scope for each question, or one for all")
+    for child, place in zip(agents, _scopes(action), strict=True):
+        if place:
+            child.scope = [passage.id for passage in await run.workers.run(scopes.resolve, run, agent, [place])]
     if not run.ledger.has(agents[0].id):
         await run.workers.run(_grant, run, agent, agents, _shares(action))
     async with asyncio.TaskGroup() as group:
@@ -60,7 +72,9 @@ async def delegate(turn: Turn, action: Delegate) -> ActionResult:
 
 def _summary(child: Child) -> str:
     outcome = child.outcome
-    found = f"{words.shorten(outcome.answer, 600)} ({outcome.status})" if outcome.answer else outcome.reason
+    said = " ".join(claim.text for claim in outcome.claims) or outcome.answer
+    status = f"{outcome.status}: {outcome.reason}" if outcome.status != "answered" else outcome.status
+    found = f"{said} ({status})" if said else outcome.reason
     return f'asked "{child.question}": {found}'
 
 
@@ -69,7 +83,7 @@ def _check(run: Run, agent: Agent, questions: list[str]) -> None:
         raise Denied("the limit on depth allows no sub-agents here; search or answer")
     if len(questions) > MAX_CHILDREN:
         raise Denied(f"at most {MAX_CHILDREN} sub-questions at a time")
-    finished = [child.question for child in agent.children if not child.outcome.stopped_by]
+    finished = [child.question for child in agent.children if not (child.outcome.stopped_by or child.sweep)]
     asked = {words.key(question) for question in (*agent.ancestors, agent.question, *finished)}
     for question in questions:
         if not words.key(question) or len(question) > 1000:
@@ -81,13 +95,9 @@ def _check(run: Run, agent: Agent, questions: list[str]) -> None:
 
 def _grant(run: Run, parent: Agent, children: list[Agent], shares: list[float | None]) -> None:
     """Splits what the parent has left, after setting aside what it needs to use the results."""
-
-    def cost_of_answer(agent: Agent) -> Amount:
-        return run.cost_of_answer(run, agent) if run.cost_of_answer else Amount()
-
-    pool = run.ledger.left(parent.id) - cost_of_answer(parent)
+    pool = run.ledger.left(parent.id) - run.cost_of_answer(parent)
     grants = [pool.part(share) for share in normalize_shares(shares)]
-    needs = [cost_of_answer(child) + _LEAST_STEPS for child in children]
+    needs = [run.cost_of_answer(child) + _LEAST_STEPS for child in children]
     if any(need.exceeds(grant) for need, grant in zip(needs, grants, strict=True)):
         grants = [pool.part(share) for share in normalize_shares([None] * len(children))]
     for need, grant in zip(needs, grants, strict=True):

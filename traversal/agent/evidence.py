@@ -1,66 +1,95 @@
-"""The actions that rest on quotes: `note` and `answer`. A quote becomes evidence only if it is in its source."""
+"""The actions that rest on evidence: `note` and `answer`."""
+
+import contextlib
+import json
+
+from pydantic import JsonValue, ValidationError
 
 from traversal import actions
 from traversal.actions import Denied
-from traversal.agent import outcomes, quotes
-from traversal.agent.run import Run
-from traversal.agent.state import ActionResult, Agent, Evidence
+from traversal.agent import citing, outcomes, sweeps
+from traversal.agent.state import ActionResult, Evidence
 from traversal.agent.turn import MOST_IDLE_TURNS, Turn
 from traversal.text import words
 from traversal.trace import events
 
+_FAULTS_SPELLED_OUT = 5
+SENT_BACK = "Mend the answer, or the citations, and answer once more; if it is right as it is, send it again."
+
 
 def note(turn: Turn, action: actions.Note) -> ActionResult:
-    """Keeps a quote."""
-    evidence = _checked(turn.run, turn.agent, action.quote, action.id)
-    evidence.why = action.why
-    _keep(turn, evidence)
-    return ActionResult(text=f"noted a quote from p{evidence.passage}")
+    """Keeps a quote with the navigator's words on it, or those words alone."""
+    run, agent = turn.run, turn.agent
+    if action.quote:
+        kept = [citing.checked_quote(run, agent, action.quote, action.id)]
+    elif action.id is not None:
+        kept = citing.tied(run, agent, action.why, action.id)
+    elif action.why:
+        text = f"noted: {words.squeeze(action.why)}"
+        turn.made_progress |= text not in agent.log
+        return ActionResult(text=text)
+    else:
+        raise Denied("a note needs a quote or some text")
+    for evidence in kept:
+        evidence.why = action.why
+        if not _keep(turn, evidence) and action.why:
+            return ActionResult(text=f"noted of p{evidence.passage}: {words.squeeze(action.why)}")
+    return ActionResult(text=f"noted a quote from p{kept[0].passage}")
 
 
 def answer(turn: Turn, action: actions.Answer) -> ActionResult:
-    """Ends the agent. While there are turns left, an answer with a wrong quote or with none is sent back."""
-    agent, evidence, faults = turn.agent, [], []
-    for quote in action.quotes:
-        try:
-            evidence.append(_checked(turn.run, agent, quote))
-            _keep(turn, evidence[-1])
-        except Denied as denied:
-            faults.append(str(denied))
-    is_final = turn.last_because or agent.idle_turns + 1 >= MOST_IDLE_TURNS
-    if action.answer and not is_final and (faults or not agent.notes):
-        raise Denied("; ".join(faults[:3]) or "an answer needs quotes from passages that you loaded")
-    for cause in faults[:3]:
+    """Ends the agent. While there are turns left, an answer with false citations, or with none, is sent back.
+
+    A model whose claims fail their checks gets one turn to repair them.
+    """
+    run, agent = turn.run, turn.agent
+    is_final = bool(turn.last_because) or agent.idle_turns + 1 >= MOST_IDLE_TURNS
+    action = _with_data(turn, action, is_final)
+    cited = citing.Citer(run, agent, action).cite()
+    for evidence in cited.evidence:
+        _keep(turn, evidence)
+    faults = cited.faults[:_FAULTS_SPELLED_OUT]
+    if len(cited.faults) > len(faults):
+        faults.append(f"{len(cited.faults) - len(faults)} more citations are wrong too")
+    if action.answer and not is_final and not agent.sweep and (faults or not cited.evidence):
+        raise Denied("; ".join(faults) or "an answer needs quotes, or the ids of passages that you read, as in [p12]")
+    for cause in faults:
         turn.emit(events.Refusal(action="quote", cause=cause))
-    agent.outcome = outcomes.judged(turn.run, agent, action, evidence or agent.notes, bool(faults))
+    if agent.sweep:
+        agent.outcome = sweeps.slice_outcome(run, agent, action, cited)
+        return ActionResult(text="answered")
+    if action.answer and cited.evidence and not agent.parent:
+        turn.emit(events.AnswerText(text=cited.text, provisional=True))
+    outcome, mendable = outcomes.judged(run, agent, action, cited)
+    if mendable and action.sure and run.costs and not (is_final or agent.draft):
+        agent.draft, turn.made_progress = outcome, True
+        raise Denied(" ".join([*mendable, SENT_BACK]))
+    agent.outcome = outcome
     return ActionResult(text="answered")
 
 
-def _keep(turn: Turn, evidence: Evidence) -> None:
-    if turn.agent.keep(evidence):
+def _with_data(turn: Turn, action: actions.Answer, is_final: bool) -> actions.Answer:
+    """The answer with its `data` as the run's schema has it, or with none if that is not valid."""
+    schema, data = None if turn.agent.parent else turn.run.schema, action.data
+    if not schema or not (action.answer or data):
+        return action.model_copy(update={"data": None})
+    if data is None or isinstance(data, str):
+        with contextlib.suppress(ValueError):
+            data = json.loads(data or action.answer or "")
+    valid: JsonValue = None
+    try:
+        valid = schema.model_validate_json(json.dumps(data)).model_dump(mode="json", by_alias=True)
+    except ValidationError as error:
+        if not is_final:
+            causes = [f"data.{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()]
+            raise Denied(words.shorten("; ".join(causes), 1500)) from None
+    return action.model_copy(update={"data": valid, "answer": action.answer or json.dumps(data, ensure_ascii=False)})
+
+
+def _keep(turn: Turn, evidence: Evidence) -> bool:
+    """False if a note holds it already."""
+    is_new = turn.agent.keep(evidence)
+    if is_new:
         turn.made_progress = True
         turn.emit(events.Noted(passage=evidence.passage, quote=turn.run.quoted(evidence), why=evidence.why))
-
-
-def _checked(run: Run, agent: Agent, quote: str, first: int | None = None) -> Evidence:
-    """It must be in a passage that this agent loaded, in a row that it queried, or in a note that a child handed up."""
-    loaded = run.corpus.passages(sorted(agent.candidates.loaded, key=lambda id: id != first))
-    for passage in loaded:
-        if span := quotes.locate(quote, passage.text):
-            return Evidence(passage=passage.id, start=span.start, end=span.end)
-    for id, rows in agent.queried.items():
-        for row in rows:
-            if span := quotes.locate(quote, row):
-                return Evidence(passage=id, start=span.start, end=span.end, row=row)
-    for kept in agent.notes:
-        if span := quotes.locate(quote, run.quoted(kept)):
-            return Evidence(
-                passage=kept.passage, start=kept.start + span.start, end=kept.start + span.end, row=kept.row
-            )
-    remedy = "copy one unbroken span exactly"
-    for passage in (*loaded, *run.corpus.passages(agent.queue.front)):
-        if written := quotes.loosely(quote, passage.text):
-            unread = "" if passage in loaded else ", so load it first"
-            remedy = f'p{passage.id} has "{words.shorten(written, 400)}"{unread}'
-            break
-    raise Denied(f'"{words.shorten(quote, 80)}" is in no passage that you loaded; {remedy}')
+    return is_new

@@ -6,7 +6,7 @@ from typing import Any
 
 from traversal import actions
 from traversal.actions import Action, Denied
-from traversal.agent import delegation, evidence, outcomes, query_tools, workspace
+from traversal.agent import browsing, delegation, evidence, outcomes, query_tools, sweeps, workspace
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import MOST_IDLE_TURNS, Turn
 from traversal.trace import events
@@ -28,6 +28,10 @@ def _invalid(turn: Turn, action: actions.Invalid) -> ActionResult:
 # worker thread, and may read the store. An async one runs on the event loop, and may not.
 _HANDLERS: dict[type, Callable[[Turn, Any], Any]] = {
     actions.Search: workspace.search,
+    actions.Find: browsing.find,
+    actions.Outline: browsing.outline,
+    actions.Read: browsing.read,
+    actions.Sweep: sweeps.sweep,
     actions.Load: workspace.load,
     actions.Rank: workspace.rank,
     actions.Unload: workspace.unload,
@@ -41,7 +45,16 @@ _HANDLERS: dict[type, Callable[[Turn, Any], Any]] = {
     actions.Stop: _stop,
     actions.Invalid: _invalid,
 }
-_ALLOWED_ON_LAST_TURN = (actions.Rank, actions.Unload, actions.Note, actions.Answer, actions.Stop, actions.Invalid)
+# A sweep needs no further turn, since code can list its items.
+_ALLOWED_ON_LAST_TURN = (
+    actions.Sweep,
+    actions.Rank,
+    actions.Unload,
+    actions.Note,
+    actions.Answer,
+    actions.Stop,
+    actions.Invalid,
+)
 
 
 class ActionExecutor:
@@ -80,7 +93,7 @@ class ActionExecutor:
 
     async def _handle(self, action: Action) -> ActionResult:
         turn, handler = self._turn, _HANDLERS[type(action)]
-        if action.kind in actions.TOOLS and action.kind not in turn.role.tools:
+        if action.kind in actions.TOOLS and not turn.role.allows(action.kind):
             raise Denied("this agent does not have that tool")
         if turn.last_because and not isinstance(action, _ALLOWED_ON_LAST_TURN):
             raise Denied(f"no {turn.last_because} left")

@@ -11,7 +11,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from traversal.agent import workspace
+from traversal.agent import sweeps, workspace
 from traversal.agent.checkpoint_formats import parse_agent
 from traversal.agent.executor import ActionExecutor
 from traversal.agent.outcomes import report_end
@@ -51,7 +51,8 @@ class AgentLoop:
         config: RunnableConfig = {"configurable": {"thread_id": agent.id}, "recursion_limit": 10**6}
         start = await self._start(agent, config, reopen)
         granted = run.spend(run.ledger.granted(agent.id))
-        run.emit(agent, "started", events.Started(parent=agent.parent, question=agent.question, granted=granted))
+        started = events.Started(parent=agent.parent, question=agent.question, granted=granted, sweep=agent.sweep)
+        run.emit(agent, "started", started)
         with run.spans[agent.parent].child("agent", agent.id, agent.question) as span:
             run.spans[agent.id] = span
             # A tracing switch in the environment would otherwise send every state to LangSmith.
@@ -72,6 +73,7 @@ class AgentLoop:
         agent = self.load_state(saved)
         if reopen and agent.outcome and agent.outcome.stopped_by:
             agent.outcome, agent.short_of, agent.idle_turns, agent.new_conversation = None, None, 0, True
+            agent.draft = None
             return await self.save_state(agent)
         return None
 
@@ -104,8 +106,14 @@ class AgentLoop:
 async def _seed(state: State, runtime: Runtime[AgentLoop]) -> State:
     loop = runtime.context
     agent = loop.load_state(state)
-    if not agent.searches:
+    if agent.sweep:
+        sweeps.enter_slice(Turn(loop.run, agent, loop.run_child))
+    elif not agent.searches:
         await loop.run.workers.run(workspace.seed, Turn(loop.run, agent, loop.run_child))
+    elif any(sweep.left for sweep in agent.sweeps):
+        # The agent has been reopened with more budget.
+        agent.turn += 1
+        await sweeps.go_on(Turn(loop.run, agent, loop.run_child))
     return await loop.save_state(agent)
 
 

@@ -1,66 +1,105 @@
 """How an agent ends. Whatever the navigator says, the status is decided here, from checked quotes."""
 
-import re
-
 from traversal.actions import Answer
-from traversal.agent import quotes
+from traversal.agent import citing, claims, completeness
+from traversal.agent.checks import support
+from traversal.agent.citing import CitedAnswer
 from traversal.agent.run import Run
-from traversal.agent.state import Agent, Evidence, Outcome
+from traversal.agent.state import Agent, Outcome
+from traversal.agent.verifying import Verifier
 from traversal.budget.limits import Limit
+from traversal.results import Claim
 from traversal.text import words
-from traversal.text.dates import spelled
 from traversal.trace.events import Finished
 
-_ABOUT_TALK = re.compile(r"\b(you|your|assistant|say|said|tell|told|suggest\w*|recommend\w*|advi\w+)\b", re.I)
 _SILENT = "The documents do not tell."
 
 
-def judged(run: Run, agent: Agent, action: Answer, evidence: list[Evidence], misquoted: bool) -> Outcome:
-    """The outcome of an answer, given those of its quotes that are real."""
+def judged(run: Run, agent: Agent, action: Answer, cited: CitedAnswer) -> tuple[Outcome, list[str]]:
+    """The outcome of an answer, and those of the doubts about it that the navigator could still clear."""
     limit = agent.short_of or run.ledger.halted
     if not action.answer:
         reason = f"The limit on {limit} was reached before an answer was found." if limit else action.why or _SILENT
-        return Outcome(status="not_found", reason=reason, stopped_by=limit)
-    if not evidence:
+        absent = [f"“{find.pattern}”" for find in agent.finds if not (find.passages or find.is_scoped)]
+        reason += f" No passage matches {' or '.join(absent)}." if absent else ""
+        return _with_sweeps(run, agent, Outcome(status="not_found", reason=reason, stopped_by=limit)), []
+    if not cited.evidence:
         reason = "The model's answer had no quote that is in the documents, so it is withheld."
-        return Outcome(status="not_found", reason=reason, stopped_by=limit)
-    inferred = action.inferred or quotes.is_verdict(action.answer)
-    doubts = _doubts(run, agent.question, action.answer, evidence, inferred)
-    if misquoted:
-        doubts.append("Some of its quotes are not in the documents and were left out.")
-    return Outcome(
+        return agent.draft or _with_sweeps(run, agent, Outcome(status="not_found", reason=reason, stopped_by=limit)), []
+    verifier = Verifier(run, agent, cited, action.inferred)
+    mendable = verifier.doubts() + _inherited_doubts(agent, cited)
+    doubts = ["Some of its quotes are not in the documents and were left out."] if cited.faults else []
+    if run.schema and not agent.parent:
+        mendable += verifier.doubts_of_data(action.data, run.schema.model_json_schema())
+        doubts += ["It does not fit the schema."] if action.data is None else []
+    remarks = [f"A sub-agent did not finish “{child.question}”." for child in agent.children if child.is_unfinished]
+    if partial := completeness.partial(run, agent, cited):
+        (mendable if partial.is_doubt else remarks).append(partial.remark)
+    doubts = mendable + doubts
+    cause = " ".join(doubts) or action.why or ("" if action.sure else "The evidence is not conclusive.")
+    outcome = Outcome(
         status="answered" if action.sure and not doubts else "unsure",
-        answer=action.answer,
-        inferred=inferred,
-        evidence=evidence,
-        reason=" ".join(doubts) or action.why or ("" if action.sure else "The evidence is not conclusive."),
+        answer=cited.text,
+        inferred=action.inferred or support.is_verdict(cited.text),
+        evidence=cited.evidence,
+        claims=_claims(cited),
+        data=action.data,
+        reason=" ".join(filter(None, [cause, *remarks])),
         probability=action.probability,
         signals=action.signals,
         stopped_by=limit,
     )
+    return _with_sweeps(run, agent, outcome), mendable
 
 
-def _doubts(run: Run, question: str, answer: str, evidence: list[Evidence], inferred: bool) -> list[str]:
-    passages = run.corpus.passages(note.passage for note in evidence)
-    sources = [run.quoted(note) for note in evidence]
-    for passage in passages:
-        dates = f"{spelled(passage.written)} {passage.written}" if passage.written else ""
-        sources.append(f"{passage.label} {passage.context} {dates}")
-    around = " ".join(passage.body for passage in passages)
-    doubts = []
-    if missing := quotes.unsupported(answer, question, sources, inferred, around):
-        doubts.append(f"The quotes do not bear out the answer: they lack {missing}.")
-    if all(passage.speaker == "assistant" for passage in passages) and not _ABOUT_TALK.search(question):
-        doubts.append("Only an assistant said this, which does not show that it is so.")
-    return doubts
+def _claims(cited: CitedAnswer) -> list[Claim]:
+    made = []
+    for claim in cited.claims:
+        if claim.doubt or not (claim.draft.is_heading or support.is_aside(claim.draft.text)):
+            numbers = sorted({cited.number(evidence) for evidence in claim.evidence})
+            made.append(Claim(text=claim.draft.text, citations=numbers, doubt=claim.doubt))
+    return made
+
+
+def _inherited_doubts(agent: Agent, cited: CitedAnswer) -> list[str]:
+    """A sub-agent's doubt holds for what is built on its evidence, until the parent has read that for itself."""
+    unseen = {evidence.passage for evidence in cited.evidence} - set(agent.has_read)
+    unseen -= {id for child in agent.children if child.outcome.status == "answered" for id in child.outcome.cited}
+    doubtful = [child for child in agent.children if not child.sweep and unseen.intersection(child.outcome.cited)]
+    return [f"A sub-agent was unsure of “{child.question}”: {child.outcome.reason}" for child in doubtful]
+
+
+def _with_sweeps(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
+    """The outcome with its coverage. If a sweep was cut short, or is in doubt, it is not `answered`."""
+    coverage = completeness.coverage(run, agent)
+    doubts = [completeness.shortfall(coverage), *(doubt for sweep in agent.sweeps for doubt in sweep.doubts)]
+    update: dict[str, object] = {"coverage": coverage}
+    if any(doubts):
+        update["reason"] = " ".join(filter(None, [*doubts, outcome.reason]))
+        update["status"] = "unsure" if outcome.status == "answered" else outcome.status
+        limits = [sweep.stopped_by for sweep in agent.sweeps if sweep.left]
+        update["stopped_by"] = next(filter(None, [*limits, outcome.stopped_by]), None)
+    return outcome.model_copy(update=update)
 
 
 def from_notes(run: Run, agent: Agent, reason: str) -> Outcome:
-    """An outcome whose answer is the notes. This needs no model, so it fits inside any limit."""
-    if not agent.notes:
-        return Outcome(status="not_found", reason=reason)
-    answer = " … ".join(words.squeeze(run.quoted(note)) for note in agent.notes[-4:])
-    return Outcome(status="unsure", answer=answer, evidence=agent.notes, reason=f"{reason} These are the notes so far.")
+    """An outcome whose answer is a draft, a sweep's items or the notes. This needs no model, so it fits any limit."""
+    if agent.draft:
+        return agent.draft
+    listed = CitedAnswer("", [claim for sweep in agent.sweeps for claim in citing.item_lines(run, agent, sweep.id)])
+    if listed.claims:
+        made = _claims(listed)
+        answer = "\n".join(f"- {claim.text} {claims.as_marks(claim.citations)}" for claim in made)
+        reason = f"{reason} These are the items that the sweep found."
+        outcome = Outcome(status="unsure", answer=answer, evidence=listed.evidence, claims=made, reason=reason)
+    elif agent.notes:
+        answer = " … ".join(words.squeeze(run.quoted(note)) for note in agent.notes[-4:])
+        outcome = Outcome(
+            status="unsure", answer=answer, evidence=agent.notes, reason=f"{reason} These are the notes so far."
+        )
+    else:
+        outcome = Outcome(status="not_found", reason=reason)
+    return _with_sweeps(run, agent, outcome)
 
 
 def cut_short(run: Run, agent: Agent, limit: Limit, detail: str = "") -> Outcome:

@@ -1,21 +1,18 @@
-"""Checks a quote against its source, and an answer against its quotes."""
+"""Finds a quote in its source, and the sentences that a claim rests on."""
 
+import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from traversal.text import words
-from traversal.text.dates import MONTHS
-from traversal.text.numbers import NUMBER_WORDS
+from traversal.text.values import Value, spell_dates, values
 
 _STYLES = str.maketrans(dict.fromkeys("'‘’‚‛′\"“”„‟″«»‹›", "'"))
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-_NAME = re.compile(r"(?<![\w’'-])(?:--?[A-Za-z][\w-]+|[A-ZÀ-Þ][\w-]*|\w+_\w+)")
-_PLACEHOLDER = re.compile(r"(?:([A-Z])\1+-?)+")
-_SHORT = 12
-_NEGATIONS = frozenset({"not", "never", "cannot", "no", "t", "without", "none", "nor", "neither"})
+_SHORT_CLAIM_WORDS = 12
+_LISTED = re.compile(r"\s*(?:[-*+] |\d+[.)] |\|)")
 
 
 class TextSpan(NamedTuple):
@@ -57,51 +54,65 @@ def _splits(text: str, at: int) -> bool:
     return bool(in_number) or (pair.isalnum() and not words.CJK.search(pair))
 
 
-def _numbers(text: str) -> set[str]:
-    digits = {number.replace(",", "").lstrip("0") or "0" for number in _NUMBER.findall(text)}
-    return digits | {str(NUMBER_WORDS[word]) for word in words.words(text) if word in NUMBER_WORDS and word != "one"}
+def whole_sentences(text: str, span: TextSpan) -> list[str]:
+    """The sentences that a quote touches, so that it cannot be clipped to say something else."""
+    return [
+        words.squeeze(text[start:end]) for start, end in words.sentences(text) if start < span.end and span.start < end
+    ]
 
 
-def _derived(numbers: set[str]) -> Iterator[str]:
-    """Counts, sums and differences: what a conclusion may hold that no quote does."""
-    yield from map(str, range(21))
-    for a, b in itertools.combinations([int(n) for n in numbers if n.isdecimal() and len(n) < 20][:40], 2):
-        yield from (str(a + b), str(abs(a - b)), str(abs(a - b) - 1))
+def lead_in(text: str, span: TextSpan) -> str:
+    """The line that a quoted item of a list or row of a table stands under, such as "Not allowed:"."""
+    *above, own = text[: span.start + 1].split("\n")
+    if not _LISTED.match(own + text[span.start + 1 : span.start + 6]):
+        return ""
+    if own.lstrip().startswith("|"):
+        return [own, *itertools.takewhile(_LISTED.match, reversed(above))][-1]
+    return next((line for line in reversed(above) if line.strip() and not _LISTED.match(line)), "")
 
 
-def is_verdict(answer: str) -> bool:
-    """Whether the answer opens with a bare yes or no."""
-    return bool(re.match(r"(yes|no)\b(?! \w)", answer.strip(), re.I))
+def tie(claim: str, question: str, text: str) -> list[TextSpan]:
+    """The sentences of a passage that a claim rests on. If none is like it, that is all of them."""
+    spans = [TextSpan(*span) for span in words.sentences(text)] or [TextSpan(0, len(text))]
+    # A heading is the last resort, since a citation shows it anyway.
+    prose = [span for span in spans if not re.fullmatch(r"#+ .*", text[span.start : span.end])] or spans
+    chosen = cover(claim, question, [text[span.start : span.end] for span in prose])
+    return _joined([prose[index] for index in chosen], text)
 
 
-def unsupported(answer: str, question: str, sources: Sequence[str], inferred: bool, around: str = "") -> str | None:
-    """What the answer says that its quotes do not. `sources` are the quotes with their titles and headings.
+def cover(claim: str, question: str, texts: Sequence[str]) -> list[int]:
+    """The indexes of the texts that a claim rests on: the likest, and any that add to it; all, if none is like it."""
+    terms, amounts = zip(*map(_terms_and_values, texts), strict=True)
+    wanted, figures, asked = set(words.terms(spell_dates(claim))), values(claim, least_word=2), words.term_set(question)
+    named = set(words.terms(" ".join(word for word in claim.split()[1:] if word.lower() != word)))
 
-    An explanation may also name what is `around` its quotes, in the same passages. A short answer may not.
-    """
-    quoted = "\n".join(sources)
-    answer = re.sub(r"(?m)(?:^|(?<=[.:;] ))\(?\d\d?[.)] |\bp\d+\b", "", answer)
-    found, asked = set(words.terms(quoted)), set(words.terms(question))
-    numbers = _numbers(quoted) | _numbers(question)
-    numbers |= {part for number in numbers for part in number.split(".")}
-    if stray := _numbers(answer) - numbers - set(_derived(numbers) if inferred else ()):
-        return f"the number {min(stray)}"
-    found |= {words.stem(month) for month in MONTHS if month[:3] in found}
-    named = found | asked | NUMBER_WORDS.keys()
-    named |= set(words.terms(around)) if len(answer.split()) > _SHORT else set()
-    for name in _NAME.finditer(answer):
-        # A capital that only opens a sentence marks no name, unless it is nearly all of the answer.
-        opens = name[0].istitle() and answer[: name.start()].rstrip(' *-("“')[-1:] in ".!?:;\n"
-        if opens and (len(answer.split()) > 3 or is_verdict(answer)):
-            continue
-        if not named.issuperset(words.terms(name[0])) and not _PLACEHOLDER.fullmatch(name[0]):
-            return f"the name {name[0]!r}"
-    if inferred:
-        return None
-    said = {term for term in words.terms(answer) if not term.isdigit() and term not in NUMBER_WORDS}
-    new = said - asked or said
-    if len(new - found) > len(new) / 2:
-        return "most of its words"
-    if {"not", "never", "cannot"} & set(words.words(answer)) and not _NEGATIONS & set(words.words(quoted)):
-        return "its denial"
-    return None
+    def gain(index: int) -> int:
+        stated = sum(any(map(figure.is_stated_by, amounts[index])) for figure in figures)
+        return len(wanted & terms[index]) + len(named & wanted & terms[index]) + 2 * stated
+
+    indexes = range(len(texts))
+    chosen = [max(indexes, key=lambda index: (gain(index), len(asked & terms[index])))]
+    if not gain(chosen[0]) and not asked & terms[chosen[0]]:
+        return list(indexes)
+    while True:
+        wanted -= terms[chosen[-1]]
+        figures = [figure for figure in figures if not any(map(figure.is_stated_by, amounts[chosen[-1]]))]
+        best = max(indexes, key=gain)
+        if gain(best) < (2 if len(claim.split()) > _SHORT_CLAIM_WORDS else 1):
+            return sorted(chosen)
+        chosen.append(best)
+
+
+@functools.lru_cache(maxsize=2000)
+def _terms_and_values(text: str) -> tuple[frozenset[str], list[Value]]:
+    return frozenset(words.terms(spell_dates(text))), values(text)
+
+
+def _joined(spans: list[TextSpan], text: str) -> list[TextSpan]:
+    joined = spans[:1]
+    for span in spans[1:]:
+        if text[joined[-1].end : span.start].strip():
+            joined.append(span)
+        else:
+            joined[-1] = TextSpan(joined[-1].start, span.end)
+    return joined

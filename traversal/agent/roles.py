@@ -17,6 +17,8 @@ class Role(BaseModel):
 
     prompt: str
     tools: list[str] = []
+    unlisted_tools: list[str] = []
+    """Accepted, but not described to a model, which spares their tokens."""
     model: str | None = None
     """Replaces the run's chat model for this role. It never turns a local run into a chat run."""
     context_tokens: int = Field(ge=2000)
@@ -27,12 +29,16 @@ class Role(BaseModel):
     load_pairs: list[NonNegativeInt] = Field(default=[0], min_length=1)
     """The walk loads as many passages as this is long, and ranks so many neighbours of each."""
 
-    @field_validator("tools")
+    @field_validator("tools", "unlisted_tools")
     @classmethod
     def _known_tools(cls, tools: list[str]) -> list[str]:
         if unknown := set(tools) - TOOLS.keys():
             raise ValueError(f"there is no tool {min(unknown)!r}; choose from {', '.join(TOOLS)}")
         return tools
+
+    def allows(self, tool: str) -> bool:
+        """Whether an agent in this role may use a tool."""
+        return tool in self.tools or tool in self.unlisted_tools
 
     def for_hits(self, k: int) -> "Role":
         """The role for a list of `k` hits. A longer one needs more of the search's own candidates ranked."""

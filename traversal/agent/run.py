@@ -3,6 +3,9 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
+
+from pydantic import BaseModel
 
 from traversal.agent.roles import Role
 from traversal.agent.state import Agent, Evidence
@@ -21,6 +24,16 @@ Tool = Callable[[str], object]
 """An application's own tool. It takes a query's text, and returns its output or an awaitable of it."""
 
 
+class Costs(Protocol):
+    """What a navigator whose turns are paid for needs, so that the engine can divide a budget."""
+
+    def of_answer(self, run: "Run", agent: Agent) -> Amount:
+        """The agent's last turn. So much is held back when it starts sub-agents."""
+
+    def of_slice(self, question: str, tokens: int) -> Amount | None:
+        """Reading a slice whose text has so many tokens by `estimate`. None if no request could hold it."""
+
+
 @dataclass(kw_only=True)
 class Run:
     """One question's corpus, budget and record. Whatever reads the corpus must run on `workers`."""
@@ -33,12 +46,16 @@ class Run:
     """For all the text that the run can see or has seen."""
     root_role: Role
     child_role: Role
+    slice_role: Role
     max_depth: int
     priced: bool
-    cost_of_answer: "Callable[[Run, Agent], Amount] | None"
-    """What an agent's last turn would take, if turns are paid for. So much is held back when it delegates."""
+    costs: Costs | None
+    """None if turns are not paid for."""
+    concurrency: int
     slots: asyncio.Semaphore
     """Held around a model call only. Holding it while waiting for children would deadlock."""
+    schema: type[BaseModel] | None
+    """The form in which the root must also give its answer."""
     listen: Callable[[Event], None]
     identity: str
     tools: Mapping[tuple[int, str], Tool]
@@ -53,11 +70,25 @@ class Run:
 
     def role(self, agent: Agent) -> Role:
         """What the agent may do, and how much it may hold."""
+        if agent.sweep:
+            return self.slice_role
         return self.child_role if agent.parent else self.root_role
+
+    def corpus_of(self, agent: Agent) -> Corpus:
+        """The corpus as far as the agent's scope reaches."""
+        key = "corpus of", agent.id
+        if key not in self.corpus.memo:
+            self.corpus.memo[key] = self.corpus.restricted(agent.scope)
+        corpus: Corpus = self.corpus.memo[key]
+        return corpus
+
+    def cost_of_answer(self, agent: Agent) -> Amount:
+        """What the agent's last turn would take."""
+        return self.costs.of_answer(self, agent) if self.costs else Amount()
 
     def walk(self, agent: Agent) -> Walk:
         """The walk over the agent's candidates and queue."""
-        return Walk(Frontier(self.corpus, agent.candidates), agent.queue, self.role(agent).effort)
+        return Walk(Frontier(self.corpus_of(agent), agent.candidates), agent.queue, self.role(agent).effort)
 
     def can_delegate(self, agent: Agent) -> bool:
         """Whether the limit on depth leaves room for sub-agents under this one."""

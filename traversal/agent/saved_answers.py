@@ -8,7 +8,8 @@ from traversal.store.derived import Derived
 
 def body_of(outcome: Outcome) -> dict[str, Any]:
     """What a saved answer keeps of an outcome."""
-    return outcome.model_dump(include={"answer", "inferred", "evidence", "signals"}) | {"chance": outcome.probability}
+    body = outcome.model_dump(include={"answer", "inferred", "evidence", "signals"})
+    return body | {"chance": outcome.probability}
 
 
 def outcome_of(saved: Derived) -> Outcome:

@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from traversal.actions import Action
 from traversal.budget.limits import Limit
 from traversal.documents import Passage
+from traversal.results import Claim, Coverage
 from traversal.retrieval.candidates import Candidates, Route
 from traversal.retrieval.queue import Queue
 from traversal.trace.events import Status
@@ -32,6 +33,48 @@ class Evidence(BaseModel):
         return same_source and self.start <= other.start and other.end <= self.end
 
 
+class Item(BaseModel):
+    """One thing that a sweep has found."""
+
+    text: str
+    """In a sub-agent's words. It is empty if that gave only a quote."""
+    evidence: list[Evidence]
+    doubt: str | None = None
+
+
+class SweepState(BaseModel):
+    """How far a sweep has got."""
+
+    id: str
+    question: str
+    scope: list[str]
+    total: int
+    left: list[int]
+    """The passages that no slice has read yet, the likeliest first."""
+    items: list[Item] = []
+    remarks: list[str] = []
+    """What sub-agents wrote beside their items. It is not checked."""
+    doubts: list[str] = []
+    stopped_by: Limit | None = None
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        """That of all its items."""
+        return [evidence for item in self.items for evidence in item.evidence]
+
+
+class FindState(BaseModel):
+    """What a `find` has matched."""
+
+    id: str
+    pattern: str
+    passages: list[int]
+    documents: int
+    shown: list[Evidence]
+    """The matches that the navigator has seen, and may cite."""
+    is_scoped: bool = False
+
+
 class Outcome(BaseModel):
     """How an agent ended."""
 
@@ -43,6 +86,13 @@ class Outcome(BaseModel):
     probability: float = 0
     signals: dict[str, float] = {}
     stopped_by: Limit | None = None
+    claims: list[Claim] = []
+    coverage: Coverage | None = None
+    data: JsonValue = None
+    items: list[Item] | None = None
+    """Of an agent that has read a slice. None if it has not."""
+    summary: str = ""
+    """What such an agent wrote beside its items."""
 
     @property
     def cited(self) -> list[int]:
@@ -56,6 +106,15 @@ class Child(BaseModel):
     id: str
     question: str
     outcome: Outcome
+    sweep: str | None = None
+    """The id of the sweep of which it read a slice."""
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it failed or ran out before it had an answer to a sub-question."""
+        return not (self.sweep or self.outcome.answer) and (
+            self.outcome.status == "failed" or bool(self.outcome.stopped_by)
+        )
 
 
 class ActionResult(BaseModel):
@@ -66,6 +125,10 @@ class ActionResult(BaseModel):
     loaded: list[int] = []
     children: list[Child] = []
     rows: list[str] = []
+    details: list[str] = []
+    """Lines that are shown once and not logged, such as an outline."""
+    sweep: str | None = None
+    """The id of a sweep whose items are to be shown."""
 
 
 class Agent(BaseModel):
@@ -76,10 +139,22 @@ class Agent(BaseModel):
     question: str
     ancestors: list[str] = []
     """The questions of the agents above it, the root's first."""
+    history: list[dict[str, str]] = []
+    """The conversation that led to the root's question."""
+    scope: list[int] | None = None
+    """The only passages that it can reach, if its parent gave it a scope."""
+    sweep: str | None = None
+    """The id of its parent's sweep, if its whole task is to read the slice in its workspace."""
     turn: int = 0
     candidates: Candidates
     queue: Queue = Queue()
     workspace: list[int] = []
+    read: list[int] = []
+    """What came into the workspace by `read`, and not through the queue."""
+    finds: list[FindState] = []
+    sweeps: list[SweepState] = []
+    draft: Outcome | None = None
+    """An answer that was sent back for repair. It stands if no better one comes."""
     notes: list[Evidence] = []
     log: list[str] = []
     children: list[Child] = []
@@ -106,11 +181,22 @@ class Agent(BaseModel):
         """An agent that has done nothing yet."""
         agent = cls(id=id, question=question, candidates=Candidates(question=question))
         if parent:
-            agent.parent, agent.ancestors = parent.id, [*parent.ancestors, parent.question]
+            agent.parent, agent.ancestors, agent.scope = parent.id, [*parent.ancestors, parent.question], parent.scope
             # Its workspace starts clean, but what the parent found worth loading is worth a look.
             for passage in parent.candidates.loaded:
                 agent.candidates.raise_prior(passage, 0.02, Route("the parent"))
         return agent
+
+    @property
+    def has_read(self) -> list[int]:
+        """Every passage that it has been shown whole, unloaded ones too."""
+        return list(dict.fromkeys([*self.candidates.loaded, *self.read]))
+
+    @property
+    def glimpsed(self) -> list[int]:
+        """The passages of which it has seen a part that it may cite: in a note, an item or a match."""
+        shown = [evidence for find in self.finds for evidence in find.shown]
+        return list(dict.fromkeys(evidence.passage for evidence in (*self.notes, *shown)))
 
     def keep(self, evidence: Evidence) -> bool:
         """Adds a quote to the notes. False if a note already holds it."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
+from traversal.retrieval.candidates import Candidate, Route
 from traversal.trace.events import Spend
 
 
@@ -46,7 +47,7 @@ class ResultView:
     text: str
     refused: bool
     rows: tuple[str, ...]
-    """What a query returned."""
+    """What a query returned, or the lines of an outline or of a find's matches."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class AgentView:
     left: Spend
     is_last_turn: bool
     """A limit has been reached, and only an answer is of any use."""
+    is_slice: bool
+    """Its whole task is to answer from its workspace, which holds a slice of a sweep, with a quote for each item."""
     run: Run = field(repr=False)
     agent: Agent = field(repr=False)
     """With `run`, the engine's own objects, which the built-in navigators read. They are not public."""
@@ -83,9 +86,12 @@ class AgentView:
             children=tuple(
                 ChildView(child.question, child.outcome.status, child.outcome.answer) for child in agent.children
             ),
-            results=tuple(ResultView(result.text, result.refused, tuple(result.rows)) for result in agent.results),
+            results=tuple(
+                ResultView(result.text, result.refused, (*result.rows, *result.details)) for result in agent.results
+            ),
             left=run.spend(run.ledger.left(agent.id)),
             is_last_turn=bool(agent.short_of),
+            is_slice=bool(agent.sweep),
             run=run,
             agent=agent,
         )
@@ -94,7 +100,7 @@ class AgentView:
 def _passages(run: Run, agent: Agent, ids: list[int]) -> tuple[PassageView, ...]:
     views = []
     for passage in run.corpus.passages(ids):
-        candidate = agent.candidates.by_id[passage.id]
+        candidate = agent.candidates.by_id.get(passage.id) or Candidate(route=Route("read"))
         place = passage.id, passage.document, passage.title, passage.heading
         views.append(PassageView(*place, passage.text, candidate.probability, str(candidate.route)))
     return tuple(views)

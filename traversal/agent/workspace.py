@@ -1,20 +1,24 @@
 """The actions that move passages: into the queue, within it, into the workspace and out again."""
 
 import contextlib
+import re
 from collections.abc import Iterable
 
 from traversal import actions
 from traversal.actions import Denied
-from traversal.agent import query_tools
+from traversal.agent import query_tools, scopes
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import Turn
 from traversal.retrieval.candidates import Route
+from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.flat import flat
 from traversal.text import words
 from traversal.trace import events
 
+_MOST_WORDS_LOOKED_UP = 40
 _SEARCH_HITS = 6
 _SEARCH_PAIRS = 20
+FULL = "the workspace is full; note what matters, then unload"
 
 
 def _names(ids: Iterable[int]) -> str:
@@ -35,7 +39,7 @@ def seed(turn: Turn) -> None:
         run.record.saw(recalled.sources)
     _report_modules(turn)
     turn.emit(events.Searched(query=agent.question, found=found, queue=agent.queue.front))
-    if run.cost_of_answer:
+    if run.costs:
         _read_ahead(turn)
     agent.log.append(f"searched for the question and loaded {_names(agent.workspace) or 'nothing'}")
 
@@ -78,14 +82,15 @@ def _paid(turn: Turn) -> bool:
 
 def search(turn: Turn, action: actions.Search) -> ActionResult:
     """Puts the best hits that have not been read into the queue, and loads the first few."""
-    agent, query = turn.agent, words.key(action.query)
+    agent, query = turn.agent, words.key(" ".join([action.query, *action.scope]))
     if query in agent.searches:
         raise Denied(f'you already searched for "{words.shorten(action.query, 80)}"; use other words')
+    corpus = scopes.corpus_within(turn.run, agent, action.scope)
     turn.charge_step()
     agent.searches.append(query)
     turn.made_progress = True
-    read = agent.candidates.loaded
-    hits = [id for id, _ in flat(turn.run.corpus, action.query, _SEARCH_HITS + len(read), _SEARCH_PAIRS)]
+    read = agent.has_read
+    hits = [id for id, _ in flat(corpus, action.query, _SEARCH_HITS + min(len(read), _SEARCH_PAIRS), _SEARCH_PAIRS)]
     found = [id for id in hits if id not in read][:_SEARCH_HITS]
     read_before = [id for id in hits[:2] if id not in found]
     turn.run.record.saw(found)
@@ -97,18 +102,28 @@ def search(turn: Turn, action: actions.Search) -> ActionResult:
     result = _loaded(*_load_each(turn, found[: action.load]))
     again = f"its best hits include {_names(read_before)}, read before; " if read_before else ""
     result.text = f'searched for "{words.shorten(action.query, 200)}": {again}{result.text}'
+    if absent := absent_words(corpus, action.query):
+        result.text += f"; no passage has {', '.join(absent)}"
     return result
 
 
+def absent_words(corpus: Corpus, text: str) -> list[str]:
+    """The words of a text that no module in scope has in any form."""
+
+    def is_absent(word: str) -> bool:
+        phrase = " ".join(words.terms(word))
+        return bool(phrase) and not any(corpus.store.keywords.has(module, phrase) for module in corpus.scope.modules)
+
+    written = [re.sub(r"['’]s$", "", word.strip(".,;:!?()\"'“”")) for word in text.split()[:_MOST_WORDS_LOOKED_UP]]
+    return [word for word in dict.fromkeys(written) if not words.CJK.search(word) and is_absent(word)]
+
+
 def load(turn: Turn, action: actions.Load) -> ActionResult:
-    """Loads the passages named, or else the head of the queue."""
+    """Loads the passages named, or else the head of the queue. The order of the rest stays as it is."""
     queue = turn.agent.queue
     ids = list(dict.fromkeys(action.ids)) or queue.ids[:1]
     if not ids:
         raise Denied("the queue is empty; search or answer")
-    first_passed_over = next((place for place, id in enumerate(queue.ids) if id not in ids), len(queue.ids))
-    if out_of_turn := [id for id in ids if id in queue.ids[first_passed_over:]]:
-        turn.emit(events.Ranked(queue=[id for id in ids if id in queue.ids], promoted=out_of_turn, dropped=[]))
     # The navigator has now seen its last search's hits, so those that it leaves go where their probability puts them.
     queue.hits = [id for id in queue.hits if id in ids]
     loaded, problems = _load_each(turn, ids)
@@ -141,35 +156,45 @@ def _loaded(ids: list[int], problems: list[str]) -> ActionResult:
 
 
 def _load_each(turn: Turn, ids: list[int]) -> tuple[list[int], list[str]]:
-    """Returns those that were loaded, and why the first few others were not."""
-    loaded, problems = [], []
+    """Returns those that were loaded, and why the others were not."""
+    loaded = []
+    refused: dict[str, list[int]] = {}
     for id in ids:
         try:
             _load_one(turn, id)
             loaded.append(id)
         except Denied as denied:
-            problems.append(f"p{id}: {denied}")
-    return loaded, problems[:5]
+            refused.setdefault(str(denied), []).append(id)
+    return loaded, [f"{_names(ids)}: {cause}" for cause, ids in refused.items()]
 
 
 def _load_one(turn: Turn, id: int) -> None:
     agent = turn.agent
     if id in agent.workspace:
         raise Denied("already loaded")
-    was_offered = id in agent.candidates.by_id or any(note.passage == id for note in agent.notes)
-    if not was_offered or not turn.run.corpus.know([id]):
+    if not _was_offered(turn, id):
         raise Denied("no such passage has been offered to you")
     if not _has_room(turn, id):
-        raise Denied("the workspace is full; note what matters, then unload")
+        raise Denied(FULL)
     turn.charge_step()
     turn.made_progress |= id not in agent.candidates.loaded
     _enter_workspace(turn, id, turn.walk.load(id))
 
 
+def _was_offered(turn: Turn, id: int) -> bool:
+    agent = turn.agent
+    is_known = id in agent.candidates.by_id or id in agent.read or id in agent.glimpsed
+    return is_known and bool(turn.run.corpus_of(agent).know([id]))
+
+
+def size_of(turn: Turn, ids: Iterable[int]) -> int:
+    """The words of some passages."""
+    return sum(words.size(passage.text) for passage in turn.run.corpus.passages(ids))
+
+
 def _has_room(turn: Turn, id: int) -> bool:
     workspace = turn.agent.workspace
-    size = sum(words.size(passage.text) for passage in turn.run.corpus.passages([*workspace, id]))
-    return not workspace or size <= turn.role.workspace_words
+    return not workspace or size_of(turn, [*workspace, id]) <= turn.role.workspace_words
 
 
 def _enter_workspace(turn: Turn, id: int, found: list[int]) -> None:
@@ -208,16 +233,40 @@ def _report_modules(turn: Turn, otherwise: str = "link") -> None:
 
 
 def rank(turn: Turn, action: actions.Rank) -> ActionResult:
-    """Moves passages to an insert point, and drops others."""
+    """Moves passages to an insert point, drops others, and then reads down the queue."""
     agent, queue = turn.agent, turn.agent.queue
-    if unknown := [id for id in action.ids + action.drop if id not in agent.candidates.by_id]:
-        raise Denied(f"{_names(unknown[:5])} is not in the queue")
-    promoted = queue.insert([id for id in action.ids if id not in agent.workspace], action.at)
-    queue.drop(action.drop)
-    turn.run.record.saw([*action.ids, *queue.front])
-    turn.emit(events.Ranked(queue=queue.front, promoted=promoted, dropped=action.drop))
-    dropped = f"; dropped {_names(action.drop)}" if action.drop else ""
-    return ActionResult(text=f"the queue now starts {_names(queue.ids[:3])}{dropped}")
+    unknown = [id for id in action.ids + action.drop if not _was_offered(turn, id)]
+    shown = [id for id in action.ids if id in agent.workspace]
+    placed = [id for id in dict.fromkeys(action.ids) if id not in unknown + shown]
+    dropped = [id for id in action.drop if id not in unknown]
+    remarks = [
+        f"{_names(ids)}: {cause}" for ids, cause in ((unknown, "not in the queue"), (shown, "already loaded")) if ids
+    ]
+    if unknown and not (placed or dropped):
+        raise Denied("; ".join(remarks))
+    for id in placed:
+        agent.candidates.add(id)
+    promoted = queue.insert(placed, action.at)
+    queue.drop(dropped)
+    turn.run.record.saw([*placed, *queue.front])
+    if placed or dropped:
+        turn.emit(events.Ranked(queue=queue.front, promoted=promoted, dropped=dropped, placed=placed))
+    if dropped:
+        remarks.append(f"dropped {_names(dropped)}")
+    if not action.load:
+        return ActionResult(text="; ".join([f"the queue now starts {_names(queue.ids[:3])}", *remarks]))
+    if turn.last_because or not turn.role.allows("load"):
+        raise Denied(f"no {turn.last_because} left" if turn.last_because else "this agent may not load")
+    loaded: list[int] = []
+    # What could not be placed is not made up for with passages that the navigator did not choose.
+    count = action.load - len(action.ids) + len(placed) if action.load <= len(action.ids) else action.load
+    while len(loaded) < max(count, bool(placed)) and queue.ids:
+        one, problems = _load_each(turn, queue.ids[:1])
+        loaded += one
+        if problems:
+            remarks.append(f"{problems[0]}; it and those behind it stay in the queue")
+            break
+    return _loaded(loaded, remarks if queue.ids else [*remarks, "the queue is empty"])
 
 
 def unload(turn: Turn, action: actions.Unload) -> ActionResult:

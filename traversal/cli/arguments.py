@@ -52,6 +52,7 @@ def parser() -> argparse.ArgumentParser:
     commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True, parser_class=_Parser)
     _define_add(commands)
     _define_ask_and_search(commands)
+    _define_browsing(commands)
     _define_agent_memory(commands)
     _define_eval(commands)
     _define_consolidation(commands)
@@ -102,6 +103,19 @@ def _define_ask_and_search(commands: _Subparsers) -> None:
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
     flags.add_scope(search)
     flags.add_model_and_budget(search)
+
+
+def _define_browsing(commands: _Subparsers) -> None:
+    find = _command(commands, "find", "list every passage with these exact words", "E-0417 --in ~/notes")
+    find.add_argument("pattern", metavar="PATTERN", nargs="+", help="whole words, in any case")
+    find.add_argument("--regex", action="store_true", help="it is a regular expression")
+    find.add_argument("--limit", metavar="N", type=int, help="matches to quote (default 1000); 0 only counts")
+    flags.add_scope(find)
+
+    outline = _command(commands, "outline", "list folders, documents or headings, with sizes", "guide/setup.md")
+    outline.add_argument("path", metavar="PATH", nargs="?", help="a folder, a document, or `document > heading`")
+    outline.add_argument("--limit", metavar="N", type=int, help="entries to show (default 200)")
+    flags.add_scope(outline)
 
 
 def _define_agent_memory(commands: _Subparsers) -> None:
@@ -200,9 +214,7 @@ def _module_action(actions: _Subparsers, name: str, purpose: str, takes_module: 
 
 
 def _define_mcp(commands: _Subparsers) -> None:
-    mcp = _command(
-        commands, "mcp", "serve ask, search, show, remember and context over stdio", "--read-only --module notes"
-    )
+    mcp = _command(commands, "mcp", "serve the store to an MCP client, over stdio", "--read-only --module notes")
     mcp.add_argument("--read-only", action="store_true", help="offer no `remember`, and learn nothing")
     mcp.add_argument("--module", dest="only", metavar="NAME", action="append", help="reach no other; repeatable")
     mcp.add_argument("--shared", metavar="NAME", action="append", help="also read this one; repeatable")

@@ -25,6 +25,8 @@ def call(memory: Memory, args: Namespace) -> BaseModel:
         "documents": lambda: reports.Documents(documents=memory.documents(args.module)),
         "ask": lambda: _ask(memory, args),
         "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **options(args)),
+        "find": lambda: memory.find(" ".join(args.pattern), **_given(args, "regex", "limit"), **options(args)),
+        "outline": lambda: memory.outline(args.path, **_given(args, "limit"), **options(args)),
         "resume": lambda: memory.resume(args.run, budget=_budget(args)),
         "eval": lambda: _evaluate(memory, args),
         "remember": lambda: _remember(memory, args),

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from traversal import results
-from traversal.cli import commands, display, figures, questions, reports, steps
+from traversal.cli import browsing, commands, display, figures, questions, reports, steps
 from traversal.cli.live import LiveView
 from traversal.cli.text import new_console
 from traversal.errors import UsageError
@@ -28,6 +28,8 @@ _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Done: reports.done,
     results.Fate: display.fate,
     results.Interference: figures.interference,
+    results.Matches: browsing.matches,
+    results.Outline: browsing.outline,
     results.Remembered: reports.remembered,
     results.Scratchpad: reports.scratchpad,
     results.Shown: reports.shown,
@@ -115,12 +117,11 @@ class _CommandRunner:
     def run_session(self) -> None:
         """Run `ask` for each question that the user types, with the same flags every time."""
 
-        def ask(question: str) -> results.Answer:
-            self._args.question = question
+        def ask(question: str, history: list[dict[str, str]]) -> results.Answer:
+            self._args.question, self._args.history = question, history
             return cast(results.Answer, self.run())
 
-        model = self._args.model or self._memory._services.settings.model or "local"
-        questions.run_session(self._err, ask, has_chat_model=model != "local")
+        questions.run_session(self._err, ask)
 
     def _print_result(self, result: BaseModel, view: LiveView) -> None:
         if isinstance(result, results.Trace):

@@ -7,11 +7,12 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from traversal.cli import steps, tree
-from traversal.cli.text import format_spend, location, pluralize, safe_text
+from traversal.cli import answers, steps, tree
+from traversal.cli.text import format_spend, location, safe_text
 from traversal.cli.tree import STATUS_COLOURS
 from traversal.results import Answer, Batch, BatchItem, Fate, Hit, Retrieval, RunSummary, Trace
 from traversal.text import words
+from traversal.text.counts import counted
 from traversal.trace.events import Event, Finished, Ranked
 
 _NEAREST_HITS = 3
@@ -32,7 +33,7 @@ def result(out: Console, retrieval: Retrieval) -> None:
     elif retrieval.answer is None:
         _print_not_found(out, retrieval)
     else:
-        _print_answer(out, retrieval)
+        answers.print_answer(out, retrieval)
 
 
 def _print_hits(out: Console, hits: Sequence[Hit], max_characters: int) -> None:
@@ -49,22 +50,6 @@ def _print_not_found(out: Console, answer: Answer) -> None:
         _print_hits(out, answer.hits[:_NEAREST_HITS], max_characters=240)
 
 
-def _print_answer(out: Console, answer: Answer) -> None:
-    caveats = []
-    if answer.status == "unsure":
-        caveats.append("unsure")
-    if answer.inferred:
-        caveats.append("inferred")
-    suffix = f"  ({', '.join(caveats)})" if caveats else ""
-    out.print(safe_text(answer.answer or "", f"bold {STATUS_COLOURS[answer.status]}") + safe_text(suffix))
-    if answer.reason:
-        out.print(safe_text(answer.reason, "dim"))
-    out.print()
-    for number, citation in enumerate(answer.citations, 1):
-        out.print(Text(f"[{number}] ") + location(citation), soft_wrap=True)
-        out.print(_indented(safe_text(f'"{words.squeeze(citation.quote)}"')))
-
-
 def agents(out: Console, history: Sequence[Event]) -> None:
     """Print a run's tree of agents. With a chat model, also say how often its reordering of the queue paid off."""
     out.print(tree.build(history))
@@ -72,7 +57,7 @@ def agents(out: Console, history: Sequence[Event]) -> None:
     if reorderings and tree.used_chat_model(history):
         cited = _cited_passages(history)
         useful = [event for event in reorderings if cited.intersection(event.promoted)]
-        total = pluralize(len(reorderings), "reordering")
+        total = counted(len(reorderings), "reordering")
         out.print(f"{len(useful)} of {total} put cited evidence ahead of the ranker's order.", style="dim")
     out.print()
 
@@ -134,15 +119,15 @@ def fate(out: Console, outcome: Fate) -> None:
         out.print(_indented(safe_text(step)))
 
 
-def batch(out: Console, answers: Batch) -> None:
+def batch(out: Console, batch: Batch) -> None:
     """Print each question of a batch with its answer and sources, and then what the whole batch spent."""
-    for item in answers.items:
+    for item in batch.items:
         _print_batch_item(out, item)
-    spent = format_spend(answers.usage, has_chat_model=answers.usage.calls > 0)
-    out.print(f"\n{pluralize(len(answers.items), 'question')}: {spent}", style="dim")
-    if answers.stopped_by:
+    spent = format_spend(batch.usage, has_chat_model=batch.usage.calls > 0)
+    out.print(f"\n{counted(len(batch.items), 'question')}: {spent}", style="dim")
+    if batch.stopped_by:
         out.print(
-            f"Stopped by the limit on {answers.stopped_by}. The same command with a larger one goes on.", style="yellow"
+            f"Stopped by the limit on {batch.stopped_by}. The same command with a larger one goes on.", style="yellow"
         )
 
 

@@ -6,10 +6,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from traversal.cli.text import pluralize, safe_text
+from traversal.cli.text import safe_text
 from traversal.evaluation.report import COSTS, Evaluation, Failure, Figure
 from traversal.results import Interference
 from traversal.text import words
+from traversal.text.counts import counted
 
 _LISTED_PROBES = 5
 
@@ -32,7 +33,7 @@ def evaluation(out: Console, result: Evaluation) -> None:
         out.print(safe_text(f"Failures; each is shown by `traversal trace RUN --store {shlex.quote(result.store)}`:"))
     for failure in result.failures:
         out.print(_failure_line(failure))
-    out.print(safe_text(f"\n{pluralize(result.questions, 'question')}, navigator {result.navigator}", "bold"))
+    out.print(safe_text(f"\n{counted(result.questions, 'question')}, navigator {result.navigator}", "bold"))
     out.print(_evaluation_table(result))
     out.print("Percentages have their 95% interval; costs are means for a question.", style="dim")
 
@@ -77,7 +78,7 @@ def interference(out: Console, report: Interference) -> None:
     asked = [change for change in report.changes if change.logged]
     probes = [change for change in report.changes if not change.logged]
     out.print(
-        f"{len(asked)} of your questions and {pluralize(len(probes), 'probe')} changed, of {report.queries} tried.",
+        f"{len(asked)} of your questions and {counted(len(probes), 'probe')} changed, of {report.queries} tried.",
         style="bold",
     )
     for change in asked:

@@ -11,7 +11,8 @@ from traversal.cli import tree
 from traversal.cli.text import safe_text
 from traversal.results import Retrieval
 from traversal.runner.services import Watcher
-from traversal.trace.events import Event, Finished, Started
+from traversal.text import words
+from traversal.trace.events import AnswerText, Event, Finished, Started
 
 # Long lines wrap, so a line of the tree is taken to need this many rows of the terminal.
 _ROWS_PER_LINE = 1.3
@@ -27,6 +28,7 @@ class LiveView(Watcher):
         self.events: list[Event] = []
         self.partial_result: Retrieval | None = None
         """What the run had found, if it was interrupted."""
+        self._text = ""
         self._console = console
         self._follows_run = follows_run
         self._printed_notices: set[str] = set()
@@ -63,7 +65,10 @@ class LiveView(Watcher):
         if not self.events and not self._console.is_terminal:
             # A killed process prints nothing more, and `resume` needs the id.
             self._console.print(f"run {run}")
-        self.events.append(event)
+        if isinstance(event, AnswerText):
+            self._text = event.text
+        else:
+            self.events.append(event)
 
     def interrupted(self, known: Any) -> None:
         """Keep what an interrupted run had found, so that it can be printed when the view has closed."""
@@ -77,7 +82,8 @@ class LiveView(Watcher):
         started = sum(1 for event in history if isinstance(event, Started))
         finished = sum(1 for event in history if isinstance(event, Finished))
         self._spinner.update(text=f"{finished} of {started} agents done" if started > 1 else "")
-        return Group(self._spinner, tree.build(history, self._steps_that_fit(history)))
+        draft = [safe_text(f"Checking: {words.shorten(self._text, 300)}", "dim italic")] if self._text else []
+        return Group(self._spinner, tree.build(history, self._steps_that_fit(history)), *draft)
 
     def _steps_that_fit(self, history: list[Event]) -> int | None:
         """Choose how many of each running agent's latest steps the terminal has room for. None means all steps."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -14,10 +13,8 @@ from traversal.errors import TraversalError, UsageError
 from traversal.ingest.source import Source, Unreadable
 from traversal.results import Answer
 
-_PRONOUN = re.compile(r"\b(?:he|she|him|they|them|(?P<possessive>his|her|their|its)|it|there)\b", re.I)
-_NAME_MID_SENTENCE = re.compile(r"(?<=\s)[A-Z]\w")
-_MAX_NAME_WORDS = 5
-_MAX_QUOTED_CHARACTERS = 300
+_MESSAGES_KEPT = 6
+_CHARACTERS_KEPT = 900
 
 
 def read_text(name: str) -> str:
@@ -44,19 +41,19 @@ def read_batch(name: str) -> list[str]:
     return questions
 
 
-def run_session(err: Console, ask: Callable[[str], Answer], has_chat_model: bool) -> None:
-    """Prompt for questions and pass each to `ask`, until Ctrl-D. An error or Ctrl-C ends only the current one."""
+def run_session(err: Console, ask: Callable[[str, list[dict[str, str]]], Answer]) -> None:
+    """Prompt for questions and pass each to `ask` with the latest exchanges. An error or Ctrl-C ends only one."""
     with contextlib.suppress(ImportError):
         import readline  # noqa: F401 (importing it gives `input` its editing keys)
     err.print("Ask away; follow-ups may say he, she or it. Ctrl-D ends the session.", style="dim")
-    last_question = ""
-    last_answer: str | None = None
+    history: list[dict[str, str]] = []
     while True:
         try:
             question = input("? ").strip()
             if question:
-                result = ask(_resolve_follow_up(question, last_question, last_answer, has_chat_model))
-                last_question, last_answer = question, result.answer
+                result = ask(question, history[-_MESSAGES_KEPT:])
+                for role, text in ("user", question), ("assistant", result.answer or ""):
+                    history.append({"role": role, "content": text[:_CHARACTERS_KEPT]})
         except EOFError:
             err.print()
             return
@@ -64,41 +61,3 @@ def run_session(err: Console, ask: Callable[[str], Answer], has_chat_model: bool
             err.print()
         except TraversalError as error:
             err.print(safe_text(f"traversal: {error}", "red"))
-
-
-def _resolve_follow_up(question: str, last_question: str, last_answer: str | None, has_chat_model: bool) -> str:
-    """Rewrite a question so that it can be understood without the exchange before it.
-
-    A chat model is given that exchange. Without one, a pronoun becomes the last answer, if that is a name.
-    """
-    if not last_answer:
-        return question
-    if has_chat_model:
-        asked = last_question[:_MAX_QUOTED_CHARACTERS]
-        answered = last_answer[:_MAX_QUOTED_CHARACTERS]
-        return f"{question} (Asked just before: {asked} Answer: {answered})"
-    if _looks_like_name(last_answer):
-        return _replace_first_pronoun(question, last_answer)
-    return question
-
-
-def _looks_like_name(text: str) -> bool:
-    has_capital = re.search(r"[A-Z]", text) is not None
-    return has_capital and len(text.split()) <= _MAX_NAME_WORDS
-
-
-def _replace_first_pronoun(question: str, name: str) -> str:
-    pronoun = _PRONOUN.search(question)
-    if pronoun is None:
-        return question
-    before = question[: pronoun.start()]
-    after = question[pronoun.end() :]
-    if _NAME_MID_SENTENCE.search(before):
-        # The pronoun more likely refers to the name that the question itself has just given.
-        return question
-    # "Her" is possessive in "Who was her husband?", but not in "Who married her?".
-    if pronoun["possessive"] and re.match(r" \w", after):
-        return f"{before}{name}'s{after}"
-    if pronoun.group().lower() == "there":
-        return f"{before}in {name}{after}"
-    return f"{before}{name}{after}"

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from traversal.cli import figures
-from traversal.cli.text import format_spend, location, pluralize, safe_text, short_path
+from traversal.cli.text import format_spend, location, safe_text, short_path
 from traversal.consolidation.policy import Policy
 from traversal.ingest.report import Problem, Report
 from traversal.results import (
@@ -25,6 +25,7 @@ from traversal.results import (
     StoreStatus,
 )
 from traversal.text import words
+from traversal.text.counts import counted
 
 _LISTED_PER_CAUSE = 5
 _LINK_VERBS = {"out": "links to", "in": "linked from", "both": "linked with"}
@@ -46,15 +47,15 @@ class Modules(BaseModel):
 def sync_report(out: Console, report: Report) -> None:
     """Print what `add`, `sync` or `remove` changed, what the modules now hold, and what could not be read."""
     if report.read or report.unchanged:
-        out.print(f"Read {pluralize(report.read, 'file')}; {report.unchanged:,} unchanged.")
+        out.print(f"Read {counted(report.read, 'file')}; {report.unchanged:,} unchanged.")
     counts = {"added": report.added, "updated": report.updated, "removed": report.removed}
     changes = [f"{count:,} {change}" for change, count in counts.items() if count]
     if changes:
         out.print(f"Documents: {', '.join(changes)}.")
     if report.embedded:
-        out.print(f"Embedded {pluralize(report.embedded, 'passage')}.")
+        out.print(f"Embedded {counted(report.embedded, 'passage')}.")
     if report.questions:
-        out.print(f"Wrote {pluralize(report.questions, 'question seed')}.")
+        out.print(f"Wrote {counted(report.questions, 'question seed')}.")
     out.print(safe_text(_totals(report)))
     skipped_paths = {problem.path for problem in report.skipped}
     _print_problems(out, f"Skipped {len(skipped_paths):,}:", report.skipped)
@@ -65,9 +66,9 @@ def _totals(report: Report) -> str:
     """Say how many documents, passages and links the report's modules now hold."""
     if not report.modules:
         return "The store is empty."
-    documents = pluralize(report.documents, "document")
-    passages = pluralize(report.passages, "passage")
-    links = pluralize(report.links, "link")
+    documents = counted(report.documents, "document")
+    passages = counted(report.passages, "passage")
+    links = counted(report.links, "link")
     if report.links_without_page:
         links += f" and {report.links_without_page:,} without a page"
     return f"{', '.join(report.modules)}: {documents}, {passages}, {links}."
@@ -116,7 +117,7 @@ def _print_derived(out: Console, item: ShownDerived) -> None:
     out.print(safe_text(f"\n{item.id}  {item.kind}: {item.text}", "bold") + safe_text(f" {item.answer or ''}"))
     provenance = f"from {', '.join(item.sources)}"
     if item.runs:
-        provenance += f"; given by {pluralize(len(item.runs), 'run')}, last {item.runs[-1]} at {item.used}"
+        provenance += f"; given by {counted(len(item.runs), 'run')}, last {item.runs[-1]} at {item.used}"
     references = [f"see {related}" for related in item.related]
     for line in [*item.reasoning, provenance, *references]:
         out.print(safe_text(f"    {line}", "dim"))
@@ -173,14 +174,14 @@ def slept(out: Console, result: Slept) -> None:
     if result.usage:
         spent = format_spend(result.usage, has_chat_model=True)
         stopped = f"; stopped by the limit on {result.stopped_by}" if result.stopped_by else ""
-        out.print(f"Made {pluralize(result.linked, 'link')}; spent {spent}{stopped}.")
+        out.print(f"Made {counted(result.linked, 'link')}; spent {spent}{stopped}.")
 
 
 def _print_forgotten(out: Console, result: Slept) -> None:
     verb = "Would forget" if result.dry_run else "Forgot"
-    links = pluralize(len(result.forgotten_links), "learned link")
-    answers = pluralize(len(result.forgotten_answers), "saved answer")
-    runs = pluralize(len(result.forgotten_runs), "old run")
+    links = counted(len(result.forgotten_links), "learned link")
+    answers = counted(len(result.forgotten_answers), "saved answer")
+    runs = counted(len(result.forgotten_runs), "old run")
     out.print(f"{verb} {links}, {answers}, {runs}.")
     if result.dry_run:
         for item in result.forgotten_links + result.forgotten_answers:
@@ -189,9 +190,9 @@ def _print_forgotten(out: Console, result: Slept) -> None:
 
 def status(out: Console, store: StoreStatus) -> None:
     """Print an overview of the store: its size, what it has learned, its models, settings and modules."""
-    sizes = f"format {store.format}, {store.bytes / 1e6:,.1f} MB, {pluralize(store.runs, 'run')}"
+    sizes = f"format {store.format}, {store.bytes / 1e6:,.1f} MB, {counted(store.runs, 'run')}"
     out.print(safe_text(f"Store: {store.store} ({sizes})"), soft_wrap=True)
-    out.print(f"Learned: {pluralize(store.saved_answers, 'saved answer')}, {pluralize(store.learned_links, 'link')}")
+    out.print(f"Learned: {counted(store.saved_answers, 'saved answer')}, {counted(store.learned_links, 'link')}")
     out.print(safe_text(f"Navigator: {store.model or 'local'}\nEmbedder: {store.embedder or 'none yet'}"))
     for name, is_downloaded in store.local_models.items():
         state = "ready" if is_downloaded else "will be downloaded when first needed"
@@ -213,7 +214,7 @@ def modules(out: Console, listing: Modules | StoreStatus) -> None:
 
 def _describe_module(module: ModuleStatus) -> str:
     """List a module's size, its current compression, and the parts of its policy that differ from the default."""
-    facts = [pluralize(module.documents, "document"), pluralize(module.passages, "passage")]
+    facts = [counted(module.documents, "document"), counted(module.passages, "passage")]
     if module.local_only:
         facts.append("local-only")
     for version in module.versions:

@@ -42,6 +42,10 @@ def _detail(trace: Trace, line: tree.TreeLine) -> str:
             sections += [event.answer or "", event.reason]
         case events.Loaded():
             sections.append(_format_passage(trace, event.passage))
+        case events.Read():
+            sections += [_format_passage(trace, id) for id in event.passages]
+        case events.Found():
+            sections += [_format_passage(trace, id) for id in event.shown]
         case events.Noted():
             sections += [event.quote, _format_passage(trace, event.passage)]
         case events.Queried():

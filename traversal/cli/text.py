@@ -10,6 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from traversal.results import Citation, Hit
+from traversal.text.counts import counted
 from traversal.trace.events import Spend
 
 # Control characters, the marks that reverse the direction of the text after them, and lone surrogates.
@@ -36,21 +37,25 @@ def short_path(path: str) -> str:
     return path.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
-def location(item: Citation | Hit) -> Text:
-    """Say where a passage comes from: a clickable `path:line`, then its title, heading, date and frame."""
-    position = short_path(item.path) if item.path else item.document
-    if item.line:
-        position += f":{item.line}"
-    elif item.page:
-        position += f", page {item.page}"
-    link = safe_text(position.replace("\n", " "))
+def position(item: Citation | Hit, in_file: bool = False) -> Text:
+    """Say where a passage stands, as a clickable `path:line`. With `in_file`, the path has been given above."""
+    if in_file:
+        text = f"line {item.line}" if item.line else f"page {item.page}" if item.page else item.passage
+    else:
+        text = short_path(item.path) if item.path else item.document
+        text += f":{item.line}" if item.line else f", page {item.page}" if item.page else ""
+    link = safe_text(text.replace("\n", " "))
     link.stylize(Style(color="cyan", link=Path(item.path).as_uri() if item.path else None))
+    return link
 
+
+def location(item: Citation | Hit, in_file: bool = False) -> Text:
+    """Say where a passage comes from: its position, then its title, heading, date and frame."""
     label = join_nonempty(" > ", item.title, item.heading)
     # A label with the year in it most likely gives the date already.
     date = str(item.date) if item.date and str(item.date.year) not in label else ""
     frame = f"frame {item.frame}" if item.frame else ""
-    return link + safe_text("  " + join_nonempty(", ", label, date, frame), "dim")
+    return position(item, in_file) + safe_text("  " + join_nonempty(", ", label, date, frame), "dim")
 
 
 def join_nonempty(separator: str, *parts: str) -> str:
@@ -58,17 +63,11 @@ def join_nonempty(separator: str, *parts: str) -> str:
     return separator.join(part for part in parts if part)
 
 
-def pluralize(number: int, noun: str) -> str:
-    """Write a number with its noun, as in "1 step" or "1,200 tokens"."""
-    ending = "" if number == 1 else "s"
-    return f"{number:,} {noun}{ending}"
-
-
 def format_spend(amount: Spend, has_chat_model: bool) -> str:
     """Write an amount of budget as "3 steps, 2 calls, 900 tokens, $0.0012". Without a chat model, only the steps."""
-    parts = [pluralize(amount.steps, "step")]
+    parts = [counted(amount.steps, "step")]
     if has_chat_model:
-        parts += [pluralize(amount.calls, "call"), pluralize(amount.tokens, "token")]
+        parts += [counted(amount.calls, "call"), counted(amount.tokens, "token")]
         if amount.usd:
             parts.append(f"${amount.usd:.4f}")
     return ", ".join(parts)

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from rich.text import Text
 from rich.tree import Tree
 
-from traversal.cli.text import format_spend, join_nonempty, pluralize, safe_text
+from traversal.cli.text import format_spend, join_nonempty, safe_text
 from traversal.text import words
+from traversal.text.counts import counted
 from traversal.trace import events
 
 STATUS_COLOURS = {"answered": "green", "unsure": "yellow", "not_found": "red", "failed": "red"}
 
 _LISTED_IDS = 5
+_BAR_WIDTH = 24
 # The characters to which each kind of text is shortened.
 _LABEL_LENGTH = 60
 _QUOTE_LENGTH = 110
@@ -68,8 +70,15 @@ class _TreeLayout:
         """What hangs under each agent: its own steps, and the starts of its sub-agents."""
         for event in history:
             owner = event.parent if isinstance(event, events.Started) else event.agent
-            if owner in self._children:
-                self._children[owner].append(event)
+            if owner not in self._children:
+                continue
+            steps = self._children[owner]
+            # A sweep's line stays where it began, and shows how far it has got.
+            earlier = [at for at, step in enumerate(steps) if _is_same_sweep(step, event)]
+            if earlier:
+                steps[earlier[0]] = event
+            else:
+                steps.append(event)
 
     def branch(self, start: events.Started, depth: int) -> Iterator[TreeLine]:
         """Yield an agent's question, and under it its steps and the branches of its sub-agents."""
@@ -80,12 +89,21 @@ class _TreeLayout:
         visible = {id(event) for event in self._visible_steps(steps)}
         # A resumed agent's ending is stored where its first one was, so it has to be moved to the end.
         for event in sorted(children, key=_is_ending):
-            if isinstance(event, events.Started):
+            if isinstance(event, events.Started) and event.sweep:
+                yield from self._slice(event, depth + 1)
+            elif isinstance(event, events.Started):
                 yield from self.branch(event, depth + 1)
             elif id(event) in visible:
                 text = _describe(event, start.question, self._has_chat_model)
                 if text:
                     yield TreeLine(depth + 1, event, text)
+
+    def _slice(self, start: events.Started, depth: int) -> Iterator[TreeLine]:
+        """Its line opens onto its prompt. Where room is short, only the slices under way are shown."""
+        steps = self._children[start.agent]
+        if self._recent_steps is None or not any(map(_is_ending, steps)):
+            calls = [step for step in steps if isinstance(step, events.Called)]
+            yield TreeLine(depth, calls[-1] if calls else start, _slice_line(start, steps))
 
     def _heading(self, start: events.Started, steps: list[events.Event]) -> Text:
         """Write an agent's question with its budget: what is left while it runs, and then what it was granted."""
@@ -104,7 +122,11 @@ class _TreeLayout:
         if endings:
             return endings
         first = max(0, len(steps) - self._recent_steps)
-        return steps[first:]
+        return [*(event for event in steps[:first] if isinstance(event, events.Swept)), *steps[first:]]
+
+
+def _is_same_sweep(one: events.Event, other: events.Event) -> bool:
+    return isinstance(one, events.Swept) and isinstance(other, events.Swept) and one.sweep == other.sweep
 
 
 def _is_ending(event: events.Event) -> bool:
@@ -116,7 +138,19 @@ def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text 
     match event:
         case events.Searched():
             query = "for the question" if event.query == question else event.query
-            return _step_line("search", query, pluralize(len(event.found), "lead"))
+            return _step_line("search", query, counted(len(event.found), "lead"))
+        case events.Found():
+            found = f"{counted(event.total, 'passage')} in {counted(event.documents, 'document')}"
+            return _step_line("find", words.shorten(event.pattern, _QUOTE_LENGTH), found if event.total else "no match")
+        case events.Outlined():
+            return _step_line("outline", event.place or "everything")
+        case events.Read():
+            remark = join_nonempty(
+                "; ", counted(len(event.passages), "passage"), f"{event.unread} left" if event.unread else ""
+            )
+            return _step_line("read", words.shorten(event.label, _QUOTE_LENGTH), remark)
+        case events.Swept():
+            return _sweep_line(event)
         case events.Loaded():
             via = f"from p{event.source}, {event.via}" if event.source else event.via
             remark = join_nonempty("; ", words.shorten(via, _LABEL_LENGTH), event.timing)
@@ -126,10 +160,10 @@ def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text 
             return _step_line("consult", modules, f"of {event.of}")
         case events.Queried():
             query = words.shorten(event.query, _QUOTE_LENGTH)
-            return _step_line("query", f"p{event.passage} {query}", pluralize(event.rows, "row"))
+            return _step_line("query", f"p{event.passage} {query}", counted(event.rows, "row"))
         case events.Ranked():
             remark = f"dropped {_passage_ids(event.dropped)}" if event.dropped else ""
-            return _step_line("rank", _passage_ids(event.queue), remark)
+            return _step_line("rank", _passage_ids(event.placed or ([] if event.dropped else event.queue)), remark)
         case events.Noted():
             quote = words.shorten(event.quote, _QUOTE_LENGTH)
             return _step_line("note", f'p{event.passage} "{quote}"', words.shorten(event.why, _LABEL_LENGTH), "blue")
@@ -139,12 +173,34 @@ def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text 
             return _step_line("refused", words.squeeze(f"{event.action}: {event.cause}"), verb_style="red")
         case events.Called():
             style = "red" if event.failure else "dim"
-            return _step_line("call", event.failure or event.model, pluralize(event.tokens, "token"), style)
+            return _step_line("call", event.failure or event.model, counted(event.tokens, "token"), style)
         case events.Finished():
             outcome = words.shorten(event.answer or event.reason, _ANSWER_LENGTH)
             spent = format_spend(event.used, has_chat_model)
             return _step_line(event.status.replace("_", " "), outcome, spent, STATUS_COLOURS[event.status])
     return None
+
+
+def _sweep_line(event: events.Swept) -> Text:
+    asked = join_nonempty(
+        " in ", words.shorten(event.question, _QUOTE_LENGTH), words.shorten(", ".join(event.scope), _LABEL_LENGTH)
+    )
+    filled = _BAR_WIDTH * event.read // max(1, event.total)
+    bar = Text("█" * filled, "green") + Text("░" * (_BAR_WIDTH - filled), "dim")
+    progress = f" {event.read:,} of {counted(event.total, 'passage')}, {counted(event.items, 'item')}"
+    return _step_line("sweep", asked, verb_style="magenta") + Text("\n") + bar + Text(progress)
+
+
+def _slice_line(start: events.Started, steps: list[events.Event]) -> Text:
+    """A slice takes one line, whatever it did."""
+    size = sum(len(event.passages) for event in steps if isinstance(event, events.Read))
+    name = f"{start.agent}, {counted(size, 'passage')}"
+    for event in steps:
+        if isinstance(event, events.Finished):
+            style = "green" if event.answer else "red" if event.status == "failed" or event.stopped_by else "dim"
+            outcome = words.shorten(event.answer or event.reason, _QUOTE_LENGTH)
+            return _step_line("slice", f"{name}: {outcome}", counted(event.used.tokens, "token"), style)
+    return _step_line("slice", f"{name}: reading…", verb_style="yellow")
 
 
 def _step_line(verb: str, text: str, remark: str = "", verb_style: str = "dim") -> Text:

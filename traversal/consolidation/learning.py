@@ -3,7 +3,9 @@
 import itertools
 from datetime import datetime
 
-from traversal.agent import quotes, saved_answers
+from traversal.agent import saved_answers
+from traversal.agent.checks import support
+from traversal.agent.checks.grounds import Grounds
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
 from traversal.consolidation.sleep import run_due_upkeep
@@ -58,9 +60,12 @@ def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Outcome) -> b
     # A row can change without any passage changing.
     if outcome.status != "answered" or any(evidence.row for evidence in outcome.evidence):
         return False
+    # A list is whole only until something is added. An answer within a scope or a conversation holds only there.
+    if agent.sweep or agent.sweeps or agent.scope is not None or root.history:
+        return False
     # A sub-question may hold a name or number from another passage, which would then outlive that passage.
-    sources = [passage.searchable for passage in run.corpus.passages(outcome.cited)]
-    return not quotes.unsupported(agent.question, root.question, sources, inferred=True)
+    sources = tuple(passage.searchable for passage in run.corpus.passages(outcome.cited))
+    return not support.stray(agent.question, Grounds(root.question, sources))
 
 
 def _remember_question(run: Run, question: str, outcome: Outcome, now: datetime) -> None:

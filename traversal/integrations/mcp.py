@@ -1,4 +1,4 @@
-"""An MCP server on one `Memory`. No tool takes a path, a model or an address, and a limit can only be lowered."""
+"""An MCP server on one `Memory`. No tool adds a path or takes a model, and a limit can only be lowered."""
 
 import asyncio
 import concurrent.futures
@@ -134,6 +134,22 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
         """The passages that together serve a question, found by following links. At most 50."""
         with _explained():
             return await watched("walk", question, min(k, _MOST_HITS), _without_model(scope(module, frame, as_of)), ctx)
+
+    @app.tool(annotations=_READS)
+    async def find(
+        pattern: str, regex: bool = False, limit: int = 20, module: str | None = None, frame: str | None = None
+    ) -> results.Matches:
+        """Count every passage with these whole words, or that matches a regular expression. At most 50 are quoted."""
+        with _explained():
+            await downloads.wait("search")
+            return await memory.afind(pattern, regex=regex, limit=min(limit, _MOST_HITS), modules=module, frame=frame)
+
+    @app.tool(annotations=_READS)
+    async def outline(place: str | None = None, module: str | None = None, frame: str | None = None) -> results.Outline:
+        """The stored folders and documents, or the headings of one document, with sizes and dates."""
+        with _explained():
+            await downloads.wait("search")
+            return await memory.aoutline(place, modules=module, frame=frame)
 
     @app.tool(annotations=_READS)
     async def show(id: str) -> results.Shown:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
+from traversal.agent.evidence import SENT_BACK
 from traversal.protocols import Message
 from traversal.runner.options import ModelOptions
 
@@ -31,7 +32,8 @@ class ScriptedModel:
 
     def __init__(self, replies: Sequence[Reply] | Callable[[list[Message]], Reply]) -> None:
         self._left = [] if callable(replies) else list(replies)
-        self._script = replies if callable(replies) else lambda _: self._left.pop(0)
+        self._script = replies if callable(replies) else self._next_in_order
+        self._last: Reply = ""
         self._errors: list[Exception] = []
         self.requests: list[list[Message]] = []
         respond = self._respond
@@ -51,6 +53,12 @@ class ScriptedModel:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         address = f"http://127.0.0.1:{self._server.server_port}/v1"
         self.options: ModelOptions = {"model": "openai/scripted", "api_base": address, "price": (0, 0)}
+
+    def _next_in_order(self, messages: list[Message]) -> Reply:
+        """A script that ends with an answer need not foresee that it is sent back for repair: it stands by it."""
+        if self._left or SENT_BACK not in str(messages[-1].get("content")):
+            self._last = self._left.pop(0)
+        return self._last
 
     def _respond(self, request: bytes) -> tuple[int, Message]:
         messages = json.loads(request)["messages"]

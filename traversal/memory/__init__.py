@@ -18,7 +18,18 @@ from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.ingest.formats.custom import ReadFile
 from traversal.ingest.report import Report
-from traversal.memory import adding, documents, feedback, history, inspecting, modules, remembering, tools, transfer
+from traversal.memory import (
+    adding,
+    browsing,
+    documents,
+    feedback,
+    history,
+    inspecting,
+    modules,
+    remembering,
+    tools,
+    transfer,
+)
 from traversal.memory.twins import blocking, threaded, with_help
 from traversal.results import Answer, Done, Interference, Retrieval
 from traversal.runner import dispatch
@@ -29,6 +40,7 @@ from traversal.runner.options import (
     ModelOptions,
     Options,
     ResumeOptions,
+    ScopeOptions,
     as_budget,
     check_known,
     listed,
@@ -207,6 +219,20 @@ class Memory:
         return iterate(self.astream(question, **options))
 
     ask, retrieve, resume, batch = blocking(aask), blocking(aretrieve), blocking(aresume), blocking(abatch)
+
+    def find(
+        self, pattern: str, *, regex: bool = False, limit: int = 1000, **options: Unpack[ScopeOptions]
+    ) -> results.Matches:
+        """Counts every passage with these whole words in any case, or that matches a `regex`. It quotes `limit`."""
+        return browsing.find(self._services, pattern, regex, limit, options)
+
+    def outline(
+        self, path: AnyPath | None = None, *, limit: int = 200, **options: Unpack[ScopeOptions]
+    ) -> results.Outline:
+        """Lists the folders and documents under a path, or a document's headings, with their sizes and dates."""
+        return browsing.outline(self._services, path, limit, options)
+
+    afind, aoutline = threaded(find), threaded(outline)
 
     # Long-term memory
 

@@ -56,7 +56,7 @@ def why(services: Services, document: str, run: str | None) -> Fate:
     citations = run_trace.result.citations if isinstance(run_trace.result, Answer) else []
     if any(int(citation.passage[1:]) in ids for citation in citations):
         fate = "cited"
-    elif any(isinstance(event, events.Loaded) and event.passage in ids for event in run_trace.events):
+    elif any(ids.intersection(_entered(event)) for event in run_trace.events):
         fate = "read"
     elif steps:
         fate = "queued"
@@ -95,15 +95,23 @@ def _describe_reading(agent_events: list[events.Event], ids: set[int]) -> str | 
             unloaded.update(event.passages)
     wanted = (ids & cited) or ids
     for event in agent_events:
-        if isinstance(event, events.Loaded) and event.passage in wanted:
-            if event.passage in cited:
+        for id in sorted(wanted.intersection(_entered(event))):
+            if id in cited:
                 ending = "cited"
-            elif event.passage in unloaded:
+            elif id in unloaded:
                 ending = "unloaded, and not cited"
             else:
                 ending = "not cited"
-            return f"p{event.passage} was read ({event.via}) and {ending}"
+            how = event.via if isinstance(event, events.Loaded) else "with its section or slice"
+            return f"p{id} was read ({how}) and {ending}"
     return None
+
+
+def _entered(event: events.Event) -> list[int]:
+    """The passages that an event brought into a workspace."""
+    if isinstance(event, events.Loaded):
+        return [event.passage]
+    return event.passages if isinstance(event, events.Read) else []
 
 
 def _describe_queueing(agent_events: list[events.Event], ids: set[int]) -> str | None:

@@ -75,9 +75,9 @@ class MeteredChat:
         self._billed_nanos_a_token = 0.0
         """For a model with no known price: the dearest rate that its provider has reported so far."""
 
-    def size(self, messages: list[Message], tools: list[Message]) -> int:
-        """The most input tokens that a request is expected to have."""
-        return int((estimate([messages, tools]) + _HIDDEN_TOKENS) * self._undercount)
+    def size(self, messages: list[Message], tools: list[Message], more: int = 0) -> int:
+        """The most input tokens that a request is expected to have, if text with an estimate of `more` is added."""
+        return int((estimate([messages, tools]) + more + _HIDDEN_TOKENS) * self._undercount)
 
     def worst(self, input_tokens: int, output_tokens: int) -> Amount:
         """The most that a call with so many tokens can cost."""

@@ -12,3 +12,8 @@ def estimate(value: object) -> int:
     word_lengths = [len(word) for word in _WORD.findall(text)]
     other_bytes = len(text.encode(errors="replace")) - sum(word_lengths) - text.count(" ")
     return sum((length + 3) // 4 for length in word_lengths) + other_bytes
+
+
+def typical(characters: int) -> int:
+    """About how many tokens English prose of this length has. It is for showing sizes, never for a reservation."""
+    return (characters + 3) // 4

@@ -59,6 +59,16 @@ class Corpus:
             self.consulted.update(ids)
         return narrow
 
+    def restricted(self, passages: Iterable[int] | None) -> "Corpus":
+        """One that can reach only these passages, and shares all that has been looked up. None changes nothing."""
+        if passages is None:
+            return self
+        restricted, only = copy.copy(self), frozenset(passages)
+        modules = set(self.store.catalog.modules_of(only))
+        in_scope = tuple(module for module in self.scope.modules if module.id in modules)
+        restricted.scope = restricted.view = replace(self.scope, modules=in_scope, only=only)
+        return restricted
+
     def reach(self, ids: list[int]) -> list[int]:
         """Notes that a link has led to these passages, whichever of them the walk takes."""
         if len(self.view.modules) < len(self.scope.modules):
@@ -67,7 +77,7 @@ class Corpus:
 
     def know(self, ids: Iterable[int]) -> dict[int, Known]:
         """Looks passages up, leaving out those that are not in scope or that another process has deleted."""
-        ids = list(ids)
+        ids = [id for id in ids if self.scope.only is None or id in self.scope.only]
         if new := [id for id in ids if id not in self._known]:
             self._look_up(new)
         return {id: self._known[id] for id in ids if id in self._known}

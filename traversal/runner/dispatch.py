@@ -1,6 +1,7 @@
 """The other ways to run a question: going on with an earlier run, and watching one as a stream of events."""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.models.config import name_of
-from traversal.results import Retrieval, saved_result
+from traversal.results import Answer, Retrieval, saved_result
 from traversal.runner.options import ResumeOptions, check_known, new_session
 from traversal.runner.request import Request, Session
 from traversal.runner.runner import run_question
@@ -27,6 +28,8 @@ async def resume(services: Services, id: str, budget: Budget, options: Mapping[s
         raise UsageError(f"Run {saved.id} belongs to a Memory that was opened on some modules; resume it from there.")
     request, result = Request.model_validate(saved.request), saved_result(saved.result)
     if result and not result.stopped_by:
+        if isinstance(result, Answer) and result.data is not None and options.get("schema"):
+            result.data = options["schema"].model_validate_json(json.dumps(result.data))
         return result
     request.budget = budget.over(request.budget)
     session = _session_of(services, saved, options)
@@ -57,8 +60,9 @@ def _session_of(services: Services, run: SavedRun, options: Mapping[str, Any]) -
     for name in ("model", "sub_model"):
         if name in given and name_of(given[name]) != saved[name]:
             raise UsageError(f"The {name} of run {run.id} is {saved[name] or 'none'}; resume with that, or ask again.")
-    if "navigator" in given and "navigator" not in needs:
-        raise UsageError(f"Run {run.id} had no navigator of yours; resume without one, or ask again.")
+    for name in ("navigator", "schema"):
+        if name in given and name not in needs:
+            raise UsageError(f"Run {run.id} had no {name} of yours; resume without one, or ask again.")
     kept = {name: saved.get(name) for name in ("api_base", "sub_api_base", "effort", "price", "sub_model")}
     if saved["model"] is None:
         kept = {}

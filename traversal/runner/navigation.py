@@ -1,12 +1,11 @@
 """Chooses who navigates a run, and refuses what cannot work, before anything is spent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from traversal.agent.roles import Prompts, Role, role
-from traversal.agent.run import Run
-from traversal.agent.state import Agent
-from traversal.budget.limits import Amount, Budget
+from traversal.agent.run import Costs
+from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.models.config import ModelConfig, require_price
 from traversal.models.metered import MeteredChat
@@ -22,8 +21,9 @@ class Navigation:
     navigator: Navigator
     root_role: Role
     child_role: Role
+    slice_role: Role
     chats: Sequence[MeteredChat] = ()
-    cost_of_answer: Callable[[Run, Agent], Amount] | None = None
+    costs: Costs | None = None
 
     @property
     def priced(self) -> bool:
@@ -34,35 +34,39 @@ class Navigation:
 def choose(services: Services, request: Request, session: Session) -> Navigation:
     """An application's own navigator, or else the chat navigator if there is a model, or else the local one."""
     root, child = role(services.bundle, "root").for_hits(request.k), role(services.bundle, "sub-agent")
-    prompts = Prompts(services.bundle)
+    roles, prompts = (root, child, role(services.bundle, "slice")), Prompts(services.bundle)
     if session.navigator is not None:
         from traversal.agent.navigators.custom import CustomNavigator
 
         if not request.has_agents:
             raise UsageError("A flat search has no navigator; leave out one or the other.")
-        return Navigation(CustomNavigator(session.navigator), root, child)
+        return Navigation(CustomNavigator(session.navigator), *roles)
     if session.models.model is not None and request.has_agents:
-        from traversal.agent.navigators.chat.navigator import ChatNavigator
+        from traversal.agent.navigators.chat.navigator import ChatNavigator, Seat
+        from traversal.agent.navigators.chat.tools import schemas
 
-        root_chat, child_chat = open_chats(services, session.models, request.budget)
-        navigator = ChatNavigator(prompts, (root_chat, root), (child_chat, child))
-        return Navigation(navigator, root, child, (root_chat, child_chat), navigator.cost_of_answer)
+        chats, seats = open_chats(services, session.models, request.budget), []
+        for own_role, chat, schema in zip(roles, chats, (session.schema, None, None), strict=True):
+            seats.append(Seat(own_role, chat, schemas(prompts, own_role.tools, schema)))
+        navigator = ChatNavigator(prompts, *seats)
+        return Navigation(navigator, *roles, chats, navigator)
+    if session.schema:
+        raise UsageError("An answer in the form of a schema takes a chat model; give a model too.")
     from traversal.agent.navigators.local.grammar import QuestionPlanner
     from traversal.agent.navigators.local.navigator import LocalNavigator
 
     reader = services.reader if request.kind == "ask" else None
-    return Navigation(LocalNavigator(prompts, QuestionPlanner(), reader), root, child)
+    return Navigation(LocalNavigator(prompts, QuestionPlanner(), reader), *roles)
 
 
 def open_chats(services: Services, models: ModelConfig, budget: Budget) -> list[MeteredChat]:
-    """The root's model and the sub-agents', if there are any. A wrong name or a missing key is refused here."""
+    """The models of the root, of sub-agents and of slices, if any. A wrong name or a missing key is refused here."""
     if models.model is None:
         return []
-    root, child = role(services.bundle, "root"), role(services.bundle, "sub-agent")
-    return [
-        open_chat(services, models, root, budget),
-        open_chat(services, models, child, budget, models.sub_model),
-    ]
+    root, child, slice = (role(services.bundle, name) for name in ("root", "sub-agent", "slice"))
+    slice = slice.model_copy(update={"model": slice.model or child.model})
+    sub_chats = [open_chat(services, models, seat, budget, models.sub_model) for seat in (child, slice)]
+    return [open_chat(services, models, root, budget), *sub_chats]
 
 
 def open_chat(services: Services, models: ModelConfig, seat: Role, budget: Budget, model: object = None) -> MeteredChat:

@@ -8,12 +8,15 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
+from pydantic import BaseModel
+
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.models.config import EFFORTS, ModelConfig
 from traversal.models.parameters import reserved_among
 from traversal.protocols import Navigator
+from traversal.runner.history import recent
 from traversal.runner.request import Kind, Request, Scope, Session
 from traversal.runner.services import Services
 from traversal.text import frames, words
@@ -39,6 +42,7 @@ class ResumeOptions(SessionOptions, total=False):
     """For `resume`."""
 
     navigator: Annotated[Navigator | None, "The run's own navigator, if it had one."]
+    schema: Annotated[type[BaseModel] | None, "The run's schema, if it had one."]
 
 
 class ModelOptions(SessionOptions, total=False):
@@ -51,14 +55,19 @@ class ModelOptions(SessionOptions, total=False):
     budget: Annotated[Budget | str | None, "A Budget, or the name of a preset."]
 
 
-class Options(ModelOptions, total=False):
-    """For every call that looks something up."""
+class ScopeOptions(TypedDict, total=False):
+    """For every call that looks at the documents."""
 
     within: Annotated[AnyPath | None, "Only this file or folder. It is added first if need be."]
     modules: Annotated[str | Sequence[str] | None, "Only these modules. An empty list finds nothing."]
     frame: Annotated[str | None, "The world or point of view that the question is about."]
     as_of: Annotated[When | None, 'The date that the question is about, or in a story "chapter 3".']
     sync: Annotated[bool, "False leaves changed files unread."]
+
+
+class Options(ModelOptions, ScopeOptions, total=False):
+    """For every call that looks something up."""
+
     navigator: Annotated[Navigator | None, "An object with `decide(state)`, which chooses the actions."]
 
 
@@ -67,6 +76,8 @@ class AskOptions(Options, total=False):
 
     learn: Annotated[bool, "False leaves the graph untouched."]
     remember: Annotated[bool, "True keeps the question as an episode, marked as derived."]
+    history: Annotated[Sequence[Any] | None, "Earlier messages, each with a role and content, for a follow-up."]
+    schema: Annotated[type[BaseModel] | None, "A pydantic model. The answer's `data` is an instance of it."]
 
 
 def check_known(options: Mapping[str, Any], known: type) -> None:
@@ -114,6 +125,7 @@ def new_request(services: Services, kind: Kind, question: str, k: int, options: 
         raise UsageError("The question is empty; ask something.")
     if len(question) > MAX_QUESTION:
         raise UsageError(f"The question has {len(question)} characters; shorten it to {MAX_QUESTION}.")
+    history, warnings = recent(options.get("history"))
     return Request(
         **dict(new_scope(services, options)),
         kind=kind,
@@ -122,6 +134,8 @@ def new_request(services: Services, kind: Kind, question: str, k: int, options: 
         budget=as_budget(options.get("budget")),
         learn=options.get("learn", kind == "ask"),
         remember=options.get("remember", False),
+        history=history,
+        warnings=warnings,
     )
 
 
@@ -132,7 +146,11 @@ def new_session(services: Services, options: Mapping[str, Any]) -> Session:
         if options.get("model") not in (None, "local"):
             raise UsageError("A navigator of your own takes the place of a chat model; give one or the other.")
         options = {**options, "model": None}
-    return Session(model_config(services, options), navigator, services.root_span(options.get("callbacks")))
+    schema = options.get("schema")
+    if schema is not None and not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        raise UsageError(f"The schema is {words.shorten(repr(schema), 60)}; give a subclass of pydantic's BaseModel.")
+    span = services.root_span(options.get("callbacks"))
+    return Session(model_config(services, options), navigator, span, schema=schema)
 
 
 def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:

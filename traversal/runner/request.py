@@ -40,6 +40,9 @@ class Request(Scope):
     """As the user gave it. The preset fills the rest when the run starts."""
     learn: bool = False
     remember: bool = False
+    history: list[dict[str, str]] = []
+    """The latest messages before the question, each with a `role` and `content`."""
+    warnings: list[str] = []
     batch: str | None = None
     """The id of its batch, and its place there."""
 
@@ -56,6 +59,7 @@ class Session:
     models: ModelConfig = field(default_factory=ModelConfig)
     navigator: object = None
     """An application's own."""
+    schema: type[BaseModel] | None = field(default=None, kw_only=True)
     span: Span = field(default_factory=Span)
     """What the call's spans hang from."""
     listen: Callable[[Event], object] | None = None
@@ -65,6 +69,8 @@ class Session:
 
 def saved_form(request: Request, session: Session) -> dict[str, Any]:
     """What a run keeps for `resume`. `needs` names the options that cannot be kept, and must be given again."""
-    saved = request.model_dump(mode="json") | session.models.saved()
-    needs = session.models.unsaved() + (["navigator"] if session.navigator is not None else [])
+    # Fields that format 1 lacked are left out when empty, so that its batches are still known by their saved form.
+    empty = {name for name in ("history", "warnings") if not getattr(request, name)}
+    saved = request.model_dump(mode="json", exclude=empty) | session.models.saved()
+    needs = session.models.unsaved() + [name for name in ("navigator", "schema") if getattr(session, name) is not None]
     return saved | ({"needs": needs} if needs else {})

@@ -1,5 +1,6 @@
 """Turns what a run's agents found into its result, withholding whatever has gone stale."""
 
+import json
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from traversal.budget.ledger import ROOT
 from traversal.documents import Passage
 from traversal.ingest import scan
 from traversal.models import calibration
-from traversal.results import AgentResult, Answer, Citation, Hit, Retrieval, Usage
+from traversal.results import AgentResult, Answer, Citation, Claim, Hit, Retrieval, Usage
 from traversal.retrieval.candidates import Candidate
 from traversal.runner.request import Request
 from traversal.runner.services import Services
@@ -81,7 +82,8 @@ class ResultBuilder:
     def _answer(self, retrieval: Retrieval, outcome: Outcome, fresh: dict[int, Passage], withholds: bool) -> Answer:
         agents = self._agents(outcome)
         if not fresh.keys() >= set(outcome.cited):
-            outcome = Outcome(status="not_found", reason="The answer rested on a file that has changed.")
+            reason = "The answer rested on a file that has changed."
+            outcome = Outcome(status="not_found", reason=reason, coverage=outcome.coverage)
         if withholds:
             # The trace, and a sub-agent's question or answer, may repeat the withheld text.
             self._run.record.erase()
@@ -90,14 +92,20 @@ class ResultBuilder:
         retrieval.warnings += [
             f"Sub-agent {agent.id} failed; `traversal trace` says why." for agent in agents if agent.status == "failed"
         ]
-        citations = {}
+        citations = []
         for evidence in outcome.evidence:
-            passage, span = fresh[evidence.passage], (evidence.row, evidence.start, evidence.end)
-            citations[passage.id, span] = Citation.of(passage, evidence.start, evidence.text(passage))
+            citations.append(
+                Citation.of(fresh[evidence.passage], evidence.start, evidence.text(fresh[evidence.passage]))
+            )
+        whole = [Claim(text=outcome.answer, citations=list(range(1, len(citations) + 1)))] if outcome.answer else []
+        schema = self._run.schema if outcome.data is not None else None
         return Answer(
             **{name: value for name, value in retrieval if name != "kind"},
             **outcome.model_dump(include={"status", "answer", "inferred", "reason"}),
-            citations=list(citations.values()),
+            citations=citations,
+            claims=outcome.claims or whole,
+            coverage=outcome.coverage,
+            data=schema.model_validate_json(json.dumps(outcome.data)) if schema else None,
             agents=agents,
         )
 
@@ -109,7 +117,7 @@ class ResultBuilder:
             for id in list(agent.candidates.loaded):
                 if id not in root.candidates.loaded:
                     candidates[id] = agent.candidates.by_id[id]
-        ids = list(dict.fromkeys([*outcome.cited, *root.candidates.loaded, *root.queue.ids]))
+        ids = list(dict.fromkeys([*outcome.cited, *root.has_read, *root.queue.ids]))
         found, ceiling = [], 1.0
         for id in ids[: self._request.k + _SPARE_HITS]:
             candidate = candidates.get(id) or Candidate()

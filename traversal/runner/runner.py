@@ -24,6 +24,7 @@ from traversal.runner.result_builder import ResultBuilder, ScoredPassage
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
 from traversal.store.run_record import RunRecord
+from traversal.text.questions import standalone
 from traversal.trace import events
 from traversal.trace.spans import Span, surviving_failure
 
@@ -54,7 +55,7 @@ class QuestionRunner:
         chats = self._navigation.chats
         self._access = access.for_run(services, view, [chat.model for chat in chats], session.span, earlier)
         unpriced = [unpriced_warning(chat, self._budget.usd) for chat in chats if not chat.price]
-        self._warnings = [*warnings, *unpriced, *self._access.warnings]
+        self._warnings = [*warnings, *request.warnings, *unpriced, *self._access.warnings]
         services.embedder(()).prepare()
         services.ranker(()).prepare()
         self._is_local = session.models.model is None and session.navigator is None
@@ -114,9 +115,12 @@ class QuestionRunner:
             app_loop=self._session.app_loop,
             root_role=chosen.root_role,
             child_role=chosen.child_role,
+            slice_role=chosen.slice_role,
             max_depth=budget.depth or 0,
             priced=chosen.priced,
-            cost_of_answer=chosen.cost_of_answer,
+            costs=chosen.costs,
+            concurrency=services.settings.concurrency,
+            schema=self._session.schema,
             slots=asyncio.Semaphore(services.settings.concurrency),
             listen=listen,
             identity=self._access.identity,
@@ -134,7 +138,7 @@ class QuestionRunner:
         from traversal.agent.loop import AgentLoop
         from traversal.store.checkpoints import checkpointer
 
-        root, outcome = Agent.new(ROOT, self._request.question), None
+        root, outcome = self._new_root(), None
         # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
         is_free = self._request.kind == "walk" and self._is_local
         async with contextlib.nullcontext() if is_free else checkpointer(run.record) as saver:
@@ -150,6 +154,14 @@ class QuestionRunner:
                 run.ledger.end()
         return await self._workers.run(self._conclude, run, builder, outcome)
 
+    def _new_root(self) -> Agent:
+        """A follow-up is searched for in words that stand alone. A model also gets it as it was asked."""
+        request = self._request
+        root = Agent.new(ROOT, standalone(request.question, request.history))
+        if not self._is_local:
+            root.question, root.history = request.question, request.history
+        return root
+
     def _conclude(self, run: Run, builder: ResultBuilder, outcome: Outcome | None) -> Retrieval:
         """Builds the result of a walk, and learns from it. With no outcome, the deadline came first."""
         services, request, root = self._services, self._request, builder.root()
@@ -157,6 +169,8 @@ class QuestionRunner:
         if outcome.answer and services.store.journal.was_wrong(root.question, outcome.answer, services.owner):
             outcome = outcome.model_copy(update={"status": "unsure", "reason": "You marked this answer wrong before."})
             request = request.model_copy(update={"learn": False})
+        if outcome.answer and request.kind == "ask":
+            run.emit(root, "text", events.AnswerText(text=outcome.answer, provisional=False))
         outcomes.report_end(run, root, outcome)
         result = builder.result(outcome)
         result.warnings += services.after_question(services, request, run, root, outcome)

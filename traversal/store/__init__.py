@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 from traversal.store.catalog import Catalog
+from traversal.store.contents import Contents
 from traversal.store.database import Database
 from traversal.store.derived import DerivedMemory
 from traversal.store.items import Items
@@ -28,6 +29,7 @@ class Store:
         self.sources = Sources(self.database)
         self.writer = Writer(self.database)
         self.catalog = Catalog(self.database)
+        self.contents = Contents(self.database)
         self.keywords = Keywords(self.database)
         self.vectors = Vectors(self.database, chroma_url)
         self.derived = DerivedMemory(self.database)

@@ -116,7 +116,7 @@ class Keywords:
             return []
         query = f"{_any_of(names)} AND {_any_of([*rarest, *names])}" if names else _any_of(rarest)
         # A folder or a frame may rule out any number of the best hits.
-        candidates = _NO_LIMIT if view.within or view.frame else _CANDIDATES_PER_HIT * k + _SPARE_CANDIDATES
+        candidates = _NO_LIMIT if view.is_narrowed or view.frame else _CANDIDATES_PER_HIT * k + _SPARE_CANDIDATES
         in_view, args = visible(view)
         table = f"keywords_{module.id:d}"
         # Of passages with the same text only the best is kept, so that copies cannot fill the list.

@@ -22,7 +22,9 @@ def erase_runs(db: sqlite3.Connection, runs: list[str]) -> None:
     """Deletes all that these runs hold of any passage's text. Their questions and ledgers stay."""
     if not runs:
         return
-    db.execute(f"UPDATE runs SET erased = 1, result = NULL WHERE id {IN}", (many(runs),))
+    # An earlier answer in a conversation may repeat the text.
+    without_history = "json_remove(request, '$.history')"
+    db.execute(f"UPDATE runs SET erased = 1, result = NULL, request = {without_history} WHERE id {IN}", (many(runs),))
     for table in ("events", "replies", "run_passages"):
         db.execute(f"DELETE FROM {table} WHERE run {IN}", (many(runs),))
     db.execute("INSERT OR REPLACE INTO meta VALUES ('purge runs', ?)", (uuid.uuid4().hex,))

@@ -33,6 +33,9 @@ def visible(view: View, masked_too: bool = False) -> Condition:
             f" WHERE d.id = p.document AND {inside})"
         )
         args += path_args
+    if view.only is not None:
+        sql += f" AND +p.id {IN}"
+        args.append(many(view.only))
     if view.any_frame:
         return sql, args
     versions = [[module.id, module.version] for module in view.modules if module.version]

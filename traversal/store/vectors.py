@@ -100,7 +100,7 @@ class Vectors:
 
     def _candidates_from_index(self, view: View, module: Module, vector: Vector, k: int) -> list[_Block] | None:
         """Returns what the index proposes, and the passages that are newer than it. None calls for an exact scan."""
-        if view.within or not self._is_indexed(module):
+        if view.is_narrowed or not self._is_indexed(module):
             return None
         highest_id = self._index.coverage(self._epoch(), module.id).highest_id
         if not highest_id:

@@ -53,6 +53,11 @@ def key(name: str) -> str:
     return " ".join(words(name))
 
 
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts "chapter 2" before "chapter 10"."""
+    return [(int(part[:18]), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", fold(name))]
+
+
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
     """Reduces an English word to its Snowball stem. It is safe to call from any thread."""

@@ -40,6 +40,8 @@ class Started(_Event):
     parent: str | None
     question: str
     granted: Spend
+    sweep: str | None = None
+    """For an agent that reads a slice: the id of its sweep."""
 
 
 class Searched(_Event):
@@ -49,6 +51,55 @@ class Searched(_Event):
     query: str
     found: list[int]
     queue: list[int]
+
+
+class Found(_Event):
+    """A `find` has gone through its scope."""
+
+    kind: Literal["found"] = "found"
+    pattern: str
+    total: int
+    documents: int
+    shown: list[int]
+
+
+class Outlined(_Event):
+    """The navigator has seen what a place holds."""
+
+    kind: Literal["outlined"] = "outlined"
+    place: str
+    entries: int
+
+
+class Read(_Event):
+    """A section, a document or a slice has entered the workspace."""
+
+    kind: Literal["read"] = "read"
+    label: str
+    passages: list[int]
+    unread: int = 0
+    """Its passages that did not fit."""
+
+
+class Swept(_Event):
+    """A sweep has begun, or has got further."""
+
+    kind: Literal["swept"] = "swept"
+    sweep: str
+    question: str
+    scope: list[str]
+    read: int
+    total: int
+    items: int
+
+
+class AnswerText(_Event):
+    """The root's answer so far. It replaces any earlier text."""
+
+    kind: Literal["text"] = "text"
+    text: str
+    provisional: bool
+    """It has not been checked, and may yet be mended or withheld."""
 
 
 class Consulted(_Event):
@@ -94,6 +145,8 @@ class Ranked(_Event):
     promoted: list[int]
     """Now ahead of a passage that the ranker had put first."""
     dropped: list[int]
+    placed: list[int] = []
+    """Those that the navigator named, in its order."""
 
 
 class Noted(_Event):
@@ -146,7 +199,22 @@ class Finished(_Event):
 
 
 Event = Annotated[
-    Started | Searched | Consulted | Loaded | Queried | Ranked | Noted | Unloaded | Refusal | Called | Finished,
+    Started
+    | Searched
+    | Found
+    | Outlined
+    | Read
+    | Swept
+    | AnswerText
+    | Consulted
+    | Loaded
+    | Queried
+    | Ranked
+    | Noted
+    | Unloaded
+    | Refusal
+    | Called
+    | Finished,
     Field(discriminator="kind"),
 ]
 

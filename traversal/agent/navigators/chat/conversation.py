@@ -1,18 +1,21 @@
 """The messages that a model sees. History only grows: caches and thinking blocks depend on its prefix."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from traversal.agent import previews, slicing, workspace
 from traversal.agent.navigators.chat.tools import replayable
-from traversal.agent.roles import Prompts
+from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
-from traversal.agent.state import ActionResult, Agent, Evidence
+from traversal.agent.state import ActionResult, Agent, Evidence, SweepState
 from traversal.documents import Passage
+from traversal.models.tokens import typical
 from traversal.protocols import Message
 from traversal.text import words
 
 _QUEUE_SHOWN = 8
-_PREVIEW_CHARACTERS = 130
+_ITEM_CHARACTERS = 28_000
+"""How much of the sweeps' items a request holds."""
 _ROWS_SHOWN = 60
 _SAVED_ANSWER_SIMILARITY = 0.65
 """How near a saved answer must be to be worth its tokens."""
@@ -42,12 +45,32 @@ def _place(passage: Passage) -> str:
     return _as_data("; ".join(filter(None, parts)))
 
 
+def slice_messages(prompts: Prompts, role: Role, question: str, passages: Sequence[Passage]) -> list[Message]:
+    """The one request of a sub-agent that reads a slice. A heading is given only where it changes."""
+    shown, last = [], ""
+    for passage in passages:
+        heading = slicing.heading_of(passage)
+        shown.append(
+            {"id": passage.id, "place": _as_data("" if heading == last else heading), "text": _as_data(passage.text)}
+        )
+        last = heading
+    task = prompts.render("slice-task", question=question, passages=shown)
+    return [{"role": "system", "content": prompts.render(role.prompt)}, {"role": "user", "content": task}]
+
+
 class Conversation:
     """Writes one agent's next request. With `last`, it tells the model that it must answer now."""
 
     def __init__(self, prompts: Prompts, run: Run, agent: Agent) -> None:
         self._prompts, self._run, self._agent = prompts, run, agent
-        self.queue_shown = agent.queue.ids[:_QUEUE_SHOWN]
+        # A search's hits are shown even if the navigator has placed many passages before them.
+        queue = agent.queue
+        self.queue_shown = queue.ids[: max(_QUEUE_SHOWN, queue.placed + len(queue.hits))]
+
+    def of_slice(self) -> list[Message]:
+        """The request for an agent whose workspace is a slice."""
+        run, agent = self._run, self._agent
+        return slice_messages(self._prompts, run.role(agent), agent.question, run.corpus.passages(agent.workspace))
 
     def fresh(self, last: bool, passages: int | None = None) -> list[Message]:
         """A new conversation from the task, notes, log and the first so many loaded passages."""
@@ -55,22 +78,64 @@ class Conversation:
         rows: list[str] = []
         for queried in agent.queried.values():
             rows += map(_as_data, queried)
+        swept = [evidence for sweep in agent.sweeps for evidence in sweep.evidence]
         task = self._prompts.render(
             "task",
             question=agent.question,
             larger=agent.ancestors[-1] if agent.ancestors else None,
-            notes=[self._note(note) for note in agent.notes],
+            notes=[self._note(note) for note in agent.notes if note not in swept],
             saved=self._saved_answers(),
             scope=self._scope(),
             rows=rows[-_ROWS_SHOWN:] if passages != 0 else [],
             log=agent.log if agent.turn > 1 else [],
             passages=self._passages(agent.workspace[:passages]),
         )
-        system = self._prompts.render(self._run.role(agent).prompt, identity=self._run.identity)
-        return [
-            {"role": "system", "content": system},
-            {"role": "user", "content": f"{task}\n\n{self._status(last, ())}"},
-        ]
+        role = self._run.role(agent)
+        system = self._prompts.render(role.prompt, identity=self._run.identity, tools=role.tools)
+        # What the last turn showed only once is not in the log.
+        details = [line for result in agent.results for line in result.details] if passages != 0 else []
+        parts = [self._history(), task, self._listing(details), *map(self._items, agent.sweeps), self._overview(last)]
+        content = "\n\n".join(filter(None, [*parts, self._status(last, ())]))
+        return [{"role": "system", "content": system}, {"role": "user", "content": content}]
+
+    def _history(self) -> str:
+        messages = [message | {"content": _as_data(message["content"])} for message in self._agent.history]
+        return self._prompts.render("history", messages=messages) if messages else ""
+
+    def _overview(self, last: bool) -> str:
+        """How much there is, so that a model can tell whether to sweep it; and the names that occur nowhere."""
+        if last:
+            return ""
+        corpus, key = self._run.corpus_of(self._agent), ("overview", self._agent.id)
+        if key not in corpus.memo:
+            totals = corpus.store.contents.totals(corpus.scope)
+            names = [word for word in self._agent.question.split()[1:] if re.search(r"[A-Z\d_]", word)]
+            absent = workspace.absent_words(corpus, " ".join(names))
+            tokens = float(f"{typical(totals.characters):.2g}")
+            corpus.memo[key] = self._prompts.render(
+                "overview", documents=totals.documents, tokens=int(tokens), absent=absent
+            )
+        return str(corpus.memo[key])
+
+    def _listing(self, lines: list[str]) -> str:
+        return self._prompts.render("listing", lines=list(map(_as_data, lines))) if lines else ""
+
+    def _items(self, sweep: SweepState) -> str:
+        lines, room = [], _ITEM_CHARACTERS // len(self._agent.sweeps)
+        last = ""
+        for item in sweep.items:
+            passages = self._run.corpus.passages(dict.fromkeys(evidence.passage for evidence in item.evidence))
+            place = words.shorten("".join(passage.label for passage in passages[:1]), 60)
+            text = words.squeeze(item.text or self._run.quoted(item.evidence[0]))
+            ids = ", ".join(f"p{passage.id}" for passage in passages)
+            line = f"- {text} [{ids}]" if place == last else f"- ({place}) {text} [{ids}]"
+            line += f" Doubtful: {item.doubt}." if item.doubt else ""
+            room, last = room - len(line), place
+            if room < 0:
+                break
+            lines.append(_as_data(line))
+        remarks = [_as_data(words.shorten(remark, 400)) for remark in (*sweep.doubts, *sweep.remarks)]
+        return self._prompts.render("items", sweep=sweep, lines=lines, remarks=remarks)
 
     def continued(self, history: list[Message], previewed: Collection[int], last: bool) -> list[Message]:
         """The history with the last turn's results. Passages that it has `previewed` are only named again."""
@@ -120,24 +185,27 @@ class Conversation:
         for child in result.children:
             notes += map(self._note, child.outcome.evidence)
         rows = [_as_data(row) for row in result.rows]
-        return self._prompts.render(
-            "result", text=result.text, notes=notes, passages=self._passages(result.loaded), rows=rows
+        text = _as_data(result.text)
+        shown = self._prompts.render(
+            "result", text=text, notes=notes, passages=self._passages(result.loaded), rows=rows
         )
+        items = [self._items(sweep) for sweep in self._agent.sweeps if sweep.id == result.sweep]
+        return "\n".join(filter(None, [shown, self._listing(result.details), *items]))
 
     def _status(self, last: bool, previewed: Collection[int]) -> str:
         run, agent, queue = self._run, self._agent, []
         for passage in run.corpus.passages(self.queue_shown):
-            about = words.shorten(passage.label, 40) if passage.id in previewed else self._preview(passage)
+            about = (
+                words.shorten(passage.label, 30) if passage.id in previewed else previews.preview(run, agent, passage)
+            )
             queue.append({"id": passage.id, "about": _as_data(about)})
         left = run.ledger.left(agent.id)
-        return self._prompts.render("status", queue=queue, left=left, last=last, delegates=run.can_delegate(agent))
-
-    def _preview(self, passage: Passage) -> str:
-        """Its place, how it was reached, and the sentence that best fits the question or a search."""
-        agent = self._agent
-        route = agent.candidates.by_id[passage.id].route
-        via = f" (p{route.source} {words.shorten(str(route), 45)})" if route.source and route.way != "follow-up" else ""
-        wanted = set(words.terms(" ".join([agent.question, *agent.searches[-1:], via])))
-        sentences = [passage.body[start:end] for start, end in words.sentences(passage.body)]
-        best = max(sentences, key=lambda text: len(wanted.intersection(words.terms(text))), default="")
-        return f"{words.shorten(passage.label, 90)}{via}: {words.shorten(best, _PREVIEW_CHARACTERS)}"
+        more = len(agent.queue.front) - len(queue)
+        values = {
+            "queue": queue,
+            "more": max(0, more),
+            "left": left,
+            "last": last,
+            "delegates": run.can_delegate(agent),
+        }
+        return self._prompts.render("status", **values)

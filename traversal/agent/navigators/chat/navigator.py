@@ -1,11 +1,13 @@
 """Chooses actions by asking a chat model, within what the ledger allows."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
-from traversal.actions import Action, Invalid, LastTurn, Stop, Unload
+from traversal.actions import Action, Answer, Invalid, LastTurn, Stop, Unload
 from traversal.agent.navigators.chat import tools
+from traversal.agent.navigators.chat.conversation import slice_messages
 from traversal.agent.navigators.chat.sizing import PlannedTurn, RequestSizer
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
@@ -21,34 +23,45 @@ from traversal.protocols import Message, Reply
 from traversal.text import words
 from traversal.trace.events import Called
 
+_TOKENS_READ_FOR_ONE_WRITTEN = 10
 _NO_TOOL = Invalid(name="reply", cause="no tool was called")
 
 
 @dataclass(frozen=True)
-class _Seat:
-    """The model and the tools of one role."""
+class Seat:
+    """A role, with its model and its tools."""
 
+    role: Role
     chat: MeteredChat
     tools: list[Message]
 
 
 class ChatNavigator:
-    """A `Navigator` whose every turn is one request to a tool-calling model."""
+    """A `Navigator` whose every turn is one request to a tool-calling model. It also tells their `Costs`."""
 
-    def __init__(self, prompts: Prompts, root: tuple[MeteredChat, Role], child: tuple[MeteredChat, Role]) -> None:
-        self._prompts = prompts
-        self._root, self._child = (_Seat(chat, tools.schemas(prompts, role.tools)) for chat, role in (root, child))
+    def __init__(self, prompts: Prompts, root: Seat, child: Seat, slice: Seat) -> None:
+        self._prompts, self._root, self._child, self._slice = prompts, root, child, slice
 
-    def _seat(self, agent: Agent) -> _Seat:
+    def _seat(self, agent: Agent) -> Seat:
+        if agent.sweep:
+            return self._slice
         return self._child if agent.parent else self._root
 
     def _sizer(self, run: Run, agent: Agent) -> RequestSizer:
         seat = self._seat(agent)
         return RequestSizer(seat.chat, seat.tools, self._prompts, run, agent)
 
-    def cost_of_answer(self, run: Run, agent: Agent) -> Amount:
+    def of_answer(self, run: Run, agent: Agent) -> Amount:
         """What the agent needs to reach an answer at all."""
         return self._sizer(run, agent).cost_of_answer()
+
+    def of_slice(self, question: str, tokens: int) -> Amount | None:
+        """What one call on a slice needs, or None if its model's window is too small for it."""
+        chat, role = self._slice.chat, self._slice.role
+        size = chat.size(slice_messages(self._prompts, role, question, []), self._slice.tools, tokens)
+        cap = chat.room.held_for_answer(chat.least_output)
+        fits = chat.room.allows(size, cap, role.context_tokens, role.output_tokens) and chat.room.likely_fits(size, cap)
+        return chat.worst(size, cap + tokens // _TOKENS_READ_FOR_ONE_WRITTEN) if fits else None
 
     async def decide(self, state: AgentView) -> list[Action]:
         """The model's tool calls. A reply that was paid for before a crash is used again."""
@@ -74,7 +87,11 @@ class ChatNavigator:
             cause = "the budget had no room for more" if limit else "that is the most that it may write"
             remedy = "If it spent them on thinking, lower --effort."
             return [Stop(reason=f"The reply of {name} was cut off at {cap:,} tokens; {cause}. {remedy}", limit=limit)]
-        if limit or agent.actions == [_NO_TOOL]:
+        prose = str(exchange["messages"][-1].get("content") or "")
+        if agent.sweep and re.search(r"\[p\d+\]", prose):
+            # Its lines are checked like any others, and asking again would pay for the slice twice.
+            return [Answer(answer=prose)]
+        if limit or agent.sweep or agent.actions == [_NO_TOOL]:
             reason = (
                 f"{name} wrote prose instead of calling tools. Prose cannot be checked "
                 "against the documents, so it is withheld; use a model that calls tools, or none."
@@ -149,9 +166,9 @@ class ChatNavigator:
         if failure.kind == "wrong call":
             raise UsageError(str(failure))
         if failure.kind == "overflow":
-            if agent.workspace:
+            if agent.workspace and not agent.sweep:
                 return [Unload(ids=_least_useful(agent))]
-            return [Stop(reason=f"Even with no passage loaded, {failure}.")]
+            return [Stop(reason=f"{failure}." if agent.sweep else f"Even with no passage loaded, {failure}.")]
         if agent.notes:
             return [Stop(reason=f"{failure}.")]
         remedy = "" if agent.parent else f"; when that is mended, `traversal resume {run.record.id}` goes on"
@@ -161,5 +178,6 @@ class ChatNavigator:
 def _least_useful(agent: Agent) -> list[int]:
     """Half of the workspace: first what has been noted from, then the least likely."""
     noted = {note.passage for note in agent.notes}
-    ranked = sorted(agent.workspace, key=lambda id: (id not in noted, agent.candidates.by_id[id].probability))
-    return ranked[: (len(ranked) + 1) // 2]
+    probabilities = {id: candidate.probability for id, candidate in agent.candidates.by_id.items()}
+    ranked = sorted(agent.workspace, key=lambda id: (id not in noted, probabilities.get(id, 0)))
+    return ranked[: min(100, (len(ranked) + 1) // 2)]

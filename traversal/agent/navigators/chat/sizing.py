@@ -56,6 +56,8 @@ class RequestSizer:
         It raises `Refused` if none does, and `CallFailed` if the window is too small for the workspace.
         """
         agent, ledger = self._agent, self._run.ledger
+        if agent.sweep:
+            return self._whole_slice(above)
         previous = {} if agent.new_conversation else self._run.record.conversation(f"{agent.id} {agent.turn - 1}")
         limit = agent.short_of
         if not limit:
@@ -76,6 +78,19 @@ class RequestSizer:
         if not affordable:
             raise Refused(limit or "tokens")
         return affordable
+
+    def _whole_slice(self, above: int) -> PlannedTurn:
+        """A slice is read whole or not at all, since coverage counts all of it."""
+        agent, ledger = self._agent, self._run.ledger
+        sized = self._sized(self._conversation.of_slice(), None, [])
+        fitting = [one for one in sized if one.request.max_tokens > above and self._chat.likely_fits(one.request)]
+        if not fitting:
+            raise CallFailed("overflow", f"the slice is too long for {self._chat.name}")
+        for planned in fitting:
+            limit = ledger.lacks(agent.id, planned.request.worst)
+            if not limit:
+                return planned
+        raise Refused(limit or "tokens")
 
     def _ordinary(self, previous: Message) -> list[PlannedTurn]:
         """The history if it fits the window, or else a new conversation."""

@@ -5,11 +5,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic import ValidationError
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import BaseModel, ValidationError
 
 from traversal.actions import TOOLS, Action, Invalid
 from traversal.agent.roles import Prompts
-from traversal.errors import UsageError
+from traversal.bundled import Bundle
 from traversal.protocols import Message
 from traversal.text import words
 
@@ -20,25 +21,37 @@ _TEXT, _WHOLE, _FLAG = {"type": "string"}, {"type": "integer"}, {"type": "boolea
 _TEXTS = {"type": "array", "items": _TEXT}
 # Written out, because generated schemas hold `anyOf` and titles, which cost tokens and which Gemini rejects.
 _PARAMETERS: dict[str, tuple[dict[str, Any], list[str]]] = {
-    "search": ({"query": _TEXT, "load": _WHOLE}, ["query"]),
+    "search": ({"query": _TEXT, "load": _WHOLE, "scope": _TEXTS}, ["query"]),
+    "find": ({"pattern": _TEXT, "regex": _FLAG, "scope": _TEXTS}, ["pattern"]),
+    "outline": ({"place": _TEXT}, []),
+    "read": ({"place": _TEXT}, ["place"]),
     "load": ({"ids": _TEXTS}, []),
-    "rank": ({"ids": _TEXTS, "at": _WHOLE, "drop": _TEXTS}, []),
-    "note": ({"id": _TEXT, "quote": _TEXT, "why": _TEXT}, ["quote"]),
+    "rank": ({"ids": _TEXTS, "load": _WHOLE, "at": _WHOLE, "drop": _TEXTS}, []),
+    "note": ({"text": _TEXT, "id": _TEXT, "quote": _TEXT}, []),
     "unload": ({"ids": _TEXTS}, ["ids"]),
-    "delegate": ({"questions": _TEXTS, "shares": {"type": "array", "items": {"type": "number"}}}, ["questions"]),
+    "delegate": ({"questions": _TEXTS, "scopes": _TEXTS}, ["questions"]),
+    "sweep": ({"question": _TEXT, "scope": _TEXTS}, ["question"]),
     "query": ({"id": _TEXT, "query": _TEXT}, ["id", "query"]),
-    "answer": ({"answer": _TEXT, "quotes": _TEXTS, "inferred": _FLAG, "sure": _FLAG}, ["answer", "quotes"]),
+    "answer": ({"answer": _TEXT, "quotes": _TEXTS, "inferred": _FLAG, "sure": _FLAG}, ["answer"]),
 }
+# Accepted too, but not worth the tokens of offering them.
+_UNLISTED = {"note": {"why"}, "delegate": {"shares", "scope"}, "answer": {"data"}}
 
 
-def schemas(prompts: Prompts, names: Sequence[str]) -> list[Message]:
-    """The tools of these names as a model is given them, with their descriptions from `prompts/tools.md`."""
-    described = dict(re.findall(r"^## (\w+)\n([^#]+)", prompts.render("tools"), re.M))
-    if missing := set(names) - described.keys():
-        raise UsageError(f"The prompt tools.md lacks the section `## {min(missing)}`; add it.")
+def schemas(prompts: Prompts, names: Sequence[str], schema: type[BaseModel] | None = None) -> list[Message]:
+    """The tools of these names as a model is given them. With a `schema`, `answer` also takes `data` of that form.
+
+    Their descriptions are from `prompts/tools.md`. One that a user's own file lacks is the project's.
+    """
+    described: dict[str, str] = {}
+    for source in (Prompts(Bundle()), prompts):
+        described |= re.findall(r"^## (\w+)\n((?:(?!## ).*\n?)+)", source.render("tools"), re.M)
     tools = []
     for name in names:
         properties, required = _PARAMETERS[name]
+        if name == "answer" and schema:
+            form = convert_to_openai_tool(schema)["function"]["parameters"]
+            properties, required = properties | {"data": form}, [*required, "data"]
         parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
         function = {"name": name, "description": words.squeeze(described[name]), "parameters": parameters}
         tools.append({"type": "function", "function": function})
@@ -66,7 +79,7 @@ def _action(call: Message) -> Action:
     arguments = _arguments(function)
     if arguments is None:
         return Invalid(name=name, cause="its arguments are not a whole JSON object; if they were cut off, be briefer")
-    if unknown := arguments.keys() - _PARAMETERS[name][0].keys():
+    if unknown := arguments.keys() - _PARAMETERS[name][0].keys() - _UNLISTED.get(name, set()):
         known = ", ".join(_PARAMETERS[name][0])
         return Invalid(name=name, cause=f"it has no argument {min(unknown)[:40]!r}; it takes {known}")
     # A server that makes every argument required has the model write null or "" for those that it would leave out.

@@ -81,7 +81,7 @@ class Answering:
         unanswered = [question for question in questions if question not in known]
         if not unanswered:
             return _SubAnswers([known[question] for question in questions], [])
-        is_allowed = run.can_delegate(agent) and "delegate" in run.role(agent).tools
+        is_allowed = run.can_delegate(agent) and run.role(agent).allows("delegate")
         if not is_allowed or agent.short_of or "delegate" in agent.refused_kinds:
             return _SubAnswers([], [])
         return _SubAnswers([], [Delegate(questions=unanswered, shares=[share] if share else [])])

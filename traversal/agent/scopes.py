@@ -1,0 +1,45 @@
+"""The scope that a navigator names for an action, as passages."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from traversal.actions import Denied
+from traversal.agent.run import Run
+from traversal.agent.state import Agent
+from traversal.errors import UsageError
+from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.places import Places
+from traversal.store.contents import PassageSize
+
+
+def places(run: Run, agent: Agent) -> Places:
+    """The folders and documents that the agent can name. They are listed once for a run."""
+    corpus, key = run.corpus_of(agent), ("places", agent.scope and agent.id)
+    known: Places = corpus.memo.setdefault(key, Places(corpus.store, corpus.scope))
+    return known
+
+
+def resolve(run: Run, agent: Agent, names: Sequence[str]) -> list[PassageSize]:
+    """The passages of some places, each once, in reading order within each place. No place is everything."""
+    corpus = run.corpus_of(agent)
+    if not any(names):
+        return corpus.store.contents.passages(corpus.scope)
+    listed = {"queue": agent.queue.front} | {find.id: find.passages for find in agent.finds}
+    passages = []
+    for name in filter(None, names):
+        try:
+            if name in listed:
+                passages += corpus.store.contents.passages(replace(corpus.scope, only=frozenset(listed[name])))
+            else:
+                passages += places(run, agent).passages(name)
+        except UsageError as error:
+            raise Denied(str(error).rstrip(".")) from None
+    if not passages:
+        raise Denied("that scope holds no passage")
+    return list(dict.fromkeys(passages))
+
+
+def corpus_within(run: Run, agent: Agent, names: Sequence[str]) -> Corpus:
+    """The agent's corpus, narrowed to some places."""
+    ids = [passage.id for passage in resolve(run, agent, names)] if any(names) else None
+    return run.corpus_of(agent).restricted(ids)

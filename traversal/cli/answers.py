@@ -1,0 +1,73 @@
+"""Prints an answer: its status, its text with citation marks, and its sources by file."""
+
+from rich.console import Console
+from rich.markdown import Markdown
+from rich.padding import Padding
+from rich.text import Text
+
+from traversal.agent.claims import as_marks
+from traversal.cli.text import join_nonempty, location, safe_text
+from traversal.cli.tree import STATUS_COLOURS
+from traversal.results import Answer, Citation
+from traversal.text import words
+
+_QUOTE_CHARACTERS = 400
+
+
+def print_answer(out: Console, answer: Answer) -> None:
+    """Print an answer that has a text."""
+    _print_status(out, answer)
+    text = safe_text(_marked(answer)).plain
+    if out.is_terminal and _is_markdown(answer):
+        # Links are shown with their address, so that a document cannot hide one behind other words.
+        out.print(Markdown(text, hyperlinks=False))
+    else:
+        out.print(Text(text, "bold" if len(answer.claims) == 1 else ""))
+    out.print()
+    by_file: dict[str, list[tuple[int, Citation]]] = {}
+    for number, citation in enumerate(answer.citations, 1):
+        by_file.setdefault(citation.path or citation.document, []).append((number, citation))
+    for cited in by_file.values():
+        _print_source(out, cited)
+
+
+def _print_status(out: Console, answer: Answer) -> None:
+    coverage = answer.coverage
+    is_whole = coverage and coverage.read == coverage.total
+    notes = join_nonempty(
+        ", ",
+        "inferred" if answer.inferred else "",
+        f"swept all {coverage.total:,} passages" if coverage and is_whole else "",
+    )
+    status = Text(answer.status.capitalize(), f"bold {STATUS_COLOURS[answer.status]}")
+    out.print(
+        status + Text(f" ({notes})" if notes else "") + safe_text(f". {answer.reason}" if answer.reason else "", "dim")
+    )
+
+
+def _is_markdown(answer: Answer) -> bool:
+    """A short span is shown as the source has it: `__init__` is no bold word."""
+    return len((answer.answer or "").split()) > 8 or "\n" in (answer.answer or "") or "**" in (answer.answer or "")
+
+
+def _marked(answer: Answer) -> str:
+    """The text with marks. An answer that brought none gets each claim's after it."""
+    text = answer.answer or ""
+    if any(as_marks(claim.citations) in text for claim in answer.claims):
+        return text
+    done = 0
+    for claim in answer.claims:
+        start = text.find(claim.text, done)
+        if start >= 0 and not claim.text.endswith(("```", "|")):
+            done, marks = start + len(claim.text), f" {as_marks(claim.citations)}"
+            text, done = text[:done] + marks + text[done:], done + len(marks)
+    return text
+
+
+def _print_source(out: Console, cited: list[tuple[int, Citation]]) -> None:
+    """The first citation of a file names it, and the others only their place in it."""
+    for index, (number, citation) in enumerate(cited):
+        mark = Text(f"{'    ' if index else ''}[{number}] ")
+        out.print(mark + location(citation, in_file=bool(index)), soft_wrap=True)
+        quote = safe_text(f'"{words.shorten(citation.quote, _QUOTE_CHARACTERS)}"')
+        out.print(Padding(quote, (0, 0, 0, 4), expand=False))
