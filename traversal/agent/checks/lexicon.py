@@ -13,8 +13,8 @@ def _stems(text: str) -> frozenset[str]:
 
 NEGATORS = _words(
     "not never no none nobody nothing nowhere neither nor cannot t false untrue myth denied denies "
-    "nicht kein keine keinen nie pas jamais aucun aucune nunca ningun ninguna nao non niet geen ikke inte не нет нельзя "
-    "δεν degil لا ليس لم לא नहीं"
+    "nicht kein keine keinen nie pas jamais aucun aucune nunca ningun ninguna nao non niet geen ikke inte "
+    "не нет нельзя δεν degil لا ليس لم לא नहीं"
 )
 UNSPACED_NEGATORS = ("不", "没有", "未", "ない", "ません", "않", "없")
 """Of scripts in which a negator is no word of its own."""
