@@ -86,7 +86,7 @@ def test_a_model_finds_outlines_and_reads(memory, notes, serve):
     server = serve(in_turn(first, [call("read", place="tale.md > Chapter 1")], answer("twice", "We saw e-0417 twice")))
     result = memory.ask("How often was the error seen?", **server.options)
     _, found, read = (seen.text for seen in server.requests)
-    assert "is f1: 3 passages in 2 documents" in found and "ops/pumps.md (2)" in found and '"E-9": no match' in found
+    assert "3 passages in 2 documents [f1]" in found and "ops/pumps.md (2)" in found and '"E-9": no match' in found
     assert re.search(r"Chapter 2 \(\d+ tokens, from p\d+\)", found) and "Paragraph 29 of" in read
     assert (result.status, result.usage.steps) == ("answered", 5 + 4)
 

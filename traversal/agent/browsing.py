@@ -18,6 +18,7 @@ from traversal.trace import events
 _ALL_SHOWN_UP_TO = 40
 _SAMPLE_SHOWN = 10
 """Of more matches than can be shown, a few tell whether the pattern is right."""
+_SENTENCES_SHOWN = 4
 _DOCUMENTS_SHOWN = 25
 _OUTLINE_ENTRIES = 80
 _SHARE_OF_TOKENS = 4
@@ -39,9 +40,12 @@ def find(turn: Turn, action: actions.Find) -> ActionResult:
         matched.passages if total <= _ALL_SHOWN_UP_TO else matched.passages[:: total // _SAMPLE_SHOWN][:_SAMPLE_SHOWN]
     )
     for passage in run.corpus.passages(sample):
-        start, end = pattern.span(passage)
-        shown.append(Evidence(passage=passage.id, start=start, end=end))
-        lines.append(f"p{passage.id} {words.shorten(passage.label, 70)}: {words.squeeze(passage.text[start:end])}")
+        spans = pattern.spans(passage)
+        own = [Evidence(passage=passage.id, start=start, end=end) for start, end in spans[:_SENTENCES_SHOWN]]
+        shown += own
+        sentences = " … ".join(words.squeeze(evidence.text(passage)) for evidence in own)
+        more = f" (and {len(spans) - len(own)} more in it)" if len(own) < len(spans) else ""
+        lines.append(f"p{passage.id} {words.shorten(passage.label, 70)}: {sentences}{more}")
     run.record.saw([*sample, *_one_of_each(matched)])
     state = FindState(
         id=f"f{len(agent.finds) + 1}",
@@ -59,9 +63,9 @@ def find(turn: Turn, action: actions.Find) -> ActionResult:
     sought = f'find "{words.shorten(action.pattern, 200)}"'
     if not total:
         return ActionResult(text=f"{sought}: no match{'' if action.regex else ' for these whole words'}")
-    if len(shown) < total:
-        lines.append(f"{total - len(shown)} more are not shown; narrow it, or sweep with the scope {state.id}.")
-    text = f"{sought} is {state.id}: {counted(total, 'passage')} in {counted(state.documents, 'document')}"
+    if len(sample) < total:
+        lines.append(f"{total - len(sample)} more are not shown; narrow it, or sweep with the scope {state.id}.")
+    text = f"{sought}: {counted(total, 'passage')} in {counted(state.documents, 'document')} [{state.id}]"
     return ActionResult(text=text, details=[_by_document(corpus, matched), *lines])
 
 

@@ -58,7 +58,8 @@ class Verifier:
                 claim.doubt = f"the source {fault.cause}"
         doubted = [claim for claim in self._answer.claims if claim.doubt]
         doubts = [
-            f"The quotes do not bear out {self._name(claim)}: {claim.doubt}." for claim in doubted[:_DOUBTS_SPELLED_OUT]
+            f"The sources do not bear out {self._name(claim)}: {claim.doubt}."
+            for claim in doubted[:_DOUBTS_SPELLED_OUT]
         ]
         if len(doubted) > _DOUBTS_SPELLED_OUT:
             doubts.append(f"So it is with {len(doubted) - _DOUBTS_SPELLED_OUT} more claims.")
@@ -71,10 +72,12 @@ class Verifier:
         """The names and numbers in structured output must be in the evidence too, or be the schema's own."""
         grounds = self._grounds(self._answer.evidence, json.dumps(schema))
         causes = (support.stray(leaf, grounds) for leaf in _leaves(data))
-        return [f"The quotes do not bear out the data: the source {cause}." for cause in dict.fromkeys(causes) if cause]
+        return [
+            f"The sources do not bear out the data: the source {cause}." for cause in dict.fromkeys(causes) if cause
+        ]
 
     def _name(self, claim: CitedClaim) -> str:
-        return "the answer" if len(self._answer.claims) == 1 else f"“{words.shorten(claim.draft.text, 70)}”"
+        return "the answer" if len(self._answer.claims) == 1 else f"“{words.shorten(claim.draft.text, 120)}”"
 
     def _fault(self, claim: CitedClaim, shown: str) -> support.Fault | None:
         text = claim.draft.text

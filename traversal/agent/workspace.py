@@ -108,11 +108,13 @@ def search(turn: Turn, action: actions.Search) -> ActionResult:
 
 
 def absent_words(corpus: Corpus, text: str) -> list[str]:
-    """The words of a text that no module in scope has in any form."""
+    """The words of a text that no module in scope has in any form, and no document has in its name."""
 
     def is_absent(word: str) -> bool:
         phrase = " ".join(words.terms(word))
-        return bool(phrase) and not any(corpus.store.keywords.has(module, phrase) for module in corpus.scope.modules)
+        if not phrase or any(corpus.store.keywords.has(module, phrase) for module in corpus.scope.modules):
+            return False
+        return not corpus.store.contents.is_in_a_name(corpus.scope, word)
 
     written = [re.sub(r"['’]s$", "", word.strip(".,;:!?()\"'“”")) for word in text.split()[:_MOST_WORDS_LOOKED_UP]]
     return [word for word in dict.fromkeys(written) if not words.CJK.search(word) and is_absent(word)]

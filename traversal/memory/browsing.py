@@ -35,7 +35,7 @@ def find(services: Services, text: str, is_regex: bool, limit: int, options: Map
     matches = []
     for passage in passages:
         if passage.path not in stale:
-            start, end = pattern.span(passage)
+            start, end = pattern.spans(passage)[0]
             matches.append(Citation.of(passage, start, passage.text[start:end]))
     if len(matched.passages) > limit:
         warnings.append(

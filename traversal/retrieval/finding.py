@@ -67,22 +67,29 @@ class Pattern:
         order = {document: place for place, document in enumerate(counts)}
         return Matched(sorted(document_of, key=lambda id: (order[document_of[id]], id)), counts)
 
-    def span(self, passage: Passage) -> tuple[int, int]:
-        """The sentence of a matching passage that holds its first match, or the part of a long one around it."""
-        text, match = passage.text, self._expression.search(passage.text, timeout=MOST_SECONDS)
-        spans = list(words.sentences(text)) or [(0, len(text))]
-        if not match:
-            # Markup stands within the match.
-            in_body = self._expression.search(passage.body, timeout=MOST_SECONDS)
-            wanted = set(words.words(in_body[0] if in_body else ""))
-            return max(spans, key=lambda span: len(wanted.intersection(words.words(text[span[0] : span[1]]))))
-        touched = [span for span in spans if span[0] <= match.end() and match.start() < span[1]] or spans[-1:]
-        start, end = touched[0][0], touched[-1][1]
-        if end - start > _QUOTED_CHARACTERS:
-            start = max(start, text.rfind(" ", 0, max(0, match.start() - _QUOTED_CHARACTERS // 2)) + 1)
-            space = text.find(" ", match.end() + _QUOTED_CHARACTERS // 2, end)
-            end = end if space < 0 else space
-        return start, end
+    def spans(self, passage: Passage) -> list[tuple[int, int]]:
+        """The sentences of a matching passage that hold a match, or of a long one the part around its first."""
+        text, sentences = passage.text, list(words.sentences(passage.text)) or [(0, len(passage.text))]
+        spans: list[tuple[int, int]] = []
+        for match in self._expression.finditer(text, timeout=MOST_SECONDS):
+            if not spans or match.start() > spans[-1][1]:
+                spans.append(_around(match.start(), match.end(), text, sentences))
+        if spans:
+            return spans
+        # Markup stands within the match.
+        in_body = self._expression.search(passage.body, timeout=MOST_SECONDS)
+        wanted = set(words.words(in_body[0] if in_body else ""))
+        return [max(sentences, key=lambda span: len(wanted.intersection(words.words(text[span[0] : span[1]]))))]
+
+
+def _around(first: int, last: int, text: str, sentences: list[tuple[int, int]]) -> tuple[int, int]:
+    touched = [span for span in sentences if span[0] <= last and first < span[1]] or sentences[-1:]
+    start, end = touched[0][0], touched[-1][1]
+    if end - start > _QUOTED_CHARACTERS:
+        start = max(start, text.rfind(" ", 0, max(0, first - _QUOTED_CHARACTERS // 2)) + 1)
+        space = text.find(" ", last + _QUOTED_CHARACTERS // 2, end)
+        end = end if space < 0 else space
+    return start, end
 
 
 def _exact(text: str) -> str:

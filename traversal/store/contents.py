@@ -106,6 +106,13 @@ class Contents:
             joined = f"keywords_{module.id:d} k CROSS JOIN passages p ON p.id = k.rowid WHERE terms MATCH ?"
             yield from self._db.stream(f"{select} {joined} AND {in_view}", f'"{" ".join(terms)}"', *args)
 
+    def is_in_a_name(self, view: View, text: str) -> bool:
+        """Whether the name of some document in view, with its folders, holds a text."""
+        in_view, args = visible(view, masked_too=True)
+        has_passage = f"EXISTS (SELECT 1 FROM passages p WHERE p.document = d.id AND {in_view})"
+        sql = f"SELECT 1 FROM documents d WHERE d.module {IN} AND instr(lower(d.name), ?) AND {has_passage} LIMIT 1"
+        return bool(self._db.rows(sql, many(module.id for module in view.modules), text.lower(), *args))
+
     def names(self, documents: Iterable[int]) -> dict[int, DocumentName]:
         """Each document's module, name, title and path."""
         rows = self._db.rows(

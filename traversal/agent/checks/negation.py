@@ -17,6 +17,7 @@ _REACH = 2
 
 @dataclass(frozen=True)
 class _Clause:
+    text: str
     terms: frozenset[str]
     denied: frozenset[str]
     negators: int
@@ -39,7 +40,7 @@ def _parse(text: str) -> _Clause:
         places, denied = [0], {term for term in terms if len(term) > 1}
     negators = len(places) - ("neither" in said and "nor" in said)
     is_negative = bool(places or terms & lexicon.NEGATIVE)
-    return _Clause(terms - lexicon.NEGATORS, frozenset(denied), negators, is_negative, frozenset(said))
+    return _Clause(text, terms - lexicon.NEGATORS, frozenset(denied), negators, is_negative, frozenset(said))
 
 
 def _sources(grounds: Grounds) -> list[_Clause]:
@@ -62,16 +63,30 @@ def fault(claim: str, grounds: Grounds, is_fragment: bool) -> str | None:
     sources, parts = _sources(grounds), clauses(claim)
     if is_fragment and len(parts) == 1:
         parts = [f"{clause} {parts[0]}" for clause in clauses(grounds.question)[-1:]] or parts
-    for part in map(_parse, parts):
-        found = _denies_wrongly(part, sources, grounds) if part.negators else _affirms_wrongly(part, sources)
-        if found := found or _opposite(part, sources):
+    parsed = list(map(_parse, parts))
+    for part in parsed:
+        alike = [source for source in sources if not grounds.is_long or _is_restated(source, part, parsed)]
+        found = _denies_wrongly(part, alike, grounds) if part.negators else _affirms_wrongly(part, alike)
+        if found := found or _opposite(part, alike):
             return found
         is_definite = not is_fragment and not lexicon.MODALS.intersection(words.words(claim))
-        holding = [source for term in part.terms for source in _nearest(part, term, sources)]
+        holding = [source for term in part.terms for source in _nearest(part, term, alike)]
         hedged = [source for source in holding if source.words & lexicon.HEDGES and len(source.terms & part.terms) > 1]
         if is_definite and hedged:
-            return "only says that it might be so"
+            return _shown("only says that it might be so", hedged[0])
     return None
+
+
+def _is_restated(source: _Clause, part: _Clause, claim: list[_Clause]) -> bool:
+    """Whether a clause of an explanation says the source's clause again, and does not merely share a word with it."""
+    shared = source.terms & part.terms
+    is_denied_beside = any(other.is_negative and other.terms & source.terms for other in claim if other is not part)
+    is_much = len(shared) >= min(2, len(part.terms)) and 2 * len(shared) >= min(len(source.terms), len(part.terms))
+    return is_much and not (source.negators and is_denied_beside)
+
+
+def _shown(cause: str, source: _Clause) -> str:
+    return f'{cause} ("{words.shorten(source.text, 100)}")'
 
 
 def _nearest(part: _Clause, term: str, sources: list[_Clause]) -> list[_Clause]:
@@ -94,7 +109,7 @@ def _affirms_wrongly(part: _Clause, sources: list[_Clause]) -> str | None:
     for term in sorted(part.terms):
         nearest = _nearest(part, term, sources)
         if nearest and all(term in source.denied and not _sets_limit(source, part) for source in nearest):
-            return "denies it"
+            return _shown("denies it", nearest[0])
     return None
 
 
@@ -110,8 +125,10 @@ def _denies_wrongly(part: _Clause, sources: list[_Clause], grounds: Grounds) -> 
         return None
     if part.denied and part.denied <= grounds.stated_terms and nearest:
         # "Dogs are not allowed" for "no dogs, cats or birds are allowed": the negator stands in an earlier clause.
-        is_denied_before = any(source.negators and source.terms & part.terms - part.denied for source in sources)
-        return None if is_denied_before else "does not deny it"
+        is_denied_before = any(
+            source.negators and source.terms & part.terms - part.denied for source in _sources(grounds)
+        )
+        return None if is_denied_before else _shown("does not deny it", nearest[0])
     return None
 
 
@@ -127,8 +144,8 @@ def _opposite(part: _Clause, sources: list[_Clause]) -> str | None:
         for one, other in lexicon.OPPOSITES if len(source.terms & part.terms) == most else ():
             for mine, opposite in (one, other), (other, one):
                 if own & mine and not stated & mine and theirs & opposite and not own & opposite:
-                    return "says the opposite"
+                    return _shown("says the opposite", source)
         bare_own, bare_theirs = ({unprefixed(term) for term in side} - side for side in (own - stated, theirs))
         if bare_own & theirs or bare_theirs & own - stated:
-            return "says the opposite"
+            return _shown("says the opposite", source)
     return None

@@ -1,9 +1,11 @@
 """The messages that a model sees. History only grows: caches and thinking blocks depend on its prefix."""
 
+import posixpath
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
-from traversal.agent import previews, slicing, workspace
+from traversal.agent import previews, scopes, slicing, workspace
 from traversal.agent.navigators.chat.tools import replayable
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
@@ -17,6 +19,9 @@ _QUEUE_SHOWN = 8
 _ITEM_CHARACTERS = 28_000
 """How much of the sweeps' items a request holds."""
 _ROWS_SHOWN = 60
+_FOLDERS_SHOWN = 12
+_MOST_DOCUMENTS_LISTED = 5000
+"""Of more, the folders are left to `outline`, since listing them would slow every question."""
 _SAVED_ANSWER_SIMILARITY = 0.65
 """How near a saved answer must be to be worth its tokens."""
 _OUR_TAGS = re.compile(r"<(?=/?passage\b)", re.I)
@@ -37,8 +42,10 @@ def _place(passage: Passage) -> str:
         "frame": passage.frame,
         "chapter": f"{passage.chapter:g}" if passage.frame and passage.chapter is not None else None,
     }
+    folder = posixpath.dirname(passage.document) if passage.path else ""
     parts = [
         " > ".join(filter(None, (passage.label, passage.context))),
+        f"in {folder}/" if folder else "",
         ", ".join(f"{name} {value}" for name, value in facts.items() if value),
         "shows only what an assistant said" if passage.speaker == "assistant" else "",
     ]
@@ -47,13 +54,13 @@ def _place(passage: Passage) -> str:
 
 def slice_messages(prompts: Prompts, role: Role, question: str, passages: Sequence[Passage]) -> list[Message]:
     """The one request of a sub-agent that reads a slice. A heading is given only where it changes."""
-    shown, last = [], ""
-    for passage in passages:
-        heading = slicing.heading_of(passage)
-        shown.append(
-            {"id": passage.id, "place": _as_data("" if heading == last else heading), "text": _as_data(passage.text)}
-        )
-        last = heading
+    shown = []
+    for before, passage in zip([None, *passages], passages, strict=False):
+        place = slicing.heading_of(passage)
+        if before and place == slicing.heading_of(before):
+            is_after_gap = before.document_id == passage.document_id and passage.position > before.position + 1
+            place = "(further on)" if is_after_gap else ""
+        shown.append({"id": passage.id, "place": _as_data(place), "text": _as_data(passage.text)})
     task = prompts.render("slice-task", question=question, passages=shown)
     return [{"role": "system", "content": prompts.render(role.prompt)}, {"role": "user", "content": task}]
 
@@ -112,10 +119,19 @@ class Conversation:
             names = [word for word in self._agent.question.split()[1:] if re.search(r"[A-Z\d_]", word)]
             absent = workspace.absent_words(corpus, " ".join(names))
             tokens = float(f"{typical(totals.characters):.2g}")
+            folders = self._folders() if totals.documents <= _MOST_DOCUMENTS_LISTED else []
             corpus.memo[key] = self._prompts.render(
-                "overview", documents=totals.documents, tokens=int(tokens), absent=absent
+                "overview", documents=totals.documents, tokens=int(tokens), folders=folders, absent=absent
             )
         return str(corpus.memo[key])
+
+    def _folders(self) -> list[str]:
+        """The top folders with their numbers of documents, if there are few."""
+        places = scopes.places(self._run, self._agent)
+        names = [places.name(document) for document in places.documents if document.path]
+        counts = Counter(name.partition("/")[0] for name in names if "/" in name)
+        listed = [_as_data(f"{words.shorten(name, 40)}/ ({count})") for name, count in counts.items()]
+        return listed if len(listed) <= _FOLDERS_SHOWN else []
 
     def _listing(self, lines: list[str]) -> str:
         return self._prompts.render("listing", lines=list(map(_as_data, lines))) if lines else ""
@@ -127,8 +143,9 @@ class Conversation:
             passages = self._run.corpus.passages(dict.fromkeys(evidence.passage for evidence in item.evidence))
             place = words.shorten("".join(passage.label for passage in passages[:1]), 60)
             text = words.squeeze(item.text or self._run.quoted(item.evidence[0]))
-            ids = ", ".join(f"p{passage.id}" for passage in passages)
-            line = f"- {text} [{ids}]" if place == last else f"- ({place}) {text} [{ids}]"
+            marks = "".join(f"[p{passage.id}]" for passage in passages)
+            is_placed = place == last or words.key(place) in words.key(text)
+            line = f"- {text} {marks}" if is_placed else f"- ({place}) {text} {marks}"
             line += f" Doubtful: {item.doubt}." if item.doubt else ""
             room, last = room - len(line), place
             if room < 0:
@@ -203,6 +220,7 @@ class Conversation:
         more = len(agent.queue.front) - len(queue)
         values = {
             "queue": queue,
+            "is_known": bool(queue) and all(id in previewed for id in self.queue_shown),
             "more": max(0, more),
             "left": left,
             "last": last,
