@@ -35,7 +35,7 @@ def find(turn: Turn, action: actions.Find) -> ActionResult:
         matched = pattern.find(corpus.store, corpus.scope, min(finding.MOST_SECONDS, run.ledger.seconds_left))
     except UsageError as error:
         raise Denied(str(error).rstrip(".")) from None
-    total, shown, lines = len(matched.passages), [], []
+    total, shown, lines, sentences_found = len(matched.passages), [], [], 0
     sample = (
         matched.passages if total <= _ALL_SHOWN_UP_TO else matched.passages[:: total // _SAMPLE_SHOWN][:_SAMPLE_SHOWN]
     )
@@ -43,6 +43,7 @@ def find(turn: Turn, action: actions.Find) -> ActionResult:
         spans = pattern.spans(passage)
         own = [Evidence(passage=passage.id, start=start, end=end) for start, end in spans[:_SENTENCES_SHOWN]]
         shown += own
+        sentences_found += len(spans)
         sentences = " … ".join(words.squeeze(evidence.text(passage)) for evidence in own)
         more = f" (and {len(spans) - len(own)} more in it)" if len(own) < len(spans) else ""
         lines.append(f"p{passage.id} {words.shorten(passage.label, 70)}: {sentences}{more}")
@@ -66,6 +67,8 @@ def find(turn: Turn, action: actions.Find) -> ActionResult:
     if len(sample) < total:
         lines.append(f"{total - len(sample)} more are not shown; narrow it, or sweep with the scope {state.id}.")
     text = f"{sought}: {counted(total, 'passage')} in {counted(state.documents, 'document')} [{state.id}]"
+    if len(sample) == total < sentences_found:
+        lines.append(f"In all, {sentences_found} sentences match.")
     return ActionResult(text=text, details=[_by_document(corpus, matched), *lines])
 
 

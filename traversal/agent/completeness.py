@@ -10,7 +10,7 @@ from traversal.agent.state import Agent
 from traversal.models.tokens import typical
 from traversal.results import Coverage
 from traversal.text.counts import counted
-from traversal.text.questions import asks_for_all, asks_for_list
+from traversal.text.questions import asks_for_account, asks_for_all, asks_for_list
 
 _UNREAD_NAMED = 50
 _SWEEP_OVERHEAD = 1.3
@@ -60,7 +60,9 @@ def partial(run: Run, agent: Agent, answer: CitedAnswer) -> Partial | None:
     cited = {evidence.passage for evidence in answer.evidence}
     inline = max((len(claims.listed(claim.draft.text)) for claim in answer.claims), default=0)
     items = max(sum(claim.draft.is_item for claim in answer.claims), inline if asks_for_list(agent.question) else 0)
-    is_count = bool(re.search(r"\bhow many\b", agent.question, re.I)) and len(answer.evidence) >= _MANY
+    items = 0 if asks_for_account(agent.question) else items
+    asks_how_many = re.search(r"\bhow many\b", agent.question, re.I) and agent.question.count("?") < 2
+    is_count = bool(asks_how_many) and len(answer.evidence) >= _MANY
     wants_all = asks_for_all(agent.question)
     if not (
         wants_all or is_count or items >= _MANY or (items > 1 and len(cited) > 1 and asks_for_list(agent.question))

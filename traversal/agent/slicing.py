@@ -17,6 +17,8 @@ from traversal.store.contents import PassageSize
 _CHARACTERS_A_WORD = 6
 _BLOCK_CHARACTERS = 8000
 """Neighbouring passages stay together up to so much, so that a slice can be read as prose."""
+_SLACK = 0.25
+"""A slice may be so much longer or shorter, in order to end where a document does."""
 _VECTORS_AT_ONCE = 5000
 _LEAST_WORTH_A_CALL = 300
 """Tokens. With less room, a call would be nearly all instructions."""
@@ -65,6 +67,7 @@ class Slicer:
         self._run, self._agent, self._sweep = run, agent, sweep
         sizes = run.corpus.store.contents.passages(run.corpus.restricted(sweep.left).scope)
         self._characters = {size.id: size.characters for size in sizes}
+        self._document = {size.id: size.document for size in sizes}
         self.place = {size.id: place for place, size in enumerate(sizes)}
         """Of each passage that is left, in reading order."""
         self._most_characters = math.inf
@@ -104,15 +107,23 @@ class Slicer:
         share = sum(self._characters.get(id, 0) for id in waiting) / count
         # No request holds more characters than this, and the rest need not be looked up.
         room = min(share, self._most_characters, self._run.slice_role.context_tokens * 4)
-        ids = []
-        for id in waiting:
-            ids.append(id)
-            room -= self._characters.get(id, 0)
-            if room <= 0:
-                break
+        ids = waiting[: self._end(waiting, room)]
         passages = {passage.id: passage for passage in self._run.corpus.passages(ids)}
         shown = [f"[p{id}] {heading_of(passages[id])}\n{passages[id].text}\n" if id in passages else "" for id in ids]
         return ids, list(map(estimate, shown))
+
+    def _end(self, waiting: list[int], room: float) -> int:
+        """How many passages fill the room. A document is not split if its start or end is near."""
+        sizes = itertools.accumulate(self._characters.get(id, 0) for id in waiting)
+        reached = list(itertools.takewhile(lambda size: size <= room * (1 + _SLACK), sizes))
+        documents = [self._document.get(id) for id in waiting[: len(reached) + 1]] + [None]
+        borders = [
+            count
+            for count, size in enumerate(reached, 1)
+            if size >= room * (1 - _SLACK) and documents[count - 1] != documents[count]
+        ]
+        full = sum(size < room for size in reached) + 1
+        return min(borders, key=lambda count: abs(count - full), default=full)
 
     def _need(self, tokens: int) -> Amount | None:
         costs = self._run.costs

@@ -81,7 +81,8 @@ class Verifier:
 
     def _fault(self, claim: CitedClaim, shown: str) -> support.Fault | None:
         text = claim.draft.text
-        if support.is_aside(text):
+        is_exclamation = text.endswith("!") and len(text.split()) <= 2 and len(self._answer.claims) > 1
+        if support.is_aside(text) or (is_exclamation and not support.is_verdict(text)):
             return None
         is_code = text.startswith("```")
         grounds = self._grounds(claim.evidence, shown)

@@ -12,6 +12,7 @@ _ALL = re.compile(
 )
 _LIST = re.compile(rf"{_PLEASE}(?:{_ORDER}|(?:\w+ )?which\b|who\b|what (?!is\b|was\b|does\b|did\b|do\b|happen))", re.I)
 _COMPARES = re.compile(r"\b(differ\w*|compar\w+|versus|vs)\b", re.I)
+_ACCOUNT = re.compile(rf"{_PLEASE}(why|how (?!many)|explain|describe|summari[sz]e)", re.I)
 
 _PRONOUN = re.compile(r"\b(?:he|she|him|they|them|(?P<possessive>his|her|their|its)|it|there)\b", re.I)
 # The "it" of "Is it OK to…" and the "there" of "Is there a…" stand for nothing.
@@ -34,6 +35,11 @@ def asks_for_all(question: str) -> bool:
 def asks_for_list(question: str) -> bool:
     """Whether several things in its answer would be the items of a list."""
     return bool(_LIST.match(question)) and not _COMPARES.search(question)
+
+
+def asks_for_account(question: str) -> bool:
+    """Whether it asks for a comparison or an explanation, whose bullets are points and not the items of a list."""
+    return bool(_COMPARES.search(question) or _ACCOUNT.match(question))
 
 
 def standalone(question: str, history: Sequence[Mapping[str, str]]) -> str:

@@ -34,7 +34,13 @@ _NAMES = {
         "28.349523": "oz ounce",
         "453.59237": "lb",
     },
-    "volume": {"0.001": "ml millilitre milliliter мл", "1": "l litre liter л", "3.785412": "gallon"},
+    "volume": {
+        "0.001": "ml millilitre milliliter мл",
+        "0.005": "tsp teaspoon",
+        "0.015": "tbsp tablespoon",
+        "1": "l litre liter л",
+        "3.785412": "gallon",
+    },
     "duration": {
         "0.001": "ms millisecond",
         "1": "sec second",

@@ -26,6 +26,7 @@ _SCALES = {
 _SCALE_OF = {word: scale for scale, names in _SCALES.items() for word in names.split()}
 _IDIOMS = {
     r"\b(\d+) and a half\b": r"\1.5",
+    r"\ban? ([a-z]+) and a half\b": r"1.5 \1",
     r"(?<![\d/])1/2(?![\d/])": "0.5",
     r"(?<![\d/])1/4(?![\d/])": "0.25",
     r"(?<![\d/])3/4(?![\d/])": "0.75",
@@ -36,18 +37,18 @@ _IDIOMS = {
     r"\bdegrees? (?=[CF]\b|celsius|fahrenheit)": "",
 }
 _NUMBER = re.compile(
-    r"(?P<minus>(?<![\w%)-])[-−–](?=[$€£]?\d)|\bminus |\bnegative )?"
-    r"(?P<before>(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|JPY|INR))\s?)?"
+    r"(?P<minus>(?<![\w%)-])[-−–](?=[$€£]?\d)|\bminus +|\bnegative +)?"
+    r"(?P<before>(?:[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|JPY|INR))\s{0,2})?"
     r"(?P<digits>\d{1,3}(?:[ \u00a0\u202f'’]\d{3})+(?![\d:])(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)"
-    r"(?::(?P<minutes>\d\d)(?::\d\d)?)?(?: ?(?P<half_day>[ap])\.?m\b)?",
+    r"(?::(?P<minutes>\d\d)(?!\d)(?::\d\d)?)?(?: ?(?P<half_day>[ap])\.?m\b)?",
     re.I,
 )
 _SUFFIX = re.compile(
     r"[ \u00a0\u202f-]?(° ?[CF]\b|km/h|[%$€£¥℃℉万萬億亿円만억]|10{3,9}\b|(?:[^\W\d_]|[\u0900-\u0963])+)"
 )
-_LABEL = re.compile(r"(?:\b[A-Z]\w+ |\b[vV]|version |release |section |clause |§ ?)$")
+_LABEL = re.compile(r"(?:\b[A-Z]\w+ +|\b[vV]|(?:version|release|section|clause) +|§ ?)$")
 _HEDGE = re.compile(
-    r"(?:\b(?:about|around|roughly|approx\w*|nearly|almost|some|over|under|than|circa)\.? |[~≈] ?)$", re.I
+    r"(?:\b(?:about|around|roughly|approx\w*|nearly|almost|some|over|under|than|circa)\.? +|[~≈] ?)$", re.I
 )
 _HAN_DIGITS = re.compile("[〇零一二三四五六七八九十百千两]+(?:[万億亿][〇零一二三四五六七八九十百千两]*)*")
 _ROUGHLY = Decimal("0.06")
@@ -171,6 +172,8 @@ def _in_digits(text: str, language: str, least_word: int) -> str:
     text = spell_dates(re.sub(r"\b(noon|midday)\b", "12 pm", re.sub(r"\bmidnight\b", "12 am", text)))
     # Joined to what stands before them, a scale and the unit of time are not taken for numbers of their own.
     text = re.sub(r"(?<=\d) (?=(hundred|thousand|[mb]illion|trillion)\b)", "", text)
+    # Or "one 250 mg tablet" would become the single number "1 250".
+    text = re.sub(r"(?<=[A-Za-z]) (?=\d{3}\b)", "  ", text)
     text = alpha2digit(re.sub(r"\b(per|a|one|\d+)([ -])second\b|\bseconds\b", r"\1\2sec", text), language, least_word)
     for idiom, number in _IDIOMS.items():
         text = re.sub(idiom, number, text, flags=re.I)

@@ -115,7 +115,10 @@ def _results(operands: list[Value], wanted: Value) -> Iterator[Decimal]:
 def _belongs_elsewhere(value: Value, claim: str, wanted: list[Value], grounds: Grounds) -> Value | None:
     """Another value of its kind, if the source gives that one for what the claim is about, and this one apart."""
     parts = [part for part in clauses(claim) if any(map(value.is_stated_by, claimed(part)))]
-    if len(parts) != 1 or grounds.inferred:
+    # An explanation gathers from many clauses, so there only a table tells what a number belongs to.
+    is_loose = grounds.is_long and not any(sentence.startswith("|") for sentence in grounds.sentences)
+    stated = next((one for fact in grounds.facts for one in values(fact) if value.is_stated_by(one)), None)
+    if len(parts) != 1 or grounds.inferred or is_loose or not stated:
         return None
     subject = _plain_terms(parts[0])
     # With several sentences, one of them may be an earlier hop, which is like the question too.
@@ -123,8 +126,6 @@ def _belongs_elsewhere(value: Value, claim: str, wanted: list[Value], grounds: G
         subject |= _plain_terms(grounds.question)
     own: set[str] = set()
     rivals: list[tuple[set[str], Value]] = []
-    # As the source has it, since a table keeps its units in the header.
-    stated = next((one for fact in grounds.facts for one in values(fact) if value.is_stated_by(one)), value)
     for clause in grounds.facts:
         found, shared = values(clause), subject & _plain_terms(clause)
         if any(map(value.is_stated_by, found)):

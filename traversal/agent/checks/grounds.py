@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from traversal.text import words
 from traversal.text.values import spell_dates
 
+_ENGLISH = frozenset({"the", "of", "and", "what", "which", "who", "how", "when", "where", "why", "does", "are", "is"})
+
 
 @dataclass(frozen=True)
 class Grounds:
@@ -50,6 +52,11 @@ class Grounds:
     def stated_terms(self) -> frozenset[str]:
         """Their terms."""
         return frozenset(words.terms(self.stated))
+
+    @functools.cached_property
+    def is_foreign(self) -> bool:
+        """Whether question and sentences are surely not in English, whose words alone the checks know."""
+        return not _ENGLISH.intersection(words.words(" ".join([self.question, *self.sentences])))
 
     @functools.cached_property
     def asked_terms(self) -> frozenset[str]:

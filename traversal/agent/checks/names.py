@@ -13,6 +13,7 @@ from traversal.text.values import spell_dates, values
 _TOKEN = re.compile(r"(?<![\w-])--?[A-Za-z][\w-]+|[A-Za-z]{1,6}-\d[\w-]*|(?<!°)\b\w+")
 _PLACEHOLDER = re.compile(r"(?:([A-Z])\1+-?)+")
 _PRONOUN = re.compile(r"\b(he|she|it|they|his|her|its|their|him|them|this|these|I|we|my|our)\b", re.I)
+_ASKS_HOW = re.compile(r"\b(how|why|should|do if)\b", re.I)
 _ASKS_FOR_NAME = re.compile(r"\b(who|whom|whose|where|called|named?)\b", re.I)
 
 
@@ -62,21 +63,38 @@ def fault(claim: str, grounds: Grounds, adds_to_question: bool) -> str | None:
     known, known_terms = f"{grounds.stated}\n{given}", grounds.stated_terms.union(words.terms(given))
     claimed = grounds.asked_terms.union(words.terms(claim))
     # A name in the source that the claim leaves out may be the one that it should have had.
-    passed_over = [
-        token
+    passed_over = {
+        token: opens
         for token, opens in _tokens("\n".join(grounds.sentences))
         if not claimed.issuperset(words.terms(token)) and not (opens and lexicon.is_ordinary(token))
-    ]
+    }
+    could_be_swapped = bool(passed_over) and (not all(passed_over.values()) or not _ASKS_HOW.search(grounds.question))
     refers_back = grounds.is_long or not passed_over or any(map(_PRONOUN.search, grounds.sentences))
     for token, opens in _tokens(claim):
         if _is_among(token, known_terms, known) or _PLACEHOLDER.fullmatch(token) or units.named(token):
             continue
+        if grounds.is_foreign and len(token) > 3 and words.fold(token) in words.fold(known):
+            # It is a part of a longer word, in a language that gives every noun a capital.
+            continue
         is_around = _is_among(token, grounds.around_terms, grounds.around)
         if (is_around and refers_back and len(claimed - grounds.asked_terms) > 2) or token.lower() in lexicon.TITLES:
             continue
-        if not opens or _is_opening_name(token, claim, grounds, bool(passed_over)):
+        if not opens or _is_opening_name(token, claim, grounds, could_be_swapped):
             return f"lacks the name {token!r}"
-    return _reversal(claim, grounds) or _misplaced(claim, grounds)
+    # An explanation gathers from many clauses, so there the company that a name keeps says little.
+    misplaced = None if grounds.is_long else _misplaced(claim, grounds)
+    return _reversal(claim, grounds) or misplaced or _of_another_row(claim, grounds)
+
+
+def _of_another_row(claim: str, grounds: Grounds) -> str | None:
+    """The question names a row of the table, and another row is cited."""
+    if grounds.inferred or not grounds.sentences or not all(row.startswith("|") for row in grounds.sentences):
+        return None
+    for name, opens in _tokens(grounds.question):
+        terms = words.term_set(name)
+        if not opens and terms and terms <= grounds.around_terms and not terms <= grounds.stated_terms:
+            return f"is not the row of {name!r}"
+    return None
 
 
 def _is_opening_name(token: str, claim: str, grounds: Grounds, could_be_swapped: bool) -> bool:
@@ -108,7 +126,7 @@ def _misplaced(claim: str, grounds: Grounds) -> str | None:
         for terms, names in facts:
             is_rival = bool(names - set(words.terms(claim)) - grounds.asked_terms) or len(parts) > 1
             if rest and rest <= terms and names - rest and is_rival and not terms & named and is_apart:
-                return "says that of another"
+                return "says that of another name"
     return None
 
 

@@ -58,7 +58,7 @@ def is_negative(text: str) -> bool:
     return any(_parse(clause).is_negative for clause in clauses(text))
 
 
-def fault(claim: str, grounds: Grounds, is_fragment: bool) -> str | None:
+def fault(claim: str, grounds: Grounds, is_fragment: bool, follows_no: bool = False) -> str | None:
     """How the claim turns its source round. A fragment, such as a bare name, is read together with the question."""
     sources, parts = _sources(grounds), clauses(claim)
     if is_fragment and len(parts) == 1:
@@ -66,14 +66,29 @@ def fault(claim: str, grounds: Grounds, is_fragment: bool) -> str | None:
     parsed = list(map(_parse, parts))
     for part in parsed:
         alike = [source for source in sources if not grounds.is_long or _is_restated(source, part, parsed)]
+        if follows_no and part.terms - grounds.stated_terms:
+            # It may put the denial in a word of its own, as "off limits" does for "not permitted".
+            alike = [source for source in alike if not source.negators or source.denied <= part.terms]
         found = _denies_wrongly(part, alike, grounds) if part.negators else _affirms_wrongly(part, alike)
         if found := found or _opposite(part, alike):
             return found
-        is_definite = not is_fragment and not lexicon.MODALS.intersection(words.words(claim))
+        is_definite = not (is_fragment or grounds.is_long) and not lexicon.MODALS.intersection(words.words(claim))
         holding = [source for term in part.terms for source in _nearest(part, term, alike)]
         hedged = [source for source in holding if source.words & lexicon.HEDGES and len(source.terms & part.terms) > 1]
         if is_definite and hedged:
             return _shown("only says that it might be so", hedged[0])
+    return _exception_included(claim, sources)
+
+
+def _exception_included(claim: str, sources: list[_Clause]) -> str | None:
+    """The claim gives a rule for the very thing that the source excepts from it."""
+    if is_negative(claim) or (lexicon.LIMITING | {"but", "excluding"}).intersection(words.words(claim)):
+        return None
+    terms = set(words.terms(claim))
+    for source in sources:
+        rule, *excepted = map(words.term_set, re.split(r"\b(?:except|excluding)\b", source.text, maxsplit=1))
+        if excepted and excepted[0] and excepted[0] <= terms and 2 * len(rule & terms) > len(rule):
+            return _shown("makes an exception", source)
     return None
 
 

@@ -56,9 +56,12 @@ def fault(claim: str, grounds: Grounds) -> Fault | None:
     claim = _without_greeting(claim)
     if verdict := _VERDICT.match(claim):
         claim = claim[verdict.end() :]
-        if found := _verdict_fault(bool(verdict["yes"]), grounds):
+        # In a long answer it may be to any part of the question, and its own sentence says to which.
+        is_explained = grounds.is_long and len(claim.split()) > 2
+        if not is_explained and (found := _verdict_fault(bool(verdict["yes"]), grounds)):
             return found
-    return _statement_fault(claim, grounds) if words.WORD.search(claim) else None
+    follows_no = bool(verdict and not verdict["yes"])
+    return _statement_fault(claim, grounds, follows_no) if words.WORD.search(claim) else None
 
 
 def stray(text: str, grounds: Grounds) -> str | None:
@@ -67,15 +70,34 @@ def stray(text: str, grounds: Grounds) -> str | None:
     return figures.fault(text, grounds, True) or names.fault(text, grounds, True)
 
 
-def _statement_fault(claim: str, grounds: Grounds) -> Fault | None:
+def _statement_fault(claim: str, grounds: Grounds, follows_no: bool) -> Fault | None:
     adds = bool(set(words.terms(claim)) - grounds.asked_terms) or grounds.inferred or negation.is_negative(claim)
     if cause := figures.fault(claim, grounds, adds) or names.fault(claim, grounds, adds):
         return Fault(cause)
     if _ABSENCE.search(claim):
         return None
-    if cause := negation.fault(claim, grounds, len(claim.split()) <= _FRAGMENT_WORDS and not grounds.is_long):
+    is_fragment = len(claim.split()) <= _FRAGMENT_WORDS and not grounds.is_long
+    if cause := negation.fault(claim, grounds, is_fragment, follows_no):
         return Fault(cause)
+    if grounds.is_foreign and figures.claimed(claim):
+        return _swapped_measure(claim, grounds) or _swapped_word(claim, grounds)
     return _swapped_word(claim, grounds) or _wording_fault(claim, grounds)
+
+
+def _swapped_measure(claim: str, grounds: Grounds) -> Fault | None:
+    """In a language whose units and months are unknown: the source has another word after the same number."""
+
+    def measures(text: str) -> dict[str, str]:
+        said = [word for word in words.words(text) if word.isdigit() or len(word) > 2 or not word.isascii()]
+        return {number: word for number, word in itertools.pairwise(said) if number.isdigit() and not word.isdigit()}
+
+    stated, source = measures(grounds.stated), words.fold(f"{grounds.stated} {grounds.question}")
+    for number, word in measures(claim).items():
+        other = stated.get(number, word)
+        is_known = units.named(word) or units.named(other) or words.CJK.search(word)
+        if not is_known and word[:3] not in source and other[:3] not in words.fold(claim):
+            return Fault(f"has {other!r} for {word!r}")
+    return None
 
 
 def _swapped_word(claim: str, grounds: Grounds) -> Fault | None:
@@ -94,7 +116,7 @@ def _swapped_word(claim: str, grounds: Grounds) -> Fault | None:
     for run in _HAN_OR_KATAKANA.findall(claim) if not (grounds.inferred or grounds.is_long) else ():
         # These scripts have no capitals to tell a name by.
         unseen = "".join("x" if character not in grounds.stated + grounds.question else " " for character in run)
-        if "xxx" in unseen or " " not in unseen:
+        if "xxx" in unseen or (" " not in unseen and len(claim) <= 4 * len(run)):
             return Fault(f"lacks {run!r}", is_wording=True)
     return None
 
@@ -103,7 +125,8 @@ def _content(text: str) -> set[str]:
     """The terms that claim something and that no other check covers."""
     terms = set()
     for word in words.words(text):
-        if not (word[0].isdigit() or units.named(word) or word in lexicon.NEGATORS or values(word)):
+        is_covered = word in lexicon.NEGATORS or word in lexicon.WEEKDAYS
+        if not (is_covered or word[0].isdigit() or units.named(word) or values(word)):
             terms.update(words.terms(word))
     return terms - lexicon.FRAMING - lexicon.LIGHT
 

@@ -212,9 +212,7 @@ class Conversation:
     def _status(self, last: bool, previewed: Collection[int]) -> str:
         run, agent, queue = self._run, self._agent, []
         for passage in run.corpus.passages(self.queue_shown):
-            about = (
-                words.shorten(passage.label, 30) if passage.id in previewed else previews.preview(run, agent, passage)
-            )
+            about = "(above)" if passage.id in previewed else previews.preview(run, agent, passage)
             queue.append({"id": passage.id, "about": _as_data(about)})
         left = run.ledger.left(agent.id)
         more = len(agent.queue.front) - len(queue)
