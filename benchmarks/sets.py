@@ -34,9 +34,19 @@ LOCOMO = DATA / "locomo/first-five.json"
 WIKI = ("2wiki", "hotpotqa", "musique")
 QA = (*WIKI, "timeqa")
 FOLDERS = ("rustc-dev-guide", "obsidian-tasks", "logseq-docs", "hound", "pride")
+PEOPLE = ("aws-docs", "covid-papers", "fairytales", "meetings", "xquad-mixed")
+"""Folders whose questions people wrote."""
+EVERYDAY = {"fit": ("allotments", "clinic", "ledgerly"), "test": ("handbook", "home", "minutes", "project")}
+
+
+def everyday(name):
+    """The folder of an everyday set, or None for any other."""
+    return next((HERE / "questions/everyday" / part / name for part in EVERYDAY if name in EVERYDAY[part]), None)
 
 
 def documents(name):
+    if everyday(name):
+        return everyday(name) / "documents"
     if name == "pride":
         return DATA / "files/gutenberg/pride-and-prejudice.txt"
     return DATA / (f"qa/{name}/corpus.jsonl" if name in QA else f"folders/{name}/documents")
@@ -48,8 +58,10 @@ def questions(name, part):
         every = read_set(LOCOMO).questions
         first = [q for q in every if q.module in list(read_set(LOCOMO).conversations)[:2] and q.evidence]
         return {"fit": first[::2], "test": [q for q in every if q.evidence and q not in first], "held-out": []}[part]
-    if name in QA:
-        every = read_set(DATA / "qa" / name).questions
+    if everyday(name):
+        return read_set(everyday(name)).questions if name in EVERYDAY.get(part, ()) else []
+    if name in QA + PEOPLE:
+        every = read_set(DATA / ("qa" if name in QA else "folders") / name).questions
         return {"fit": every[::2], "test": every[1::2], "held-out": []}[part]
     if part == "test":
         return [] if name == "pride" else read_set(DATA / "folders" / name).questions

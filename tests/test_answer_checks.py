@@ -113,7 +113,7 @@ def valves(memory, folder):
 
 
 def test_a_count_of_quotes_is_borne_out(memory, valves):
-    for count, status in ("23", "answered"), ("19", "unsure"):
+    for count, status in ("23", "answered"), ("31", "unsure"):
         assert memory.ask("How many valves leaked?", navigator=Gives(answer=count, quotes=valves)).status == status
 
 

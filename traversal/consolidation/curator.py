@@ -143,6 +143,7 @@ def open_curator(services: Services, options: Mapping[str, Any]) -> Curator | No
         return None
     seat = role(services.bundle, "curator")
     chat = open_chat(services, session.models, seat, budget)
+    chat.prepare()
     return Curator(services, chat, seat, services.filled(budget), session.span)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict
 
 from traversal.text import words
 
@@ -15,6 +15,7 @@ ANY_DOCUMENT = "*"
 _TOP_HITS = 5
 _TOP_TURNS = 10
 _MAX_WORDS = 800
+_REPLY_WORDS = 120
 _UNLIMITED_WORDS = 10**6
 
 
@@ -35,18 +36,12 @@ class RetrievedText(Protocol):
 
 
 class Evidence(BaseModel):
-    """A place in the documents that an answer depends on, given as a quote or as a line number."""
+    """A place that an answer depends on: a quote, a line number, or else a whole document."""
 
     path: str
     """The id of the document, or `*` for any document."""
     quote: str | None = None
     line: int | None = None
-
-    @model_validator(mode="after")
-    def _require_quote_or_line(self) -> "Evidence":
-        if not self.quote and not self.line:
-            raise ValueError("evidence needs a quote or a line")
-        return self
 
     def is_in(self, hit: RetrievedText, text: str) -> bool:
         """Say whether a hit contains this evidence. Only `text`, the start of the hit's text or all of it, counts."""
@@ -54,7 +49,9 @@ class Evidence(BaseModel):
             return False
         if self.quote:
             return words.squeeze(self.quote) in words.squeeze(text)
-        if not self.line or not hit.line:
+        if not self.line:
+            return True
+        if not hit.line:
             return False
         last_line = hit.line + text.count("\n")
         return hit.line <= self.line <= last_line
@@ -69,6 +66,8 @@ class Question(BaseModel):
     question: str
     answers: list[str] = []
     """The accepted answers. Empty means that the documents do not answer the question."""
+    truth: list[str] = []
+    """Phrases that a reply must all hold, such as the items of a list. If there are none, any accepted answer does."""
     support: list[str] = []
     """The ids of the documents that the answer needs. If there are any, recall ignores `evidence`."""
     evidence: list[Evidence] = []
@@ -83,6 +82,13 @@ class Question(BaseModel):
     def top(self) -> int:
         """The number of hits to retrieve for this question: the k of recall@k."""
         return _TOP_TURNS if self.turns else _TOP_HITS
+
+    def is_held_by(self, reply: str | None) -> bool:
+        """Say whether the truth stands within the first 120 words of a reply, whatever its case and punctuation."""
+        said = words.key(" ".join(_first_words(reply or "")))
+        if self.truth:
+            return all(f" {words.key(phrase)} " in f" {said} " for phrase in self.truth)
+        return any(f" {words.key(answer)} " in f" {said} " for answer in self.answers)
 
     def recall(self, hits: Sequence[RetrievedText]) -> float | None:
         """Return the share of the question's evidence that the hits contain, or None if it names no evidence.
@@ -108,6 +114,11 @@ class Question(BaseModel):
             if any(evidence.is_in(hit, text) for hit, text in excerpts):
                 recalled += 1
         return recalled / len(self.evidence)
+
+
+def _first_words(reply: str) -> list[str]:
+    """Bullets and the rules of a table are no words."""
+    return [word for word in reply.split() if words.WORD.search(word)][:_REPLY_WORDS]
 
 
 def _cut_to_words(hits: Sequence[RetrievedText], max_words: int) -> list[tuple[RetrievedText, str]]:

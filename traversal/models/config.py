@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from traversal.errors import UsageError
+from traversal.models.builtin import BuiltinChat, is_builtin
+from traversal.models.cache import ModelCache
 from traversal.models.metered import MeteredChat
 from traversal.models.objects import ObjectAdapter
 from traversal.models.prices import Price, known_price
@@ -46,7 +48,13 @@ class ModelConfig:
         return objects + [name for name in ("api_key", "sub_api_key", "model_kwargs") if getattr(self, name)]
 
     def open(
-        self, model: object, is_sub: bool, window: int, prices: Mapping[str, tuple[float, float]], rooms: Rooms
+        self,
+        model: object,
+        is_sub: bool,
+        window: int,
+        prices: Mapping[str, tuple[float, float]],
+        rooms: Rooms,
+        model_cache: ModelCache,
     ) -> MeteredChat:
         """One of the call's models, ready to be called. `is_sub` is for the one named as `sub_model`."""
         is_main = model is self.model or (isinstance(model, str) and model == self.model)
@@ -57,6 +65,8 @@ class ModelConfig:
 
             chat = LangChainChat(model, self.model_kwargs if is_main else {})
             return MeteredChat(chat, price, rooms.setdefault((chat.name,), Room()))
+        if is_builtin(model):
+            return MeteredChat(BuiltinChat(model, model_cache), price or Price.per_million((0, 0)), Room())
         endpoint, parameters = self._reach(model, is_sub)
         endpoint.check()
         effort = self.effort if is_main else None
@@ -76,7 +86,7 @@ class ModelConfig:
         return Endpoint(routed, own_address, own_key), {}
 
     def _shares_provider(self, model: str) -> bool:
-        if not isinstance(self.model, str):
+        if not isinstance(self.model, str) or is_builtin(self.model):
             return False
         (provider, _), (main_provider, _) = provider_of(model, self.api_base), provider_of(self.model, self.api_base)
         return provider == main_provider

@@ -11,27 +11,33 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from traversal.models import convert_decoder
+
 Weights = dict[str, NDArray[Any]]
 
 
 def convert(source: Path, target: Path) -> None:
-    """Writes into `target` the CTranslate2 form of the BERT or T5 checkpoint in `source`."""
+    """Writes into `target` the CTranslate2 form of the BERT, T5 or SmolLM checkpoint in `source`."""
     config = json.loads((source / "config.json").read_text(encoding="utf-8"))
-    weights = {
-        name.removeprefix("bert."): value.astype(np.float32, copy=False)
-        for name, value in load_file(source / "model.safetensors").items()
-    }
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
     vocabulary = [tokenizer.id_to_token(n) or f"<spare_{n}>" for n in range(config["vocab_size"])]
     builders = {"bert": _bert, "t5": _t5}
-    if config["model_type"] not in builders:
-        raise ValueError(f"its architecture is {config['model_type']}, and only BERT and T5 are supported")
-    spec = builders[config["model_type"]](config, weights, vocabulary)
-    spec.validate()
-    spec.optimize(quantization="int8")
+    if config["model_type"] in convert_decoder.ARCHITECTURES:
+        spec = convert_decoder.decoder(config, source, vocabulary)
+        spec.validate()
+    elif config["model_type"] in builders:
+        weights = {
+            name.removeprefix("bert."): value.astype(np.float32, copy=False)
+            for name, value in load_file(source / "model.safetensors").items()
+        }
+        spec = builders[config["model_type"]](config, weights, vocabulary)
+        spec.validate()
+        spec.optimize(quantization="int8")
+        if "classifier.weight" in weights:
+            np.savez(target / "head.npz", weight=weights["classifier.weight"], bias=weights["classifier.bias"])
+    else:
+        raise ValueError(f"its architecture is {config['model_type']}, and only BERT, T5 and SmolLM are supported")
     spec.save(str(target))
-    if "classifier.weight" in weights:
-        np.savez(target / "head.npz", weight=weights["classifier.weight"], bias=weights["classifier.bias"])
 
 
 def _linear(spec: Any, weights: Weights, *names: str) -> None:

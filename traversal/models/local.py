@@ -13,7 +13,7 @@ import numpy as np
 from traversal.background import process_lock
 from traversal.errors import TraversalError, UsageError, brief
 from traversal.models import centring, query_marks
-from traversal.models.cache import ModelCache
+from traversal.models.cache import ModelCache, require_memory
 from traversal.models.centring import unit
 from traversal.protocols import Reading, Vectors
 
@@ -34,15 +34,16 @@ _loaded: dict[tuple[int, type, str, Path], _Loaded] = {}
 
 @functools.cache
 def _pool(_process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores())
+    return ThreadPoolExecutor(cores())
 
 
-def _cores() -> int:
+def cores() -> int:
+    """How many threads the local models use."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(8, usable or 1)
 
 
-class _LocalModel:
+class LocalModel:
     """Loads on first use, so that a command pays only for the models it needs."""
 
     hosted = False
@@ -76,6 +77,7 @@ class _LocalModel:
         folder = self._cache.get(self.name)
         with process_lock("local models"):
             if not self.is_loaded:
+                require_memory(self.name, sum(path.stat().st_size for path in folder.glob("model.bin")))
                 try:
                     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
                     tokenizer.no_padding()
@@ -91,14 +93,14 @@ class _LocalModel:
         raise NotImplementedError
 
 
-class _Encoder(_LocalModel):
+class _Encoder(LocalModel):
     max_tokens = 256
 
     def _start(self, folder: Path) -> Any:
         import ctranslate2
 
         # Models this small gain more from one input on each core than from all cores on one input.
-        return ctranslate2.Encoder(str(folder), inter_threads=_cores(), intra_threads=1)
+        return ctranslate2.Encoder(str(folder), inter_threads=cores(), intra_threads=1)
 
     def _encode(self, inputs: Sequence[tuple[str, ...]]) -> Iterator[Any]:
         """Each input is a text or a pair of texts.
@@ -166,7 +168,7 @@ class CrossEncoder(_Encoder):
         return [float(np.array(output.pooler_output)[0] @ weight) + bias for output in self._encode(pairs)]
 
 
-class LocalReader(_LocalModel):
+class LocalReader(LocalModel):
     """A `Reader` on a T5 model."""
 
     max_tokens = 640
@@ -174,7 +176,7 @@ class LocalReader(_LocalModel):
     def _start(self, folder: Path) -> Any:
         import ctranslate2
 
-        return ctranslate2.Translator(str(folder), intra_threads=_cores())
+        return ctranslate2.Translator(str(folder), intra_threads=cores())
 
     def read(self, prompt: str) -> list[Reading]:
         """Its best few replies, each with another first word, likeliest first."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from traversal.background import Workers
 from traversal.budget.ledger import Ledger, Refused
 from traversal.budget.limits import NANOS, Amount
+from traversal.models.builtin import BuiltinChat
 from traversal.models.gate import Clearance
 from traversal.models.prices import Price
 from traversal.models.retry import CallFailed
@@ -74,6 +75,11 @@ class MeteredChat:
         """By how much our estimates have proved too low for this model."""
         self._billed_nanos_a_token = 0.0
         """For a model with no known price: the dearest rate that its provider has reported so far."""
+
+    def prepare(self) -> None:
+        """Downloads and loads a model that runs in this process, before any clock starts."""
+        if isinstance(self.model, BuiltinChat):
+            self.model.prepare()
 
     def size(self, messages: list[Message], tools: list[Message], more: int = 0) -> int:
         """The most input tokens that a request is expected to have, if text with an estimate of `more` is added."""

@@ -72,7 +72,8 @@ def open_chats(services: Services, models: ModelConfig, budget: Budget) -> list[
 def open_chat(services: Services, models: ModelConfig, seat: Role, budget: Budget, model: object = None) -> MeteredChat:
     """The model for a role: the one given, or else the role's own, or else the call's."""
     chosen = next(choice for choice in (model, seat.model, models.model) if choice is not None)
-    chat = models.open(chosen, model is not None, seat.context_tokens, services.settings.prices, services.rooms)
+    prices = services.settings.prices
+    chat = models.open(chosen, model is not None, seat.context_tokens, prices, services.rooms, services.model_cache)
     if budget.usd is not None:
         require_price(chat)
     return chat

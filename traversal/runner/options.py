@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
+from traversal.models.builtin import is_builtin
 from traversal.models.config import EFFORTS, ModelConfig
 from traversal.models.parameters import reserved_among
 from traversal.protocols import Navigator
@@ -202,5 +203,9 @@ def _check_model_options(model: object, options: Mapping[str, Any]) -> None:
         for name in ("api_key", "sub_api_key", "sub_api_base", "model_kwargs", "effort"):
             if options.get(name):
                 raise UsageError(f"The option {name} is for a chat model; give a model too.")
+    elif is_builtin(model):
+        for name in ("api_base", "api_key", "model_kwargs", "effort"):
+            if options.get(name):
+                raise UsageError(f"The model {model} runs in this process, and takes no {name}; leave that out.")
     elif not isinstance(model, str) and (key or options.get("api_base") or options.get("effort")):
         raise UsageError("A model object has its own address, key and effort; set those on the object.")

@@ -58,6 +58,8 @@ class QuestionRunner:
         self._warnings = [*warnings, *request.warnings, *unpriced, *self._access.warnings]
         services.embedder(()).prepare()
         services.ranker(()).prepare()
+        for chat in chats:
+            chat.prepare()
         self._is_local = session.models.model is None and session.navigator is None
         if request.kind == "ask" and self._is_local:
             services.reader.prepare()

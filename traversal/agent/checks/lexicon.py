@@ -96,7 +96,8 @@ FRAMING = _stems(
     "according answer source document note text passage state say said mention show list describe report yes "
     "total number approximately roughly around currently now also including call named known take need must may "
     "get got use make made one per cost come go give given happen occur locate base consider set thing way time "
-    "available through once every possibly approx however whenever like long stay keep want help bring put provide unfortunately sorry"
+    "once every possibly approx however whenever like long stay keep want help bring put provide unfortunately sorry "
+    "available through"
 )
 """Words with which an answer is put, and which claim nothing."""
 
