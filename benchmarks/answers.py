@@ -1,118 +1,189 @@
-"""Answers of the local navigator.
+"""Answers with no key.
 
-`python benchmarks/answers.py fit` fits traversal/agent/navigators/local/confidence.json on `fit` questions;
-`python benchmarks/answers.py test` reports F1 and how far each status can be trusted.
+`python benchmarks/answers.py test` reports F1, how often the answer holds the truth, and how far `answered` can be
+trusted. `--model builtin --sets everyday --count 10` does so for a guided model. `python benchmarks/answers.py fit`
+fits `excerpts.json` and then `confidence.json`, in traversal/agent/navigators/local, on the `fit` questions.
 """
 
 import argparse
 import contextlib
-import pickle
+import random
+import resource
+import statistics
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 import sets
 from learn import learn
 
-from traversal import Budget, Memory
-from traversal.agent.navigators.local import confidence
+from traversal import Memory
+from traversal.agent.navigators.local import confidence, excerpts
 from traversal.agent.navigators.local.answering import Answering
 from traversal.evaluation.report import RIGHT
+from traversal.retrieval import scorer
+from traversal.text import words
 from traversal.text.overlap import f1
 
-KINDS = ("chain", "several", "verdict", "in page")
+COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 10, "2wiki": 120, "hotpotqa": 120}
+FIT_COUNTS = COUNTS | {"2wiki": 50, "hotpotqa": 60}
+FACTUAL = ("fact", "table")
+KINDS = ("chain", "several", "child", "in page", "in list")
 FAULTS = (
-    "read silence",
-    "unresolved",
-    "lacks name",
-    "lacks number",
-    "repeats question",
-    "answer length",
-    "question length",
+    *("read silence", "unresolved", "lacks name", "lacks number", "repeats question", "answer length"),
+    *("question length", "open question", "rival segment", "rival covers"),
 )
 
 
-@contextlib.contextmanager
-def without_last_support(name, questions):
-    with sets.scratch(name) as folder, Memory(folder / "store") as memory:
-        store = memory._services.store
-        store.writer.drop_documents([id for q in questions for id, *_ in store.catalog.find(q.support[-1])])
-        yield memory
+class Asked(NamedTuple):
+    question: object
+    result: object
+    findings: dict
+    """The answer and the signals of each agent, by its id."""
+    segments: list
+    """Each segment that the root could have shown, with its features."""
+
+    @property
+    def span(self):
+        return self.result.guess if self.result.is_excerpt else self.result.answer
+
+    @property
+    def holds(self):
+        """An unanswerable question must be `not_found`, and a yes or no must have its deciding words."""
+        if not self.question.answers:
+            return self.result.status == "not_found"
+        return self.question.is_held_by(self.result.answer)
+
+
+def is_right(question, answer):
+    """Of a short answer: an F1 of 0.5, or all of the truth within it. A list must be whole."""
+    is_close = question.type != "list" and f1(answer, question.answers) >= RIGHT
+    return bool(question.answers) and (is_close or question.is_held_by(answer))
+
+
+def groups(part):
+    everyday = {"everyday": sets.EVERYDAY[part], "people": sets.PEOPLE}
+    return everyday | {name: (name,) for name in sets.WIKI}
 
 
 def ask(memory, questions, **options):
-    """Each question with its result, and what each agent's answer rested on."""
-    real, findings, asked = Answering._answer, {}, []
+    real, findings, rated, asked = Answering._answer, {}, [], []
 
     def noting(self, finding, probability=None):
         findings[self._agent.id] = finding.answer, finding.signals
+        if not (self._agent.parent or finding.is_whole):
+            excerpter, read = self._reader.excerpter, finding.quotes[-1:] if finding.is_span else []
+            features = excerpter.features(read, finding.signals.get("read", 0))
+            for at, segment in enumerate(excerpter.segments):
+                rated.append((segment, {name: column[at] for name, column in features.items()}))
         return real(self, finding, probability)
 
-    with sets.remembering(), mock.patch.object(Answering, "_answer", noting):
+    # Answers from disk would spoil the timing of a chat model.
+    with contextlib.nullcontext() if options else sets.remembering(), mock.patch.object(Answering, "_answer", noting):
         for question in questions:
             findings.clear()
-            asked.append((question, memory.ask(question.question, learn=False, sync=False, **options), dict(findings)))
+            rated.clear()
+            result = memory.ask(question.question, learn=False, sync=False, **options)
+            asked.append(Asked(question, result, dict(findings), list(rated)))
     return asked
 
 
-def gather(part, count, removed, folders):
+def gather(part, chosen, count=None, **options):
     asked = {}
-    for name in sets.WIKI:
-        with sets.memory(name) as memory:
-            asked[name] = ask(memory, sets.questions(name, part)[:count])
-        show(name, asked[name])
-    for split in ["fit"] if part == "fit" else ["test", "held-out"]:
-        for name in sets.FOLDERS:
+    for group in chosen:
+        asked[group] = []
+        for name in groups(part)[group]:
+            questions = sets.questions(name, part)[: (FIT_COUNTS if part == "fit" else COUNTS).get(name)]
+            questions = random.Random(name).sample(questions, min(count, len(questions))) if count else questions
             with sets.memory(name) as memory:
-                asked.setdefault(f"folders, {split}", []).extend(ask(memory, sets.questions(name, split)[:folders]))
-        show(f"folders, {split}", asked[f"folders, {split}"])
-    for name in sets.WIKI:
-        questions = sets.questions(name, part)[:removed]
-        with without_last_support(name, questions) as memory:
-            asked.setdefault("last support removed", []).extend(ask(memory, questions))
-    show("last support removed", asked["last support removed"])
-    show("wiki, pooled", [one for name in sets.WIKI for one in asked[name]])
-    (sets.CACHE / f"answers-{part}.pickle").write_bytes(pickle.dumps(asked))
+                asked[group] += ask(memory, questions, **options)
+        show(group, asked[group], timed=bool(options))
     return asked
 
 
-def show(name, asked):
-    scores = [f1(result.answer, question.answers) for question, result, _ in asked if question.answers]
-    sure = [f1(r.answer, q.answers) >= RIGHT for q, r, _ in asked if r.status == "answered"]
-    silent = np.mean([result.status == "not_found" for _, result, _ in asked])
+def without_last_support(name, count):
+    """Questions that have become unanswerable."""
+    questions = sets.questions(name, "fit")[:count]
+    with sets.scratch(name) as folder, Memory(folder / "store") as memory:
+        store = memory._services.store
+        store.writer.drop_documents([id for q in questions for id, *_ in store.catalog.find(q.support[-1])])
+        return ask(memory, [question.model_copy(update={"answers": []}) for question in questions])
+
+
+def show(name, asked, timed):
+    scores = [f1(one.span, one.question.answers) for one in asked if one.question.answers]
+    sure = [one for one in asked if one.result.status == "answered"]
+    right = sum(is_right(one.question, one.result.answer) for one in sure)
+    factual = [one for one in asked if name != "everyday" or one.question.type in FACTUAL]
+    verdicts = [one for one in sure if one.question.answers[:1] in (["yes"], ["no"], ["Yes"], ["No"])]
     print(
-        f"{name}: F1 {sets.percent(scores)} of {len(scores)}; answered "
-        f"{len(sure) / len(asked):.0%}, of which right {sum(sure) / max(1, len(sure)):.0%}; not found {silent:.0%}",
+        f"{name}, {len(asked)} questions: F1 {sets.percent(scores)}; "
+        f"holds the truth {sets.percent([one.holds for one in asked])}; "
+        f"answered {len(sure)}, of which right {right}; "
+        f"answered {np.mean([one.result.status == 'answered' for one in factual]):.0%} of the factual ones, "
+        f"and {len(verdicts)} yes/no ones; not found {sum(one.result.status == 'not_found' for one in asked)}",
         flush=True,
     )
+    if timed:
+        seconds = statistics.median(one.result.usage.seconds for one in asked if len(one.result.agents) == 1)
+        tokens = statistics.median(one.result.usage.tokens for one in asked)
+        gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        print(f"  medians: {seconds:.1f} s without sub-agents, {tokens:.0f} tokens; at most {gigabytes:.1f} GB")
 
 
-def examples(asked):
-    """The root's answer, and that of the last sub-agent where the root took it over."""
-    for name, runs in asked.items():
-        for question, _, findings in runs:
-            for id, (answer, signals) in findings.items():
-                if answer and (id == "0" or (id == "0.2" and findings["0"][1].get("chain"))):
-                    yield signals, name != "last support removed" and f1(answer, question.answers) >= RIGHT
+def is_evidence(question, segment):
+    """Whether a segment holds the truth or a part of it, in a document that the question needs."""
+    text, documents = f" {words.key(segment.prose)} ", {*question.support, *(one.path for one in question.evidence)}
+    phrases = question.truth or [answer for answer in question.answers if answer.lower() not in ("yes", "no")]
+    for quote in (words.words(one.quote or "") for one in question.evidence if not question.truth):
+        phrases = [*phrases, *(" ".join(quote[at : at + 7]) for at in range(2, len(quote) - 8))]
+    return segment.passage.document in documents and any(f" {words.key(phrase)} " in text for phrase in phrases)
 
 
-def fit(asked):
-    signals, labels = zip(*examples(asked), strict=True)
-    names = sorted({name for row in signals for name in row} - {"doubt", "settled"})
-    rows = np.array([[row.get(name, 0) for name in names] for row in signals], float)
-    # A few hundred questions are too few to trust a weight that points against common sense.
-    signs = np.array([0 if name in KINDS else -1 if name in FAULTS else 1 for name in names])
-    return learn(names, rows, np.array(labels, float), np.ones(len(rows)), 0, steps=2000, decay=1e-3, signs=signs)
+def fitted(examples, signs):
+    """A logistic model. A few hundred questions are too few to trust a weight that points against common sense."""
+    features, labels, weights = zip(*examples, strict=True)
+    names = sorted({name for row in features for name in row} - {"doubt", "settled"})
+    rows = np.array([[row.get(name, 0) for name in names] for row in features], float)
+    signs = np.array([signs(name) for name in names])
+    return learn(names, rows, np.array(labels, float), np.array(weights, float), 0, 3000, decay=3e-4, signs=signs)
+
+
+def fit_excerpts(asked):
+    examples = []
+    for group, runs in asked.items():
+        for one in runs:
+            # People's own questions are the ones that count.
+            weight = 3 if group == "everyday" else 1
+            examples += [(features, is_evidence(one.question, segment), weight) for segment, features in one.segments]
+    fitted(examples, lambda name: 0 if name in ("row", "size") else 1).save(excerpts.WEIGHTS)
+    scorer.load.cache_clear()
+
+
+def fit_confidence(asked):
+    """On the root's answer, and on that of the last sub-agent where the root took it over."""
+    examples = []
+    for one in (one for runs in asked.values() for one in runs):
+        for id, (answer, signals) in one.findings.items():
+            is_root_answer = id == "0" or (id == "0.2" and one.findings["0"][1].get("chain"))
+            if answer and is_root_answer and not signals.get("doubt"):
+                examples.append((signals, is_right(one.question, answer), 1))
+    fitted(examples, lambda name: 0 if name in KINDS else -1 if name in FAULTS else 1).save(confidence.WEIGHTS)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["fit", "test"])
-    parser.add_argument("--count", type=int, default=100, help="questions of each Wikipedia set")
+    parser.add_argument("--sets", nargs="+", choices=groups("test"), default=list(groups("test")))
+    parser.add_argument("--count", type=int, help="questions of each folder or corpus")
+    parser.add_argument("--model")
+    parser.add_argument("--api-base")
     args = parser.parse_args()
-    asked = gather(args.part, args.count, args.count // 4, args.count // 4 if args.part == "fit" else None)
-    if args.part == "fit":
-        fit(asked).save(confidence.WEIGHTS)
+    if args.part == "test":
+        guided = {"model": args.model, "api_base": args.api_base, "navigator": "guided"} if args.model else {}
+        gather("test", args.sets, args.count, **guided)
     else:
-        with sets.memory("2wiki") as memory:
-            alone = ask(memory, sets.questions("2wiki", "test")[: args.count], budget=Budget(depth=0))
-        show("2wiki, no sub-agents", alone)
+        fit_excerpts(gather("fit", args.sets))
+        # Some signals of an answer come from the excerpts' weights.
+        asked = gather("fit", args.sets)
+        fit_confidence(asked | {name: without_last_support(name, 15) for name in sets.WIKI})

@@ -153,6 +153,30 @@ class Answer(_Action):
 # The rest are no model's tools.
 
 
+class Excerpt(BaseModel):
+    """A part of a passage, laid out for reading."""
+
+    passage: int
+    spans: list[tuple[int, int]]
+    """Where it stands in the passage's text. The rows of a table have one each."""
+    text: str
+
+
+class Conclude(_Action):
+    """Ends the agent with `answer` if that earns `answered`. If not, the excerpts are shown, and it is only a guess."""
+
+    kind: Literal["conclude"] = "conclude"
+    answer: Answer
+    excerpts: list[Excerpt]
+
+
+class Guide(_Action):
+    """Hands the agent, and the sub-agents that it starts, to the guided navigator."""
+
+    kind: Literal["guide"] = "guide"
+    because: str
+
+
 class ReadOn(_Action):
     """Loads the head of the queue again and again, until the walk finds nothing likely left."""
 
@@ -196,7 +220,7 @@ class Invalid(_Action):
 
 
 Tool = Search | Find | Outline | Read | Load | Rank | Note | Unload | Delegate | Sweep | Query | Answer
-AnyAction = Tool | ReadOn | LoadSources | DismissSaved | LastTurn | Stop | Invalid
+AnyAction = Tool | Conclude | Guide | ReadOn | LoadSources | DismissSaved | LastTurn | Stop | Invalid
 Action = Annotated[AnyAction, Field(discriminator="kind")]
 TOOLS: dict[str, type[Tool]] = {tool.model_fields["kind"].default: tool for tool in get_args(Tool)}
 """The actions that a role may grant, and that a chat model can call, by name."""

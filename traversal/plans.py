@@ -38,13 +38,16 @@ class Comparison:
     """Ask a sub-question about each of two things, then put the answers together in the way that `how` names."""
 
     options: tuple[str, str]
+    """The answers if the first thing wins and if the second does: their names, or yes and no."""
     questions: tuple[str, str]
-    how: Literal["earlier", "later", "more", "less", "same", "both", "choice", "each", "common"]
-
-    @property
-    def is_choice(self) -> bool:
-        """Whether the answer is one of the two options."""
-        return self.how not in ("same", "both", "each", "common")
+    how: Literal["earlier", "later", "more", "less", "same", "each"]
 
 
-Plan = Chain | Comparison
+@dataclass(frozen=True)
+class Choice:
+    """The question offers two answers, and nothing to measure them by. It is read whole."""
+
+    options: tuple[str, str]
+
+
+Plan = Chain | Comparison | Choice

@@ -4,6 +4,7 @@ application's own objects. docs/extending.md says what an application passes in 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
@@ -101,6 +102,11 @@ class Reply:
     """Its cost by litellm's price list."""
     billed_usd: float | None = None
     """Its cost as the provider reports it."""
+
+    @property
+    def text(self) -> str:
+        """What it says, without the thoughts that some servers leave in."""
+        return re.sub(r"(?s)^.*</think>|<think>.*", "", str(self.message.get("content") or "")).strip()
 
 
 class ChatModel(Model, Protocol):

@@ -149,6 +149,10 @@ class Answer(Retrieval):
     reason: str
     agents: list[AgentResult]
     claims: list[Claim] = []
+    is_excerpt: bool = False
+    """The answer is the source's own text, shown because no shorter one could be trusted."""
+    guess: str | None = None
+    """With an excerpt, the short answer that was not trusted, if there was one."""
     coverage: Coverage | None = None
     """None if nothing was swept."""
     data: Any = None

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import platformdirs
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -26,6 +26,7 @@ class Settings(BaseModel):
     api_base: str | None = None
     sub_api_base: str | None = None
     effort: str | None = None
+    navigator: Literal["tools", "guided"] | None = None
     prices: dict[str, tuple[Price, Price]] = {}
     """Dollars for a million input and a million output tokens, by model."""
     budget: str = "default"

@@ -68,6 +68,19 @@ def answer(turn: Turn, action: actions.Answer) -> ActionResult:
     return ActionResult(text="answered")
 
 
+def conclude(turn: Turn, action: actions.Conclude) -> ActionResult:
+    """Ends an agent that takes fixed steps. Its answer is checked like any other, and has no turn of repair."""
+    run, agent = turn.run, turn.agent
+    cited = citing.Citer(run, agent, action.answer).cite()
+    outcome, _ = outcomes.judged(run, agent, action.answer, cited)
+    if outcome.status != "answered" and action.excerpts:
+        outcome = outcomes.with_excerpts(outcome, action)
+    for evidence in outcome.evidence:
+        _keep(turn, evidence)
+    agent.outcome = outcome
+    return ActionResult(text="answered")
+
+
 def _with_data(turn: Turn, action: actions.Answer, is_final: bool) -> actions.Answer:
     """The answer with its `data` as the run's schema has it, or with none if that is not valid."""
     schema, data = None if turn.agent.parent else turn.run.schema, action.data

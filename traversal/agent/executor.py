@@ -20,6 +20,12 @@ def _stop(turn: Turn, action: actions.Stop) -> ActionResult:
     return ActionResult(text="stopped")
 
 
+def _guide(turn: Turn, action: actions.Guide) -> ActionResult:
+    turn.agent.guided_because, turn.made_progress = action.because, True
+    turn.emit(events.Refusal(action="tools", cause=f"{action.because}, so it is guided from here"))
+    return ActionResult(text="guided from here")
+
+
 def _invalid(turn: Turn, action: actions.Invalid) -> ActionResult:
     raise Denied(action.cause)
 
@@ -40,6 +46,8 @@ _HANDLERS: dict[type, Callable[[Turn, Any], Any]] = {
     actions.DismissSaved: workspace.dismiss_saved,
     actions.Note: evidence.note,
     actions.Answer: evidence.answer,
+    actions.Conclude: evidence.conclude,
+    actions.Guide: _guide,
     actions.Delegate: delegation.delegate,
     actions.Query: query_tools.query,
     actions.Stop: _stop,
@@ -52,6 +60,7 @@ _ALLOWED_ON_LAST_TURN = (
     actions.Unload,
     actions.Note,
     actions.Answer,
+    actions.Conclude,
     actions.Stop,
     actions.Invalid,
 )

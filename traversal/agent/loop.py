@@ -118,7 +118,7 @@ async def _seed(state: State, runtime: Runtime[AgentLoop]) -> State:
 
 
 async def _decide(state: State, runtime: Runtime[AgentLoop]) -> State:
-    """At most one paid call, and its reply is stored before this returns."""
+    """A paid reply is stored as soon as it comes, so that running this again after a crash pays for none twice."""
     loop = runtime.context
     agent = loop.load_state(state)
     agent.turn += 1

@@ -1,11 +1,11 @@
 """How an agent ends. Whatever the navigator says, the status is decided here, from checked quotes."""
 
-from traversal.actions import Answer
+from traversal.actions import Answer, Conclude
 from traversal.agent import citing, claims, completeness
 from traversal.agent.checks import support
 from traversal.agent.citing import CitedAnswer
 from traversal.agent.run import Run
-from traversal.agent.state import Agent, Outcome
+from traversal.agent.state import Agent, Evidence, Outcome
 from traversal.agent.verifying import Verifier
 from traversal.budget.limits import Limit
 from traversal.results import Claim
@@ -50,6 +50,30 @@ def judged(run: Run, agent: Agent, action: Answer, cited: CitedAnswer) -> tuple[
         stopped_by=limit,
     )
     return _with_sweeps(run, agent, outcome), mendable
+
+
+def with_excerpts(doubted: Outcome, action: Conclude) -> Outcome:
+    """The outcome that shows the source in place of a doubted answer. One that the checks refute is no guess either."""
+    evidence: list[Evidence] = []
+    made = []
+    for excerpt in action.excerpts:
+        numbers = list(range(len(evidence) + 1, len(evidence) + len(excerpt.spans) + 1))
+        evidence += [Evidence(passage=excerpt.passage, start=start, end=end) for start, end in excerpt.spans]
+        made.append(Claim(text=excerpt.text, citations=numbers))
+    is_refuted = any(claim.doubt for claim in doubted.claims)
+    said = " ".join(claim.text for claim in doubted.claims)
+    update = {
+        "status": "unsure",
+        "answer": "\n\n".join(excerpt.text for excerpt in action.excerpts),
+        "is_excerpt": True,
+        "guess": None if is_refuted else said or None,
+        "inferred": False,
+        "evidence": evidence,
+        "claims": made,
+        "reason": action.answer.why or "This is what fits the question best.",
+        "signals": action.answer.signals,
+    }
+    return doubted.model_copy(update=update)
 
 
 def _claims(cited: CitedAnswer) -> list[Claim]:

@@ -30,8 +30,11 @@ class Costs(Protocol):
     def of_answer(self, run: "Run", agent: Agent) -> Amount:
         """The agent's last turn. So much is held back when it starts sub-agents."""
 
-    def of_slice(self, question: str, tokens: int) -> Amount | None:
+    def of_slice(self, parent: Agent, question: str, tokens: int) -> Amount | None:
         """Reading a slice whose text has so many tokens by `estimate`. None if no request could hold it."""
+
+    def slice_words(self, parent: Agent) -> int:
+        """How long a slice of this agent's sweeps should be, while calls are not short."""
 
 
 @dataclass(kw_only=True)

@@ -98,8 +98,10 @@ class Slicer:
     def _slices_left(self, waiting: list[int], pool: Amount, running: Sequence[Slice]) -> int:
         """Slices are of the role's size, or larger if calls or steps are short."""
         characters = sum(self._characters.get(id, 0) for id in waiting)
-        wanted = math.ceil(characters / (self._run.slice_role.workspace_words * _CHARACTERS_A_WORD))
-        calls = pool.calls + sum(one.grant.calls - 1 for one in running) if self._run.costs else wanted
+        costs = self._run.costs
+        slice_words = costs.slice_words(self._agent) if costs else self._run.slice_role.workspace_words
+        wanted = math.ceil(characters / (slice_words * _CHARACTERS_A_WORD))
+        calls = pool.calls + sum(one.grant.calls - 1 for one in running) if costs else wanted
         return max(1, min(wanted, calls, pool.steps))
 
     def _take(self, waiting: list[int], count: int) -> tuple[list[int], list[int]]:
@@ -127,5 +129,5 @@ class Slicer:
 
     def _need(self, tokens: int) -> Amount | None:
         costs = self._run.costs
-        cost = costs.of_slice(self._sweep.question, tokens) if costs else Amount()
+        cost = costs.of_slice(self._agent, self._sweep.question, tokens) if costs else Amount()
         return None if cost is None else cost + Amount(steps=1)

@@ -80,6 +80,10 @@ class Outcome(BaseModel):
 
     status: Status | Literal["failed"]
     answer: str | None = None
+    is_excerpt: bool = False
+    """The answer is the source's own text, shown because no shorter one could be trusted."""
+    guess: str | None = None
+    """The shorter one, if there was any."""
     inferred: bool = False
     evidence: list[Evidence] = []
     reason: str = ""
@@ -93,6 +97,11 @@ class Outcome(BaseModel):
     """Of an agent that has read a slice. None if it has not."""
     summary: str = ""
     """What such an agent wrote beside its items."""
+
+    @property
+    def short_answer(self) -> str | None:
+        """What a parent can put into its next question."""
+        return self.guess if self.is_excerpt else self.answer
 
     @property
     def cited(self) -> list[int]:
@@ -145,6 +154,8 @@ class Agent(BaseModel):
     """The only passages that it can reach, if its parent gave it a scope."""
     sweep: str | None = None
     """The id of its parent's sweep, if its whole task is to read the slice in its workspace."""
+    guided_because: str = ""
+    """Why the guided navigator has taken it over from a model that was to call tools."""
     turn: int = 0
     candidates: Candidates
     queue: Queue = Queue()
@@ -182,6 +193,7 @@ class Agent(BaseModel):
         agent = cls(id=id, question=question, candidates=Candidates(question=question))
         if parent:
             agent.parent, agent.ancestors, agent.scope = parent.id, [*parent.ancestors, parent.question], parent.scope
+            agent.guided_because = parent.guided_because
             # Its workspace starts clean, but what the parent found worth loading is worth a look.
             for passage in parent.candidates.loaded:
                 agent.candidates.raise_prior(passage, 0.02, Route("the parent"))

@@ -130,6 +130,7 @@ class _Sweeper:
     def _child(self, id: str, piece: Slice) -> Agent:
         child = Agent.new(id, self._state.question)
         child.parent, child.ancestors = self._agent.id, [*self._agent.ancestors, self._agent.question]
+        child.guided_because = self._agent.guided_because
         child.sweep, child.workspace, child.read = self._state.id, piece.passages, piece.passages
         return child
 

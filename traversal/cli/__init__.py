@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> None:
     """Parse the arguments and run the command. The imports come late so that `--help` loads no heavy library."""
-    args = arguments.parser().parse_args(argv)
+    args = arguments.parse(argv)
     if args.command == "completion":
         import shtab
 

@@ -6,6 +6,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from traversal.agent.claims import as_marks
+from traversal.cli.excerpts import print_excerpts
 from traversal.cli.text import join_nonempty, location, safe_text
 from traversal.cli.tree import STATUS_COLOURS
 from traversal.results import Answer, Citation
@@ -17,6 +18,18 @@ _QUOTE_CHARACTERS = 400
 def print_answer(out: Console, answer: Answer) -> None:
     """Print an answer that has a text."""
     _print_status(out, answer)
+    if answer.is_excerpt:
+        print_excerpts(out, answer)
+    else:
+        _print_text(out, answer)
+    by_file: dict[str, list[tuple[int, Citation]]] = {}
+    for number, citation in enumerate(answer.citations, 1):
+        by_file.setdefault(citation.path or citation.document, []).append((number, citation))
+    for cited in by_file.values():
+        _print_source(out, cited, with_quotes=not answer.is_excerpt)
+
+
+def _print_text(out: Console, answer: Answer) -> None:
     text = safe_text(_marked(answer)).plain
     if out.is_terminal and _is_markdown(answer):
         # Links are shown with their address, so that a document cannot hide one behind other words.
@@ -24,11 +37,6 @@ def print_answer(out: Console, answer: Answer) -> None:
     else:
         out.print(Text(text, "bold" if len(answer.claims) == 1 else ""))
     out.print()
-    by_file: dict[str, list[tuple[int, Citation]]] = {}
-    for number, citation in enumerate(answer.citations, 1):
-        by_file.setdefault(citation.path or citation.document, []).append((number, citation))
-    for cited in by_file.values():
-        _print_source(out, cited)
 
 
 def _print_status(out: Console, answer: Answer) -> None:
@@ -64,10 +72,11 @@ def _marked(answer: Answer) -> str:
     return text
 
 
-def _print_source(out: Console, cited: list[tuple[int, Citation]]) -> None:
+def _print_source(out: Console, cited: list[tuple[int, Citation]], with_quotes: bool) -> None:
     """The first citation of a file names it, and the others only their place in it."""
     for index, (number, citation) in enumerate(cited):
         mark = Text(f"{'    ' if index else ''}[{number}] ")
         out.print(mark + location(citation, in_file=bool(index)), soft_wrap=True)
-        quote = safe_text(f'"{words.shorten(citation.quote, _QUOTE_CHARACTERS)}"')
-        out.print(Padding(quote, (0, 0, 0, 4), expand=False))
+        if with_quotes:
+            quote = safe_text(f'"{words.shorten(citation.quote, _QUOTE_CHARACTERS)}"')
+            out.print(Padding(quote, (0, 0, 0, 4), expand=False))

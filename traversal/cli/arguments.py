@@ -1,6 +1,7 @@
 """The parser for the commands and their flags. `--help` loads it, so it must import no heavy library."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any, NoReturn, TypeAlias
 
 from traversal.cli import flags
@@ -38,6 +39,17 @@ class _PrintVersion(argparse.Action):
 
         print(f"traversal {version('traversal-engine')}")
         parser.exit()
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Parse a command line. The words of an unquoted question are joined, even if flags stand between them."""
+    root = parser()
+    args, rest = root.parse_known_args(argv)
+    if rest and ("question" not in args or any(word.startswith("-") for word in rest)):
+        root.error(f"unrecognized arguments: {' '.join(rest)}")
+    if "question" in args:
+        args.question = " ".join(args.question + rest) if args.question + rest else None
+    return args
 
 
 def parser() -> argparse.ArgumentParser:
@@ -90,19 +102,19 @@ def _define_add(commands: _Subparsers) -> None:
 
 def _define_ask_and_search(commands: _Subparsers) -> None:
     ask = _command(commands, "ask", "answer a question, with quotes", '"Where was the founder born?" --in ~/notes')
-    ask.add_argument("question", metavar="QUESTION", nargs="?", help="without one: from stdin, or a session")
+    ask.add_argument("question", metavar="QUESTION", nargs="*", help="without one: from stdin, or a session")
     ask.add_argument("--batch", metavar="FILE", help="a question a line; --max-… limits are then totals")
     ask.add_argument("--no-learn", dest="learn", action="store_false", help="leave the graph untouched")
     ask.add_argument("--remember", action="store_true", help="keep the question as a derived episode")
     flags.add_scope(ask)
-    flags.add_model_and_budget(ask)
+    flags.add_model_and_budget(ask, navigates=True)
 
     search = _command(commands, "search", "list the passages that a question needs", '"founder birthplace" -k 10')
-    search.add_argument("question", metavar="QUESTION", nargs="?", help="without one: from stdin")
+    search.add_argument("question", metavar="QUESTION", nargs="*", help="without one: from stdin")
     search.add_argument("-k", metavar="N", type=int, default=5, help="how many (default 5)")
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
     flags.add_scope(search)
-    flags.add_model_and_budget(search)
+    flags.add_model_and_budget(search, navigates=True)
 
 
 def _define_browsing(commands: _Subparsers) -> None:
@@ -130,7 +142,7 @@ def _define_agent_memory(commands: _Subparsers) -> None:
     remember.add_argument("--replaces", metavar="ID", help="the memory that this corrects")
 
     context = _command(commands, "context", "print an agent's working memory", '"Where do I live?" --tokens 1500')
-    context.add_argument("question", metavar="QUESTION", nargs="?")
+    context.add_argument("question", metavar="QUESTION", nargs="*")
     context.add_argument("--tokens", metavar="N", type=int, default=2000, help="at most (default 2000)")
     flags.add_scope(context)
 
@@ -150,7 +162,7 @@ def _define_eval(commands: _Subparsers) -> None:
     evaluate.add_argument("--sample", metavar="N", type=int, help="so many questions, the same each time")
     evaluate.add_argument("--no-answers", dest="answers", action="store_false", help="measure recall only")
     evaluate.add_argument("--fresh", action="store_true", help="reuse no run of an earlier evaluation")
-    flags.add_model_and_budget(evaluate)
+    flags.add_model_and_budget(evaluate, navigates=True)
 
 
 def _define_consolidation(commands: _Subparsers) -> None:
@@ -218,7 +230,7 @@ def _define_mcp(commands: _Subparsers) -> None:
     mcp.add_argument("--read-only", action="store_true", help="offer no `remember`, and learn nothing")
     mcp.add_argument("--module", dest="only", metavar="NAME", action="append", help="reach no other; repeatable")
     mcp.add_argument("--shared", metavar="NAME", action="append", help="also read this one; repeatable")
-    flags.add_model_and_budget(mcp)
+    flags.add_model_and_budget(mcp, navigates=True)
 
 
 def _define_feedback(commands: _Subparsers) -> None:

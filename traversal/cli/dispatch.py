@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from traversal import results
-from traversal.cli import browsing, commands, display, figures, questions, reports, steps
+from traversal.cli import browsing, commands, display, figures, questions, reports, session, steps
 from traversal.cli.live import LiveView
 from traversal.cli.text import new_console
 from traversal.errors import UsageError
@@ -19,6 +19,7 @@ from traversal.ingest.report import Report
 from traversal.memory import Memory
 
 _RECENT_RUNS = 8
+_QUESTIONS_RECALLED = 200
 
 _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Answer: display.result,
@@ -121,7 +122,8 @@ class _CommandRunner:
             self._args.question, self._args.history = question, history
             return cast(results.Answer, self.run())
 
-        questions.run_session(self._err, ask)
+        earlier = dict.fromkeys(run.question for run in self._memory.runs(limit=_QUESTIONS_RECALLED))
+        session.run_session(self._err, ask, list(reversed(earlier)))
 
     def _print_result(self, result: BaseModel, view: LiveView) -> None:
         if isinstance(result, results.Trace):

@@ -75,6 +75,8 @@ def cost(err: Console, retrieval: Retrieval) -> None:
     usage = retrieval.usage
     spent = format_spend(usage, has_chat_model=usage.calls > 0)
     err.print(f"run {retrieval.run}: {spent}, {usage.seconds:.1f} s", style="dim")
+    if isinstance(retrieval, Answer) and retrieval.is_excerpt and not (usage.calls or retrieval.stopped_by):
+        err.print("For a written answer, try --model builtin, which needs no key, or another --model.", style="dim")
     if retrieval.stopped_by:
         command = f"traversal resume {retrieval.run} --max-{retrieval.stopped_by} N"
         err.print(f"Stopped by the limit on {retrieval.stopped_by}. To go on: {command}", style="yellow")

@@ -21,6 +21,7 @@ _METRIC_LABELS = {
     "all_evidence": "all evidence",
     "em": "EM",
     "f1": "F1",
+    "holds_truth": "holds the truth",
     "answered_right": "  of those, right",
     "abstained_rightly": "not found, rightly",
     "abstained_wrongly": "not found, wrongly",

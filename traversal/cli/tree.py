@@ -173,7 +173,8 @@ def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text 
             return _step_line("refused", words.squeeze(f"{event.action}: {event.cause}"), verb_style="red")
         case events.Called():
             style = "red" if event.failure else "dim"
-            return _step_line("call", event.failure or event.model, counted(event.tokens, "token"), style)
+            remark = join_nonempty(", ", event.task and f"to {event.task}", counted(event.tokens, "token"))
+            return _step_line("call", event.failure or event.model, remark, style)
         case events.Finished():
             outcome = words.shorten(event.answer or event.reason, _ANSWER_LENGTH)
             spent = format_spend(event.used, has_chat_model)

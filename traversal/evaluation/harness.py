@@ -56,6 +56,8 @@ class _Runs:
         """The result of an earlier run that was asked the same of the same store, or else of a new one."""
         memory = self._memory
         options = self._options | {"modules": question.module}
+        if kind not in ("ask", "walk"):
+            options.pop("navigator", None)
         request = new_request(memory._services, kind, question.question, question.top, options)
         request.learn = False
         session = new_session(memory._services, options)

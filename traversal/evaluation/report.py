@@ -34,10 +34,15 @@ class Trial:
         return self.question.recall(self.walk.hits)
 
     def score(self, metric: Callable[[str | None, Sequence[str]], float]) -> float | None:
-        """Score the answer against the accepted ones. None if no answer was asked for, or none is accepted."""
+        """Score the answer, or an excerpt's guess. None if no answer was asked for, or none is accepted."""
         if self.answer is None or not self.question.answers:
             return None
-        return metric(self.answer.answer, self.question.answers)
+        return metric(self.answer.guess if self.answer.is_excerpt else self.answer.answer, self.question.answers)
+
+    @property
+    def holds_truth(self) -> bool | None:
+        """Whether the answer as it is shown, a span or an excerpt, holds the truth."""
+        return self.question.is_held_by(self.answer.answer) if self.answer and self.question.answers else None
 
     def has_status(self, status: str) -> bool | None:
         """Say whether the answer has this status. None if no answer was asked for."""
@@ -45,11 +50,11 @@ class Trial:
 
     @property
     def is_right(self) -> bool:
-        """Whether the answer is close enough to an accepted one. If there is none, "not found" is right."""
+        """Whether the answer is close to an accepted one, or holds it. If there is none, "not found" is right."""
         if not self.question.answers:
             return bool(self.has_status("not_found"))
         f1 = self.score(overlap.f1)
-        return f1 is not None and f1 >= RIGHT
+        return (f1 is not None and f1 >= RIGHT) or bool(self.holds_truth)
 
     @property
     def is_failure(self) -> bool:
@@ -72,6 +77,7 @@ _METRICS: dict[str, Callable[[Trial], float | None]] = {
     "all_evidence": lambda trial: None if trial.recall is None else trial.recall == 1,
     "em": lambda trial: trial.score(overlap.exact_match),
     "f1": lambda trial: trial.score(overlap.f1),
+    "holds_truth": lambda trial: trial.holds_truth,
     "answered": lambda trial: trial.has_status("answered"),
     "answered_right": lambda trial: trial.is_right if trial.has_status("answered") else None,
     "abstained_rightly": lambda trial: None if trial.question.answers else trial.has_status("not_found"),

@@ -4,7 +4,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from importlib.metadata import version
@@ -18,6 +18,7 @@ from mcp.types import ToolAnnotations
 from traversal import results
 from traversal.errors import TraversalError
 from traversal.memory import Memory
+from traversal.models.metered import MeteredChat
 from traversal.runner import dispatch
 from traversal.runner.navigation import open_chats
 from traversal.runner.options import ModelOptions, Options, as_budget, model_config, new_request, new_session
@@ -48,8 +49,8 @@ def _without_model(options: Options) -> Options:
 class _Downloads:
     """Fetches the local models while the server runs, since a first download outlasts a client's patience."""
 
-    def __init__(self, services: Services) -> None:
-        self._services = services
+    def __init__(self, services: Services, chats: Sequence[MeteredChat]) -> None:
+        self._services, self._chats = services, chats
         self._jobs: dict[str, Future[None]] = {}
 
     def start(self, model: str) -> Future[None]:
@@ -63,8 +64,12 @@ class _Downloads:
     def _fetch(self, model: str, job: Future[None]) -> None:
         services = self._services
         try:
-            for needed in (services.reader,) if model == "reader" else (services.embedder(()), services.ranker(())):
-                needed.prepare()
+            if model == "search":
+                services.embedder(()).prepare()
+                services.ranker(()).prepare()
+            else:
+                for reader in self._chats or (services.reader,):
+                    reader.prepare()
             job.set_result(None)
         except Exception as error:
             job.set_exception(error)
@@ -74,7 +79,7 @@ class _Downloads:
         jobs = [self.start(model) for model in models]
         await asyncio.to_thread(concurrent.futures.wait, jobs, _WAIT_FOR_MODELS_SECONDS)
         if not all(job.done() for job in jobs):
-            raise ToolError("Traversal is still downloading its models, once (up to 1.2 GB); try again in a minute.")
+            raise ToolError("Traversal is still downloading its models, once; try again in a minute.")
         for job in jobs:
             job.result()
 
@@ -87,8 +92,8 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     limits = as_budget(options.get("budget"))
     most_steps = services.filled(limits).steps or 0
     # A wrong model or a missing key should stop the server from starting, not fail each call.
-    has_chat_model = bool(open_chats(services, model_config(services, options), limits))
-    downloads, for_answers = _Downloads(services), ("search",) if has_chat_model else ("search", "reader")
+    chats = open_chats(services, model_config(services, options), limits)
+    downloads, for_answers = _Downloads(services, chats), ("search", "reader")
     for model in for_answers:
         downloads.start(model)
 

@@ -33,6 +33,8 @@ class ModelConfig:
     price: tuple[float, float] | None = None
     """Of `model`, in dollars for a million input and output tokens."""
     effort: str | None = None
+    navigator: str | None = None
+    """`tools` or `guided`. With neither, a model is offered tools and is guided if it does not call them."""
     api_key: str | None = field(default=None, repr=False)
     sub_api_key: str | None = field(default=None, repr=False)
     model_kwargs: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -40,7 +42,8 @@ class ModelConfig:
     def saved(self) -> dict[str, Any]:
         """What a run keeps of it for `resume`. Objects are kept by name; keys and parameters, not at all."""
         names = {"model": name_of(self.model), "sub_model": name_of(self.sub_model)}
-        return names | {name: getattr(self, name) for name in ("api_base", "sub_api_base", "price", "effort")}
+        saved = names | {name: getattr(self, name) for name in ("api_base", "sub_api_base", "price", "effort")}
+        return saved | ({"navigator": self.navigator} if self.navigator else {})
 
     def unsaved(self) -> list[str]:
         """The options that `saved` leaves out, and that `resume` must be given again."""

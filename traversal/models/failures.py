@@ -18,6 +18,12 @@ _WINDOW = re.compile(
 )
 # Gemini's `"retryDelay": "37s"`, and OpenAI's or Groq's "try again in 1m2.5s" or "in 250ms"
 _WAIT = re.compile(r"(?:retryDelay\W+|(?:try again|retry) (?:in|after) )((?:[\d.]+ ?(?:ms|h|m|s))+)", re.I)
+# Ollama and litellm, OpenRouter, vLLM, llama.cpp, and OpenAI's own wording
+_NO_TOOLS = re.compile(
+    r"not support.{0,40}\b(tools?|function.call)|support tool use|tool.choice.{0,10}requires|tools param requires"
+    r"|\b(tools?|function.calling)\b.{0,20}not (supported|enabled)",
+    re.I,
+)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _OVERLOADED = (429, 503, 529)
 
@@ -41,6 +47,10 @@ def classify(error: Exception, model: str, api_key: str | None = None, overflow:
         stated = _WINDOW.search(body)
         failure = CallFailed("overflow", f"the request was too long for {model}", unbilled=True)
         failure.window = int(stated[1]) if stated else None
+        return failure
+    if _NO_TOOLS.search(body):
+        failure = CallFailed("wrong call", f"{model} takes no tools ({text}); use --navigator guided.", unbilled=True)
+        failure.lacks_tools = True
         return failure
     if status in (401, 403):
         return CallFailed("wrong call", f"{model} refused the key ({text}); set a valid one.", unbilled=True)

@@ -32,6 +32,8 @@ class ChatRequest:
     """Its input tokens, estimated high."""
     max_tokens: int
     worst: Amount
+    may_be_cut: bool = False
+    """Its cap is short on purpose. Only a reply with no text at all then shows that the model needs room to think."""
 
 
 @dataclass(frozen=True)
@@ -160,4 +162,4 @@ class MeteredChat:
             self._undercount *= 1.1 * (result.input_tokens or 0) / request.size
         if result.billed_usd:
             self._billed_nanos_a_token = max(self._billed_nanos_a_token, cost.nanos / cost.tokens)
-        self.room.thinks |= result.cut_off
+        self.room.thinks |= result.cut_off and not (request.may_be_cut and result.text)

@@ -26,6 +26,8 @@ class CallFailed(Exception):
         """Seconds that the server asked for before the next attempt."""
         self.unbilled = unbilled
         """The server turned the request down, so it cannot have cost tokens."""
+        self.lacks_tools = False
+        """The request was turned down because the model or its server takes no tools."""
         self.window: int | None = None
         """After an overflow, the tokens that the server says it takes."""
 

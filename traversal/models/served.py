@@ -48,13 +48,15 @@ class ServedChat:
                 messages=[self._replayed(message) for message in messages],
                 tools=[self._offered(tool) for tool in tools] or None,
                 timeout=seconds,
-                **self._arguments(estimate([messages, tools]), max_tokens),
+                **self._arguments(estimate([messages, tools]), max_tokens, bool(tools)),
             )
         except library().UnsupportedParamsError as error:
             if "reasoning_effort" in str(error):
                 effort = self._parameters.get("reasoning_effort")
                 cause = f"{self.name} does not take the effort {effort!r}; leave --effort out, or give another."
                 raise CallFailed("wrong call", cause, unbilled=True) from None
+            if re.search(r"parameters: \[[^]]*'tools'", str(error)):
+                raise self._endpoint.explain(error) from None
             cause = brief(Exception(re.sub(r"^litellm\.\w+: |\. To drop these.*", "", str(error), flags=re.S)), 160)
             raise CallFailed("wrong call", f"{cause}; leave that option out.", unbilled=True) from None
         except Exception as error:
@@ -63,7 +65,7 @@ class ServedChat:
             raise CallFailed("transient", f"{self.name} sent a reply with no message")
         return _reply(response)
 
-    def _arguments(self, size: int, max_tokens: int) -> dict[str, Any]:
+    def _arguments(self, size: int, max_tokens: int, has_tools: bool) -> dict[str, Any]:
         endpoint = self._endpoint
         arguments = copy.deepcopy(dict(self._parameters)) | endpoint.arguments()
         # An Azure deployment's name need not tell that it is a reasoning model, which takes only the newer field.
@@ -75,6 +77,9 @@ class ServedChat:
             # Ollama would otherwise use a small window and silently drop the start of the conversation.
             needs_more = size + max_tokens > self._window
             arguments.setdefault("num_ctx", self._window + THINKING_TOKENS if needs_more else self._window)
+            if not has_tools:
+                # At Ollama's default of 0.8, a small model strays from the text that it is to copy.
+                arguments.setdefault("temperature", 0)
             arguments["extra_body"] = {"truncate": False, "shift": False} | arguments.get("extra_body", {})
         elif "claude" in self.name and endpoint.provider != "openai":
             arguments.setdefault("cache_control_injection_points", _CACHE_MARKERS)

@@ -63,7 +63,8 @@ def _session_of(services: Services, run: SavedRun, options: Mapping[str, Any]) -
     for name in ("navigator", "schema"):
         if name in given and name not in needs:
             raise UsageError(f"Run {run.id} had no {name} of yours; resume without one, or ask again.")
-    kept = {name: saved.get(name) for name in ("api_base", "sub_api_base", "effort", "price", "sub_model")}
+    names = "api_base", "sub_api_base", "effort", "price", "sub_model", "navigator"
+    kept = {name: saved.get(name) for name in names}
     if saved["model"] is None:
         kept = {}
     session = new_session(services, kept | {"model": saved["model"]} | given)

@@ -7,6 +7,7 @@ from traversal.agent.roles import Prompts, Role, role
 from traversal.agent.run import Costs
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
+from traversal.models.builtin import is_builtin
 from traversal.models.config import ModelConfig, require_price
 from traversal.models.metered import MeteredChat
 from traversal.protocols import Navigator
@@ -32,7 +33,7 @@ class Navigation:
 
 
 def choose(services: Services, request: Request, session: Session) -> Navigation:
-    """An application's own navigator, or else the chat navigator if there is a model, or else the local one."""
+    """An application's own navigator, or else one for the chat model if there is any, or else the local one."""
     root, child = role(services.bundle, "root").for_hits(request.k), role(services.bundle, "sub-agent")
     roles, prompts = (root, child, role(services.bundle, "slice")), Prompts(services.bundle)
     if session.navigator is not None:
@@ -42,14 +43,7 @@ def choose(services: Services, request: Request, session: Session) -> Navigation
             raise UsageError("A flat search has no navigator; leave out one or the other.")
         return Navigation(CustomNavigator(session.navigator), *roles)
     if session.models.model is not None and request.has_agents:
-        from traversal.agent.navigators.chat.navigator import ChatNavigator, Seat
-        from traversal.agent.navigators.chat.tools import schemas
-
-        chats, seats = open_chats(services, session.models, request.budget), []
-        for own_role, chat, schema in zip(roles, chats, (session.schema, None, None), strict=True):
-            seats.append(Seat(own_role, chat, schemas(prompts, own_role.tools, schema)))
-        navigator = ChatNavigator(prompts, *seats)
-        return Navigation(navigator, *roles, chats, navigator)
+        return _with_chat_model(services, request, session, roles)
     if session.schema:
         raise UsageError("An answer in the form of a schema takes a chat model; give a model too.")
     from traversal.agent.navigators.local.grammar import QuestionPlanner
@@ -59,12 +53,41 @@ def choose(services: Services, request: Request, session: Session) -> Navigation
     return Navigation(LocalNavigator(prompts, QuestionPlanner(), reader), *roles)
 
 
+def _with_chat_model(
+    services: Services, request: Request, session: Session, roles: tuple[Role, Role, Role]
+) -> Navigation:
+    from traversal.agent.navigators.chat.navigator import ChatNavigator
+    from traversal.agent.navigators.chat.tools import schemas
+    from traversal.agent.navigators.guided.navigator import GuidedNavigator
+    from traversal.agent.navigators.local.grammar import QuestionPlanner
+    from traversal.agent.navigators.seats import Seat, Seats, ToolsOrGuided
+
+    prompts, chosen = Prompts(services.bundle), session.models.navigator
+    chats, each = open_chats(services, session.models, request.budget), []
+    for own_role, chat, schema in zip(roles, chats, (session.schema, None, None), strict=True):
+        if chosen == "tools" and is_builtin(chat.name):
+            raise UsageError(f"The model {chat.name} calls no tools; leave out --navigator tools.")
+        is_guided = chosen == "guided" or is_builtin(chat.name)
+        each.append(Seat(own_role, chat, schemas(prompts, own_role.tools, schema), is_guided))
+    seats = Seats(*each)
+    if session.schema and seats.root.is_guided:
+        raise UsageError("An answer in the form of a schema takes a model that calls tools, and not a guided one.")
+    tools = ChatNavigator(prompts, seats, may_guide=chosen != "tools" and not session.schema)
+    guided = GuidedNavigator(prompts, role(services.bundle, "guided"), seats, QuestionPlanner())
+    navigator = ToolsOrGuided(seats, tools, guided)
+    return Navigation(navigator, *roles, chats, navigator)
+
+
 def open_chats(services: Services, models: ModelConfig, budget: Budget) -> list[MeteredChat]:
     """The models of the root, of sub-agents and of slices, if any. A wrong name or a missing key is refused here."""
     if models.model is None:
         return []
     root, child, slice = (role(services.bundle, name) for name in ("root", "sub-agent", "slice"))
     slice = slice.model_copy(update={"model": slice.model or child.model})
+    if models.navigator == "guided":
+        # A server such as Ollama sets memory aside for the whole window.
+        window = {"context_tokens": role(services.bundle, "guided").context_tokens}
+        root, child, slice = (one.model_copy(update=window) for one in (root, child, slice))
     sub_chats = [open_chat(services, models, seat, budget, models.sub_model) for seat in (child, slice)]
     return [open_chat(services, models, root, budget), *sub_chats]
 

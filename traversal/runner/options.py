@@ -69,7 +69,7 @@ class ScopeOptions(TypedDict, total=False):
 class Options(ModelOptions, ScopeOptions, total=False):
     """For every call that looks something up."""
 
-    navigator: Annotated[Navigator | None, "An object with `decide(state)`, which chooses the actions."]
+    navigator: Annotated[Navigator | str | None, "`tools`, `guided`, or an object whose `decide` chooses actions."]
 
 
 class AskOptions(Options, total=False):
@@ -126,6 +126,8 @@ def new_request(services: Services, kind: Kind, question: str, k: int, options: 
         raise UsageError("The question is empty; ask something.")
     if len(question) > MAX_QUESTION:
         raise UsageError(f"The question has {len(question)} characters; shorten it to {MAX_QUESTION}.")
+    if kind not in ("ask", "walk") and isinstance(options.get("navigator"), str):
+        raise UsageError("A flat search has no navigator; leave out one or the other.")
     history, warnings = recent(options.get("history"))
     return Request(
         **dict(new_scope(services, options)),
@@ -142,7 +144,7 @@ def new_request(services: Services, kind: Kind, question: str, k: int, options: 
 
 def new_session(services: Services, options: Mapping[str, Any]) -> Session:
     """The models and listeners that these options and the settings ask for."""
-    navigator = options.get("navigator")
+    navigator = None if isinstance(options.get("navigator"), str) else options.get("navigator")
     if navigator is not None:
         if options.get("model") not in (None, "local"):
             raise UsageError("A navigator of your own takes the place of a chat model; give one or the other.")
@@ -163,8 +165,9 @@ def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:
     if isinstance(model, str) and model in ("local", ""):
         model = None
     _check_model_options(model, options)
+    navigator = _named_navigator(model, options)
     if model is None:
-        return ModelConfig()
+        return ModelConfig(navigator=navigator)
     price, effort = options.get("price"), options.get("effort") or (settings.effort if is_configured else None)
     if effort and effort not in EFFORTS:
         raise UsageError(f"The effort is {effort!r}; choose from {', '.join(EFFORTS)}.")
@@ -178,11 +181,24 @@ def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:
         api_base=options.get("api_base") or (settings.api_base if is_configured else None),
         sub_api_base=options.get("sub_api_base") or (settings.sub_api_base if has_configured_sub_model else None),
         effort=effort,
+        navigator=navigator or (settings.navigator if is_configured else None),
         sub_api_key=options.get("sub_api_key"),
         price=(float(price[0]), float(price[1])) if price else None,
         api_key=options.get("api_key"),
         model_kwargs=options.get("model_kwargs") or {},
     )
+
+
+def _named_navigator(model: object, options: Mapping[str, Any]) -> str | None:
+    """With no model the steps are fixed too, so `guided` needs none."""
+    name = options.get("navigator")
+    if not isinstance(name, str):
+        return None
+    if name not in ("tools", "guided"):
+        raise UsageError(f"There is no navigator {name!r}; choose from tools, guided.")
+    if name == "tools" and model is None:
+        raise UsageError("The navigator `tools` is for a chat model; give a model too.")
+    return name
 
 
 def _check_model_options(model: object, options: Mapping[str, Any]) -> None:

@@ -65,6 +65,8 @@ class ResultBuilder:
         fresh = {id: passage for id, passage in stored.items() if passage.path not in stale}
         if outcome.status != "answered":
             warnings += self._other_frames([fresh[hit.id] for hit in found[:3] if hit.id in fresh])
+        for cause in {agent.guided_because for agent in run.agents.values()} - {""}:
+            warnings.append(f"{cause}, so it was guided in fixed steps; --navigator guided does that from the start.")
         warnings += filter(None, [self._services.store.vectors.trouble])
         consulted = self._consulted()
         retrieval = Retrieval(
@@ -101,7 +103,7 @@ class ResultBuilder:
         schema = self._run.schema if outcome.data is not None else None
         return Answer(
             **{name: value for name, value in retrieval if name != "kind"},
-            **outcome.model_dump(include={"status", "answer", "inferred", "reason"}),
+            **outcome.model_dump(include={"status", "answer", "is_excerpt", "guess", "inferred", "reason"}),
             citations=citations,
             claims=outcome.claims or whole,
             coverage=outcome.coverage,

@@ -13,6 +13,18 @@ _ALL = re.compile(
 _LIST = re.compile(rf"{_PLEASE}(?:{_ORDER}|(?:\w+ )?which\b|who\b|what (?!is\b|was\b|does\b|did\b|do\b|happen))", re.I)
 _COMPARES = re.compile(r"\b(differ\w*|compar\w+|versus|vs)\b", re.I)
 _ACCOUNT = re.compile(rf"{_PLEASE}(why|how (?!many)|explain|describe|summari[sz]e)", re.I)
+_AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|must|may)(?:n['’]?t)?\b"
+_QUESTION_WORD = r"(?:who|whom|whose|what|which|when|where|why|how)(?:['’]?s)?\b"
+_COURTESY = re.compile(
+    r"\W*(?:(?:hi|hello|hey|please)\W+)*"
+    r"(?:(?:can|could|would|do|does|did) (?:you|anyone|we) (?:please )?|I (?:\w+ ){0,3})?"
+    r"(?:(?:tell|show|remind) me|know|remember|recall|check|say|wonder|find out),? "
+    rf"(?={_QUESTION_WORD}|if\b|whether\b)",
+    re.I,
+)
+_EXPLANATION = re.compile(rf"(^|[.,;:!] )\W*(why\b|how (to\b|come\b|{_AUXILIARY})|explain\b|describe\b)", re.I)
+_SEVERAL = re.compile(r"(^|[.,;:!] )\W*(what|which|who) (?:\w+ )?(are|were) the \w+(?<!s)s\b|\ball the\b", re.I)
+_MOST_KEYWORDS = 5
 
 _PRONOUN = re.compile(r"\b(?:he|she|him|they|them|(?P<possessive>his|her|their|its)|it|there)\b", re.I)
 # The "it" of "Is it OK to…" and the "there" of "Is there a…" stand for nothing.
@@ -25,6 +37,38 @@ _ELLIPSIS = re.compile(
 _NAME = re.compile(r"(?<=\s)[A-Z]\w+(?: [A-Z]\w+)*")
 _MOST_NAME_WORDS = 5
 _FEW_TERMS = 3
+
+
+def direct(question: str) -> str:
+    """The question without the courtesy before it: "who signed?" for "Can you tell me who signed?"."""
+    courtesy = _COURTESY.match(question)
+    return question[courtesy.end() :] if courtesy else question
+
+
+def is_yes_no(question: str) -> bool:
+    """Whether a sentence of it opens with an auxiliary verb, and it offers no choice and asks nothing else."""
+    question = direct(question)
+    opens = re.search(rf"(^|[.;:!] |^if\b.*, )\W*({_AUXILIARY}|whether\b)|^if\b[^,]*$", question, re.I)
+    asks_more = re.search(
+        rf"(^|[.,;:!] )\W*(\w+ )?{_QUESTION_WORD}|\b(what|how)\b|{_QUESTION_WORD}\W*$", question, re.I
+    )
+    return bool(opens) and not (asks_more or re.search(r"\bor\b(?! not)", question, re.I))
+
+
+def wants_explanation(question: str) -> bool:
+    """Whether it asks how or why, which no short span answers."""
+    return bool(_EXPLANATION.search(direct(question)))
+
+
+def is_keywords(question: str) -> bool:
+    """Whether it is only a few words to search for."""
+    asks = "?" in question or re.search(rf"\b({_QUESTION_WORD}|{_AUXILIARY})", question, re.I)
+    return not asks and len(question.split()) <= _MOST_KEYWORDS
+
+
+def asks_for_several(question: str) -> bool:
+    """Whether one item would be only a part of the answer."""
+    return asks_for_all(question) or bool(_SEVERAL.search(direct(question)))
 
 
 def asks_for_all(question: str) -> bool:

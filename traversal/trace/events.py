@@ -177,6 +177,8 @@ class Called(_Event):
     """An attempt at a chat model has ended, with a reply or a failure."""
 
     kind: Literal["called"] = "called"
+    task: str = ""
+    """What a guided model was asked to do: `plan`, `read`, `name`, `order` or `list`."""
     model: str
     tokens: int
     input_tokens: int | None = None

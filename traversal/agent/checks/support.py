@@ -41,9 +41,14 @@ def is_verdict(answer: str) -> bool:
 
 
 def is_aside(claim: str) -> bool:
-    """Whether a sentence claims nothing of the documents: a greeting, a courtesy, or a remark on what they lack."""
+    """Whether a sentence claims nothing of the documents: it is a greeting or a courtesy."""
     rest = _without_greeting(claim)
     return not words.WORD.search(rest) or bool(_COURTESY.match(rest) and not values(rest, least_word=2))
+
+
+def is_about_absence(claim: str) -> bool:
+    """Whether a sentence says that the documents do not tell something."""
+    return bool(_ABSENCE.search(claim))
 
 
 def _without_greeting(claim: str) -> str:
@@ -74,7 +79,7 @@ def _statement_fault(claim: str, grounds: Grounds, follows_no: bool) -> Fault | 
     adds = bool(set(words.terms(claim)) - grounds.asked_terms) or grounds.inferred or negation.is_negative(claim)
     if cause := figures.fault(claim, grounds, adds) or names.fault(claim, grounds, adds):
         return Fault(cause)
-    if _ABSENCE.search(claim):
+    if is_about_absence(claim):
         return None
     is_fragment = len(claim.split()) <= _FRAGMENT_WORDS and not grounds.is_long
     if cause := negation.fault(claim, grounds, is_fragment, follows_no):

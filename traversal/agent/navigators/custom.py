@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from traversal.actions import Action, AnyAction, Invalid, LastTurn
+from traversal.actions import Action, AnyAction, Conclude, Guide, Invalid, LastTurn
 from traversal.agent.view import AgentView
 from traversal.background import call_application
 from traversal.errors import TraversalError, UsageError, brief
@@ -28,7 +28,7 @@ class CustomNavigator:
             raise TraversalError(f"The navigator {self._name} failed ({cause}).") from error
         actions = list(decided) if isinstance(decided, list | tuple) else [decided]
         for action in actions:
-            if not isinstance(action, AnyAction) or isinstance(action, LastTurn):
+            if not isinstance(action, AnyAction) or isinstance(action, LastTurn | Conclude | Guide):
                 raise UsageError(
                     f"The navigator {self._name} returned a {type(action).__name__}; "
                     "return a list of the actions in traversal.actions."

@@ -2,50 +2,36 @@
 
 import functools
 import re
-from dataclasses import dataclass
 from typing import Any
 
-from traversal.actions import Action, Answer, Invalid, LastTurn, Stop, Unload
+from traversal.actions import Action, Answer, Guide, Invalid, LastTurn, Stop, Unload
 from traversal.agent.navigators.chat import tools
 from traversal.agent.navigators.chat.conversation import slice_messages
 from traversal.agent.navigators.chat.sizing import PlannedTurn, RequestSizer
-from traversal.agent.roles import Prompts, Role
+from traversal.agent.navigators.seats import Seats, payer_for
+from traversal.agent.roles import Prompts
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.view import AgentView
 from traversal.budget.ledger import Refused
 from traversal.budget.limits import Amount
 from traversal.errors import TraversalError, UsageError
-from traversal.models.metered import Attempt, MeteredChat, Payer
+from traversal.models.metered import Attempt, Payer
 from traversal.models.retry import CallFailed, with_retries
 from traversal.models.room import LEAST_OUTPUT
-from traversal.protocols import Message, Reply
+from traversal.protocols import Reply
 from traversal.text import words
-from traversal.trace.events import Called
 
 _TOKENS_READ_FOR_ONE_WRITTEN = 10
 _NO_TOOL = Invalid(name="reply", cause="no tool was called")
 
 
-@dataclass(frozen=True)
-class Seat:
-    """A role, with its model and its tools."""
-
-    role: Role
-    chat: MeteredChat
-    tools: list[Message]
-
-
 class ChatNavigator:
     """A `Navigator` whose every turn is one request to a tool-calling model. It also tells their `Costs`."""
 
-    def __init__(self, prompts: Prompts, root: Seat, child: Seat, slice: Seat) -> None:
-        self._prompts, self._root, self._child, self._slice = prompts, root, child, slice
-
-    def _seat(self, agent: Agent) -> Seat:
-        if agent.sweep:
-            return self._slice
-        return self._child if agent.parent else self._root
+    def __init__(self, prompts: Prompts, seats: Seats, may_guide: bool) -> None:
+        """With `may_guide`, an agent whose model does not call tools is handed to the guided navigator."""
+        self._prompts, self._seat, self._slice, self._may_guide = prompts, seats.of, seats.slice, may_guide
 
     def _sizer(self, run: Run, agent: Agent) -> RequestSizer:
         seat = self._seat(agent)
@@ -55,13 +41,17 @@ class ChatNavigator:
         """What the agent needs to reach an answer at all."""
         return self._sizer(run, agent).cost_of_answer()
 
-    def of_slice(self, question: str, tokens: int) -> Amount | None:
+    def of_slice(self, parent: Agent, question: str, tokens: int) -> Amount | None:
         """What one call on a slice needs, or None if its model's window is too small for it."""
         chat, role = self._slice.chat, self._slice.role
         size = chat.size(slice_messages(self._prompts, role, question, []), self._slice.tools, tokens)
         cap = chat.room.held_for_answer(chat.least_output)
         fits = chat.room.allows(size, cap, role.context_tokens, role.output_tokens) and chat.room.likely_fits(size, cap)
         return chat.worst(size, cap + tokens // _TOKENS_READ_FOR_ONE_WRITTEN) if fits else None
+
+    def slice_words(self, parent: Agent) -> int:
+        """As the slices' role says."""
+        return self._slice.role.workspace_words
 
     async def decide(self, state: AgentView) -> list[Action]:
         """The model's tool calls. A reply that was paid for before a crash is used again."""
@@ -92,24 +82,23 @@ class ChatNavigator:
             # Its lines are checked like any others, and asking again would pay for the slice twice.
             return [Answer(answer=prose)]
         if limit or agent.sweep or agent.actions == [_NO_TOOL]:
+            if self._may_guide and not agent.sweep:
+                return [Guide(because=f"{name} did not call tools")]
             reason = (
                 f"{name} wrote prose instead of calling tools. Prose cannot be checked "
-                "against the documents, so it is withheld; use a model that calls tools, or none."
+                "against the documents, so it is withheld; use a model that calls tools, or --navigator guided."
             )
             return [Stop(reason=reason)]
         return [_NO_TOOL]
 
     async def _ask(self, run: Run, agent: Agent) -> dict[str, Any]:
         """Gets this turn's reply, and records it. One that was cut off is asked for again with more room."""
-        payer = Payer(run.ledger, agent.id, run.clearance, run.workers, run.spans[agent.id], run.save)
-        turn = f"{agent.id} {agent.turn}"
+        payer, seat, turn = payer_for(run, agent), self._seat(agent), f"{agent.id} {agent.turn}"
         planned, attempt, reply = await with_retries(lambda: self._attempt(run, agent, payer), payer.may_wait)
         no_room = None
         while reply.cut_off and not tools.is_usable(reply.message):
             cap = planned.request.max_tokens
-            run.emit(
-                agent, attempt.key, self._event(agent, attempt, failure=f"the reply was cut off at {cap:,} tokens")
-            )
+            run.emit(agent, attempt.key, seat.called(attempt, failure=f"the reply was cut off at {cap:,} tokens"))
             try:
                 with_more_room = functools.partial(self._attempt, run, agent, payer, cap)
                 planned, attempt, reply = await with_retries(with_more_room, payer.may_wait)
@@ -130,7 +119,7 @@ class ChatNavigator:
         }
         with run.record.atomic():
             run.record.save_conversation(turn, exchange)
-            run.emit(agent, attempt.key, self._event(agent, attempt, prompt=turn))
+            run.emit(agent, attempt.key, seat.called(attempt, prompt=turn))
         return exchange
 
     async def _attempt(
@@ -145,24 +134,16 @@ class ChatNavigator:
         if isinstance(attempt.result, Reply):
             return planned, attempt, attempt.result
         failure = attempt.result
-        run.emit(agent, attempt.key, self._event(agent, attempt, failure=str(failure)))
+        run.emit(agent, attempt.key, self._seat(agent).called(attempt, failure=str(failure)))
         await run.save()
         if failure.kind == "overflow" and not above and chat.room.likely_fits(request.size, LEAST_OUTPUT):
             # The cap on the reply counts towards the window, so a lower one is enough.
             raise CallFailed("transient", str(failure), wait=0)
         raise failure
 
-    def _event(self, agent: Agent, attempt: Attempt, failure: str | None = None, prompt: str | None = None) -> Called:
-        return Called(
-            model=self._seat(agent).chat.name,
-            tokens=attempt.tokens,
-            input_tokens=attempt.tokens - attempt.output_tokens,
-            output_tokens=attempt.output_tokens,
-            failure=failure,
-            prompt=prompt,
-        )
-
     def _after_failure(self, run: Run, agent: Agent, failure: CallFailed) -> list[Action]:
+        if failure.lacks_tools and self._may_guide and not agent.sweep:
+            return [Guide(because=f"{self._seat(agent).chat.name} takes no tools")]
         if failure.kind == "wrong call":
             raise UsageError(str(failure))
         if failure.kind == "overflow":

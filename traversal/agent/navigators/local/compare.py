@@ -1,60 +1,75 @@
-"""Puts two sub-answers together. Code compares dates and numbers far better than the reader does."""
+"""Puts two sub-answers together, by their parsed values and units. What cannot be parsed is not compared."""
 
 import re
+from decimal import Decimal
+from typing import NamedTuple
 
-from traversal.agent.navigators.local import lexicon
 from traversal.plans import Comparison
 from traversal.text import words
 from traversal.text.dates import MONTHS
-from traversal.text.numbers import NUMBER_WORDS, SCALE_WORDS
+from traversal.text.values import spell_dates, values
 
-_MONTHS = [name[:3] for name in MONTHS]
+_MONTHS = {name[:length]: number for number, name in enumerate(MONTHS, 1) for length in (3, 4, len(name))}
 
 
-def _date(text: str) -> tuple[float, ...] | None:
-    if iso := re.search(r"(\d{4})-(\d\d)-(\d\d)", text):
-        return tuple(map(int, iso.groups()))
-    if not (year := re.search(r"(?<!\d)\d{3,4}(?!\d)", text)):
-        return None
+class Combined(NamedTuple):
+    """The answer to a comparison."""
+
+    answer: str
+    is_certain: bool = True
+    """False if it rests on words that differ, since one thing can have two names."""
+
+
+def _date(text: str) -> list[int]:
+    """The year, and the month and the day as far as they are given."""
+    text = spell_dates(text)
+    year = re.search(r"(?<![\d,.])\d{3,4}(?![\d,.]?\d)", text)
+    if not year:
+        return []
     before = text[: year.start()]
-    month = next((_MONTHS.index(word[:3]) + 1 for word in words.words(before) if word[:3] in _MONTHS), 0)
-    day = re.search(r"\d\d?", before)
-    return -int(year[0]) if re.search(r"\bBCE?\b", text) else int(year[0]), month, int(day[0]) if day else 0
+    month = [_MONTHS[word] for word in words.words(before) if word in _MONTHS][:1]
+    day = [int(number) for number in re.findall(r"\d\d?", before)][:1] if month else []
+    return [-int(year[0]) if re.search(r"\bBCE?\b", text) else int(year[0]), *month, *day]
 
 
-def _amount(text: str) -> tuple[float, ...] | None:
-    if match := re.search(r"(\d+(?:,\d{3})*(?:\.\d+)?)\s*(\w*)", text):
-        return (float(match[1].replace(",", "")) * SCALE_WORDS.get(match[2].lower(), 1),)
-    return next(((NUMBER_WORDS[word],) for word in words.words(text) if word in NUMBER_WORDS), None)
+def _date_order(a: str, b: str) -> int | None:
+    first, second = _date(a), _date(b)
+    if not (first and second):
+        return None
+    for one, other in zip(first, second, strict=False):
+        if one != other:
+            return one - other
+    return 0 if len(first) == len(second) else None
 
 
-def _alike(a: str, b: str) -> bool:
-    """Four letters are enough to match "Italy" with "Italian"."""
-    first, second = (" ".join(lexicon.COUNTRIES.get(word, word) for word in words.words(text)) for text in (a, b))
-    return bool({term[:4] for term in words.terms(first)} & {term[:4] for term in words.terms(second)} - {"unit"})
+def _amount_order(a: str, b: str) -> Decimal | None:
+    firsts = [found[0] for found in (values(a), values(b)) if found and found[0].amounts]
+    if len(firsts) < 2 or len({value.units[0].dimension if value.units else "" for value in firsts}) > 1:
+        return None
+    sizes = []
+    for value in firsts:
+        # "1,500" and "1.500" are both read as English has them.
+        amount = max(value.amounts, key=abs) if "," in value.digits else min(value.amounts, key=abs)
+        sizes.append(amount * (value.units[0].factor if value.units else 1))
+    return sizes[0] - sizes[1]
 
 
-def _common(a: str, b: str) -> str | None:
-    """Of each item in the first list, the words that the second has too."""
-    other = words.term_set(b)
-    items = ([word for word in item.split() if words.term_set(word) & other] for item in re.split(r",|;|\band\b", a))
-    return ", ".join(dict.fromkeys(" ".join(item) for item in items if item)) or None
+def _same(a: str, b: str) -> Combined:
+    first, second = words.term_set(a), words.term_set(b)
+    if first == second:
+        return Combined("yes")
+    if all(len(text.split()) <= 2 for text in (a, b)) and (order := _amount_order(a, b)) is not None:
+        return Combined("no" if order else "yes", is_certain=not (_date(a) and _date(b)) or bool(order))
+    return Combined("yes" if first <= second or second <= first else "no", is_certain=False)
 
 
-def combine(plan: Comparison, a: str, b: str) -> str | None:
+def combine(plan: Comparison, a: str, b: str) -> Combined | None:
     """The answer to a comparison from those to its two sub-questions, or None if they do not settle it."""
     if plan.how == "same":
-        return "yes" if _alike(a, b) else "no"
-    if plan.how == "both":
-        return "yes" if a == b == "yes" else "no"
+        return _same(a, b)
     if plan.how == "each":
-        return a if words.key(a) == words.key(b) else f"{plan.options[0]}: {a}; {plan.options[1]}: {b}"
-    if plan.how == "common":
-        return _common(a, b)
-    if plan.how == "choice":
+        return Combined(a if words.key(a) == words.key(b) else f"{plan.options[0]}: {a}; {plan.options[1]}: {b}")
+    order = _date_order(a, b) if plan.how in ("earlier", "later") else _amount_order(a, b)
+    if not order:
         return None
-    measure = _date if plan.how in ("earlier", "later") else _amount
-    first, second = measure(a), measure(b)
-    if first is None or second is None or first == second:
-        return None
-    return plan.options[(first < second) != (plan.how in ("earlier", "less"))]
+    return Combined(plan.options[(order < 0) != (plan.how in ("earlier", "less"))])

@@ -12,6 +12,7 @@ WEIGHTS = Path(__file__).with_name("confidence.json")
 SURE = 0.65
 _HOPELESS = 0.07
 _SILENT = 0.85
+_UNRELATED, _UNRELATED_IF_SILENT = 0.05, 0.15
 _HIGHER_IS_BETTER = ("read", "lead", "fit", "quote fit", "quote covers", "named")
 
 
@@ -29,12 +30,17 @@ def weakest(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
     return worst | {name: max(part.get(name, 0) for part in parts) for name in faults}
 
 
-def can_build_on(outcome: Outcome) -> bool:
-    """Whether a sub-answer is good enough to put into the next question."""
-    said = (outcome.answer or "").split()
-    return outcome.status != "failed" and 0 < len(said) <= 8 and said[0] not in ("a", "an")
+def can_reuse(saved: Outcome) -> bool:
+    """Whether a saved answer would still be trusted. Format 1 saved the reader's verdicts, and at a lower bar."""
+    return saved.probability >= SURE and not saved.signals.get("verdict")
 
 
 def is_silence(signals: Mapping[str, float], probability: float) -> bool:
-    """Whether "not found" is a better reply than this answer."""
+    """Whether a span is not even worth passing to a parent."""
     return probability < _HOPELESS or (signals.get("read silence", 0) > _SILENT and probability < SURE)
+
+
+def nothing_fits(best_segment: float, signals: Mapping[str, float], probability: float) -> bool:
+    """Whether "not found" is a better reply than an excerpt whose likeliest segment has this probability."""
+    bar = _UNRELATED_IF_SILENT if signals.get("read silence", 0) > _SILENT else _UNRELATED
+    return best_segment < bar and probability < SURE

@@ -63,7 +63,7 @@ class ConflictResolver:
         finding, precedence = self._finding, self._precedence
         wins, loses = precedence.overrules(quote.passage, self._cited), precedence.overrules(self._cited, quote.passage)
         if wins and not precedence.only_newer(quote.passage, self._cited):
-            return Finding(answer, [quote], finding.signals)
+            return Finding(answer, [quote], finding.signals, is_whole=True)
         sides = [(finding.answer, finding.quotes[-1]), (answer, quote)]
         if wins:
             sides.reverse()
@@ -71,4 +71,4 @@ class ConflictResolver:
         given = f"{finding.answer}; {answer}" if undecided and self._is_news(quote.passage) else sides[0][0]
         quotes = [*finding.quotes[:-1], *(quote for _, quote in sides)]
         why = f"Sources differ: {'; '.join(_says(*side) for side in sides)}."
-        return Finding(given, quotes, finding.signals | {"doubt": undecided}, why=why)
+        return Finding(given, quotes, finding.signals | {"doubt": undecided}, why=why, is_whole=True)

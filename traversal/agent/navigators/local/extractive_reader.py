@@ -1,9 +1,13 @@
 """Reads an answer from the passages that one agent has loaded, and measures how well they support it."""
 
+import functools
 import re
 from dataclasses import dataclass, replace
 
-from traversal.agent.navigators.local import grammar, reading
+from traversal.agent.checks import negation
+from traversal.agent.checks.grounds import Grounds
+from traversal.agent.navigators.local import cells, reading
+from traversal.agent.navigators.local.excerpts import Excerpter
 from traversal.agent.navigators.local.reading import Found, Quote
 from traversal.agent.roles import Prompts
 from traversal.documents import Passage
@@ -12,17 +16,20 @@ from traversal.protocols import Reader
 from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.clauses import step_asked
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.speakers import is_aside
-from traversal.text import relative_dates, words
+from traversal.text import questions, relative_dates, words
 from traversal.text.dates import MONTHS, spelled
 from traversal.text.overlap import f1
 
 _READ_WORDS = 380
 _WORTH_READING = 0.1
+_ON_THE_SUBJECT, _ALL_STATED = 0.5, 0.85
+"""Shares of a question's terms."""
 _WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
 _TIME = re.compile(
     rf"\d{{4}}|\d:\d\d|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|{'|'.join(MONTHS).replace('may|', '')})\b", re.I
 )
+_CLOSED = re.compile(r"\b(who|whom|whose|when|where|which|how (many|much|old|long)|what (year|time|day))\b", re.I)
+"""Asks for a name or a figure, where a span has clear ends."""
 _COUNTED = re.compile(r"\b(when|how (many|much|old|long)|(what|which) (year|date|version))\b", re.I)
 
 
@@ -38,24 +45,30 @@ class Finding:
     why: str = ""
     is_span: bool = False
     """The answer stands in the last quote."""
+    is_whole: bool = False
+    """Its quotes are all that need be shown in its place."""
 
 
 class ExtractiveReader:
     """Finds a span of the loaded passages that answers one question."""
 
-    def __init__(self, corpus: Corpus, candidates: Candidates, prompts: Prompts, reader: Reader) -> None:
+    def __init__(self, corpus: Corpus, candidates: Candidates, prompts: Prompts, reader: Reader, is_root: bool) -> None:
+        """Only the root rates segments, since a sub-agent shows no excerpt."""
         self.corpus, self.candidates, self._prompts, self._reader = corpus, candidates, prompts, reader
-        self._question = candidates.question
+        self._question, self._is_root = questions.direct(candidates.question), is_root
         self.passages = corpus.passages(candidates.loaded)
         scores = {id: candidate.rerank_score for id, candidate in candidates.by_id.items()}
         self._rerank_scores = {id: score for id, score in scores.items() if score is not None}
 
+    @functools.cached_property
+    def excerpter(self) -> Excerpter:
+        """For the loaded passages."""
+        return Excerpter(self.corpus, self.candidates)
+
     def _readable(self) -> list[Passage]:
         """The loaded passages that hold, are likely enough, and fit the reader together."""
         chosen, held = list[Passage](), 0
-        standing = [p for p in self.passages if self.candidates.by_id[p.id].overruled_by not in self.candidates.loaded]
-        standing = [p for p in standing if not any(is_aside(self._question, p, other) for other in standing)]
-        for passage in standing or self.passages:
+        for passage in self.excerpter.passages:
             size = words.size(passage.searchable)
             worth = self.candidates.by_id[passage.id].probability >= _WORTH_READING / (2 if len(chosen) == 1 else 1)
             if not chosen or (held + size <= _READ_WORDS and worth):
@@ -63,9 +76,9 @@ class ExtractiveReader:
                 held += size
         return chosen
 
-    def ask(self, passages: list[Passage], prompt: str = "read") -> Found:
+    def ask(self, passages: list[Passage]) -> Found:
         """What the reader makes of these passages."""
-        return reading.read(self._reader, self._prompts, self._question, passages, prompt)
+        return reading.read(self._reader, self._prompts, self._question, passages)
 
     def read_quotes(self, quotes: list[Quote]) -> str:
         """What the reader answers from these quotes alone."""
@@ -114,31 +127,60 @@ class ExtractiveReader:
         signals = {"read": 0.8 if meanings else 0.4} | self._standing(quote) | self.support(answer, [quote])
         return Finding(answer, [quote], signals, inferred=not meanings)
 
-    def passages_as_answer(self) -> Finding:
-        """For a question that no short span answers: the best passages themselves."""
-        quotes = [Quote(passage, passage.text) for passage in self._readable()]
-        why = "An explanation takes a chat model; these passages fit the question best."
-        answer = words.squeeze(quotes[0].passage.body or quotes[0].passage.label)
-        return Finding(answer, quotes, self.support("", quotes) | {"doubt": 1, "read": 1}, why=why)
+    def verdict(self) -> Finding:
+        """A guess at yes or no, from the words of the deciding segment. It is too often wrong to be an answer."""
+        best = self.excerpter.segments[int(self.excerpter.probabilities().argmax())]
+        quote = Quote(best.passage, best.passage.text[best.start : best.end])
+        covered = self.covers(" ".join(passage.searchable for passage in self._readable()))
+        is_denied = negation.is_negative(best.prose) and not negation.is_negative(self._question)
+        grounds = Grounds(self._question, (best.prose,))
+        guess = None
+        if covered > _ON_THE_SUBJECT and not grounds.is_foreign:
+            guess = "no" if is_denied or covered < _ALL_STATED else "yes"
+        return Finding(guess, [quote], {"doubt": 1}, inferred=True, why="This bears on it most.")
+
+    def _from_table(self, passages: list[Passage]) -> Finding | None:
+        """If a table's row fits the question best, only the row that the question names is read."""
+        rows = [segment for segment in self.excerpter.segments if segment.cells and segment.passage in passages]
+        row = cells.named_row(self._question, rows)
+        prose = [segment.prose for segment in self.excerpter.segments if not segment.cells]
+        if not row or self.covers(row.prose) < max(map(self.covers, prose), default=0):
+            return None
+        quote = Quote(row.passage, row.passage.text[row.start : row.end])
+        found = self.ask([replace(row.passage, text=quote.text, body=row.prose, context=" | ".join(row.header))])
+        cell = cells.named_cell(self._question, row)
+        is_in_cell = bool(cell and found.quote and found.answer in cell)
+        answer = cell if cell and not is_in_cell else found.answer
+        if not (cell or found.quote):
+            return None
+        signals = {"read": found.probability, "read silence": found.silence, "cell": float(is_in_cell)}
+        signals |= self._standing(quote) | self.support(answer, [quote])
+        # Without its column, a cell is only known to be the right one if the row has no other like it.
+        has_rivals = sum(bool(re.search(r"\d", one)) == bool(re.search(r"\d", answer)) for one in row.cells[1:]) > 1
+        return Finding(answer, [quote], signals | {"doubt": float(has_rivals and not cell)}, is_span=True)
 
     def read(self, options: tuple[str, ...] = ()) -> Finding:
-        """The span or verdict that best answers the question. With `options`, the answer is one of them."""
-        passages, yes_no = self._readable(), grammar.is_yes_no(self._question)
-        found = self.ask(passages, "verify" if yes_no else "read")
+        """The span that best answers the question. With `options`, the answer is one of them."""
+        passages = self._readable()
+        if not options and (cell := self._from_table(passages)):
+            return cell
+        found = self.ask(passages)
         if not options and found.quote and (about := self._about_the_subject(found.quote.passage, passages)):
             found = self.ask(about)
         signals = {"read": found.probability, "read silence": found.silence}
-        if yes_no or options:
-            answer = max(options, key=lambda option: f1(found.answer, [option]), default=found.answer.lower())
-            if options or answer in ("yes", "no"):
-                quotes = [reading.best_sentence(passage, self._question) for passage in passages[:2]]
-                return Finding(answer, quotes, signals | self.support(answer, quotes) | {"verdict": 1}, inferred=True)
+        if options:
+            answer = max(options, key=lambda option: f1(found.answer, [option]))
+            quotes = [reading.best_sentence(passage, self._question) for passage in passages[:2]]
+            return Finding(answer, quotes, signals | self.support(answer, quotes) | {"doubt": 1}, inferred=True)
         if dated := self._when(found):
             return dated
         if not found.quote:
             return Finding(None, [], signals)
         finding = Finding(found.answer, [*self._bridge(found.quote.passage), found.quote], signals, is_span=True)
         finding.signals |= self._standing(found.quote) | self.support(found.answer, finding.quotes)
+        # The question names no row, so the reader may have taken any.
+        rows = [segment for segment in self.excerpter.segments if segment.cells]
+        finding.signals["doubt"] = float(len(rows) > 1 and any(map(found.quote.overlaps, rows)))
         if reading.is_reversed(self._question, found.answer, found.quote.passage.body):
             finding.signals["doubt"], finding.why = 1, "The quote seems to have it the other way round."
         return finding
@@ -171,20 +213,34 @@ class ExtractiveReader:
 
     def covers(self, text: str) -> float:
         """The share of the question's terms that a text holds, by their rarity."""
-        terms = set(words.terms(text))
-        weights = self.corpus.weights(self.corpus.module(self.passages[0]), words.term_set(self._question))
-        return sum(weight for term, weight in weights.items() if term in terms)
+        return self.excerpter.covers(text)
 
     def _standing(self, quote: Quote) -> dict[str, float]:
         """The signals of the passage that holds the answer."""
         passage, candidate = quote.passage, self.candidates.by_id[quote.passage.id]
         sentence = f"{passage.title}: {words.squeeze(quote.text)}"
-        return {
+        return self._among_segments(quote) | {
             "lead": candidate.probability,
             "fit": self.rerank_score(passage) / FEATURE_UNIT,
             "quote fit": self.corpus.ranker.score([(self._question, sentence)])[0] / FEATURE_UNIT,
             "quote covers": self.covers(sentence),
             "named": candidate.named_rarity,
+        }
+
+    def _among_segments(self, quote: Quote) -> dict[str, float]:
+        """How the segment with the answer compares with the others, judged without the reader."""
+        if not self._is_root:
+            return {"child": 1}
+        rated = list(zip(self.excerpter.segments, self.excerpter.probabilities().tolist(), strict=True))
+        own = [(segment, probability) for segment, probability in rated if quote.overlaps(segment)]
+        others = [(segment, probability) for segment, probability in rated if not quote.overlaps(segment)]
+        best_cover = max((self.covers(f"{one.passage.label} {one.prose}") for one, _ in others), default=0)
+        own_cover = self.covers(" ".join([quote.passage.label, *(segment.prose for segment, _ in own)]))
+        return {
+            "segment": max((probability for _, probability in own), default=0),
+            "rival segment": max((probability for _, probability in others), default=0),
+            "rival covers": max(0, best_cover - own_cover),
+            "in list": float(any(segment.kind != "sentence" for segment, _ in own)),
         }
 
     def support(self, answer: str, quotes: list[Quote]) -> dict[str, float]:
@@ -205,5 +261,6 @@ class ExtractiveReader:
             "question length": min(len(words.term_set(self._question)), 20) / 10,
             "repeats question": float(bool(said) and said <= words.term_set(self._question)),
             "lacks number": float(bool(_COUNTED.match(self._question)) and not re.search(r"\d", answer)),
+            "open question": float(not _CLOSED.search(self._question)),
             "answer length": min(len(answer.split()), 10) / 5,
         }

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from traversal.agent.navigators.local import lexicon
-from traversal.plans import GAP, Chain, Comparison, NameSpan, Plan
+from traversal.plans import GAP, Chain, Choice, Comparison, NameSpan, Plan
 from traversal.retrieval.names import CAPITALISED
 from traversal.text import words
+from traversal.text.questions import is_yes_no, wants_explanation
 
 
 def _either(options: frozenset[str] | Sequence[str]) -> str:
@@ -39,7 +40,9 @@ _OPENING = re.compile(
     rf"(?:{_PREPOSITION} )?(?:who|whom|what|which|where|when|how|why)\b(?: {_WORD}){{0,4}} ({_AUX}) $", re.I
 )
 _PAIR = re.compile(rf"(?P<a>{_NAME}),? (?P<joint>or|and) (?P<b>{_THING})", re.I)
-_REPEATED = re.compile(rf"((?:the )?{_WORD} of (?:{_WORD} )?)({_NAME}) and \1", re.I)
+_THAN = re.compile(
+    rf"(?:is|was|are|were) (?P<a>.+?) (?P<word>{_either(list(lexicon.MEASURED_BY))}) than (?P<b>.+)", re.I
+)
 _OPTIONS = re.compile(r"[,:] (?P<a>[^,:]+?),? (?P<joint>or) (?P<b>[^,:]+)$", re.I)
 _QUOTED = re.compile(r'["“`][^"“”`]{2,80}["”`]')
 
@@ -57,16 +60,6 @@ class QuestionPlanner:
             if relation.split()[-1] not in best_passage.lower():
                 return chain
         return parsed.chain()
-
-
-def is_yes_no(question: str) -> bool:
-    """Whether the question opens with an auxiliary verb and offers no choice."""
-    return bool(re.match(rf"\s*{_AUX}", question, re.I)) and not re.search(r"\bor\b", question, re.I)
-
-
-def wants_explanation(question: str) -> bool:
-    """Whether it asks how or why, which no short span answers."""
-    return bool(re.match(rf"\W*(why\b|how (to\b|come\b|{_AUX})|explain\b|describe\b)", question, re.I))
 
 
 def _ask_for(description: str, head: str) -> str:
@@ -159,9 +152,11 @@ class _ParsedQuestion:
             clause = clause[: cut.start() + 1]
         return clause if len(clause.split()) > 1 else ""
 
-    def comparison(self) -> Comparison | None:
+    def comparison(self) -> Comparison | Choice | None:
         """For a question about two named things: a sub-question about each."""
-        text = _REPEATED.sub(r"\1\2 and ", self._text)
+        text = self._text
+        if than := _THAN.fullmatch(text):
+            return _measured(("yes", "no"), (self._plain(than["a"]), self._plain(than["b"])), than["word"].lower())
         if not (pair := _OPTIONS.search(text) or _PAIR.search(text)):
             return None
         options = self._plain(pair["a"]), self._plain(pair["b"])
@@ -186,29 +181,28 @@ class _ParsedQuestion:
             asked = f"When did {GAP} die?" if verb.startswith("die") else f"When was {GAP} {verb or 'made'}?"
             return Comparison(options, each(asked), "earlier" if said & lexicon.EARLIER else "later")
         if pair["joint"].lower() == "or":
-            return self._choice(options, rest)
-        if not is_yes_no(text) and said & {"both", "common", "share", "shared", "between"}:
-            kind = re.match(rf"(?:what|which) (?:(?:type|kind|sort) of |two )?({_WORD}) {_AUX}", rest)
-            shares = kind and said & {"common", "share", "shared"}
-            return Comparison(options, each(f"What is the {kind[1]} of {GAP}?"), "common") if kind and shares else None
-        single = re.sub(r"\bboth ", "", f"{text[: pair.start()]}{GAP}{text[pair.end() :]}?", flags=re.I)
-        if is_yes_no(text):
-            return Comparison(options, each(self._plain(single)), "both")
-        alone = _OPENING.match(text[: pair.start()]) and len(text[pair.end() :].split()) <= 3
-        return Comparison(options, each(self._plain(single)), "each") if alone else None
+            return _choice(options, rest)
+        is_alone = _OPENING.match(text[: pair.start()]) and len(text[pair.end() :].split()) <= 3
+        if not is_alone or said & {"both", "common", "share", "between"}:
+            return None
+        return Comparison(options, each(self._plain(f"{text[: pair.start()]}{GAP}{text[pair.end() :]}?")), "each")
 
-    def _choice(self, options: tuple[str, str], rest: str) -> Comparison:
-        amount = re.search(rf"\b({_either(lexicon.MORE | lexicon.LESS)})(?: ({_WORD}))?", rest)
-        if not amount:
-            return Comparison(options, (f"What is {options[0]}?", f"What is {options[1]}?"), "choice")
-        if amount[1] in ("more", "most", "less", "least", "fewer", "fewest") and amount[2]:
-            asked = f"How many {amount[2]} does {GAP} have?"
-        elif amount[2]:
-            asked = f"What is the {amount[2]} of {GAP}?"
-        else:
-            asked = f"How {re.sub(r'(?:(?<=g)g)?(?:er|est)$', '', amount[1].replace('larg', 'big'))} is {GAP}?"
-        a, b = (asked.replace(GAP, option) for option in options)
-        return Comparison(options, (a, b), "more" if amount[1] in lexicon.MORE else "less")
+
+def _choice(options: tuple[str, str], rest: str) -> Comparison | Choice:
+    amount = re.search(rf"\b({_either(lexicon.MORE | lexicon.LESS)})(?: ({_WORD}))?", rest)
+    if not amount or (amount[1] in lexicon.QUANTIFIERS and not amount[2]):
+        return Choice(options)
+    return _measured(options, options, amount[1], amount[2])
+
+
+def _measured(options: tuple[str, str], things: tuple[str, str], word: str, noun: str | None = None) -> Comparison:
+    """For a comparative such as "longer", perhaps with a noun, as in "more rooms" or "higher salary"."""
+    if noun and word in lexicon.QUANTIFIERS:
+        asked = "How much does {} cost?" if noun == "expensive" else f"How many {noun} does {{}} have?"
+    else:
+        asked = f"What is the {noun} of {{}}?" if noun else lexicon.MEASURED_BY[word]
+    a, b = (asked.replace("{}", thing) for thing in things)
+    return Comparison(options, (a, b), "more" if word in lexicon.MORE else "less")
 
 
 def _name_spans(question: str, titles: Sequence[NameSpan]) -> list[tuple[int, int]]:

@@ -21,14 +21,6 @@ PEOPLE = _words(
 )
 PLACES = _words("village town city state province county island kingdom region district municipality suburb")
 """Followed by "of" and a name, these are the thing named."""
-COUNTRIES = {
-    "america": "united states",
-    **dict.fromkeys(("american", "usa", "us"), "united states"),
-    **dict.fromkeys(("british", "english", "scottish", "welsh", "england", "scotland", "uk"), "united kingdom"),
-    **{"french": "france", "dutch": "netherlands", "danish": "denmark", "spanish": "spain", "polish": "poland"},
-    **{"irish": "ireland", "swiss": "switzerland", "greek": "greece", "finnish": "finland", "soviet": "russia"},
-}
-"""Names of a country and its people that do not start alike."""
 PEOPLE_ENDINGS = ("er", "or", "ist", "ian", "man", "ess")
 
 KINSHIP = {
@@ -45,8 +37,6 @@ KINSHIP = {
     "mother-in-law": ("spouse", "mother"),
     "brother-in-law": ("spouse", "brother"),
     "sister-in-law": ("spouse", "sister"),
-    "sibling-in-law": ("spouse", "sibling"),
-    "child-in-law": ("child", "spouse"),
     "son-in-law": ("daughter", "husband"),
     "daughter-in-law": ("son", "wife"),
     "stepfather": ("mother", "husband"),
@@ -60,5 +50,20 @@ KINSHIP = {
 
 EARLIER = _words("first earlier earliest older oldest elder before sooner")
 LATER = _words("later latest last younger youngest newer newest recent recently")
-MORE = _words("more most larger largest bigger biggest higher highest taller tallest longer longest heavier wider")
-LESS = _words("less least fewer fewest smaller smallest lower lowest shorter shortest lighter cheaper narrower")
+
+_SCALES = {
+    "How large is {}?": "larger largest bigger biggest/smaller smallest",
+    "How high is {}?": "higher highest/lower lowest",
+    "How tall is {}?": "taller tallest/",
+    "How long is {}?": "longer longest/shorter shortest",
+    "How heavy is {}?": "heavier heaviest/lighter lightest",
+    "How wide is {}?": "wider widest/narrower narrowest",
+    "How deep is {}?": "deeper deepest/shallower shallowest",
+    "How fast is {}?": "faster fastest/slower slowest",
+    "How much does {} cost?": "dearer dearest costlier pricier/cheaper cheapest",
+}
+MEASURED_BY = {word: asked for asked, sides in _SCALES.items() for word in sides.replace("/", " ").split()}
+"""For each comparative, the question that gets a value to compare."""
+QUANTIFIERS = _words("more most less least fewer fewest")
+MORE = _words("more most").union(*(sides.split("/")[0].split() for sides in _SCALES.values()))
+LESS = (QUANTIFIERS | MEASURED_BY.keys()) - MORE

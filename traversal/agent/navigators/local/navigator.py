@@ -1,7 +1,7 @@
 """Walks in the queue's order, then hands over to `Answering`."""
 
 from traversal.actions import Action, Answer, DismissSaved, ReadOn
-from traversal.agent.navigators.local import lookup
+from traversal.agent.navigators.local import absence, lookup
 from traversal.agent.navigators.local.answering import Answering
 from traversal.agent.roles import Prompts
 from traversal.agent.run import Run
@@ -30,6 +30,8 @@ class LocalNavigator:
             return [Answer()]
         if queries := lookup.queries(run, agent):
             return queries
+        if refusal := absence.not_found(run, agent):
+            return refusal
         answering = Answering(run, agent, self._prompts, self._planner, self._reader)
         if reused := answering.from_saved():
             return reused

@@ -5,14 +5,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from traversal.agent.navigators.local.segments import Segment
 from traversal.agent.roles import Prompts
 from traversal.documents import Passage
 from traversal.protocols import Reader, Reading
 from traversal.text import words
+from traversal.text.dates import MONTHS
 
 _SILENT = "unanswerable"
 _WHEN = re.compile(r"\W*(when|(in )?(what|which) year)\b", re.I)
 _CELL = re.compile(r"([^:;\n]+): ([^;\n]+)[;\n]? ?")
+_MONTH = "|".join(name.capitalize() for name in MONTHS)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_WHOLE_VALUE = re.compile(rf"\b(?:{_DAY} (?:{_MONTH})|(?:{_MONTH}) {_DAY}|\w*\d(?:[.,:/]?\w)*)\b")
+"""A day with its month, or a number with all its parts."""
 _COMMENT = re.compile(r"<!--.*?-->|%%.*?%%")
 
 
@@ -22,6 +28,11 @@ class Quote:
 
     passage: Passage
     text: str
+
+    def overlaps(self, segment: Segment) -> bool:
+        """Whether it has text in common with a segment."""
+        start = self.passage.text.find(self.text)
+        return segment.passage.id == self.passage.id and start < segment.end and segment.start < start + len(self.text)
 
 
 @dataclass(frozen=True)
@@ -47,10 +58,14 @@ def _loosely(answer: str) -> re.Pattern[str] | None:
 
 
 def _as_written(match: re.Match[str]) -> str:
-    """With what belongs to a flag, path or amount: `-Z dump-mir`, `.gitignore`, `$5`, `50%`."""
-    before = re.search(r"(?<![\w.-])(?:--?|[.$€£#@/+])$", match.string[max(0, match.start() - 3) : match.start()])
-    text = (before[0] if before else "") + re.sub(r"(?<=\w)\n", "; ", match[0])
-    after = match.string[match.end() :]
+    """With what belongs to a flag, path, amount or date: `-Z dump-mir`, `.gitignore`, `$5`, `50%`, `16 July`."""
+    start, end = match.span()
+    for whole in _WHOLE_VALUE.finditer(match.string, max(0, start - 40), end + 40):
+        if whole.start() < match.end() and match.start() < whole.end() and not re.fullmatch(r"\d{4}", match[0]):
+            start, end = min(start, whole.start()), max(end, whole.end())
+    before = re.search(r"(?<![\w.-])(?:--?|[.$€£#@/+])$", match.string[max(0, start - 3) : start])
+    text = (before[0] if before else "") + re.sub(r"(?<=\w)\n", "; ", match.string[start:end])
+    after = match.string[end:]
     for opening, closing in ("()", "[]", "<>", "“”"):
         text += closing if text.count(opening) > text.count(closing) and after.startswith(closing) else ""
     return words.squeeze(text + "".join(re.findall(r"^(?:%|\+\+|\(\))", after)))
@@ -98,13 +113,13 @@ def _suits(question: str, answer: str) -> float:
     return 0.1 if wrong or repeats else 1
 
 
-def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Passage], prompt: str = "read") -> Found:
+def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Passage]) -> Found:
     """The likeliest of the reader's answers that stands in a passage."""
     texts = [_shown(passage) for passage in passages]
     # It may copy the title that is shown before a passage, and then the passage's first words.
     readings = [
         Reading(re.sub(r"^(.+): (?=\1)", "", reading.text), reading.probability)
-        for reading in reader.read(prompts.render(prompt, question=question, passages=texts))
+        for reading in reader.read(prompts.render("read", question=question, passages=texts))
     ]
     probabilities: dict[str, float] = {}
     for reading in readings:
@@ -113,7 +128,7 @@ def read(reader: Reader, prompts: Prompts, question: str, passages: Sequence[Pas
     merged = (Reading(r.text, probabilities[_gist(r.text)]) for r in readings if _gist(r.text) in probabilities)
     answers = sorted(merged, key=lambda r: -r.probability * _suits(question, r.text)) or [Reading("", 0)]
     asked = set(words.terms(question))
-    for reading in answers if prompt == "read" else ():
+    for reading in answers:
         pattern = _loosely(reading.text)
         places = [(p, m) for p in passages if pattern and (m := pattern.search(p.body) or pattern.search(p.searchable))]
         if places:

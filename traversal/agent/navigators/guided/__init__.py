@@ -1,0 +1,1 @@
+"""The navigator for any chat model: code fixes the steps, and the model does one small task in each."""

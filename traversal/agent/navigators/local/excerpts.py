@@ -1,0 +1,198 @@
+"""Chooses the segments of the loaded passages that best answer a question, and lays them out for reading."""
+
+import functools
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from traversal.actions import Excerpt
+from traversal.agent.navigators.local.reading import Quote
+from traversal.agent.navigators.local.segments import Segment, segments
+from traversal.models.calibration import FEATURE_UNIT, UNRELATED
+from traversal.retrieval import scorer
+from traversal.retrieval.candidates import Candidates
+from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.speakers import is_aside
+from traversal.text import questions, words
+
+WEIGHTS = Path(__file__).with_name("excerpts.json")
+MOST_WORDS = 120
+_SEGMENTS_RANKED = 12
+"""The ranker is the cost, so it reads only the segments that their words and their passage speak for."""
+_WORTH_SHOWING = 0.06
+"""Of the best segment's probability."""
+_REFERS_BACK = re.compile(r"(it|its|this|that|these|those|they|he|she|his|her|their|then|but|so|otherwise)\b", re.I)
+_GIVES_CAUSE = re.compile(r"\b(because|since|so that|reason|due to|in order|therefore|otherwise|so)\b", re.I)
+_WANTS_FIGURE = re.compile(r"\b(when|how (many|much|long|often|old|far)|what (time|year|date)|cost|price)\b", re.I)
+
+
+class Excerpter:
+    """Rates the segments of the loaded passages for one question. `benchmarks/answers.py` fits its weights."""
+
+    def __init__(self, corpus: Corpus, candidates: Candidates) -> None:
+        self._corpus, self._candidates, self._question = corpus, candidates, questions.direct(candidates.question)
+        loaded = corpus.passages(candidates.loaded)
+        standing = [one for one in loaded if candidates.by_id[one.id].overruled_by not in candidates.loaded]
+        standing = [one for one in standing if not any(is_aside(self._question, one, other) for other in standing)]
+        self.passages = standing or loaded
+        """Those loaded, less any that another overrules or that only an assistant said."""
+        self.segments = [segment for passage in self.passages for segment in segments(passage)]
+        self._weights = corpus.weights(corpus.module(loaded[0]), words.term_set(self._question))
+
+    def covers(self, text: str) -> float:
+        """The share of the question's terms that a text holds, by their rarity."""
+        terms = set(words.terms(text))
+        return sum(weight for term, weight in self._weights.items() if term in terms)
+
+    @functools.cached_property
+    def _features(self) -> dict[str, scorer.Array]:
+        def column(values: object) -> scorer.Array:
+            return np.array(values, float)
+
+        own = [self._candidates.by_id[segment.passage.id] for segment in self.segments]
+        passage_lead = column([candidate.probability for candidate in own])
+        passage_fit = column([UNRELATED if one.rerank_score is None else one.rerank_score for one in own])
+        covers = column([self.covers(segment.prose) for segment in self.segments])
+        placed = column([self.covers(f"{one.passage.label} {one.prose}") for one in self.segments])
+        fit = self._rerank_scores(covers + passage_lead / 2 + self._beside(covers, -1, 0) / 3) / FEATURE_UNIT
+        share = np.exp(FEATURE_UNIT / 2 * (fit - fit.max()))
+        share /= share.sum()
+        kinds = np.array([segment.kind for segment in self.segments])
+        is_why, is_how = (bool(re.search(rf"\b{word}\b", self._question, re.I)) for word in ("why", "how (do|can|to)"))
+        return {
+            "fit": fit,
+            "share": share,
+            "share before": self._beside(share, -1, 0),
+            "share after": self._beside(share, 1, 0),
+            "passage lead": np.log(passage_lead + 0.02) / 3,
+            "passage gap": (passage_fit - passage_fit.max()) / FEATURE_UNIT,
+            "covers": covers,
+            "covers with place": placed,
+            "covers gap": placed - placed.max(),
+            "covers before": self._beside(covers, -1, 0),
+            "size": column([math.log(1 + segment.size) / 3 for segment in self.segments]),
+            "row": column(kinds == "row"),
+            "steps": column(np.isin(kinds, ("list", "code")) * (is_how or questions.asks_for_list(self._question))),
+            "cause": column([is_why and bool(_GIVES_CAUSE.search(one.text)) for one in self.segments]),
+            "figure": column([self._has_wanted_figure(segment) for segment in self.segments]),
+        }
+
+    def _has_wanted_figure(self, segment: Segment) -> bool:
+        return bool(_WANTS_FIGURE.search(self._question) and re.search(r"\d", segment.prose))
+
+    def _beside(self, values: scorer.Array, step: int, otherwise: float) -> scorer.Array:
+        """For each segment, the value of the one before or after it in its passage."""
+        passages = np.array([segment.passage.id for segment in self.segments])
+        places = np.arange(len(values)) + step
+        inside = places.clip(0, len(values) - 1)
+        return np.where((places == inside) & (passages[inside] == passages), values[inside], otherwise)
+
+    def _rerank_scores(self, promise: scorer.Array) -> scorer.Array:
+        ranked = np.argsort(-promise, kind="stable")[:_SEGMENTS_RANKED]
+        pairs = [(self._question, _with_place(self.segments[index])) for index in ranked]
+        known = self._corpus.memo.setdefault("segment scores", {})
+        new = [pair for pair in pairs if pair not in known]
+        known.update(zip(new, self._corpus.ranker.score(new) if new else (), strict=True))
+        scores = np.full(len(promise), min(known[pair] for pair in pairs), float)
+        scores[ranked] = [known[pair] for pair in pairs]
+        return scores
+
+    def features(self, quotes: Sequence[Quote] = (), trust: float = 0) -> dict[str, scorer.Array]:
+        """A column for each feature. `quotes` hold an answer that a reader gave, with `trust` from 0 to 1."""
+        holds = np.array([any(quote.overlaps(segment) for quote in quotes) for segment in self.segments], float)
+        return self._features | {"holds answer": holds, "holds trusted answer": holds * trust}
+
+    def probabilities(self, quotes: Sequence[Quote] = (), trust: float = 0) -> scorer.Array:
+        """For each segment, that it holds the answer or a part of it."""
+        return scorer.load(WEIGHTS).probabilities(self.features(quotes, trust))
+
+    def best(
+        self, probabilities: scorer.Array, most_words: int = MOST_WORDS, least: float = _WORTH_SHOWING
+    ) -> list[Segment]:
+        """The likeliest segments that fit together. Those of the likeliest passage come first, in reading order."""
+        chosen: list[int] = []
+        for index in np.argsort(-probabilities, kind="stable").tolist():
+            if probabilities[index] < least * probabilities.max():
+                break
+            for wanted in (self._with_antecedent(index), [index]):
+                together = list(dict.fromkeys(chosen + wanted))
+                is_first = not chosen and len(wanted) == 1
+                if is_first or _size([self.segments[at] for at in together]) <= most_words:
+                    chosen = together
+                    break
+        order = list(dict.fromkeys(self.segments[index].passage.id for index in chosen))
+        chosen.sort(key=lambda index: (order.index(self.segments[index].passage.id), index))
+        return [self.segments[index] for index in chosen]
+
+    def _with_antecedent(self, index: int) -> list[int]:
+        """A sentence that opens with "It" or "Then" means little without the one before it."""
+        segment, before = self.segments[index], self.segments[index - 1]
+        needs_it = index > 0 and before.passage.id == segment.passage.id and _REFERS_BACK.match(segment.text)
+        return [index, index - 1] if needs_it else [index]
+
+
+def _with_place(segment: Segment) -> str:
+    passage = segment.passage
+    place = [passage.title, passage.heading.rpartition(" > ")[2], "" if segment.cells else passage.context]
+    return f"{words.shorten(' > '.join(filter(None, place)), 120)}: {segment.prose}"
+
+
+def _size(chosen: Sequence[Segment]) -> int:
+    headers = {segment.header for segment in chosen}
+    return sum(segment.size for segment in chosen) + sum(words.size(" ".join(header)) for header in headers)
+
+
+def laid_out(chosen: Sequence[Segment]) -> list[Excerpt]:
+    """An excerpt for each run of segments that stand together, and one for the rows of each table."""
+    runs: list[list[Segment]] = []
+    for before, segment in zip([None, *chosen], chosen, strict=False):
+        if before and _follows(before, segment):
+            runs[-1].append(segment)
+        else:
+            runs.append([segment])
+    excerpts = []
+    for run in runs:
+        spans = [(one.start, one.end) for one in run] if run[0].cells else [(run[0].start, run[-1].end)]
+        excerpts.append(Excerpt(passage=run[0].passage.id, spans=spans, text=_cut(_text(run))))
+    return excerpts
+
+
+def _follows(before: Segment, segment: Segment) -> bool:
+    if before.passage.id != segment.passage.id or before.header != segment.header or before.end > segment.start:
+        return False
+    return bool(segment.cells) or not words.WORD.search(segment.passage.text, before.end, segment.start)
+
+
+def _text(run: list[Segment]) -> str:
+    if run[0].cells:
+        rows = [run[0].header, ["---"] * len(run[0].header), *(segment.cells for segment in run)]
+        return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
+    text = run[0].text
+    for before, segment in itertools.pairwise(run):
+        between = segment.passage.text[before.end : segment.start]
+        is_prose = before.kind == segment.kind == "sentence" and between.count("\n") < 2
+        text += (" " if is_prose else "\n") + segment.text
+    return text
+
+
+def _cut(text: str) -> str:
+    """One segment alone can be longer than an answer may be."""
+    if words.size(text) <= MOST_WORDS + MOST_WORDS // 4:
+        return text
+    kept = text[: len(text) * MOST_WORDS // words.size(text)]
+    kept = kept.rpartition("\n" if "\n" in kept[len(kept) // 2 :] else " ")[0] or kept
+    return f"{kept} …" + ("\n```" if kept.count("```") % 2 else "")
+
+
+def around(quotes: Sequence[Quote]) -> list[Segment]:
+    """The segments that some quotes stand in, each once, as far as they fit an answer."""
+    held = [segment for quote in quotes for segment in segments(quote.passage) if quote.overlaps(segment)]
+    held = list(dict.fromkeys(held))
+    while len(held) > 1 and _size(held) > MOST_WORDS:
+        # The last quote holds the answer, and the others only lead to it.
+        held.pop(0)
+    return held
