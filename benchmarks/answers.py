@@ -186,4 +186,4 @@ if __name__ == "__main__":
         fit_excerpts(gather("fit", args.sets))
         # Some signals of an answer come from the excerpts' weights.
         asked = gather("fit", args.sets)
-        fit_confidence(asked | {name: without_last_support(name, 15) for name in sets.WIKI})
+        fit_confidence(asked | {f"{name}, cut": without_last_support(name, 15) for name in sets.WIKI})

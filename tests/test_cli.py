@@ -96,3 +96,19 @@ def test_piped_output_is_plain_and_documents_stay_text(cli, folder, monkeypatch)
 def test_a_question_may_hold_any_punctuation(example, question):
     assert example.retrieve(question).hits
     assert example.retrieve(question, walk=False).hits
+
+
+def test_an_unquoted_question_is_one_question_even_around_a_flag(cli, example):
+    ran = cli("ask", "Who", "abolished", "--no-learn", "the", "salt", "tax?", "--json")
+    assert ran.json["agents"][0]["question"] == "Who abolished the salt tax?"
+    assert cli("ask", "Who", "--no-lern").code == cli("status", "now").code == 2
+
+
+def test_the_session_has_commands_and_leaves_an_empty_it_alone(cli, example, monkeypatch):
+    typed = iter(["help", "Who poisoned Queen Ysolde?", "Is it OK to fish in the Wend?", "exit", "never read"])
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("builtins.input", lambda _: next(typed))
+    ran = cli("ask")
+    assert ran.code == 0 and "ends the session" in ran.err and "Dorran Quill OK" not in ran.err
+    assert [run.question for run in example.runs()] == ["Is it OK to fish in the Wend?", "Who poisoned Queen Ysolde?"]
+    assert list(typed) == ["never read"]

@@ -43,7 +43,7 @@ def wanders(seen):
 
 @pytest.mark.parametrize("prose", ["It was the butler, in Paris.", ""])
 def test_prose_is_never_an_answer(ask, prose):
-    result, server = ask(in_turn(prose))
+    result, server = ask(in_turn(prose), navigator="tools")
     assert (result.status, result.answer, len(server.requests)) == ("not_found", None, 2)
     assert "instead of calling tools" in result.reason
     assert POISONED in result.hits[0].text

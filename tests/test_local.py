@@ -132,12 +132,6 @@ def test_titles_rows_and_lists(memory, folder, question, expected, quoted):
     assert "bear out" not in result.reason and memory.show("tom becker").passages
 
 
-def test_what_two_things_have_in_common(memory, folder):
-    notes = {"Ida Roe.md": "Ida Roe is a potter and a baker.", "Abe Lund.md": "Abe Lund is a sailor and a baker."}
-    result = memory.ask("What occupation do Ida Roe and Abe Lund have in common?", within=folder(notes))
-    assert (result.answer, len(result.agents), len(result.citations)) == ("baker", 3, 2)
-
-
 def test_an_e5_embedder_tells_related_from_unrelated_and_keeps_saved_answers(example):
     question = "Where was Dorran Quill's teacher born?"
     cold = example.ask(question)

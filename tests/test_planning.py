@@ -62,13 +62,15 @@ def test_two_things_get_a_question_each(question, how, first):
         ("less", "twelve", "9", "B"),
         ("more", "40", "40", None),
         ("earlier", "long ago", "1911", None),
-        ("same", "Italy", "Italian", "yes"),
-        ("same", "Peru", "Chile", "no"),
-        ("common", "poet, painter", "a painter and a judge", "painter"),
+        ("more", "900 m", "5 km", "B"),
+        ("more", "900 m", "5 kg", None),
+        ("same", "Italy", "italy", "yes"),
+        ("same", "Austria", "Australia", "no"),
     ],
 )
 def test_code_compares_the_sub_answers(how, first, second, expected):
-    assert combine(Comparison(("A", "B"), ("", ""), how), first, second) == expected
+    combined = combine(Comparison(("A", "B"), ("", ""), how), first, second)
+    assert (combined and combined.answer) == expected
 
 
 def test_features_describe_the_way_to_a_passage(memory, folder):

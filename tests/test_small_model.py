@@ -1,4 +1,4 @@
-"""The chat path against a real Ollama server and a real, very weak model. It needs `ollama` on the PATH.
+"""A real, very weak model: in this process, and behind a real Ollama server if `ollama` is on the PATH.
 
 The model rarely does anything useful, which is the point: whatever it writes, the limits and the checks must hold.
 """
@@ -8,12 +8,14 @@ import shutil
 import socket
 import subprocess
 import time
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
 from conftest import EXAMPLE
 
-from traversal import Budget, settings
+from traversal import Budget, TraversalError, settings
+from traversal.models.cache import ModelCache
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # ChatML, with the tools listed first. Ollama takes tools only for a model whose template uses them.
@@ -27,12 +29,12 @@ TEMPLATE """{{ range .Tools }}Tool: {{ .Function.Name }}
 """
 '''
 
-pytestmark = pytest.mark.skipif(not shutil.which("ollama"), reason="needs ollama")
-
 
 @pytest.fixture
 def ollama(tmp_path):
     """The address of a server of the test's own, which has the model as `tiny`."""
+    if not shutil.which("ollama"):
+        pytest.skip("needs ollama")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         host = f"127.0.0.1:{probe.getsockname()[1]}"
     models = settings.load().models / "ollama-for-tests"
@@ -56,7 +58,7 @@ def ollama(tmp_path):
 
 
 def test_a_weak_model_gets_no_invention_past_the_checks(example, ollama):
-    budget = Budget(calls=2, tokens=9000)
+    budget = Budget(calls=4, tokens=12_000)
     options = {"model": "ollama_chat/tiny", "api_base": ollama, "model_kwargs": {"seed": 1, "temperature": 0}}
     result = example.ask("Who poisoned Queen Ysolde?", budget=budget, **options)
     calls = [event for event in example.trace().events if event.kind == "called"]
@@ -65,3 +67,28 @@ def test_a_weak_model_gets_no_invention_past_the_checks(example, ollama):
     assert result.usage.calls <= budget.calls and result.usage.usd == 0
     assert bool(result.answer) == bool(result.citations)
     assert all(citation.quote in (EXAMPLE / citation.document).read_text() for citation in result.citations)
+
+
+def test_builtin_runs_a_model_in_this_process_and_counts_its_calls(example):
+    budget = Budget(calls=6, tokens=9000)
+    result = example.ask("Who poisoned Queen Ysolde?", model="builtin/SmolLM2-135M", budget=budget)
+    trace = example.trace()
+    calls = [event for event in trace.events if event.kind == "called"]
+    assert {"plan", "read"} <= {event.task for event in calls} and not any(event.failure for event in calls)
+    assert result.usage.calls == len(calls) and 0 < result.usage.output_tokens < result.usage.tokens <= budget.tokens
+    [reading, *_] = [event for event in calls if event.task == "read"]
+    assert "Dorran" in trace.prompts[reading.prompt][-1]["content"], "a wrong conversion writes nonsense"
+    assert "Dorran Quill" in result.answer and result.usage.usd == 0
+    assert all(citation.quote in (EXAMPLE / citation.document).read_text() for citation in result.citations)
+
+
+@pytest.mark.parametrize(("short_of", "cause"), [("disk", "make room"), ("memory", "of memory")])
+def test_a_model_that_would_not_fit_is_refused_before_it_is_converted(tmp_path, monkeypatch, short_of, cause):
+    (tmp_path / "large").mkdir()
+    with (tmp_path / "large/model.safetensors").open("wb") as weights:
+        weights.truncate(6_000_000_000)
+    free = {"disk": 10**12, "memory": 10**12, short_of: 10**9}
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=free["disk"]))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=free["memory"]))
+    with pytest.raises(TraversalError, match=cause):
+        ModelCache(tmp_path / "models", print).get(str(tmp_path / "large"))

@@ -56,9 +56,13 @@ def _splits(text: str, at: int) -> bool:
 
 def whole_sentences(text: str, span: TextSpan) -> list[str]:
     """The sentences that a quote touches, so that it cannot be clipped to say something else."""
-    return [
-        words.squeeze(text[start:end]) for start, end in words.sentences(text) if start < span.end and span.start < end
-    ]
+    touched = [text[start:end] for start, end in words.sentences(text) if start < span.end and span.start < end]
+    return [words.squeeze(_unescaped(sentence)) for sentence in touched]
+
+
+def _unescaped(text: str) -> str:
+    """Converters to Markdown write a number as `1\\.25`."""
+    return re.sub(r"\\(?=[-.,+$%_()])", "", text)
 
 
 def lead_in(text: str, span: TextSpan) -> str:
@@ -105,6 +109,7 @@ def cover(claim: str, question: str, texts: Sequence[str]) -> list[int]:
 
 @functools.lru_cache(maxsize=2000)
 def _terms_and_values(text: str) -> tuple[frozenset[str], list[Value]]:
+    text = _unescaped(text)
     return frozenset(words.terms(spell_dates(text))), values(text)
 
 

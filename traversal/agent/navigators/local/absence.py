@@ -9,8 +9,10 @@ import re
 from traversal.actions import Action, Answer
 from traversal.agent import workspace
 from traversal.agent.checks import lexicon
+from traversal.agent.checks.grounds import Grounds
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
+from traversal.retrieval.corpus import Corpus
 from traversal.text import words
 from traversal.text.dates import MONTHS
 from traversal.text.values import values
@@ -35,19 +37,30 @@ def _missing(run: Run, agent: Agent) -> list[str]:
         return []
     passages = corpus.passages([*agent.has_read, *agent.queue.ids][:_PASSAGES_NEAR])
     near = " ".join(f"{one.searchable} {one.speaker} {one.module} {one.frame or ''} {one.written}" for one in passages)
-    # Capitals say nothing in a question that is all in them.
+    # Capitals say nothing in a question that is all in them, or that may be German.
     has_case = sum(word[0].isupper() for word in question.split()) < 0.8 * len(question.split())
+    has_case &= not Grounds(question, ()).is_foreign
     found = []
     for word in absent:
         before = question[: question.find(word)].rstrip(" \"'“(#")
         if _CODE.fullmatch(word):
-            is_missing = _bare(word.removeprefix("v")) not in _bare(near)
+            is_missing = _is_unknown_code(corpus, word, near)
         elif word.isdecimal():
             is_missing = _is_label(word, before, question, near)
         else:
             is_missing = has_case and before[-1:] not in ".!?:" and _is_unknown_name(word, near)
         found += [word] if is_missing else []
     return found
+
+
+def _is_unknown_code(corpus: Corpus, code: str, near: str) -> bool:
+    """Its hyphen may be missing, and a long word in it may have a typo. Its digits must be as they are."""
+    hyphenated = re.sub(r"(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])", "-", code)
+    if _bare(code.removeprefix("v")) in _bare(near) or not workspace.absent_words(corpus, hyphenated):
+        return False
+    alike = difflib.get_close_matches(code.lower(), set(words.words(near)), 3, _LIKE_A_TYPO)
+    is_typo = any(re.findall(r"\d+", other) == re.findall(r"\d+", code) for other in alike)
+    return not (is_typo and re.search(r"[A-Za-z]{6}", code))
 
 
 def _bare(text: str) -> str:

@@ -9,7 +9,7 @@ from traversal.agent.state import Outcome
 from traversal.retrieval import scorer
 
 WEIGHTS = Path(__file__).with_name("confidence.json")
-SURE = 0.65
+SURE = 0.8
 _HOPELESS = 0.07
 _SILENT = 0.85
 _UNRELATED, _UNRELATED_IF_SILENT = 0.05, 0.15

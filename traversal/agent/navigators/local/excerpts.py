@@ -25,6 +25,9 @@ _SEGMENTS_RANKED = 12
 """The ranker is the cost, so it reads only the segments that their words and their passage speak for."""
 _WORTH_SHOWING = 0.06
 """Of the best segment's probability."""
+_ROW_BAR = 4
+"""The rows of a table are so alike that one must be so many times likelier than a sentence to be shown."""
+_SHORT_WORDS = 60
 _REFERS_BACK = re.compile(r"(it|its|this|that|these|those|they|he|she|his|her|their|then|but|so|otherwise)\b", re.I)
 _GIVES_CAUSE = re.compile(r"\b(because|since|so that|reason|due to|in order|therefore|otherwise|so)\b", re.I)
 _WANTS_FIGURE = re.compile(r"\b(when|how (many|much|long|often|old|far)|what (time|year|date)|cost|price)\b", re.I)
@@ -118,15 +121,30 @@ class Excerpter:
         for index in np.argsort(-probabilities, kind="stable").tolist():
             if probabilities[index] < least * probabilities.max():
                 break
+            if self.segments[index].cells and probabilities[index] < _ROW_BAR * least * probabilities.max():
+                continue
             for wanted in (self._with_antecedent(index), [index]):
                 together = list(dict.fromkeys(chosen + wanted))
                 is_first = not chosen and len(wanted) == 1
                 if is_first or _size([self.segments[at] for at in together]) <= most_words:
                     chosen = together
                     break
+        chosen += self._sequel(chosen)
         order = list(dict.fromkeys(self.segments[index].passage.id for index in chosen))
         chosen.sort(key=lambda index: (order.index(self.segments[index].passage.id), index))
         return [self.segments[index] for index in chosen]
+
+    def _sequel(self, chosen: list[int]) -> list[int]:
+        """A short excerpt gets the sentence after its best one, where a reason or a limit often stands."""
+        best, *after = self.segments[chosen[0] : chosen[0] + 2]
+        if (
+            not after
+            or chosen[0] + 1 in chosen
+            or _size([*after, *(self.segments[at] for at in chosen)]) > _SHORT_WORDS
+        ):
+            return []
+        is_same_paragraph = "\n\n" not in best.passage.text[best.end : after[0].start]
+        return [chosen[0] + 1] if after[0].kind == "sentence" and _follows(best, after[0]) and is_same_paragraph else []
 
     def _with_antecedent(self, index: int) -> list[int]:
         """A sentence that opens with "It" or "Then" means little without the one before it."""

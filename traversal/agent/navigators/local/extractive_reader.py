@@ -22,6 +22,8 @@ from traversal.text.overlap import f1
 
 _READ_WORDS = 380
 _WORTH_READING = 0.1
+_LONGEST_SPAN = 10
+"""Words. A longer one starts and ends just anywhere, and its sentence reads better."""
 _ON_THE_SUBJECT, _ALL_STATED = 0.5, 0.85
 """Shares of a question's terms."""
 _WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
@@ -180,7 +182,8 @@ class ExtractiveReader:
         finding.signals |= self._standing(found.quote) | self.support(found.answer, finding.quotes)
         # The question names no row, so the reader may have taken any.
         rows = [segment for segment in self.excerpter.segments if segment.cells]
-        finding.signals["doubt"] = float(len(rows) > 1 and any(map(found.quote.overlaps, rows)))
+        is_any_row = len(rows) > 1 and any(map(found.quote.overlaps, rows))
+        finding.signals["doubt"] = float(is_any_row or len(found.answer.split()) > _LONGEST_SPAN)
         if reading.is_reversed(self._question, found.answer, found.quote.passage.body):
             finding.signals["doubt"], finding.why = 1, "The quote seems to have it the other way round."
         return finding
