@@ -146,6 +146,11 @@ def start(*args, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
+def span(result):
+    """The short answer, whether it was given or only guessed."""
+    return result.guess if result.is_excerpt else result.answer
+
+
 def holds(folder, pattern):
     """The files under a folder whose bytes match."""
     files = filter(Path.is_file, folder.rglob("*"))

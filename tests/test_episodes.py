@@ -2,7 +2,7 @@ import json
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
-from conftest import holds
+from conftest import holds, span
 from server import Fault, answer
 
 from traversal import Budget, Memory, UsageError
@@ -45,7 +45,7 @@ def test_yesterday_is_read_against_the_episodes_own_date(diary):
     diary.remember("I moved yesterday.", at="2021-03-02")
     diary.remember("I bought a bicycle.", at="2022-06-10")
     assert diary.ask("when did I move?").answer == "1 March 2021"
-    assert diary.ask("When did I buy a bicycle?").answer == "10 June 2022"
+    assert span(diary.ask("When did I buy a bicycle?")) == "10 June 2022"
 
 
 def test_the_store_keeps_its_time_zone(store, monkeypatch):
@@ -64,7 +64,7 @@ def test_a_late_arrival_stays_history_and_both_are_shown(diary):
     result = diary.ask("Where does Ana live?")
     assert (result.answer, [hit.document for hit in result.hits]) == ("Oslo", ["new", "old"])
     assert result.reason == "Sources differ: new (2024-01-05) says Oslo; old (2019-01-05) says Rome."
-    assert diary.ask("Where did Ana live in 2020?").answer == "Rome"
+    assert span(diary.ask("Where did Ana live in 2020?")) == "Rome"
 
 
 def test_the_chain_follows_time_and_can_be_stepped_along(diary):
@@ -104,7 +104,7 @@ def test_chat_logs_group_into_episodes_with_speakers(diary, folder):
     ]
     assert chain(diary, "undated.json#1") == {"previous": "log.jsonl#2", "next": "undated.json#2"}
     result = diary.ask("What is the tallest peak of Vessa?")
-    assert (result.status, result.answer) == ("unsure", "Mount Orr")
+    assert (result.status, result.guess) == ("unsure", "Mount Orr")
     assert "Only an assistant said this" in result.reason
 
 

@@ -17,10 +17,10 @@ NOTE = call("note", quote=POISONED)
 
 @pytest.fixture
 def ask(example, serve):
-    def run(script, **limits):
+    def run(script, navigator=None, **limits):
         server, budget = serve(script), Budget(**limits).over(LIMITS)
         try:
-            result = example.ask(QUESTION, budget=budget, price=(3, 3), **server.options)
+            result = example.ask(QUESTION, budget=budget, price=(3, 3), navigator=navigator, **server.options)
         finally:
             assert len(server.requests) <= budget.calls
         assert len(server.requests) <= result.usage.calls <= budget.calls

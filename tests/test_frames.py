@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from conftest import span
 
 from traversal import Memory, UsageError
 from traversal.text import frames
@@ -115,7 +116,7 @@ Tom thought that Mira laughed a lot.
 )
 def test_a_character_has_the_right_hair(memory, folder, scope, colour):
     memory.add(folder({"dye.md": STORY}), frame="dye")
-    assert memory.ask("What colour is Mira's hair?", frame="dye", **scope).answer == colour
+    assert span(memory.ask("What colour is Mira's hair?", frame="dye", **scope)) == colour
 
 
 def test_a_point_of_view_knows_only_its_own_and_common_knowledge(memory, folder):

@@ -13,6 +13,7 @@ from traversal.text import words
 from traversal.trace.events import Finished
 
 _SILENT = "The documents do not tell."
+_INCONCLUSIVE = "The evidence is not conclusive."
 
 
 def judged(run: Run, agent: Agent, action: Answer, cited: CitedAnswer) -> tuple[Outcome, list[str]]:
@@ -36,7 +37,7 @@ def judged(run: Run, agent: Agent, action: Answer, cited: CitedAnswer) -> tuple[
     if partial := completeness.partial(run, agent, cited):
         (mendable if partial.is_doubt else remarks).append(partial.remark)
     doubts = mendable + doubts
-    cause = " ".join(doubts) or action.why or ("" if action.sure else "The evidence is not conclusive.")
+    cause = " ".join(doubts) or action.why or ("" if action.sure else _INCONCLUSIVE)
     outcome = Outcome(
         status="answered" if action.sure and not doubts else "unsure",
         answer=cited.text,
@@ -62,6 +63,7 @@ def with_excerpts(doubted: Outcome, action: Conclude) -> Outcome:
         made.append(Claim(text=excerpt.text, citations=numbers))
     is_refuted = any(claim.doubt for claim in doubted.claims)
     said = " ".join(claim.text for claim in doubted.claims)
+    has_own_reason = doubted.answer and not is_refuted and not doubted.reason.startswith(_INCONCLUSIVE)
     update = {
         "status": "unsure",
         "answer": "\n\n".join(excerpt.text for excerpt in action.excerpts),
@@ -70,7 +72,7 @@ def with_excerpts(doubted: Outcome, action: Conclude) -> Outcome:
         "inferred": False,
         "evidence": evidence,
         "claims": made,
-        "reason": action.answer.why or "This is what fits the question best.",
+        "reason": doubted.reason if has_own_reason else action.answer.why or "This is what fits the question best.",
         "signals": action.answer.signals,
     }
     return doubted.model_copy(update=update)

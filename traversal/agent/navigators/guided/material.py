@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from traversal.agent import quotes
+from traversal.agent.checks import support
 from traversal.agent.navigators.local.segments import Segment
 from traversal.documents import Passage
 from traversal.text import words
@@ -30,10 +31,11 @@ class Material:
 
     def tied(self, claim: str, question: str) -> list[Segment]:
         """The segments that a claim rests on; none, if it has no word in common with any."""
-        texts = [segment.prose for segment in self.segments]
-        chosen = [self.segments[index] for index in quotes.cover(claim, question, texts)]
-        said = set(words.terms(claim)) or words.term_set(question)
-        return [one for one in chosen if said.intersection(words.terms(f"{one.passage.label} {one.prose}"))]
+        # On a page about someone, the sentence that answers says "she", and only the title has the name.
+        texts = [f"{segment.passage.title}: {segment.prose}" for segment in self.segments]
+        said = words.term_set(question if support.is_verdict(claim) else claim)
+        chosen = quotes.cover(claim, question, texts)
+        return [self.segments[index] for index in chosen if said & words.term_set(texts[index])]
 
 
 def _place(passage: Passage) -> str:

@@ -30,7 +30,7 @@ _CALLS_A_SLICE = 4
 """A sweep takes at most one in so many of the calls that are left, since each takes a small model a while."""
 _WORTH_READING = 0.02
 """Of the best segment's probability."""
-_LIKELY_SOURCE = 0.3
+_LIKELY_SOURCE = 0.2
 """A small model also answers from a sentence that is beside the point, and the checks cannot tell."""
 _SHOWN_DESPITE_SILENCE = 0.3
 _NOTHING = "The model found no answer in the passages that fit best."
@@ -196,7 +196,8 @@ class Steps:
         return [Rank(ids=order[:_READ_ON], load=_READ_ON)] if order else []
 
     def _not_stated(self) -> list[Action]:
-        if self._agent.parent or self._excerpter.probabilities().max() < _SHOWN_DESPITE_SILENCE:
+        excerpter = self._excerpter
+        if self._agent.parent or excerpter.is_unrelated or excerpter.probabilities().max() < _SHOWN_DESPITE_SILENCE:
             return [Answer(why=_NOTHING)]
         return self.without_model("The model found no answer here, but this fits the question best.")
 

@@ -39,7 +39,7 @@ def _missing(run: Run, agent: Agent) -> list[str]:
     near = " ".join(f"{one.searchable} {one.speaker} {one.module} {one.frame or ''} {one.written}" for one in passages)
     # Capitals say nothing in a question that is all in them, or that may be German.
     has_case = sum(word[0].isupper() for word in question.split()) < 0.8 * len(question.split())
-    has_case &= not Grounds(question, ()).is_foreign
+    has_case &= not Grounds(question, (near,)).is_foreign
     found = []
     for word in absent:
         before = question[: question.find(word)].rstrip(" \"'“(#")

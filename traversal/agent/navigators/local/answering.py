@@ -39,12 +39,19 @@ class Answering:
             outcome = saved_answers.outcome_of(saved)
             is_current = set(saved.sources) <= set(candidates.loaded) and max(candidates.loaded) <= saved.body["newest"]
             is_same = derived.is_same(self._question, saved.text)
-            if is_current and confidence.can_reuse(outcome) and (is_same or self._agrees(outcome, saved.text)):
+            if is_current and self._still_trusted(outcome) and (is_same or self._agrees(outcome, saved.text)):
                 why = f"From the answer saved for “{saved.text}”, with its quotes checked again."
                 quotes = self._sub_questions.quotes([outcome])
                 finding = Finding(outcome.answer, quotes, outcome.signals, outcome.inferred, why)
-                return self._answer(finding, outcome.probability)
+                return self._answer(finding, max(outcome.probability, confidence.SURE))
         return []
+
+    def _still_trusted(self, saved: Outcome) -> bool:
+        """Format 1 also saved the reader's verdicts, and cells that it may have taken from any row."""
+        is_row = any(segment.cells for segment in excerpts.around(self._sub_questions.quotes([saved])))
+        return not (
+            saved.signals.get("verdict") or (is_row and "read" in saved.signals and "cell" not in saved.signals)
+        )
 
     def _agrees(self, outcome: Outcome, saved_question: str) -> bool:
         """Whether the new wording gets the same answer from the saved quotes, and asks for nothing beside them."""
@@ -148,6 +155,9 @@ class Answering:
                 "Counting rows takes a chat model that calls tools; give --model." if counts_rows else _WITH_A_MODEL
             )
             return [Answer(why=_NOTHING if agent.parent else f"{_NOTHING} {remedy}")]
+        is_unseen = not any(finding.answer in segment.prose for segment in shown) if finding.answer else False
+        if shown and is_unseen and not (is_sure or finding.why or finding.is_span):
+            finding.why = f"The likeliest answer is “{finding.answer}”, from this."
         answer = Answer(
             answer=finding.answer,
             quotes=[quote.text for quote in finding.quotes],
@@ -168,6 +178,6 @@ class Answering:
         excerpter = self._reader.excerpter
         read = finding.quotes[-1:] if finding.is_span else []
         probabilities = excerpter.probabilities(read, finding.signals.get("read", 0))
-        if confidence.nothing_fits(probabilities.max(), finding.signals, probability):
+        if excerpter.is_unrelated or confidence.nothing_fits(probabilities.max(), finding.signals, probability):
             return []
         return excerpter.best(probabilities)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from traversal.agent.state import Outcome
 from traversal.retrieval import scorer
 
 WEIGHTS = Path(__file__).with_name("confidence.json")
@@ -28,11 +27,6 @@ def weakest(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
     worst = {name: min(part.get(name, 0) for part in parts) for name in _HIGHER_IS_BETTER}
     faults = ("read silence", "verdict", "unresolved")
     return worst | {name: max(part.get(name, 0) for part in parts) for name in faults}
-
-
-def can_reuse(saved: Outcome) -> bool:
-    """Whether a saved answer would still be trusted. Format 1 saved the reader's verdicts, and at a lower bar."""
-    return saved.probability >= SURE and not saved.signals.get("verdict")
 
 
 def is_silence(signals: Mapping[str, float], probability: float) -> bool:

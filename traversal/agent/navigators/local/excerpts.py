@@ -12,7 +12,7 @@ import numpy as np
 from traversal.actions import Excerpt
 from traversal.agent.navigators.local.reading import Quote
 from traversal.agent.navigators.local.segments import Segment, segments
-from traversal.models.calibration import FEATURE_UNIT, UNRELATED
+from traversal.models.calibration import FEATURE_UNIT, NOTHING_FOUND, UNRELATED
 from traversal.retrieval import scorer
 from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.corpus import Corpus
@@ -103,6 +103,12 @@ class Excerpter:
         scores = np.full(len(promise), min(known[pair] for pair in pairs), float)
         scores[ranked] = [known[pair] for pair in pairs]
         return scores
+
+    @property
+    def is_unrelated(self) -> bool:
+        """Whether neither a word nor the ranker speaks for any segment. In a small store, one still leads the rest."""
+        best_score = self._features["fit"].max() * FEATURE_UNIT
+        return bool(best_score < NOTHING_FOUND and not self._features["covers with place"].any())
 
     def features(self, quotes: Sequence[Quote] = (), trust: float = 0) -> dict[str, scorer.Array]:
         """A column for each feature. `quotes` hold an answer that a reader gave, with `trust` from 0 to 1."""

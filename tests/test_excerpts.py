@@ -1,0 +1,161 @@
+"""With no chat model: what is shown when a short span has not earned `answered`."""
+
+import io
+
+import pytest
+from conftest import span
+from rich.console import Console
+
+from traversal.cli.answers import print_answer
+from traversal.text import questions
+
+WORKSHOP = {
+    "rules.md": """# Workshop rules
+
+## Guests
+
+Members may bring one guest on Saturdays. A guest is **not** allowed to use the [lathe](lathe.md),
+even with a member beside them. Guests sign the book at the door.
+
+## Dust
+
+The extractor must run whenever the sander does, because oak dust can catch fire in the filter. Empty its bag weekly.
+""",
+    "printer.md": """# Label printer
+
+## Resetting
+
+To reset the label printer:
+
+1. Hold the feed button.
+2. Switch it on and wait for two beeps.
+3. Let go and load a new roll.
+
+## Printing from a laptop
+
+Send a file to the queue with this command:
+
+```
+lp -d labels  --media 62mm FILE
+```
+
+## Codes
+
+| Code | Meaning |
+|---|---|
+| LB-201 | The roll is empty |
+| LB-202 | The cutter is stuck |
+| LB-204 | The head is too hot |
+""",
+    "benches.md": """# Benches
+
+| Bench | Length in cm | Vices | Keeper |
+|---|---|---|---|
+| Alder | 180 | 2 | Ines Roth |
+| Birch | 240 | 4 | Omar Diehl |
+| Cedar | 150 | 1 | Pavel Lind |
+""",
+    "march.md": "# March\n\nThe bandsaw broke down on the 3rd. We bought more glue.",
+    "april.md": "# April\n\nThe open day went well. The pillar drill broke down during it.",
+    "rivers.md": "The Tarn Path is 900 m long. The Moor Path is 5 km long.",
+}
+
+
+@pytest.fixture
+def workshop(memory, folder):
+    memory.add(folder(WORKSHOP))
+    return memory
+
+
+def is_quoted(result):
+    return result.citations and all(one.quote in WORKSHOP[one.document] for one in result.citations)
+
+
+def test_yes_or_no_gets_the_whole_deciding_sentence_without_markup(workshop):
+    result = workshop.ask("Is a guest allowed to use the lathe?")
+    assert (result.status, result.is_excerpt, result.guess) == ("unsure", True, "no")
+    assert "A guest is not allowed to use the lathe, even with a member beside them." in result.answer
+    assert is_quoted(result)
+
+
+@pytest.mark.parametrize(
+    ("question", "shown"),
+    [
+        ("Why must the extractor run with the sander?", "because oak dust can catch fire in the filter."),
+        ("How do I reset the label printer?", "1. Hold the feed button.\n2. Switch it on and wait for two beeps.\n3."),
+        ("how do i print a label from my laptop", "```\nlp -d labels  --media 62mm FILE\n```"),
+        ("LB-202", "| Code | Meaning |\n| --- | --- |\n"),
+    ],
+)
+def test_an_explanation_keeps_its_layout(workshop, question, shown):
+    result = workshop.ask(question)
+    assert result.is_excerpt and shown in result.answer and len(result.answer.split()) <= 140 and is_quoted(result)
+
+
+@pytest.mark.parametrize(
+    ("question", "cell"),
+    [("How many vices does the Birch bench have?", "4"), ("Who is the keeper of Cedar?", "Pavel Lind")],
+)
+def test_a_cell_is_taken_from_the_row_and_column_that_are_named(workshop, question, cell):
+    result = workshop.ask(question)
+    assert span(result) == cell
+
+
+def test_a_list_gets_its_items_together_and_is_not_passed_off_as_whole(workshop):
+    result = workshop.ask("List all machines that broke down.")
+    assert result.status == "unsure" and "partial" in result.reason
+    assert "bandsaw" in result.answer and "pillar drill" in result.answer
+
+
+@pytest.mark.parametrize(
+    ("question", "word"), [("What does LB-203 mean?", "LB-203"), ("Which bench does Zofia keep?", "Zofia")]
+)
+def test_a_code_or_name_that_occurs_nowhere_is_not_found(workshop, question, word):
+    result = workshop.ask(question)
+    assert (result.status, result.answer) == ("not_found", None) and word in result.reason
+
+
+def test_a_misspelt_name_is_not_called_absent(workshop):
+    assert "Birch" in workshop.ask("Which bench does Omar Deihl keep?").answer
+
+
+def test_a_question_on_another_subject_points_to_a_chat_model(workshop):
+    result = workshop.ask("what is a good recipe for lentil soup?")
+    assert result.status == "not_found" and "--model builtin" in result.reason
+
+
+def test_lengths_are_compared_with_their_units(workshop):
+    result = workshop.ask("Which is longer, the Tarn Path or the Moor Path?")
+    assert "Moor Path" in span(result)
+
+
+def test_a_doubtful_answer_is_not_saved(workshop):
+    first, second = (workshop.ask("Is a guest allowed to use the lathe?") for _ in range(2))
+    assert first.usage.steps == second.usage.steps and "saved" not in second.reason
+
+
+def test_a_terminal_gets_a_table_with_the_guess_highlighted_and_no_quote_twice(workshop):
+    result = workshop.ask("LB-202").model_copy(update={"guess": "cutter"})
+    screen = Console(file=io.StringIO(), force_terminal=True, color_system="standard", no_color=False, width=80)
+    print_answer(screen, result)
+    printed = screen.file.getvalue()
+    assert "\x1b[1;7mcutter" in printed and "---" not in printed and printed.count("is stuck") == 1
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Can I park here?", True),
+        ("I have a dog. Is it allowed?", True),
+        ("Do you know if the lift works?", True),
+        ("Can you tell me who signed?", False),
+        ("Is it red or blue?", False),
+    ],
+)
+def test_which_questions_ask_for_yes_or_no(question, expected):
+    assert questions.is_yes_no(question) == expected
+
+
+def test_a_german_question_gets_no_english_verdict(memory, folder):
+    result = memory.ask("Was kostet der Eintritt?", within=folder({"bad.md": "Der Eintritt kostet 4 Euro."}))
+    assert "4 Euro" in result.answer and result.guess != "yes"
