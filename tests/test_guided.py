@@ -69,8 +69,9 @@ def test_the_models_plan_is_followed_by_sub_agents_and_paid_for_once(ask):
     assert list(map(task, server.requests)) == ["plan", "read", "read"]
 
 
-def test_the_grammar_takes_over_from_a_plan_that_is_of_no_use(ask):
-    result, _ = ask(CHAIN, model(plan="Who wrote Hamlet?\nWhen did X die?"))
+@pytest.mark.parametrize("plan", ["Who wrote Hamlet?\nWhen did X die?", "none"])
+def test_the_grammar_takes_over_from_a_plan_that_is_of_no_use(ask, plan):
+    result, _ = ask(CHAIN, model(plan=plan))
     assert (result.answer, result.agents[1].question) == ("Saltmarrow", "Who poisoned Queen Ysolde?")
 
 

@@ -54,7 +54,7 @@ def add_probes(parser: ArgumentParser) -> None:
 def add_model_and_budget(parser: ArgumentParser, navigates: bool = False) -> None:
     """Add the flags that choose a chat model, and those that limit what the command may spend."""
     group = parser.add_argument_group("model")
-    group.add_argument("--model", metavar="M", help="a litellm chat model, `builtin` (3 GB, no key) or `local` (none)")
+    group.add_argument("--model", metavar="M", help="a litellm chat model, `builtin` (6 GB, no key) or `local` (none)")
     if navigates:
         group.add_argument("--navigator", choices=("tools", "guided"), help="`guided` suits small models")
     group.add_argument("--sub-model", metavar="M", help="a cheaper one for sub-agents")

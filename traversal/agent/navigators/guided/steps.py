@@ -113,7 +113,8 @@ class Steps:
             own = replies.sub_questions(written.text, self._question)
             if isinstance(own, tuple):
                 return await self._side_by_side(own)
-            chain = own or (None if replies.says_nothing(written.text) else chain)
+            # A small model says "none" to most questions, so that does not overrule the grammar.
+            chain = own or chain
         return await self._work(self._follow, chain) if chain else []
 
     def _follow(self, chain: Chain) -> list[Action]:
