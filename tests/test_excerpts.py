@@ -101,6 +101,14 @@ def test_a_cell_is_taken_from_the_row_and_column_that_are_named(workshop, questi
     assert span(result) == cell
 
 
+@pytest.mark.parametrize("bullet", ["-", "1."])
+def test_one_item_does_not_pass_for_its_list(memory, folder, bullet):
+    items = "Sign the kiln log.", "Check the shelves and the vent.", "Put up the warning sign if you may be away."
+    text = "# Kiln\n\nBefore each firing:\n\n" + "".join(f"{bullet} {item}\n" for item in items)
+    result = memory.ask("What must I do before a firing?", within=folder({"kiln.md": text}))
+    assert result.status == "unsure" and all(item in result.answer for item in items)
+
+
 def test_a_list_gets_its_items_together_and_is_not_passed_off_as_whole(workshop):
     result = workshop.ask("List all machines that broke down.")
     assert result.status == "unsure" and "partial" in result.reason

@@ -184,9 +184,21 @@ class ExtractiveReader:
         rows = [segment for segment in self.excerpter.segments if segment.cells]
         is_any_row = len(rows) > 1 and any(map(found.quote.overlaps, rows))
         finding.signals["doubt"] = float(is_any_row or len(found.answer.split()) > _LONGEST_SPAN)
+        if self._is_any_item(found.quote):
+            finding.signals["doubt"] = 1
         if reading.is_reversed(self._question, found.answer, found.quote.passage.body):
             finding.signals["doubt"], finding.why = 1, "The quote seems to have it the other way round."
         return finding
+
+    def _is_any_item(self, quote: Quote) -> bool:
+        """Whether it is one item of a list, and nothing in the question picks that item out from the others."""
+        lists = [one for one in self.excerpter.segments if one.kind == "list" and one.passage.id == quote.passage.id]
+        lines = [line for segment in lists for line in segment.text.split("\n")]
+        lead_ins = [line for line in lines if line.endswith(":")]
+        if _CLOSED.search(self._question) or len(lines) - len(lead_ins) < 2 or not any(map(quote.overlaps, lists)):
+            return False
+        shared = " ".join([quote.passage.label, *lead_ins])
+        return self.covers(f"{shared} {quote.text}") <= self.covers(shared)
 
     def _about_the_subject(self, cited: Passage, passages: list[Passage]) -> list[Passage]:
         """Those to read instead, if the answer is a fact about something other than the page that the question names.
