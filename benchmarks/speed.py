@@ -53,11 +53,12 @@ def warm(name):
             reading.clear()
             times = [sets.seconds(plain, question), sets.seconds(memory.retrieve, question)]
             with mock.patch.object(LocalReader, "read", timed):
-                rows.append([*times, sets.seconds(memory.ask, question, learn=False) - sum(reading), len(reading)])
-        base, retrieve, ask, calls = (median(column) for column in zip(*rows[1:], strict=True))
+                whole = sets.seconds(memory.ask, question, learn=False)
+            rows.append([*times, whole, whole - sum(reading), len(reading)])
+        base, retrieve, whole, ask, calls = (median(column) for column in zip(*rows[1:], strict=True))
     print(
-        f"{name}: baseline {base:.3f} s, retrieve {retrieve / base:.2f}×, ask without its {calls:g} reader calls "
-        f"{ask / base:.2f}×",
+        f"{name}: baseline {base:.3f} s, retrieve {retrieve / base:.2f}×, ask {whole:.2f} s, "
+        f"ask without its {calls:g} reader calls {ask / base:.2f}×",
         flush=True,
     )
     return retrieve, questions[COUNT // 2]

@@ -8,6 +8,7 @@ from server import Ended, Fault, answer
 
 from traversal import Budget, UsageError
 from traversal.agent.navigators.guided import replies
+from traversal.budget.ledger import Ledger
 from traversal.plans import Chain
 
 CHAIN = "Where was the man who poisoned Queen Ysolde born?"
@@ -119,6 +120,12 @@ def test_a_model_that_calls_no_tools_is_guided_within_the_same_budget(ask, with_
     assert (result.status, result.answer) == ("answered", "Maren Varn")
     assert result.usage.calls == len(server.requests) == calls
     assert any("--navigator guided" in warning for warning in result.warnings)
+
+
+def test_a_slow_model_is_guided_without_a_reminder(ask, monkeypatch):
+    monkeypatch.setattr(Ledger, "elapsed", 100.0)
+    result, server = ask(SIMPLE, model(), navigator=None)
+    assert result.answer == "Maren Varn" and [bool(seen.body.get("tools")) for seen in server.requests].count(True) == 1
 
 
 def test_a_model_that_calls_tools_is_left_to_do_so(ask):

@@ -22,6 +22,8 @@ from traversal.models.room import LEAST_OUTPUT
 from traversal.protocols import Reply
 from traversal.text import words
 
+_MOST_TIME_TO_REMIND = 0.25
+"""The seconds spent, against those left."""
 _TOKENS_READ_FOR_ONE_WRITTEN = 10
 _NO_TOOL = Invalid(name="reply", cause="no tool was called")
 
@@ -64,9 +66,9 @@ class ChatNavigator:
                 return [Stop(limit=refused.limit)]
             except CallFailed as failure:
                 return self._after_failure(run, agent, failure)
-        return self._actions(agent, exchange)
+        return self._actions(run, agent, exchange)
 
-    def _actions(self, agent: Agent, exchange: dict[str, Any]) -> list[Action]:
+    def _actions(self, run: Run, agent: Agent, exchange: dict[str, Any]) -> list[Action]:
         name, limit = self._seat(agent).chat.name, exchange["last"]
         if actions := tools.actions(exchange["messages"][-1]):
             return [LastTurn(limit=limit), *actions] if limit else actions
@@ -81,7 +83,9 @@ class ChatNavigator:
         if agent.sweep and re.search(r"\[p\d+\]", prose):
             # Its lines are checked like any others, and asking again would pay for the slice twice.
             return [Answer(answer=prose)]
-        if limit or agent.sweep or agent.actions == [_NO_TOOL]:
+        # A slow model that is reminded of its tools would leave no time to be guided.
+        is_slow = self._may_guide and run.ledger.elapsed > _MOST_TIME_TO_REMIND * run.ledger.seconds_left
+        if limit or agent.sweep or is_slow or agent.actions == [_NO_TOOL]:
             if self._may_guide and not agent.sweep:
                 return [Guide(because=f"{name} did not call tools")]
             reason = (
