@@ -8,7 +8,7 @@ from test_faults import in_turn
 
 from traversal import UsageError, actions
 from traversal.integrations import testing
-from traversal.text.questions import standalone
+from traversal.text.follow_ups import standalone
 
 POISON = "The queen was poisoned by Dorran Quill at the feast."
 LIFE = "He was born in Saltmarrow in 1409. He died in 1461."
@@ -221,6 +221,21 @@ def test_a_follow_up_is_read_with_its_history(example, serve):
 )
 def test_only_a_pronoun_that_points_back_is_replaced(question, meant):
     assert standalone(question, HISTORY) == (meant or question)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "question", "meant"),
+    [
+        (["When does the pool open on Sundays?"], "And on holidays?", "When does the pool open on holidays?"),
+        (["What do adult members pay"], "what about junior members", "What do junior members pay?"),
+        (["Who has locker B-12?"], "And C-4?", "Who has locker C-4?"),
+        (["Where does Ines Roth live?"], "How about Omar?", "Where does Omar live?"),
+        (["Who has key 4?", "And 5?"], "and 6", "Who has key 6?"),
+        (["Did Ines meet Omar?"], "And Pavel?", "Did Ines meet Omar? And Pavel?"),
+    ],
+)
+def test_a_fragment_takes_the_place_of_its_one_parallel(earlier, question, meant):
+    assert standalone(question, [{"role": "user", "content": text} for text in earlier]) == meant
 
 
 class Person(BaseModel):

@@ -109,6 +109,30 @@ def test_one_item_does_not_pass_for_its_list(memory, folder, bullet):
     assert result.status == "unsure" and all(item in result.answer for item in items)
 
 
+def test_a_figure_that_another_document_revises_is_shown_with_its_rival(memory, folder):
+    talk = "The chair thanked the cooks, the gardeners and everyone who had stayed to stack the chairs. " * 3
+    files = {
+        "spring.txt": f"{talk}The budget for the new roof is 31,000 euros.",
+        "summer.txt": f"{talk}The budget for the new roof was raised to 39,000 euros.",
+    }
+    result = memory.ask("What is the budget for the new roof?", within=folder(files))
+    assert result.status == "unsure" and "differ" in result.reason
+    assert "31,000" in result.answer and "39,000" in result.answer
+
+
+def test_a_pronoun_is_shown_with_its_owner(memory, folder):
+    staff = """# Staff
+
+## Ines Roth
+Ines Roth runs the kiln. She joined in 2011. She lives in Ulm.
+
+## Vera Lind
+Vera Lind keeps the books. She joined in 2014.
+"""
+    result = memory.ask("Where does Vera Lind live?", within=folder({"staff.md": staff}))
+    assert result.status != "answered" and ("Ulm" in (result.answer or "")) == ("Ines Roth" in (result.answer or ""))
+
+
 def test_a_list_gets_its_items_together_and_is_not_passed_off_as_whole(workshop):
     result = workshop.ask("List all machines that broke down.")
     assert result.status == "unsure" and "partial" in result.reason

@@ -24,7 +24,7 @@ from traversal.runner.result_builder import ResultBuilder, ScoredPassage
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
 from traversal.store.run_record import RunRecord
-from traversal.text.questions import standalone
+from traversal.text.follow_ups import standalone
 from traversal.trace import events
 from traversal.trace.spans import Span, surviving_failure
 

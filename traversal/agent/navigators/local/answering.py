@@ -137,6 +137,8 @@ class Answering:
         else:
             finding = Finding(None, [], {})
         finding.signals["unresolved"] = unresolved
+        if questions.is_two_questions(self._question):
+            finding.signals["doubt"] = 1
         if questions.asks_for_several(self._question):
             finding.signals["doubt"], finding.why = 1, _PARTIAL
         return self._answer(finding, finding.signals.get("settled"))

@@ -8,9 +8,20 @@ from traversal.retrieval.precedence import Precedence
 from traversal.retrieval.speakers import is_aside
 from traversal.text import words
 from traversal.text.overlap import f1
+from traversal.text.values import values
 
 _SHORT = 40
 """Words. A passage this short is quick to read on its own."""
+
+
+def _figures(text: str) -> set[str]:
+    return {value.digits for value in values(text)}
+
+
+def _differ(answer: str, other: str) -> bool:
+    """They have no word in common, or each has a figure that the other lacks, as "3 May 2025" and "9 May 2025" do."""
+    own, others = _figures(answer), _figures(other)
+    return not f1(answer, [other]) or bool(own - others and others - own)
 
 
 def _says(answer: str | None, quote: Quote) -> str:
@@ -42,8 +53,12 @@ class ConflictResolver:
             return False
         if self._is_news(passage):
             return reader.rerank_score(passage) >= SAME_SUBJECT
-        equal = reader.covers(passage.searchable) >= reader.covers(cited.searchable) - 0.05
-        if words.size(passage.body) > _SHORT or not equal:
+        # Dates and amounts are what later documents most often revise.
+        may_revise = reader.is_root and _figures(self._finding.answer or "") and _figures(passage.body)
+        is_short = words.size(passage.body) <= _SHORT
+        # A dated note may tell of a change in other words. Any other must have the question's words that the cited has.
+        to_match = cited.searchable if is_short and passage.written else f"{cited.searchable} {passage.searchable}"
+        if reader.covers(passage.searchable) < reader.covers(to_match) - 0.05 or not (is_short or may_revise):
             return False
         return reader.rerank_score(passage) >= min(reader.rerank_score(cited) - WIDE_GAP, MAY_ANSWER)
 
@@ -55,7 +70,7 @@ class ConflictResolver:
             if self._is_news(passage):
                 least = rival.silence / 8
             tells = rival.probability >= least
-            if rival.quote and tells and not f1(rival.answer, [self._finding.answer or ""]):
+            if rival.quote and tells and _differ(rival.answer, self._finding.answer or ""):
                 return self._against(rival.answer, rival.quote)
         return self._finding
 

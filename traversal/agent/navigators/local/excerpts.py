@@ -28,6 +28,7 @@ _WORTH_SHOWING = 0.06
 _ROW_BAR = 4
 """The rows of a table are so alike that one must be so many times likelier than a sentence to be shown."""
 _SHORT_WORDS = 60
+_MOST_ANTECEDENTS = 3
 _REFERS_BACK = re.compile(r"(it|its|this|that|these|those|they|he|she|his|her|their|then|but|so|otherwise)\b", re.I)
 _GIVES_CAUSE = re.compile(r"\b(because|since|so that|reason|due to|in order|therefore|otherwise|so)\b", re.I)
 _WANTS_FIGURE = re.compile(r"\b(when|how (many|much|long|often|old|far)|what (time|year|date)|cost|price)\b", re.I)
@@ -129,7 +130,8 @@ class Excerpter:
                 break
             if self.segments[index].cells and probabilities[index] < _ROW_BAR * least * probabilities.max():
                 continue
-            for wanted in (self._with_antecedent(index), [index]):
+            antecedents = self._with_antecedents(index)
+            for wanted in (antecedents, antecedents[:2], [index]):
                 together = list(dict.fromkeys(chosen + wanted))
                 is_first = not chosen and len(wanted) == 1
                 if is_first or _size([self.segments[at] for at in together]) <= most_words:
@@ -152,11 +154,15 @@ class Excerpter:
         is_same_paragraph = "\n\n" not in best.passage.text[best.end : after[0].start]
         return [chosen[0] + 1] if after[0].kind == "sentence" and _follows(best, after[0]) and is_same_paragraph else []
 
-    def _with_antecedent(self, index: int) -> list[int]:
-        """A sentence that opens with "It" or "Then" means little without the one before it."""
-        segment, before = self.segments[index], self.segments[index - 1]
-        needs_it = index > 0 and before.passage.id == segment.passage.id and _REFERS_BACK.match(segment.text)
-        return [index, index - 1] if needs_it else [index]
+    def _with_antecedents(self, index: int) -> list[int]:
+        """A sentence that opens with "It" or "Then" means little without those before it."""
+        wanted = [index]
+        while len(wanted) <= _MOST_ANTECEDENTS and wanted[-1] > 0:
+            before, segment = self.segments[wanted[-1] - 1 : wanted[-1] + 1]
+            if before.passage.id != segment.passage.id or not _REFERS_BACK.match(segment.text):
+                break
+            wanted.append(wanted[-1] - 1)
+        return wanted
 
 
 def _with_place(segment: Segment) -> str:

@@ -57,7 +57,7 @@ class ExtractiveReader:
     def __init__(self, corpus: Corpus, candidates: Candidates, prompts: Prompts, reader: Reader, is_root: bool) -> None:
         """Only the root rates segments, since a sub-agent shows no excerpt."""
         self.corpus, self.candidates, self._prompts, self._reader = corpus, candidates, prompts, reader
-        self._question, self._is_root = questions.direct(candidates.question), is_root
+        self._question, self.is_root = questions.direct(candidates.question), is_root
         self.passages = corpus.passages(candidates.loaded)
         scores = {id: candidate.rerank_score for id, candidate in candidates.by_id.items()}
         self._rerank_scores = {id: score for id, score in scores.items() if score is not None}
@@ -215,7 +215,8 @@ class ExtractiveReader:
     def _bridge(self, passage: Passage) -> list[Quote]:
         """The sentence in which the passage that led here names this one, if it does."""
         route = self.candidates.by_id[passage.id].route
-        if not route.source or not route.name:
+        # Two passages that share an ordinary word need not be about the same thing.
+        if not route.source or not route.name or (route.way == "shared name" and route.name.islower()):
             return []
         [source] = self.corpus.passages([route.source])
         return [reading.bridge(source, route.name, self._question)]
@@ -244,7 +245,7 @@ class ExtractiveReader:
 
     def _among_segments(self, quote: Quote) -> dict[str, float]:
         """How the segment with the answer compares with the others, judged without the reader."""
-        if not self._is_root:
+        if not self.is_root:
             return {"child": 1}
         rated = list(zip(self.excerpter.segments, self.excerpter.probabilities().tolist(), strict=True))
         own = [(segment, probability) for segment, probability in rated if quote.overlaps(segment)]
