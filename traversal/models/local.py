@@ -74,6 +74,9 @@ class LocalModel:
             return _loaded[self._key]
         from tokenizers import Tokenizer
 
+        # On Intel processors CTranslate2 would repack the weights, which doubles the memory that loading a large model
+        # takes. It reads this once, with the first model of the process.
+        os.environ.setdefault("CT2_PACKED_GEMM", "0")
         folder = self._cache.get(self.name)
         with process_lock("local models"):
             if not self.is_loaded:
