@@ -45,6 +45,8 @@ def test_a_relation_that_a_passage_states_is_not_split():
         ("Which was built first, Tern Mill or Gull Mill?", "earlier", "When was Tern Mill built?"),
         ("Which has fewer rooms, Tern Mill or Gull Mill?", "less", "How many rooms does Tern Mill have?"),
         ("Do Tern Mill and Gull Mill have the same owner?", "same", "What is the owner of Tern Mill?"),
+        ("Were Tern Mill and Gull Mill built in the same year?", "same", "What year was Tern Mill built in?"),
+        ("Do Tern Mill and Gull Mill both grind the same grain?", "same", "What grain does Tern Mill grind?"),
     ],
 )
 def test_two_things_get_a_question_each(question, how, first):

@@ -174,7 +174,8 @@ class _ParsedQuestion:
                 return None
             owner = re.search(rf"({_WORD}) of (?:both )?(?:the )?(?:{_WORD} )?$", text[: pair.start()], re.I)
             subject = f"the {owner[1].removesuffix('s')} of {GAP}" if owner else GAP
-            return Comparison(options, each(f"What is the {same[1]} of {subject}?"), "same")
+            asked = self._about_one(subject, same[1], text[pair.end() :])
+            return Comparison(options, each(asked), "same")
         if said & (lexicon.EARLIER | lexicon.LATER) and (pair["joint"].lower() == "or" or "between" in said):
             verbs = re.findall(rf"\b(?:{_PARTICIPLE}|die\b)", rest)
             verb = verbs[-1] if verbs else "born" if re.match(r"who\b", rest) or named else ""
@@ -186,6 +187,14 @@ class _ParsedQuestion:
         if not is_alone or said & {"both", "common", "share", "between"}:
             return None
         return Comparison(options, each(self._plain(f"{text[: pair.start()]}{GAP}{text[pair.end() :]}?")), "each")
+
+    def _about_one(self, subject: str, noun: str, predicate: str) -> str:
+        """Asks of one thing what two may have in common. The verb stays: "born in the same town" is not any town."""
+        verb = re.match(rf"(?: both)? (?P<phrase>{_WORD}(?: {_WORD})?(?: {_PREPOSITION})?) the same\b", predicate, re.I)
+        auxiliary = lexicon.SINGULAR.get(self._text.split()[0].lower())
+        if not verb or not auxiliary or verb["phrase"].lower() in lexicon.OWNING:
+            return f"What is the {noun} of {subject}?"
+        return self._plain(f"What {noun} {auxiliary} {subject} {verb['phrase']}?")
 
 
 def _choice(options: tuple[str, str], rest: str) -> Comparison | Choice:
