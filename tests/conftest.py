@@ -20,6 +20,15 @@ PROJECT = Path(__file__).parent.parent
 EXAMPLE = (PROJECT / "docs" / "example").resolve()
 
 
+def pytest_configure(config):
+    """Gives each worker cores of its own. A model's threads spin while they wait, so shared cores slow it fivefold."""
+    worker = getattr(config, "workerinput", None)
+    if worker and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        number = int(worker["workerid"].removeprefix("gw"))
+        os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     """No test can reach the user's store, settings or keys, and so none can call a real model."""

@@ -16,6 +16,7 @@ from conftest import EXAMPLE
 
 from traversal import Budget, TraversalError, settings
 from traversal.models.cache import ModelCache
+from traversal.models.local import cores
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # ChatML, with the tools listed first. Ollama takes tools only for a model whose template uses them.
@@ -59,7 +60,9 @@ def ollama(tmp_path):
 
 def test_a_weak_model_gets_no_invention_past_the_checks(example, ollama):
     budget = Budget(calls=4, tokens=12_000)
-    options = {"model": "ollama_chat/tiny", "api_base": ollama, "model_kwargs": {"seed": 1, "temperature": 0}}
+    # Left alone, the model may ramble up to its cap, which outlasts the budget's seconds on a slow processor.
+    sampling = {"seed": 1, "temperature": 0, "stop": ["<|im_end|>", "\n", ".", ","], "num_thread": cores()}
+    options = {"model": "ollama_chat/tiny", "api_base": ollama, "model_kwargs": sampling}
     result = example.ask("Who poisoned Queen Ysolde?", budget=budget, **options)
     calls = [event for event in example.trace().events if event.kind == "called"]
     assert calls and not any(event.failure for event in calls)
