@@ -14,7 +14,7 @@ from server import ELSEWHERE, Server
 
 from traversal import Memory
 from traversal.cli import main
-from traversal.models import retry
+from traversal.models import local, retry
 
 PROJECT = Path(__file__).parent.parent
 EXAMPLE = (PROJECT / "docs" / "example").resolve()
@@ -41,6 +41,26 @@ def _isolated(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("TRAVERSAL_CONFIG", str(folder / "config.toml"))
         patch.setenv("PYTHONPATH", str(Path(offline.__file__).parent), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _each_input_encoded_once():
+    """Hundreds of tests give the same texts to the same models, whose output depends on nothing else."""
+    outputs, encode = {}, local._Encoder._encode
+
+    def encode_once(model, inputs):
+        # The key holds the process, so a forked child still has to run its own models.
+        known = outputs.setdefault(model._key, {})
+        new = [texts for texts in dict.fromkeys(inputs) if texts not in known]
+        fresh = dict(zip(new, encode(model, new), strict=True))
+        found = [fresh[texts] if texts in fresh else known[texts] for texts in inputs]
+        if len(known) < 3000:  # An output takes up to 400 kB.
+            known.update(fresh)
+        return iter(found)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(local._Encoder, "_encode", encode_once)
         yield
 
 

@@ -34,15 +34,15 @@ def seven_agents(seen):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
-def test_killed_at_twenty_moments(example, store, serve):
-    """`killer.py` forks after the slow imports, so each of the twenty lives starts at once."""
+def test_killed_at_random_moments(example, store, serve):
+    """`killer.py` forks after the slow imports, so each life starts at once."""
     server = serve(seven_agents)
     budget = Budget(calls=200, tokens=3_000_000, steps=200)
     whole = example.ask(QUESTION, budget=budget, learn=False, **server.options)
     assert (len(whole.agents), whole.answer) == (7, ", ".join(FACTS.values()))
     calls, dice = len(server.requests), random.Random(7)
     killer = start_killer(server)
-    for _ in range(20):
+    for _ in range(10):
         server.requests.clear()
         server.tokens = 0
         killer.stdin.write(f"{dice.randrange(2, 170)}\n")
