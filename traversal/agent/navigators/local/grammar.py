@@ -192,7 +192,8 @@ class _ParsedQuestion:
         """Asks of one thing what two may have in common. The verb stays: "born in the same town" is not any town."""
         verb = re.match(rf"(?: both)? (?P<phrase>{_WORD}(?: {_WORD})?(?: {_PREPOSITION})?) the same\b", predicate, re.I)
         auxiliary = lexicon.SINGULAR.get(self._text.split()[0].lower())
-        if not verb or not auxiliary or verb["phrase"].lower() in lexicon.OWNING:
+        # One thing alone shares nothing.
+        if not verb or not auxiliary or verb["phrase"].lower() == "share":
             return f"What is the {noun} of {subject}?"
         return self._plain(f"What {noun} {auxiliary} {subject} {verb['phrase']}?")
 

@@ -8,7 +8,6 @@ def _words(text: str) -> frozenset[str]:
 AUXILIARIES = _words("is are was were do does did has have had can could will would should")
 SINGULAR = {"are": "is", "were": "was", "do": "does", "did": "did", "will": "will"}
 """The auxiliary that asks about one thing, by the one that asks about two."""
-OWNING = _words("have share")
 PREPOSITIONS = _words(
     "in on at for from to with by of about as into over under after before during near between through"
 )
