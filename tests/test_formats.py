@@ -5,22 +5,9 @@ import unicodedata
 
 import pytest
 import samples
-
-from traversal.ingest import formats
-from traversal.ingest.source import Source
+from samples import bodies, chunks, omissions, read
 
 FACT = "The gate is painted green."
-
-
-def read(name, content):
-    source = Source(name, content.encode() if isinstance(content, str) else content)
-    return list(formats.FileReaders().read(source)), source.problems
-
-
-def chunks(name, content):
-    documents, problems = read(name, content)
-    assert not problems
-    return [cut for document in documents for cut in document.chunks]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +70,6 @@ RECORDS = '{"id": "7", "title": "Zoë", "text": "She lives in Malmö."}\n'
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.encode("utf-16"),
         lambda text: text.encode("utf-16-be"),
-        lambda text: text.encode("cp1252"),
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
         lambda text: unicodedata.normalize("NFD", text),
@@ -91,6 +77,19 @@ RECORDS = '{"id": "7", "title": "Zoë", "text": "She lives in Malmö."}\n'
 )
 def test_however_it_was_saved_it_reads_the_same(name, text, save):
     assert read(name, save(text)) == read(name, text)
+
+
+@pytest.mark.parametrize(
+    "text", [PAGE, TABLE, "Tea,£3\n", "Señor Muñoz\n", "20°C ±2 µm ½", "Þór á Ærø", "São João, ação", "a – b"]
+)
+def test_a_western_file_reads_right_and_the_guess_is_reported(text):
+    documents, [(_, cause)] = read("a.txt", text.encode("cp1252"))
+    assert documents == read("a.txt", text)[0]
+    assert "was read as cp1252" in cause
+
+
+def test_a_page_that_declares_its_encoding_needs_no_guess():
+    assert bodies("a.html", '<meta charset="iso-8859-2"><p>Łódź</p>'.encode("iso-8859-2")) == ["Łódź"]
 
 
 @pytest.mark.parametrize(
@@ -127,7 +126,7 @@ def test_json_without_records_is_read_as_data():
         ("a.jsonl", RECORDS * 2, 2, "is taken by line 1", True),
         ("a.jsonl", '{"text": "x", "date": "01/02/2024"}', 1, "not a date like", True),
         ("a.csv", TABLE + "Cy,Rome,Italy\n", 4, "3 cells under a header of 2", True),
-        ("a.txt", "Привет, мир. Как дела? Всё хорошо.".encode("cp1251"), 1, "save it as UTF-8", False),
+        ("a.txt", "Привет, мир. Как дела? Всё хорошо.".encode("cp1251"), None, "--encoding names another", True),
         ("a.txt", b"\x00\x01\x02binary\x00\x00\x00data", None, "binary", False),
         ("a.md", "", None, "no text", False),
         ("a.docx", b"not a zip", None, "damaged", False),
@@ -158,3 +157,46 @@ def test_a_chat_log_may_hold_tool_calls_and_a_record_may_have_a_role():
     log = '{"messages": [{"role": "user", "content": "Hi."}, {"role": "assistant", "tool_calls": []}]}'
     assert [(cut.speaker, cut.text) for cut in chunks("a.json", log)] == [("user", "Hi.")]
     assert read("a.jsonl", '{"id": "bo", "title": "Bo", "role": "developer", "content": "Hi."}')[0][0].id == "bo"
+
+
+def test_org_has_its_title_links_and_tables():
+    page = "#+TITLE: Farm\n#+DATE: <2024-03-02 Sat>\n* Gate\n:PROPERTIES:\n:ID: g1\n:END:\n# hush\n"
+    page += "It is *green*; see [[file:barn.org::*Roof][the roof]].\n| Part | Colour |\n|--+--|\n| Post | red |\n"
+    [document], _ = read("a.org", page)
+    prose, row = document.chunks
+    assert (document.title, prose.heading, prose.line, str(prose.written)) == ("Farm", "Gate", 8, "2024-03-02")
+    assert (prose.body, row.body) == ("It is green; see the roof.", "Part: Post; Colour: red")
+    assert [(link.target, link.fragment) for link in prose.links] == [("barn", "roof")]
+
+
+@pytest.mark.parametrize(
+    ("name", "page"),
+    [
+        ("a.html", f"<ul><li hidden>secret<li>{FACT}</ul>"),
+        ("a.html", f"<p><ruby><rt>secret</ruby><p>{FACT}"),
+        ("a.md", f"    %% code\n\n{FACT}\n\n    %% more"),
+    ],
+)
+def test_what_is_hidden_ends_where_it_should(name, page):
+    assert FACT in bodies(name, page)
+    assert "secret" not in repr(chunks(name, page))
+
+
+def test_html_keeps_its_lines_past_scripts_comments_and_tables():
+    page = "<script>\n\n</script><!--\n-->\n<table><tr><th>A<th>B\n<tr><td>1\n<td>2</table>\n<h2>End</h2><p\n>x\n<img>y"
+    assert [(chunk.line, chunk.last_line) for chunk in chunks("a.html", page)] == [(6, 6), (8, 10)]
+    assert omissions("a.html", page) == {"pictures"}
+
+
+@pytest.mark.parametrize(
+    ("name", "page", "byline", "written"),
+    [
+        ("MillLane_20240302.md", "# Lease", "Mill Lane 20240302, 2 March 2024", "2024-03-02"),
+        ("rent 2024-03.md", "# Rent", "rent 2024-03, March 2024", "None"),
+        ("lease.md", "---\ndate: 2024-03-02\n---\n# Lease", "2 March 2024", "2024-03-02"),
+        ("barn/index.html", '<meta name="date" content="2024-03-02"><h1>Lease</h1>', "barn, 2 March 2024", "None"),
+    ],
+)
+def test_a_file_is_known_by_its_name_and_date(name, page, byline, written):
+    [document], _ = read(name, page)
+    assert (document.byline, str(document.chunks[-1].written)) == (byline, written)

@@ -6,6 +6,7 @@ from conftest import holds
 from server import answer
 
 from traversal import Memory, UsageError
+from traversal.ingest import formats
 
 NAMES = ["a.md", "b.md", "c.md", "sub/a.md", "sub/d.txt", "e.jsonl"]
 
@@ -149,3 +150,44 @@ def test_chinese_and_japanese_are_found_by_keyword(memory, folder, question, doc
     others = {f"{n}.md": f"第{n}号仓库存放着茶叶和大米。倉庫には米があります。" for n in range(40)}
     memory.add(folder(others | {"zh.md": "市立图书馆每天晚上九点关门。", "ja.md": "私の猫の名前はタマです。"}))
     assert memory.retrieve(question, walk=walk).hits[0].document == document
+
+
+def test_a_guessed_encoding_is_named_and_can_be_overruled(memory, folder):
+    notes = folder({"modern.txt": "The depot is in Kraków."})
+    (notes / "old.txt").write_bytes("The keeper is Paweł.".encode("cp1250"))
+    [problem] = memory.add(notes).problems
+    assert (problem.path, "read as cp1252" in problem.cause) == (str(notes / "old.txt"), True)
+    with pytest.raises(UsageError, match="not an encoding"):
+        memory.add(notes, encoding="polish")
+    for path in (notes / "old.txt", notes):
+        assert not memory.add(path, encoding="windows-1250").problems
+        assert {hit.text for hit in memory.retrieve("Who?").hits} == {"The keeper is Paweł.", "The depot is in Kraków."}
+
+
+def test_better_readers_read_unchanged_files_again_and_keep_what_was_learned(memory, folder, monkeypatch):
+    notes = folder({"pier.md": "The pier is 40 metres long.", "till.py": "def total():\n    return 1\n"})
+    with monkeypatch.context() as older:
+        older.delitem(formats._BUILT_IN, ".py")
+        older.setattr(formats, "EDITION", 0)
+        assert memory.add(notes).documents == 1
+        assert memory.ask("How long is the pier?").answer == "40 metres"
+    report = memory.sync()
+    assert (report.read, report.reread, report.embedded) == (2, 1, 1)
+    assert "1 file" in report.warnings[0]
+    assert [derived.kind for derived in memory.show("pier.md").derived] == ["answer"]
+    assert (memory.sync().read, memory.sync().warnings) == (0, [])
+
+
+def test_a_file_is_found_by_its_name_and_a_new_name_needs_no_new_vector(memory, folder):
+    rents = {"Mill Lane": 510, "Quay Street": 620, "Kiln Row": 730}
+    notes = folder({f"{street}.md": f"# Lease\n\nThe rent is {rent} pounds." for street, rent in rents.items()})
+    memory.add(notes)
+    (notes / "Quay Street.md").rename(notes / "Ferry Road.md")
+    assert memory.sync().embedded == 0
+    assert memory.ask("What is the rent in Ferry Road?").answer == "620 pounds"
+
+
+def test_a_file_that_vanishes_during_the_scan_is_passed_over(memory, folder, monkeypatch):
+    notes = folder({"a.md": "One.", "b.md": "Two."})
+    monkeypatch.setattr("traversal.ingest.ignore.is_ignored", lambda *_: (notes / "b.md").unlink(missing_ok=True))
+    assert memory.add(notes).documents == 1

@@ -74,3 +74,9 @@ def test_a_memory_unlocks_a_users_own_tool(memory):
     result = memory.ask("What is the temperature in Oslo?")
     assert ("-3" in result.answer, result.citations[0].document) == (True, "weather")
     assert memory.status().saved_answers == 0
+
+
+def test_a_long_value_does_not_make_a_file_unreadable(database):
+    with contextlib.closing(sqlite3.connect(database)) as db, db:
+        db.execute("CREATE TABLE scans AS SELECT 'deed' AS name, zeroblob(3000000) AS image")
+    assert tables.describe(database)[0].sample == ["name: deed"]

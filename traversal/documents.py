@@ -58,6 +58,8 @@ class Chunk(Frame):
     last_line: int | None = None
     """Equal to `line` when the text's own line breaks are not the file's, as in a JSONL record."""
     page: int | None = None
+    location: str = ""
+    """Where it stands, in a format that lines and pages do not cover: "slide 3", "sheet Costs, row 7"."""
     links: tuple[Link, ...] = ()
     anchors: tuple[str, ...] = ()
     """The fragments by which links can point at it."""
@@ -79,6 +81,11 @@ class Document:
     """Or `episode`, `table` or `tool`."""
     metadata: dict[str, object] = field(default_factory=dict)
     """A record's other fields. They come back with its hits, and are not searched."""
+    byline: str = ""
+    """What it is known by besides its title: its file's name, and its date.
+
+    The keyword index and the ranker see it. The embedder does not, so that a renamed file keeps its vectors.
+    """
 
 
 @dataclass(frozen=True)
@@ -108,11 +115,13 @@ class Passage(Frame):
     """Its module's `Module.family`."""
     metadata: str
     """Its document's metadata, as JSON."""
+    location: str = ""
+    byline: str = ""
 
     @property
     def searchable(self) -> str:
-        """The text by which this passage is embedded, indexed and ranked."""
-        return searchable(self.title, self.heading, self.context, self.body)
+        """The text by which this passage is indexed and ranked."""
+        return searchable(self.title, self.heading, self.context, self.body, self.byline)
 
     def line_of(self, offset: int) -> int | None:
         """The file's line number for an offset into `text`, or None if the format has no lines."""
@@ -126,8 +135,10 @@ class Passage(Frame):
         return " > ".join(part for part in (self.title, self.heading) if part) or self.document
 
 
-def searchable(title: str, heading: str, context: str, body: str) -> str:
-    """What the embedder, the keyword index and the ranker see of a passage."""
+def searchable(title: str, heading: str, context: str, body: str, byline: str = "") -> str:
+    """What the keyword index and the ranker see of a passage, and, without the byline, the embedder."""
+    if byline:
+        title = f"{title} ({byline})".lstrip()
     place = " > ".join(part for part in (title, heading, context) if part)
     return f"{place}: {body}" if place else body
 

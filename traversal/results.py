@@ -29,12 +29,14 @@ class _Place(BaseModel):
     speaker: str | None
     metadata: dict[str, Any] = {}
     """A record's other fields."""
+    location: str | None = None
+    """Where it stands besides its line or page: "slide 3", "sheet Costs, row 7", "cell 5", "at 00:12:40"."""
 
 
 def _place(passage: Passage, offset: int) -> dict[str, object]:
     fields = {name: getattr(passage, name) for name in ("module", "document", "path", "title", "heading", "page")}
     fields |= {"date": passage.written, "frame": passage.frame, "speaker": passage.speaker or None}
-    fields["metadata"] = json.loads(passage.metadata)
+    fields |= {"metadata": json.loads(passage.metadata), "location": passage.location or None}
     return fields | {"line": passage.line_of(offset), "passage": f"p{passage.id}"}
 
 

@@ -96,6 +96,7 @@ def _define_add(commands: _Subparsers) -> None:
     )
     add.add_argument("--embedder", metavar="NAME", help="for a new store; see docs/models.md")
     add.add_argument("--frame", metavar="NAME", help="the world in which it is true, such as a novel's")
+    add.add_argument("--encoding", metavar="NAME", help="of its text that is not Unicode, such as cp1250; remembered")
     add.add_argument("--questions", action="store_true", help="have a chat model write question seeds")
     flags.add_model_and_budget(add)
 

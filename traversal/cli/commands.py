@@ -75,7 +75,8 @@ def _budget(args: Namespace) -> Budget:
 
 
 def _add(memory: Memory, args: Namespace) -> BaseModel:
-    return memory.add(args.paths, **_given(args, "module", "exclude", "local_only", "questions"), **options(args))
+    given = _given(args, "module", "exclude", "local_only", "encoding", "questions")
+    return memory.add(args.paths, **given, **options(args))
 
 
 def _ask(memory: Memory, args: Namespace) -> BaseModel:

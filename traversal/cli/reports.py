@@ -28,6 +28,7 @@ from traversal.text import words
 from traversal.text.counts import counted
 
 _LISTED_PER_CAUSE = 5
+_LISTED_PER_OMISSION = 3
 _LINK_VERBS = {"out": "links to", "in": "linked from", "both": "linked with"}
 _LEARNED_ORIGINS = ("use", "model")
 
@@ -60,6 +61,20 @@ def sync_report(out: Console, report: Report) -> None:
     skipped_paths = {problem.path for problem in report.skipped}
     _print_problems(out, f"Skipped {len(skipped_paths):,}:", report.skipped)
     _print_problems(out, "Read, with problems:", report.problems)
+    _print_omissions(out, report.left_out)
+
+
+def _print_omissions(out: Console, omissions: Sequence[Problem]) -> None:
+    """Print a line for each kind of content that was left out on purpose, with the first files that have it."""
+    paths_by_kind: dict[str, list[str]] = {}
+    for omission in omissions:
+        paths_by_kind.setdefault(omission.cause, []).append(short_path(omission.path))
+    if omissions:
+        out.print("Left out:", style="dim")
+    for kind, paths in paths_by_kind.items():
+        others = len(paths) - _LISTED_PER_OMISSION
+        listed = ", ".join(paths[:_LISTED_PER_OMISSION]) + (f" and {others:,} more" if others > 0 else "")
+        out.print(safe_text(f"  {kind} in {listed}", "dim"), soft_wrap=True)
 
 
 def _totals(report: Report) -> str:

@@ -40,10 +40,12 @@ def short_path(path: str) -> str:
 def position(item: Citation | Hit, in_file: bool = False) -> Text:
     """Say where a passage stands, as a clickable `path:line`. With `in_file`, the path has been given above."""
     if in_file:
-        text = f"line {item.line}" if item.line else f"page {item.page}" if item.page else item.passage
+        text = f"line {item.line}" if item.line else f"page {item.page}" if item.page else ""
+        text = join_nonempty(", ", text, item.location or "") or item.passage
     else:
         text = short_path(item.path) if item.path else item.document
         text += f":{item.line}" if item.line else f", page {item.page}" if item.page else ""
+        text = join_nonempty(", ", text, item.location or "")
     link = safe_text(text.replace("\n", " "))
     link.stylize(Style(color="cyan", link=Path(item.path).as_uri() if item.path else None))
     return link
@@ -51,7 +53,8 @@ def position(item: Citation | Hit, in_file: bool = False) -> Text:
 
 def location(item: Citation | Hit, in_file: bool = False) -> Text:
     """Say where a passage comes from: its position, then its title, heading, date and frame."""
-    label = join_nonempty(" > ", item.title, item.heading)
+    # The title of a source file is its path, which has just been given.
+    label = join_nonempty(" > ", "" if item.path and item.title == item.document else item.title, item.heading)
     # A label with the year in it most likely gives the date already.
     date = str(item.date) if item.date and str(item.date.year) not in label else ""
     frame = f"frame {item.frame}" if item.frame else ""

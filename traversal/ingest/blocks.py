@@ -1,8 +1,9 @@
 """Blocks: the paragraphs, headings, rows and code that a reader finds in a file. `chunking` packs them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import bisect
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
 from typing import NamedTuple
 
 from traversal.documents import Link
@@ -15,6 +16,18 @@ BULLET_CHARACTERS = 80
 
 Span = tuple[int, int]
 """The start and end offsets of a stretch of text."""
+
+
+class Place(NamedTuple):
+    """Where a person finds something in its file. Each format gives what it has."""
+
+    line: int | None = None
+    page: int | None = None
+    location: str = ""
+    """As in `Chunk.location`."""
+
+
+NOWHERE = Place()
 
 
 @dataclass
@@ -51,6 +64,7 @@ class Block:
     anchors: tuple[str, ...] = ()
     links: tuple[Link, ...] = ()
     page: int | None = None
+    location: str = ""
     starts_chunk: bool = False
     """It is never packed together with the text before it."""
 
@@ -59,20 +73,6 @@ def anchor(fragment: str) -> str:
     """Normalises a heading or a link's fragment, so that they match however each program spells them."""
     block_mark = "^" if fragment.startswith("^") else ""
     return block_mark + "".join(words.words(fragment))
-
-
-def label_cells(header: Sequence[str], cells: Sequence[str]) -> str:
-    """Writes a table's row with each value beside its column's name, as in "Name: Ada; Born: 1815"."""
-    labelled = []
-    for name, cell in zip_longest(header, cells, fillvalue=""):
-        if cell:
-            labelled.append(f"{name}: {cell}" if name else cell)
-    return "; ".join(labelled)
-
-
-def header_context(header: Iterable[str]) -> str:
-    """Writes a table's column names as the context of one of its rows."""
-    return " | ".join(name for name in header if name)
 
 
 def bullet_context(parents: Iterable[str]) -> str:
@@ -141,6 +141,12 @@ def split_lines(text: str, start: int = 0) -> Iterator[Line]:
         start += len(line) + 1
 
 
-def line_number(text: str, offset: int) -> int:
-    """The line on which an offset lies, counted from 1."""
-    return text.count("\n", 0, offset) + 1
+class LineIndex:
+    """Tells the line on which an offset of a text lies."""
+
+    def __init__(self, text: str) -> None:
+        self.line_feeds = [match.start() for match in re.finditer("\n", text)]
+
+    def line(self, offset: int) -> int:
+        """Counted from 1."""
+        return bisect.bisect_left(self.line_feeds, offset) + 1

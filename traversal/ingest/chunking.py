@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from traversal.documents import Chunk, Link
-from traversal.ingest.blocks import CONTEXT_CHARACTERS, Block, PlainText, Span
-from traversal.text import words
+from traversal.ingest.blocks import CONTEXT_CHARACTERS, Block, LineIndex, PlainText, Span
+from traversal.text import superscripts, words
 
 PASSAGE_WORDS = 150
 """The size that a chunk is filled up to."""
@@ -36,14 +36,17 @@ def chunk_blocks(
     numbered: bool = True,
     hidden: Sequence[Span] = (),
     visible_text: str | None = None,
+    line_feeds: list[int] | None = None,
 ) -> list[Chunk]:
     """Turns the blocks of a text into chunks of about `PASSAGE_WORDS` words.
 
-    `numbered` says that the text's lines are the file's, so that chunks get line numbers. No chunk reaches across a
-    `hidden` range. `visible_text` is the text with its comments blanked, and is what the blocks render.
+    `numbered` says that the text's lines are the file's, so that chunks get line numbers; otherwise `line_feeds` may
+    say at which offsets the file's lines end. No chunk reaches across a `hidden` range. `visible_text` is the text with
+    its comments blanked, and is what the blocks render.
     """
     pieces = _pieces(visible_text or text, blocks, hidden)
-    line_feeds = [match.start() for match in re.finditer("\n", text)] if numbered else None
+    if numbered:
+        line_feeds = LineIndex(text).line_feeds
     chunks = []
     for group in _pack(pieces, [start for start, _ in hidden]):
         chunk = _make_chunk(text, group, title, line_feeds)
@@ -63,17 +66,25 @@ def _make_chunk(text: str, group: list[_Piece], title: str, line_feeds: list[int
         line = bisect.bisect_left(line_feeds, first.start) + 1
         last_line = bisect.bisect_left(line_feeds, last.end) + 1
     anchors = [name for name in _anchors(group) if name]
+    body = "\n".join(piece.plain.text for piece in group if piece.plain.text)
     return Chunk(
         text=text[first.start : last.end],
-        body="\n".join(piece.plain.text for piece in group if piece.plain.text),
+        # An entity such as `&shy;` only becomes a character when it is rendered.
+        body=superscripts.spell_out(body.replace(words.SOFT_HYPHEN, "")),
         heading=" > ".join(headings),
-        context=words.shorten(first.context, CONTEXT_CHARACTERS),
+        context=words.shorten(_first_text(group).context, CONTEXT_CHARACTERS),
         line=line,
         last_line=last_line,
         page=first.page,
+        location=first.location,
         links=tuple(dict.fromkeys(_links(group))),
         anchors=tuple(dict.fromkeys(anchors)),
     )
+
+
+def _first_text(group: list[_Piece]) -> Block:
+    """The block whose context a chunk carries: the first that is no heading."""
+    return next((block for block, _ in group if not block.level), group[0].block)
 
 
 def _links(group: list[_Piece]) -> Iterator[Link]:
@@ -179,7 +190,7 @@ def _pack(pieces: Iterable[_Piece], hidden_starts: list[int]) -> Iterator[list[_
                 anchors = (*_anchors(group), *block.anchors)
                 block = replace(block, anchors=anchors, links=(*_links(group), *block.links))
                 group = []
-            elif starts_chunk or hidden_between or block.page != last.page:
+            elif starts_chunk or hidden_between or (block.page, block.location) != (last.page, last.location):
                 yield group
                 group, group_words = [], 0
         group.append(_Piece(block, plain))
@@ -190,13 +201,13 @@ def _pack(pieces: Iterable[_Piece], hidden_starts: list[int]) -> Iterator[list[_
 
 def _starts_chunk(block: Block, block_words: int, group: list[_Piece], group_words: int) -> bool:
     """Whether a block starts a new chunk instead of joining the group before it."""
-    first, last = group[0].block, group[-1].block
+    last = group[-1].block
     if not group_words:
         # A heading stays with what follows it, unless that is a heading of the same or a higher level.
         return 0 < block.level <= last.level
     if block.level or block.starts_chunk or block.headings != last.headings:
         return True
     # A chunk carries its first block's parents as its context, so it should not run on beyond them.
-    if not block.context.startswith(first.context):
+    if not block.context.startswith(_first_text(group).context):
         return True
     return group_words + block_words > PASSAGE_WORDS

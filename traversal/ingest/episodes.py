@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
 
 from traversal.documents import Chunk, Document
+from traversal.ingest import names
 from traversal.ingest.formats.text import chunk_plain_text
+from traversal.ingest.source import STRUCK_TEXT, Source
 from traversal.text import relative_dates, words
 from traversal.text.dates import moment, parse_date, spelled
 from traversal.text.words import normalize_text
@@ -14,6 +16,7 @@ from traversal.text.words import normalize_text
 OPENS, CLOSES = "<recalled-memory>", "</recalled-memory>"
 """The tags around what `Memory.context` returns, so that it can be told from new text when it comes back."""
 _RECALLED = re.compile(f"{OPENS}.*?(?:{CLOSES}|\\Z)", re.S)
+_STRUCK = re.compile(r"(?<!\S)~[^\s~][^~\n]*(?<=\S)~(?!\w) ?")
 _MAX_PAUSE = timedelta(minutes=30)
 _MAX_UNTIMED_TURNS = 24
 """With no times to go by, an episode ends at the user's first turn after so many."""
@@ -46,7 +49,7 @@ def episode(id: str, turns: list[Turn], zone: tzinfo | None) -> Document:
         day = _local_day(turn.at, zone)
         for chunk in chunk_plain_text(turn.text, turn.line):
             spoken = replace(chunk, heading=turn.speaker, speaker=turn.speaker, context=context)
-            chunks.append(_with_time(spoken, day, turn.at))
+            chunks.append(with_time(spoken, day, turn.at))
         context = _question_context(turn.text)
     first_day = _local_day(turns[0].at, zone)
     title = spelled(first_day) if first_day else ""
@@ -67,7 +70,7 @@ def _question_context(text: str) -> str:
     return f"asked: {words.shorten(latest, _CONTEXT_QUESTION_CHARACTERS)}"
 
 
-def _with_time(chunk: Chunk, day: date | None, at: datetime | None) -> Chunk:
+def with_time(chunk: Chunk, day: date | None, at: datetime | None) -> Chunk:
     """Places a chunk on the timeline, and adds what its relative dates mean to its searchable context."""
     context = [chunk.context] if chunk.context else []
     if day:
@@ -75,6 +78,26 @@ def _with_time(chunk: Chunk, day: date | None, at: datetime | None) -> Chunk:
         context += dict.fromkeys(meanings)
     timestamp = at.isoformat(timespec="seconds") if at else ""
     return replace(chunk, context="; ".join(context), written=day, moment=timestamp)
+
+
+def log_documents(
+    source: Source, turns: Iterable[Turn], *, about: str = "", part: str = "", location: str = ""
+) -> Iterator[Document]:
+    """Makes episodes of a chat log. `about` is its channel or subject, and `part` tells it from its file's others."""
+    for number, group in enumerate(split_conversation(turns, source.zone), 1):
+        document = episode(f"{source.name}#{part}{number}", group, source.zone)
+        document.byline = names.byline(document.title, [about])
+        if location:
+            document.chunks = [replace(chunk, location=f"conversation “{location}”") for chunk in document.chunks]
+        yield document
+
+
+def without_struck(source: Source, text: str) -> str:
+    """Removes what a message strikes out, as chat programs write that: `~old~`."""
+    text, count = _STRUCK.subn("", text)
+    if count:
+        source.omissions.add(STRUCK_TEXT)
+    return text
 
 
 def split_conversation(turns: Iterable[Turn], zone: tzinfo | None) -> Iterator[list[Turn]]:
@@ -115,7 +138,7 @@ def date_journal_entries(document: Document, stem: str, zone: tzinfo | None) -> 
     for index, chunk in enumerate(document.chunks):
         day = _heading_day(chunk) or page_day
         if day:
-            document.chunks[index] = _with_time(chunk, day, moment(day, zone))
+            document.chunks[index] = with_time(chunk, day, moment(day, zone))
             document.kind = "episode"
 
 

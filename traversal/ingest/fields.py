@@ -1,17 +1,18 @@
 """The fields that front matter, records and a section's marker share: a date, a frame and a chapter."""
 
+import bisect
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from traversal.documents import Chunk, Document
-from traversal.ingest.blocks import Span, line_number
+from traversal.ingest.blocks import LineIndex, Span
 from traversal.text import frames
 from traversal.text.dates import parse_date
 
 # <!-- frame: novel; chapter: 0 -->
-_MARKER = re.compile(r"<!--\s*((?:frame|chapter|valid_from|valid_to|common)\s*:.*?)-->", re.S)
+_MARKER = re.compile(r"<!--\s*((?:frame|chapter|valid_from|valid_to|common)\s*:.*)-->", re.S)
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _DATE_ATTRIBUTES = {"date": "written", "valid_from": "valid_from", "valid_to": "valid_to"}
 """For each field that holds a date, its name in `Chunk`."""
@@ -54,14 +55,15 @@ def apply_markers(
 ) -> list[tuple[int | None, str]]:
     """Applies each marker comment from where it stands to the end of its section.
 
-    Returns the line and cause of each problem. A marker outside `comments` is a code sample, and is ignored.
+    Returns the line and cause of each problem.
     """
     problems: list[tuple[int | None, str]] = []
-    for marker in _MARKER.finditer(text):
-        content_start = marker.start() + len("<!--")
-        if not any(start <= content_start < end for start, end in comments):
+    lines = LineIndex(text)
+    for start, end in comments:
+        marker = _MARKER.fullmatch(text, start, end)
+        if not marker:
             continue
-        line = line_number(text, marker.start())
+        line = lines.line(start)
         attributes, causes = _parse(_marker_fields(marker[1]))
         problems += [(line, cause) for cause in causes]
         if "valid_from" in attributes or "valid_to" in attributes:
@@ -82,14 +84,15 @@ def _marker_fields(content: str) -> dict[str, str]:
 
 def _rest_of_section(chunks: list[Chunk], line: int, top_heading_lines: list[int]) -> list[int]:
     """The indexes of the chunks from a line to the end of its section, subsections included."""
-    following = [index for index, chunk in enumerate(chunks) if (chunk.last_line or 0) >= line]
+    following = range(bisect.bisect_left(chunks, line, key=lambda chunk: chunk.last_line or 0), len(chunks))
     if not following:
         return []
     section = chunks[following[0]].heading
     # The first heading is the title, and so in no chunk's `heading`. Its section ends at the next top heading.
     end_line = None
     if not section and top_heading_lines and top_heading_lines[0] < line:
-        end_line = next((top for top in top_heading_lines if top > line), None)
+        next_top = bisect.bisect_right(top_heading_lines, line)
+        end_line = top_heading_lines[next_top] if next_top < len(top_heading_lines) else None
     inside = []
     for index in following:
         chunk = chunks[index]

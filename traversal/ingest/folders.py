@@ -1,5 +1,6 @@
 """The user's folders as a whole: adding, syncing, and telling what is stale."""
 
+import codecs
 import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
@@ -44,6 +45,15 @@ def check_name(name: str) -> str:
             "give another."
         )
     return name
+
+
+def _check_encoding(name: str) -> str:
+    """Returns Python's name for an encoding of text, and raises a `UsageError` if it has none."""
+    try:
+        b"a".decode(name, "replace")
+        return codecs.lookup(name).name
+    except (LookupError, ValueError, TypeError) as error:
+        raise UsageError(f"{name!r} is not an encoding; give one such as cp1250, iso-8859-2 or mac-roman.") from error
 
 
 def _roots_holding(path: Path, roots: Iterable[Root]) -> list[Root]:
@@ -99,12 +109,14 @@ class Folders:
         exclude: Sequence[str] | None,
         local_only: bool | None,
         frame: str | None = None,
+        encoding: str | None = None,
     ) -> list[Root]:
         """Registers the paths, and returns the roots that then need a sync.
 
         Nothing is read yet. An option that is None leaves that setting as it is.
         """
         self._check_arguments(paths, module, exclude)
+        encoding = encoding and _check_encoding(encoding)
         with self._store.writer.transaction():
             affected: dict[int, Root] = {}
             for path in paths:
@@ -116,14 +128,17 @@ class Folders:
             if frame is not None:
                 for path in paths:
                     self._set_frame(path, frame, affected.values())
+            if encoding is not None:
+                for path in paths:
+                    self._sources.set_encoding(_roots_holding(path, affected.values())[-1], path, encoding)
         return [root for root in self._sources.roots() if root.id in affected]
 
     def _check_arguments(self, paths: Sequence[Path], module: str | None, exclude: Sequence[str] | None) -> None:
         for path in paths:
             if not path.exists():
                 raise UsageError(f"{path} does not exist; check the path.")
-            if not path.is_dir() and not self._readers.can_read(path.name):
-                raise UsageError(f"There is no reader for {path.name}; see the formats in docs/folders.md.")
+            if not path.is_dir() and (cause := self._readers.cause_to_skip(path.name)):
+                raise UsageError(f"{path.name} is not read ({cause}); see the formats in docs/folders.md.")
         if module is not None:
             check_name(module)
         for pattern in exclude or ():
@@ -257,6 +272,20 @@ class Folders:
                 report.links += links
                 report.links_without_page += without_page
         return report
+
+    def why_not_read(self, name: str) -> str | None:
+        """Why a file was skipped, if it was. Its name is a path from here, or from the top of an added folder."""
+        for root in self._sources.roots():
+            removed = {removal.path for removal in self._sources.removals(root) if not removal.document}
+            causes = dict(scan.list_files(root, (), removed, self._readers.cause_to_skip).skipped)
+            for path, file in self._sources.files(root).items():
+                if file.problems and not self._sources.hashes(file.id):
+                    causes[path] = file.problems[0][1]
+            for named in filter(os.path.lexists, (absolute(name), root.path / name)):
+                for place in map(str, (named, *named.parents)):
+                    if place in causes:
+                        return causes[place]
+        return None
 
     def stale(self, passages: Iterable[Passage]) -> set[str]:
         """The paths among these passages' files that have changed since they were read.

@@ -4,17 +4,21 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
+from datetime import date
 from urllib.parse import unquote
 
 from traversal.documents import Chunk, Document, Link, NameKind
-from traversal.ingest.blocks import anchor
+from traversal.ingest.blocks import CONTEXT_CHARACTERS, anchor
 from traversal.ingest.source import Source
+from traversal.text import dates, words
 
 # Site generators link to `page.html` for `page.md`, so pages are compared without these endings.
-_PAGE = re.compile(r"\.(md|markdown|mdx|txt|rst|adoc|asciidoc|x?html?|pdf|docx|epub|[ct]sv|jsonl?)$", re.I)
+_PAGE = re.compile(r"\.(md|markdown|mdx|txt|rst|adoc|asciidoc|x?html?|pdf|docx|epub|[ct]sv|jsonl?|org)$", re.I)
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|bmp|avif|mp[34]|mov|webm|wav|m4a|ogg|zip|canvas)$", re.I)
 # "https:", "mailto:" or "//example.org"
 _WEB = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.I)
+_INDEX_PAGES = ("index", "readme")
 
 
 def title_from_stem(stem: str) -> str:
@@ -22,13 +26,36 @@ def title_from_stem(stem: str) -> str:
     return unquote(stem.replace("___", "/"))
 
 
-def page_document(source: Source, title: str, chunks: list[Chunk], aliases: Iterable[str] = ()) -> Document:
-    """Builds the document for a whole file, with every name by which a link or a mention can find it."""
+def page_document(
+    source: Source, title: str, chunks: list[Chunk], aliases: Iterable[str] = (), day: date | None = None
+) -> Document:
+    """Builds the document for a whole file, with every name by which a link, a mention or a search can find it.
+
+    A day in the file's name dates its chunks. `day`, from its metadata, is only searchable, since a copy or a template
+    hands its own on.
+    """
+    file_title = title_from_stem(source.stem)
     names: list[tuple[NameKind, str]] = [("path", path) for path in _link_paths(source.name)]
     names.append(("title", title))
-    names.append(("title", title_from_stem(source.stem)))
+    names.append(("title", file_title))
     names += [("alias", alias) for alias in aliases]
-    return Document(source.name, title, chunks, names)
+    if named_day := dates.find_day(source.stem):
+        chunks = [replace(chunk, written=chunk.written or named_day) for chunk in chunks]
+    if file_title.lower() in _INDEX_PAGES:
+        file_title = posixpath.basename(posixpath.dirname(source.name))
+    known_as = byline(title, [file_title, dates.spelled_in(source.stem), dates.spelled(day) if day else ""])
+    return Document(source.name, title, chunks, names, byline=known_as)
+
+
+def byline(title: str, others: Iterable[str]) -> str:
+    """Joins those of a document's other names and dates that add a word to its title."""
+    known, kept = set(words.terms(title)), []
+    for other in others:
+        text = words.shorten(words.split_identifiers(other), CONTEXT_CHARACTERS)
+        if not known.issuperset(words.terms(text)):
+            kept.append(text)
+            known.update(words.terms(text))
+    return ", ".join(kept)
 
 
 def _link_paths(file_name: str) -> list[str]:
@@ -36,7 +63,7 @@ def _link_paths(file_name: str) -> list[str]:
     parts = _PAGE.sub("", file_name).split("/")
     paths = ["/" + "/".join(parts)]
     paths += ["/".join(parts[depth:]) for depth in range(len(parts))]
-    if parts[-1].lower() in ("index", "readme") and len(parts) > 1:
+    if parts[-1].lower() in _INDEX_PAGES and len(parts) > 1:
         paths.append("/" + "/".join(parts[:-1]))
     return paths
 

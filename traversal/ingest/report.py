@@ -18,7 +18,9 @@ class Report(BaseModel):
 
     modules: list[str] = []
     read: int = 0
-    """Files that were new or changed."""
+    """Files that were new or changed, or were read again."""
+    reread: int = 0
+    """Those of them that were unchanged, and had a better reader."""
     unchanged: int = 0
     added: int = 0
     """Documents, as are `updated` and `removed`."""
@@ -37,6 +39,8 @@ class Report(BaseModel):
     """Files and folders of which nothing was read."""
     problems: list[Problem] = []
     """In files that were read all the same."""
+    left_out: list[Problem] = []
+    """What such files hold that is not read on purpose, such as pictures or struck-out text."""
     warnings: list[str] = []
     _new_problems: list[Problem] = PrivateAttr(default_factory=list)
 

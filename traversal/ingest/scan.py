@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from traversal.ingest import formats, ignore
+from traversal.ingest import ignore, skipping
 from traversal.ingest.source import MAX_FILE
 from traversal.store.sources import Root
+
+_CauseByName = Callable[[str], str | None]
 
 _SETTLED_NS = 2_000_000_000
 """File systems round times, so a file this young could change again without its stamp changing."""
@@ -114,7 +116,7 @@ class _Folder(NamedTuple):
 
 
 def list_files(
-    root: Root, owned_elsewhere: Collection[str], removed: Collection[str], can_read: Callable[[str], bool]
+    root: Root, owned_elsewhere: Collection[str], removed: Collection[str], cause_by_name: _CauseByName
 ) -> Listing:
     """Walks a root and sorts its files into those to read and those to skip.
 
@@ -123,7 +125,7 @@ def list_files(
     listing = Listing()
     if not root.path.is_dir():
         if root.path.exists():
-            _add_file(listing, str(root.path), root.path.stat(), can_read)
+            _add_file(listing, str(root.path), cause_by_name)
         return listing
     excludes = ignore.parse(root.path, root.excludes)
     pending: list[_Folder] = [_Folder(str(root.path), None, None)]
@@ -150,8 +152,8 @@ def list_files(
                 listing.skipped.append((entry.path, cause))
             elif entry.is_dir():
                 pending.append(_Folder(entry.path, rules, device))
-            elif os.path.lexists(entry.path):
-                _add_file(listing, entry.path, entry.stat(), can_read)
+            else:
+                _add_file(listing, entry.path, cause_by_name)
     return listing
 
 
@@ -164,6 +166,8 @@ def _cause_to_skip(
         return "removed by you; `add` it to bring it back"
     if ignore.is_ignored(entry.path, entry.is_dir(follow_symlinks=False), rules):
         return "matches an ignore pattern"
+    if skipping.is_installed(entry.name) and entry.is_dir():
+        return "installed or compiled code"
     if entry.is_symlink():
         inside = Path(os.path.realpath(entry.path)).is_relative_to(root.path)
         return "a symlink; its target is read in its own place" if inside else "a symlink out of the folder"
@@ -172,12 +176,20 @@ def _cause_to_skip(
     return None
 
 
-def _add_file(listing: Listing, path: str, status: os.stat_result, can_read: Callable[[str], bool]) -> None:
-    """Lists a file as one to read, or as skipped if its kind, format or size rules that out."""
+def _add_file(listing: Listing, path: str, cause_by_name: _CauseByName) -> None:
+    """Lists a file as one to read, or as skipped if its kind, name or size rules that out."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each file would slow every question's sync)
+    except FileNotFoundError:
+        # It was deleted after its folder was listed.
+        return
+    except OSError as error:
+        listing.skipped.append((path, f"it cannot be opened ({error.strerror})"))
+        return
     if not stat.S_ISREG(status.st_mode):
         listing.skipped.append((path, "not a regular file"))
-    elif not can_read(path):
-        listing.skipped.append((path, f"no reader for {formats.extension(path)} files"))
+    elif cause := cause_by_name(path):
+        listing.skipped.append((path, cause))
     elif status.st_size > MAX_FILE:
         listing.skipped.append((path, f"larger than the limit of {MAX_FILE // 10**6} MB"))
     else:

@@ -1,4 +1,4 @@
-"""A file as the readers get it: its bytes, its text, and the problems met in it."""
+"""A file as the readers get it: its bytes, its text, and what was wrong with it or left out of it."""
 
 import codecs
 import io
@@ -13,17 +13,31 @@ from traversal.text.words import normalize_text
 MAX_FILE = 200_000_000
 """The largest file that is read, in bytes."""
 MAX_UNPACKED = 500_000_000
-"""The most bytes that a DOCX or EPUB file may unpack to."""
+"""The most bytes that a file may unpack to, with all that is attached to it."""
 MAX_NESTING = 100
-"""The deepest that lists, quotes or JSON values are followed."""
+"""The deepest that lists, quotes, definitions, attachments or JSON values are followed."""
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+PICTURES = "pictures"
+MEDIA = "pictures, recordings and shared files"
+STRUCK_TEXT = "struck-out text"
+
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# Terminal logs and DOS files hold these, which chardet would take for a sign of binary data.
+_CONTROLS_TO_SPACES = bytes.maketrans(b"\x07\x08\x0c\x1a\x1b", b"     ")
+
+
+def known_encoding(declared: str) -> str | None:
+    """Python's name for the encoding that a page or a mail declares, or None if that is of no use.
+
+    It only counts for a text that is not Unicode, and such a text that says that it is has been saved again since.
+    """
+    try:
+        name = codecs.lookup(declared).name
+        b"a".decode(name, "replace")
+    except (LookupError, ValueError):
+        return None
+    # As browsers do.
+    return "cp1252" if name in ("ascii", "iso8859-1") else None if name.startswith("utf") else name
 
 
 class Unreadable(Exception):
@@ -52,39 +66,58 @@ class Source:
     """In which times without an offset are read. None is this machine's."""
     try_again: bool = False
     """Reading failed for a reason other than the file's content."""
+    encoding: str | None = None
+    """The user's word on what it is, if it is not Unicode."""
+    omissions: set[str] = field(default_factory=set)
+    """The kinds of content that were left out on purpose, such as `PICTURES`."""
+    container: "Source | None" = None
+    """The mail that it is attached to."""
+    unpacked: int = 0
+    """The bytes taken out of it so far."""
 
     @property
     def stem(self) -> str:
         """The file's name without its folder and extension."""
         return posixpath.splitext(posixpath.basename(self.name))[0]
 
-    def text(self, declared: str | None = None) -> str:
-        """Decodes the file to normalised text. `declared` is the encoding that the file names for itself, if any."""
-        return normalize_text(self._decode(declared))
+    @property
+    def depth(self) -> int:
+        """How many mails it is inside."""
+        return self.container.depth + 1 if self.container else 0
 
-    def _decode(self, declared: str | None) -> str:
-        """Tries a byte-order mark, UTF-16, UTF-8, the declared encoding and Windows-1252, in that order."""
-        data = self.data
-        encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None) or _utf16(data)
-        # A database's export can hold a stray null; binary data is full of them.
-        head = data.rstrip(b"\0")[:8000]
-        if not encoding and head.count(0) > 1 + len(head) // 500:
+    def text(self, declared: str | None = None) -> str:
+        """Decodes the file to normalised text, and reports an encoding that had to be guessed.
+
+        `declared` is the encoding that the file names for itself, if any.
+        """
+        import chardet
+
+        encoding = chardet.detect(
+            self.data.translate(_CONTROLS_TO_SPACES),
+            # With any other old encoding on the list, some short Western files are taken for that one.
+            include_encodings=("ascii", "cp1252", *_UNICODE),
+            max_bytes=MAX_FILE,
+            compat_names=False,
+        )["encoding"]
+        if encoding is None:
             raise Unreadable("it is binary, not text")
-        try:
-            return data.decode(encoding or "utf-8")
-        except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
-        mended = data.decode(encoding or "utf-8", "replace")
-        broken = mended.count("\ufffd")
-        if encoding or sum(not c.isascii() for c in mended) > 3 * broken:
-            self.problems.append((line, "some bytes are not valid in the file's encoding and were replaced"))
-            return mended
-        if declared:
-            return data.decode(declared, "replace")
-        # Western text has an accent here and there. Long runs of them are some other script's encoding.
-        if mended.count("\ufffd" * 3) > 2 or broken > max(8, len(data) // 4):
-            raise Unreadable("its encoding is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8", line)
-        return data.decode("cp1252", "replace")
+        if encoding not in _UNICODE and not self.data.isascii():
+            if not (self.encoding or declared):
+                self.problems.append((None, f"it is not UTF-8, and was read as {encoding}; --encoding names another"))
+            encoding = self.encoding or declared or encoding
+        text = self.data.decode(encoding, "replace")
+        if "\ufffd" in text:
+            line = text.count("\n", 0, text.index("\ufffd")) + 1
+            self.problems.append((line, f"some characters are damaged, or are not {encoding}"))
+        return normalize_text(text)
+
+    def count_unpacked(self, size: int) -> None:
+        """Notes bytes that are about to be unpacked, and refuses them if the outermost file then passes the limit."""
+        if self.container:
+            self.container.count_unpacked(size)
+        self.unpacked += size
+        if self.unpacked > MAX_UNPACKED:
+            raise Unreadable(f"it unpacks to more than the limit of {MAX_UNPACKED // 10**6} MB")
 
     def archive(self) -> zipfile.ZipFile:
         """Opens the file as a zip archive, and refuses one that would unpack to too much.
@@ -95,14 +128,5 @@ class Source:
             archive = zipfile.ZipFile(io.BytesIO(self.data))
         except zipfile.BadZipFile as error:
             raise Unreadable("it is damaged, encrypted or not what its extension says") from error
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED:
-            raise Unreadable(f"it unpacks to more than the limit of {MAX_UNPACKED // 10**6} MB")
+        self.count_unpacked(sum(entry.file_size for entry in archive.infolist()))
         return archive
-
-
-def _utf16(data: bytes) -> str | None:
-    """Detects UTF-16 that has no byte-order mark, by the zero in every other byte."""
-    even, odd = data[:2000:2].count(0), data[1:2000:2].count(0)
-    if max(even, odd) > min(len(data), 2000) // 5 and min(even, odd) <= max(even, odd) // 20:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None

@@ -19,6 +19,7 @@ from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.sources import File, Root
 from traversal.store.writer import searchable_chunk
+from traversal.text.counts import counted
 
 Progress = Callable[[str, float], None]
 """Takes the name of the work and the fraction of it that is done."""
@@ -108,11 +109,25 @@ class RootSync:
         self._sync_files(changed, known)
         # Deletions come last, so that a renamed file finds its vectors under the old name.
         self._report.removed += self._store.writer.drop_files([file.id for file in deleted.values()])
+        if any(file.edition < formats.EDITION and file.hash for file in known.values()):
+            self._report_upgrade(known, listing)
         stored = self._store.sources.files(self._root) if changed or deleted else known
         self._report_stored_problems(stored)
         self._report_withheld(stored)
         for path in filter(formats.is_database, stored.keys() & listing.files.keys()):
             self._store.writer.note_table_state(stored[path].id, scan.table_state(path))
+
+    def _report_upgrade(self, known: dict[str, File], listing: scan.Listing) -> None:
+        """Says what better readers have changed, since a question's own sync prints no report."""
+        reread = sum(
+            known[path].edition < formats.EDITION and not known[path].reader for path in known.keys() & listing.files
+        )
+        if reread:
+            new = len(listing.files.keys() - known.keys())
+            self._report.warnings.append(
+                f"The readers have improved, so {counted(reread, 'file')} in {self._root.path} "
+                f"{'was' if reread == 1 else 'were'} read again, and {new:,} more for the first time."
+            )
 
     def _load_removals(self) -> set[tuple[str, str]]:
         sources = self._store.sources
@@ -124,8 +139,9 @@ class RootSync:
     def _peek(self, path: str) -> list[Document]:
         """A file's documents, for screening alone. Whatever is wrong with it is reported when it is really read."""
         with contextlib.suppress(OSError):
-            if self._readers.can_read(path) and Path(path).is_file() and Path(path).stat().st_size <= MAX_FILE:
-                source = Source(self._relative_name(path), Path(path).read_bytes(), path=Path(path), zone=self._zone)
+            if not self._readers.cause_to_skip(path) and Path(path).is_file() and Path(path).stat().st_size <= MAX_FILE:
+                source = self._source(path)
+                source.data = Path(path).read_bytes()
                 return list(self._readers.read(source))
         return []
 
@@ -163,9 +179,11 @@ class RootSync:
         """Scans the root, and reports what the scan skipped."""
         owned_elsewhere = {str(root.path) for root in self._store.sources.all_roots()} | {str(self._store.folder)}
         removed = {path for path, document_id in self._removals if not document_id}
-        listing = scan.list_files(
-            self._root, owned_elsewhere, removed, lambda path: path in lacking_reader or self._readers.can_read(path)
-        )
+
+        def cause_by_name(path: str) -> str | None:
+            return None if path in lacking_reader else self._readers.cause_to_skip(path)
+
+        listing = scan.list_files(self._root, owned_elsewhere, removed, cause_by_name)
         self._report.skipped += [Problem(path=scan.printable(path), cause=cause) for path, cause in listing.skipped]
         if is_first_sync and listing.skipped:
             cause = f"{len(listing.skipped)} skipped; `traversal sync` says why"
@@ -176,7 +194,10 @@ class RootSync:
         """Whether the store has the file with this stamp, and from the reader that would read it now."""
         if known is None:
             return False
-        return known.stamp == scan.stamp(status) and known.reader == self._readers.custom_name(path)
+        return known.stamp == scan.stamp(status) and self._has_same_reader(path, known)
+
+    def _has_same_reader(self, path: str, known: File) -> bool:
+        return known.reader == self._readers.custom_name(path) and known.edition >= formats.EDITION
 
     def _warn_of_changes(self, lacking_reader: dict[str, File]) -> None:
         for path, file in sorted(lacking_reader.items()):
@@ -188,6 +209,7 @@ class RootSync:
     def _report_stored_problems(self, files: dict[str, File]) -> None:
         """Lists every file's problems, old and new. A file that gave no document counts as skipped."""
         for path, file in sorted(files.items()):
+            self._report.left_out += [Problem(path=path, cause=kind) for kind in file.omissions]
             if not file.problems:
                 continue
             problems = [Problem(path=path, line=line, cause=cause) for line, cause in file.problems]
@@ -211,15 +233,15 @@ class RootSync:
     def _sync_file(self, path: str, status: os.stat_result, known: File | None, done: float, share: float) -> None:
         """Reads one file and queues its writes. `done` and `share` are the fractions of the work before and in it."""
         stamp = scan.trusted_stamp(status)
-        source = Source(self._relative_name(path), b"", path=Path(path), zone=self._zone)
+        source = self._source(path)
         try:
             source.data = Path(path).read_bytes()
             content_hash = scan.content_hash(source.data)
         except OSError as error:
             source.problems.append((None, f"it cannot be opened ({error.strerror})"))
             stamp = content_hash = ""
-        reader = self._readers.custom_name(path)
-        if known and content_hash and known.hash == content_hash and known.reader == reader:
+        is_unchanged = known is not None and bool(content_hash) and known.hash == content_hash
+        if known and is_unchanged and self._has_same_reader(path, known):
             self._report.unchanged += 1
             if stamp:
                 self._queued_writes.append(lambda _: self._store.writer.close_file(replace(known, stamp=stamp)))
@@ -240,6 +262,7 @@ class RootSync:
                 self._queue_document(file, document, old_hashes.get(document.id))
         if file.document_ids:
             self._report.read += 1
+            self._report.reread += is_unchanged
         if source.try_again:
             stamp = content_hash = ""
         if verdict.withheld and verdict.is_news:
@@ -247,9 +270,18 @@ class RootSync:
         problems = self._report_new_problems(path, source)
 
         def finish(_vectors: object) -> None:
-            self._finish_file(file, File(self._file_id(file), stamp, content_hash, problems, reader, verdict.withheld))
+            row = File(self._file_id(file), stamp, content_hash, problems, self._readers.custom_name(path))
+            omissions = sorted(source.omissions) if file.document_ids else []
+            self._finish_file(
+                file, replace(row, withheld=verdict.withheld, omissions=omissions, edition=formats.EDITION)
+            )
 
         self._queued_writes.append(finish)
+
+    def _source(self, path: str) -> Source:
+        """A file as its reader gets it, but for its bytes."""
+        encoding = self._root.encoding_of(Path(path))
+        return Source(self._relative_name(path), b"", path=Path(path), zone=self._zone, encoding=encoding)
 
     def _relative_name(self, path: str) -> str:
         base = self._root.path if self._root.is_folder else self._root.path.parent
@@ -266,8 +298,9 @@ class RootSync:
 
     def _report_new_problems(self, path: str, source: Source) -> list[tuple[int | None, str]]:
         """Reports the problems of a file just read, up to a limit, and returns them for storing."""
-        problems = source.problems[:_MAX_PROBLEMS_PER_FILE]
-        left_out = len(source.problems) - len(problems)
+        distinct = list(dict.fromkeys(source.problems))
+        problems = distinct[:_MAX_PROBLEMS_PER_FILE]
+        left_out = len(distinct) - len(problems)
         if left_out:
             problems.append((None, f"and {left_out} more problems"))
         for line, cause in problems:

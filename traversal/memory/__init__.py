@@ -138,19 +138,22 @@ class Memory:
         exclude: str | Sequence[str] | None = None,
         local_only: bool | None = None,
         frame: str | None = None,
+        encoding: str | None = None,
         questions: bool = False,
         **options: Unpack[ModelOptions],
     ) -> Report:
         """Reads folders and files, and keeps track of them. `exclude` takes .gitignore patterns.
 
-        With `questions`, a chat model then writes question seeds for the passages that have none.
+        `encoding` is that of their text where it is not Unicode. With `questions`, a chat model then writes question
+        seeds for the passages that have none.
         """
         check_known(options, ModelOptions)
         named: list[Path] = []
         for given in paths:
             named += map(absolute, listed(given))
         patterns = None if exclude is None else listed(exclude)
-        return adding.add(self._services, named, module, patterns, local_only, frame, options if questions else None)
+        writer = options if questions else None
+        return adding.add(self._services, named, module, patterns, local_only, frame, encoding, writer)
 
     def add_records(self, records: Iterable[Mapping[str, object]], *, module: str | None = None) -> list[str]:
         """Adds documents that have no file, with the fields of a JSONL record. Returns their ids."""

@@ -28,6 +28,7 @@ def add(
     exclude: Sequence[str] | None,
     local_only: bool | None,
     frame: str | None,
+    encoding: str | None,
     questions: ModelOptions | None,
 ) -> Report:
     """Enrols and reads paths. `questions` are the options of the model that then writes question seeds."""
@@ -43,7 +44,8 @@ def add(
         )
     were_private = {one.id for one in services.view().modules if one.local_only}
     folders, consent = services.folders, Consent(paths, not_local_only=local_only is not None and not local_only)
-    report = folders.count(folders.sync(folders.enrol(paths, module, exclude, local_only, frame), consent=consent))
+    enrolled = folders.enrol(paths, module, exclude, local_only, frame, encoding)
+    report = folders.count(folders.sync(enrolled, consent=consent))
     for private in services.view().modules:
         roots = services.roots([private]) if private.local_only and private.id not in were_private else []
         if any(not any(map(root.path.is_relative_to, paths)) for root in roots):

@@ -40,6 +40,8 @@ def passages_of(services: Services, id: str) -> list[Passage]:
         for document in _documents_called(services, view, id):
             ids += catalog.passages_in_document(view, document)
     passages = list(catalog.passages(view, ids).values())
+    if not passages and (cause := services.folders.why_not_read(id)):
+        raise UsageError(f"{id} was skipped, so it is not in the store: {cause}.")
     if not passages:
         raise UsageError(f"There is no passage, document, file or title {id!r}; a search gives ids.")
     return passages

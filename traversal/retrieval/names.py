@@ -6,9 +6,10 @@ import re
 from traversal.documents import Passage
 from traversal.plans import NameSpan
 from traversal.retrieval.corpus import Corpus
-from traversal.text import words
+from traversal.text import symbols, words
 
 _LONGEST_TITLE = 14
+_MOST_DEFINITIONS = 4
 _CAPITAL = r"[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я][\w’'-]*"
 CAPITALISED = re.compile(rf"{_CAPITAL}(?:(?:(?<=\b[A-Z])\.)? (?:(?:of|the|de|la|von|van|der|del|da) )*{_CAPITAL})*")
 _IDENTIFIER = re.compile(r"(?<!\w)\w+(?:(?:[_./-]|::)\w+)+")
@@ -62,6 +63,15 @@ def titles(corpus: Corpus, text: str) -> list[NameSpan]:
         return any(start <= name.start and name.end <= end and end - start > len(name.text) for start, end in found)
 
     return [name for _, name in sorted(found.items()) if not is_inside_another(name)]
+
+
+def definitions(corpus: Corpus, text: str, *, is_code: bool = False) -> dict[str, list[int]]:
+    """The passages that define each symbol that a text mentions, unless many define it, as they do `run`."""
+    mentioned = symbols.mentioned(text, is_code=is_code)
+    found = corpus.store.catalog.anchored(corpus.scope, mentioned) if mentioned else {}
+    return {
+        name: found[anchor] for anchor, name in mentioned.items() if 0 < len(found.get(anchor, ())) <= _MOST_DEFINITIONS
+    }
 
 
 def shared(corpus: Corpus, passage: Passage, skip: frozenset[str]) -> list[NameSpan]:

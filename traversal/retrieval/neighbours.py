@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from traversal.documents import Passage
+from traversal.ingest.formats.languages import is_code
 from traversal.retrieval import names
 from traversal.retrieval.candidates import Edge, Hop, Route, Way
 from traversal.retrieval.corpus import Corpus
@@ -65,7 +66,7 @@ class Neighbours:
         user_links = self._corpus.store.learned_links.user_links(self._passage.document_id, self._corpus.view.owner)
         unlinked = [document for document, is_linked in user_links.items() if not is_linked]
         barred = set(self._catalog.passages_in_documents(self._corpus.scope, unlinked, -1)) if unlinked else set()
-        by_name = (self._links, self._backlinks, self._mentions, self._mentioned_in, self._shared)
+        by_name = (self._links, self._definitions, self._backlinks, self._mentions, self._mentioned_in, self._shared)
         for find in (*by_name, self._next, self._follow_up):
             yield from ((id, edge) for id, edge in find() if id not in barred)
         for document, is_linked in user_links.items():
@@ -121,6 +122,14 @@ class Neighbours:
                 continue
             for place, id in enumerate(ids):
                 yield id, self._edge("link", name, _discount(len(landings)), place, bool(landing.passage))
+
+    def _definitions(self) -> Edges:
+        """To the definitions of the symbols that this passage uses. A use is as good as a written link."""
+        defined = names.definitions(self._corpus, self._passage.text, is_code=is_code(self._passage.document))
+        used = [(name, ids) for name, ids in defined.items() if self._passage.id not in ids]
+        for name, ids in used[:_MOST_LINKS]:
+            for place, id in enumerate(ids):
+                yield id, self._edge("link", name, _discount(len(used) * len(ids)), place, marked=True)
 
     def _backlinks(self) -> Edges:
         sources = dict(self._catalog.links_to(self._corpus.scope, self._passage))

@@ -17,7 +17,7 @@ _WAYS = {"question": "question seed", "answer": "saved answer", "digest": "compr
 
 def seed_candidates(corpus: Corpus, candidates: Candidates) -> None:
     """Adds all that the question leads to by itself."""
-    for find in (_hits, _named, _around_episodes, _on_the_day, _recalled):
+    for find in (_hits, _named, _defined, _around_episodes, _on_the_day, _recalled):
         find(corpus, candidates)
 
 
@@ -45,6 +45,15 @@ def _named(corpus: Corpus, candidates: Candidates) -> None:
         for id in (*ids[:pages], *corpus.entries(ids, question, corpus.embed(question), 1 + pages)):
             candidate = candidates.add(id)
             candidate.named, candidate.named_rarity = name.text, name.rarity
+
+
+def _defined(corpus: Corpus, candidates: Candidates) -> None:
+    """The definitions of the symbols that the question names."""
+    for name, ids in names.definitions(corpus, candidates.question).items():
+        for id in ids:
+            candidate = candidates.add(id)
+            candidate.named, candidate.named_rarity = name, 1
+            candidates.raise_prior(id, 0.6 / len(ids), Route("definition", name))
 
 
 def _around_episodes(corpus: Corpus, candidates: Candidates) -> None:

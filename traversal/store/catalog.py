@@ -80,8 +80,8 @@ class Catalog:
         in_view, args = visible(view, masked_too=True)
         rows = self._db.rows(
             "SELECT p.id, p.module, p.document, position, text, body, heading, context, line, last_line, page, "
-            f"m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), metadata, {FRAME_COLUMNS} "
-            "FROM passages p JOIN documents d ON d.id = p.document "
+            "m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), metadata, location, byline, "
+            f"{FRAME_COLUMNS} FROM passages p JOIN documents d ON d.id = p.document "
             f"JOIN modules m ON m.id = p.module LEFT JOIN files f ON f.id = d.file WHERE p.id {IN} AND {in_view}",
             *(many(ids), *args),
         )
@@ -161,6 +161,15 @@ class Catalog:
         for key, document in sorted(self._db.rows(sql, module.family, many(keys), module.id)):
             documents.setdefault(key, []).append(document)
         return documents
+
+    def anchored(self, view: View, anchors: Iterable[str]) -> dict[str, list[int]]:
+        """Maps each of these anchors to the passages in view that have it, if any do."""
+        in_view, args = visible(view)
+        sql = f"SELECT anchor, id FROM anchors CROSS JOIN passages p ON id = passage WHERE anchor {IN} AND {in_view}"
+        passages: dict[str, list[int]] = {}
+        for anchor, id in sorted(self._db.rows(sql, many(anchors), *args)):
+            passages.setdefault(anchor, []).append(id)
+        return passages
 
     def name(self, document: int) -> str:
         """Returns the id by which the user knows a document."""

@@ -246,6 +246,14 @@ CREATE TABLE tombstones (
     shingles INTEGER NOT NULL, whole INTEGER NOT NULL, fingerprints TEXT NOT NULL, lifted INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (reason, path, document, file_hash)
 );
+-- What the user gave with --encoding, as JSON by path.
+ALTER TABLE roots ADD COLUMN encodings TEXT NOT NULL DEFAULT '{}';
+-- The edition of the readers that read the file, and the kinds of content that they left out, as JSON.
+ALTER TABLE files ADD COLUMN edition INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE files ADD COLUMN omissions TEXT NOT NULL DEFAULT '[]';
+-- As in Document and Chunk.
+ALTER TABLE documents ADD COLUMN byline TEXT NOT NULL DEFAULT '';
+ALTER TABLE passages ADD COLUMN location TEXT NOT NULL DEFAULT '';
 -- Format 1 marked and pooled some models' texts otherwise, and its vectors serve until the store is embedded again.
 INSERT INTO meta SELECT 'format 1 embedder', value FROM meta WHERE key = 'embedder'
 """

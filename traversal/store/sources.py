@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -31,6 +31,12 @@ class Root:
     """Patterns for the paths under it that are not read."""
     frame: str | None
     """The default frame of its passages."""
+    encodings: dict[str, str]
+    """By the path of a folder or file, what the user says that its text is in, where that is not Unicode."""
+
+    def encoding_of(self, file: Path) -> str | None:
+        """The encoding that was given for a file, or for the nearest folder above it."""
+        return next((self.encodings[str(path)] for path in (file, *file.parents) if str(path) in self.encodings), None)
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,10 @@ class File:
     """The name of the application's own function that read it; empty for a built-in reader."""
     withheld: str = ""
     """Why it, or a record of it, is left out."""
+    omissions: Sequence[str] = ()
+    """The kinds of its content that are not read on purpose."""
+    edition: int = 0
+    """That of the built-in readers when it was read."""
 
 
 class Removal(NamedTuple):
@@ -129,10 +139,12 @@ class Sources:
 
     def all_roots(self) -> list[Root]:
         """Lists every root, including those of modules that this store's user may not see."""
-        rows = self._db.rows("SELECT id, module, path, is_folder, device, excludes, frame FROM roots ORDER BY id")
+        rows = self._db.rows(
+            "SELECT id, module, path, is_folder, device, excludes, frame, encodings FROM roots ORDER BY id"
+        )
         return [
-            Root(id, module, Path(path), bool(is_folder), device, json.loads(excludes), frame)
-            for id, module, path, is_folder, device, excludes, frame in rows
+            Root(id, module, Path(path), bool(is_folder), device, json.loads(excludes), frame, json.loads(encodings))
+            for id, module, path, is_folder, device, excludes, frame, encodings in rows
         ]
 
     def roots(self) -> list[Root]:
@@ -196,6 +208,17 @@ class Sources:
             if update.rowcount:
                 db.execute("UPDATE files SET stamp = '', hash = '' WHERE root = ?", (root.id,))
 
+    def set_encoding(self, root: Root, path: Path, encoding: str) -> None:
+        """Sets the encoding at and under a path, or clears it with "". A change has those files read again."""
+        with self._db.write() as db:
+            before = json.loads(self._db.value("SELECT encodings FROM roots WHERE id = ?", root.id))
+            after = {other: name for other, name in before.items() if other != str(path)}
+            after |= {str(path): encoding} if encoding else {}
+            if after != before:
+                db.execute("UPDATE roots SET encodings = ? WHERE id = ?", (json.dumps(after), root.id))
+                files = [file.id for name, file in self.files(root).items() if Path(name).is_relative_to(path)]
+                db.execute(f"UPDATE files SET stamp = '', hash = '' WHERE id {IN}", (many(files),))
+
     def lock(self, root: Root) -> BaseFileLock:
         """Returns the lock to hold while a root is synced, so that two processes never embed the same file."""
         name = hashlib.sha256(str(root.path).encode()).hexdigest()[:16]
@@ -204,12 +227,13 @@ class Sources:
     def files(self, root: Root) -> dict[str, File]:
         """Returns what is known of each file under a root, by path."""
         rows = self._db.rows(
-            "SELECT path, id, stamp, hash, problems, reader, withheld FROM files WHERE root = ?", root.id
+            "SELECT path, id, stamp, hash, problems, reader, withheld, omissions, edition FROM files WHERE root = ?",
+            root.id,
         )
         files = {}
-        for path, id, stamp, hash, problems_json, reader, withheld in rows:
+        for path, id, stamp, hash, problems_json, reader, withheld, omissions, edition in rows:
             problems = [(line, cause) for line, cause in json.loads(problems_json)]
-            files[path] = File(id, stamp, hash, problems, reader, withheld)
+            files[path] = File(id, stamp, hash, problems, reader, withheld, json.loads(omissions), edition)
         return files
 
     def files_of(self, documents: list[int]) -> list[DocumentFile]:

@@ -1,6 +1,7 @@
 """A user's own SQLite file, read under an authorizer that allows nothing but reading."""
 
 import contextlib
+import itertools
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ MAX_SECONDS = 2.0
 _DESCRIBE_SECONDS = 30
 _STEPS_BETWEEN_TIME_CHECKS = 200
 _MAX_VALUE_BYTES = 1_000_000
+"""What a query may compute, beyond the longest value that the file could hold."""
 _MAX_CELL_CHARACTERS = 200
 _MAX_ROW_CHARACTERS = 1000
 _SAMPLE_ROWS = 2
@@ -64,7 +66,8 @@ def _open_read_only(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
     try:
         with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?{mode}", seconds, uri=True)) as db:
             db.text_factory = lambda data: data.decode(errors="replace")
-            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
+            stored = sum(file.stat().st_size for file in (path, Path(f"{path}-wal")) if file.exists())
+            db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(stored + _MAX_VALUE_BYTES, 2**31 - 1))
             db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_TIME_CHECKS)
             db.set_authorizer(_allow_only_reading)
             yield db
@@ -81,7 +84,7 @@ def _fetch_as_text(cursor: sqlite3.Cursor, count: int) -> list[str]:
     """Fetches up to `count` rows, each as "column: value; column: value" without its nulls and blobs."""
     names = _column_names(cursor)
     lines = []
-    for row in cursor.fetchmany(count):
+    for row in itertools.islice(cursor, count):
         cells = []
         for name, value in zip(names, row, strict=True):
             if value is not None and not isinstance(value, bytes):

@@ -98,6 +98,8 @@ def _insert(db: sqlite3.Connection, table: str, columns: dict[str, str], row: di
 def _build_keyword_index(database: Database, db: sqlite3.Connection) -> None:
     for module in database.column("SELECT id FROM modules"):
         keywords.create(db, module)
-    sql = "SELECT p.module, p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = document"
-    for module, passage, title, heading, context, body in database.stream(sql):
-        keywords.insert(db, module, passage, searchable(title, heading, context, body))
+    columns = "p.module, p.id, title, heading, context, body, byline"
+    for module, passage, *parts in database.stream(
+        f"SELECT {columns} FROM passages p JOIN documents d ON d.id = document"
+    ):
+        keywords.insert(db, module, passage, searchable(*parts))

@@ -18,7 +18,7 @@ from traversal.store.database import IN, Database, many
 from traversal.store.sources import File, Root
 from traversal.text import words
 
-_PLACE_COLUMNS = f"position, line, last_line, page, heading, context, {FRAME_COLUMNS}"
+_PLACE_COLUMNS = f"position, line, last_line, page, location, heading, context, {FRAME_COLUMNS}"
 """Where a passage stands in its document and in time. An edit updates these in a passage that it keeps."""
 _PLACE_PLACEHOLDERS = ", ".join("?" for _ in _PLACE_COLUMNS.split())
 _CHUNK_PLACE_FIELDS = _PLACE_COLUMNS.split(", ")[1:]
@@ -35,7 +35,7 @@ def _text_hash(text: str) -> bytes:
 
 
 def searchable_chunk(document: Document, chunk: Chunk) -> str:
-    """Returns the text of a chunk that is embedded and indexed: its body, after its title and headings."""
+    """Returns the text of a chunk that is embedded: its body, after its title and headings."""
     return searchable(document.title, chunk.heading, chunk.context, chunk.body)
 
 
@@ -49,6 +49,11 @@ def _content_hash(document: Document, chunk: Chunk) -> int:
     if chunk.moment is not None:
         text += f" {chunk.written} {chunk.speaker}"
     return int.from_bytes(_text_hash(text)[:_CONTENT_HASH_BYTES])
+
+
+def _column_value(chunk: Chunk, name: str) -> object:
+    value = getattr(chunk, name)
+    return str(value) if isinstance(value, date) else value
 
 
 def _bump_revision(db: sqlite3.Connection, module: int) -> None:
@@ -140,8 +145,12 @@ class Writer:
 
     def close_file(self, file: File) -> None:
         """Marks a file as wholly stored."""
-        sql = "UPDATE files SET stamp = ?, hash = ?, problems = ?, reader = ?, withheld = ? WHERE id = ?"
-        self._db.rows(sql, file.stamp, file.hash, json.dumps(file.problems), file.reader, file.withheld, file.id)
+        self._db.rows(
+            "UPDATE files SET (stamp, hash, problems, reader, withheld, omissions, edition) = (?, ?, ?, ?, ?, ?, ?) "
+            "WHERE id = ?",
+            *(file.stamp, file.hash, json.dumps(file.problems), file.reader, file.withheld),
+            *(json.dumps(file.omissions), file.edition, file.id),
+        )
 
     def put(
         self,
@@ -172,14 +181,41 @@ class Writer:
             elif replaces:
                 timeline.mark_changed(db, self._passages_of(replaces), erased=True)
             db.execute("DELETE FROM names WHERE document = ? AND kind != 'given'", (id,))
-            # An edit anywhere in a document can change what one of its passages means for an answer.
-            derived.delete_made_from(db, self._passages_of(id), "answer")
             _insert_names(db, family, id, document)
-            # The days that the document had before the edit need new summaries, and so do those that it has after.
-            timeline.mark_changed(db, self._passages_of(id))
+            is_edited = not self._says_the_same(id, document)
+            if is_edited:
+                # An edit anywhere in a document can change what one of its passages means for an answer.
+                derived.delete_made_from(db, self._passages_of(id), "answer")
+                # The days that it had before the edit need new summaries, and so do those that it has after.
+                timeline.mark_changed(db, self._passages_of(id))
+            self._put_byline(db, module, id, document.title, document.byline)
             self._put_passages(db, module, family, id, document, vectors)
-            timeline.mark_changed(db, self._passages_of(id))
+            if is_edited:
+                timeline.mark_changed(db, self._passages_of(id))
             _bump_revision(db, module)
+
+    def _says_the_same(self, id: int, document: Document) -> bool:
+        """Whether the stored passages have the text and frames of these chunks, as when a file is only read again."""
+        stored = self._db.rows(
+            f"SELECT digest, text, {FRAME_COLUMNS} FROM passages WHERE document = ? ORDER BY position", id
+        )
+        if len(stored) != len(document.chunks):
+            return False
+        for row, chunk in zip(stored, document.chunks, strict=True):
+            frame = [_column_value(chunk, name) for name in FRAME_COLUMNS.split(", ")]
+            if tuple(row) != (_text_hash(searchable_chunk(document, chunk)), chunk.text, *frame):
+                return False
+        return True
+
+    def _put_byline(self, db: sqlite3.Connection, module: int, id: int, title: str, byline: str) -> None:
+        """Stores a document's byline. If that is new, the passages that it has are indexed again."""
+        if not db.execute("UPDATE documents SET byline = ?1 WHERE id = ?2 AND byline != ?1", (byline, id)).rowcount:
+            return
+        sql = "SELECT id, heading, context, body FROM passages WHERE document = ?"
+        for passage, heading, context, body in self._db.rows(sql, id):
+            keywords.delete(db, module, [passage])
+            keywords.insert(db, module, passage, searchable(title, heading, context, body, byline))
+            self._db.set_meta(f"purge {module}", uuid.uuid4().hex)
 
     def _family_of(self, document: int) -> int:
         sql = "SELECT coalesce(parent, m.id) FROM documents d JOIN modules m ON m.id = module WHERE d.id = ?"
@@ -203,11 +239,7 @@ class Writer:
         if chunk.moment == "":
             sql = "SELECT max(moment) FROM passages WHERE module = ? AND moment IS NOT NULL"
             chunk = replace(chunk, moment=self._db.value(sql, module) or "")
-        values: list[object] = [position]
-        for name in _CHUNK_PLACE_FIELDS:
-            value = getattr(chunk, name)
-            values.append(str(value) if isinstance(value, date) else value)
-        return values
+        return [position, *(_column_value(chunk, name) for name in _CHUNK_PLACE_FIELDS)]
 
     def _put_passages(
         self,
@@ -244,7 +276,8 @@ class Writer:
                     *(*place, module, document_id, text_hash, _content_hash(document, chunk), chunk.body, chunk.text),
                 )
                 db.execute("INSERT INTO vectors VALUES (?, ?)", (passage, vectors[text]))
-                keywords.insert(db, module, passage, text)
+                indexed = searchable(document.title, chunk.heading, chunk.context, chunk.body, document.byline)
+                keywords.insert(db, module, passage, indexed)
             _insert_anchors_and_links(db, family, passage, chunk)
         self._drop_passages(db, module, list(itertools.chain.from_iterable(unmatched.values())))
 

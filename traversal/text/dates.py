@@ -25,6 +25,11 @@ _FORMS = [
     # Saturday, March 2nd, 2024
     re.compile(rf"(?:[a-z]+day,? )?{_MONTH} {_DAY},? {_YEAR}", re.I),
 ]
+_IN_A_NAME = re.compile(
+    r"(?<!\d)(?:(?:19|20)\d\d(?:[-_. ]\d\d?[-_. ]\d\d?|\d{4}|[-_]\d\d)"  # 2024-03-02, 20240302, 2024-03
+    rf"|\d\d?[-_ ](?:{_MONTH_NAMES})[-_ ]\d{{4}}|(?:{_MONTH_NAMES})[-_ ]\d\d?,?[-_ ]\d{{4}})(?!\d)",  # 2 March 2024
+    re.I,
+)
 _NOON = time(12)
 
 
@@ -43,6 +48,29 @@ def parse_date(text: str, whole: bool = False) -> date | None:
         except ValueError:
             return None
     return None
+
+
+def _date_in_name(name: str) -> str:
+    """The date in a name such as "minutes_20240302", in a form that `parse_date` reads."""
+    found = _IN_A_NAME.search(name)
+    if not found:
+        return ""
+    if found[0].isdigit():
+        return f"{found[0][:4]}-{found[0][4:6]}-{found[0][6:]}"
+    return re.sub(r"[-_. ]", " " if re.search("[a-z]", found[0], re.I) else "-", found[0])
+
+
+def find_day(name: str) -> date | None:
+    """The day that a file's name holds, if any."""
+    return parse_date(_date_in_name(name), whole=True)
+
+
+def spelled_in(name: str) -> str:
+    """The day or month that a file's name holds, as people would ask for it; or else ""."""
+    if day := find_day(name):
+        return spelled(day)
+    month = parse_date(_date_in_name(name))
+    return spelled(month).partition(" ")[2] if month else ""
 
 
 def _month_number(month: str) -> int:

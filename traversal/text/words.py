@@ -14,6 +14,7 @@ _EMOJI = "\U0001f300-\U0001faff\u2600-\u27bf\u23e9-\u23fa\u2b50"
 _LETTER = f"(?:[^\\W_{_CJK}]|[\u0900-\u0963\u0966-\u0eff])"
 WORD = re.compile(f"[{_CJK}]+|{_LETTER}+|[{_EMOJI}]")
 CJK = re.compile(f"[{_CJK}]")
+SOFT_HYPHEN = "\u00ad"
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 _STOP_WORDS = """a about after all also am an and any are as at be because been before being both but by can
@@ -27,6 +28,7 @@ _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 _CHARACTERS_PER_WORD = 10
+_BETWEEN_PARTS = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 # Closing punctuation with any quotes after it, a blank line, or a line break before a bullet, row or heading.
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)\]*_]*\s+|[。！？]\s*|\n[ \t>]*\n\s*|\n(?=[ \t>]*(?:[-*+|#]|\d+\.) )""")
@@ -51,6 +53,11 @@ def words(text: str) -> list[str]:
 def key(name: str) -> str:
     """A name without case, accents or punctuation, for comparing."""
     return " ".join(words(name))
+
+
+def split_identifiers(text: str) -> str:
+    """Puts spaces between the parts of names such as `max_retries` and `parseHTTPReply`."""
+    return _BETWEEN_PARTS.sub(" ", text)
 
 
 def natural(name: str) -> list[tuple[int, str]]:
@@ -127,7 +134,10 @@ def shorten(text: str, limit: int) -> str:
 
 
 def normalize_text(text: str) -> str:
-    """Prepares text for storing: one kind of line end, composed accents, nothing that SQLite or UTF-8 cannot hold."""
+    """Prepares text for storing: one kind of line end, composed accents, and no soft hyphens.
+
+    Nor is anything left that SQLite or UTF-8 cannot hold.
+    """
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    text = text.replace("\0", "").replace("\ufeff", "").rstrip("\x1a")
+    text = text.replace("\0", "").replace("\ufeff", "").replace(SOFT_HYPHEN, "").rstrip("\x1a")
     return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode())

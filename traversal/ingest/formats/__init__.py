@@ -6,10 +6,13 @@ To add a format, write a `FileReader` in a module of this package and name it in
 import importlib
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePath
 
 from traversal.documents import Document
 from traversal.errors import UsageError, brief
+from traversal.ingest import skipping
+from traversal.ingest.formats import languages
 from traversal.ingest.formats.custom import CustomReader, ReadFile
 from traversal.ingest.source import ReaderFailed, Source, Unreadable
 from traversal.protocols import FileReader
@@ -17,18 +20,41 @@ from traversal.protocols import FileReader
 # Readers are named, not imported, so that a sync with nothing to read loads no parser.
 _BUILT_IN = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), "markdown.read"),
-    **dict.fromkeys((".txt", ".text", ""), "text.read"),
+    **dict.fromkeys((".txt", ".text", ""), "plain.read"),
     ".rst": "text.read_rst",
     **dict.fromkeys((".adoc", ".asciidoc"), "text.read_asciidoc"),
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html.read"),
     ".pdf": "pdf.read",
-    ".docx": "packages.read_docx",
-    ".epub": "packages.read_epub",
-    **dict.fromkeys((".csv", ".tsv"), "table.read"),
+    ".org": "org.read",
+    **dict.fromkeys((".docx", ".docm"), "word.read_docx"),
+    ".odt": "word.read_odt",
+    ".epub": "epub.read",
+    ".pptx": "slides.read",
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "spreadsheets.read"),
+    **dict.fromkeys((".csv", ".tsv"), "delimited.read"),
+    ".ipynb": "notebook.read",
+    **dict.fromkeys((".vtt", ".srt"), "subtitles.read"),
+    ".eml": "mail.read_eml",
+    ".mbox": "mail.read_mbox",
+    ".msg": "mail.read_msg",
+    **dict.fromkeys(languages.CODE, "code.read"),
+    **dict.fromkeys(languages.CONFIG, "config.read"),
     ".json": "records.read_json",
     **dict.fromkeys((".jsonl", ".ndjson"), "records.read_lines"),
     **dict.fromkeys((".sqlite", ".sqlite3", ".db"), "database.read"),
 }
+_REMEDIES = {
+    **dict.fromkeys((".doc", ".rtf", ".pages"), "; save it as .docx"),
+    **dict.fromkeys((".ppt", ".odp"), "; save it as .pptx"),
+    **dict.fromkeys((".xlsb", ".numbers"), "; save it as .xlsx"),
+    **dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".7z"), "; unpack it"),
+}
+_SCREENED = ("code.read", "config.read", "plain.read")
+"""The readers of the files in which people keep keys."""
+_MAX_KEY_FILE = 5000
+"""In bytes. A longer text or JSON file is someone's writing or data, even if a token was pasted into it."""
+EDITION = 1
+"""Raise this when a built-in reader improves. Each file is then read again, and only what changed is embedded."""
 # ".xyz", but not "xyz", "*.xyz" or ".tar.gz"
 _ONE_EXTENSION = re.compile(r"\.[^./\\\s*]+")
 NO_TEXT = "it holds no text"
@@ -45,10 +71,13 @@ def is_database(name: str) -> bool:
     return _BUILT_IN.get(extension(name)) == "database.read"
 
 
-def _import_reader(name: str) -> FileReader:
+def _read_built_in(source: Source) -> Iterable[Document]:
+    name = _BUILT_IN[languages.file_type(source.name)]
+    if name in _SCREENED or (name == "records.read_json" and len(source.data) < _MAX_KEY_FILE):
+        skipping.check_credentials(source.data, is_prose=name == "plain.read" and len(source.data) >= _MAX_KEY_FILE)
     module, function = name.split(".")
     reader: FileReader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
-    return reader
+    return reader(source)
 
 
 class FileReaders:
@@ -65,9 +94,15 @@ class FileReaders:
                 raise UsageError(f"The reader for {suffix} is no function; give one that takes a path.")
             self._custom[suffix.lower()] = CustomReader(function)
 
-    def can_read(self, path: str) -> bool:
-        """Whether any reader takes this file's extension."""
-        return extension(path) in self._custom or extension(path) in _BUILT_IN
+    def cause_to_skip(self, path: str) -> str | None:
+        """Why a file with this name is not read, if it is not. An application's own reader takes all of its files."""
+        if extension(path) in self._custom:
+            return None
+        if cause := skipping.cause_by_name(PurePath(path).name):
+            return cause
+        if languages.file_type(path) not in _BUILT_IN:
+            return f"no reader for {extension(path)} files{_REMEDIES.get(extension(path), '')}"
+        return None
 
     def custom_name(self, path: str) -> str:
         """The name of the application's reader for this file, or "" if it has none."""
@@ -76,7 +111,7 @@ class FileReaders:
 
     def read(self, source: Source) -> Iterator[Document]:
         """The file's documents. It never raises: whatever is wrong with the file ends up in `source.problems`."""
-        reader = self._custom.get(extension(source.name)) or _import_reader(_BUILT_IN[extension(source.name)])
+        reader = self._custom.get(extension(source.name)) or _read_built_in
         has_text = False
         try:
             documents = reader(source) if source.data else ()

@@ -8,7 +8,7 @@ from typing import Any
 
 from traversal.documents import Document
 from traversal.errors import UsageError
-from traversal.ingest.episodes import Turn, episode, split_conversation
+from traversal.ingest.episodes import Turn, log_documents
 from traversal.ingest.source import Source
 from traversal.text.dates import moment
 from traversal.text.words import normalize_text
@@ -47,8 +47,7 @@ def _is_message(value: dict[str, Any]) -> bool:
 def documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Document]:
     """Makes episodes of a file's chat values, each of which is given with the line that it starts on."""
     turns = chain.from_iterable(_turns(source, line, value) for line, value in values)
-    for number, group in enumerate(split_conversation(turns, source.zone), 1):
-        yield episode(f"{source.name}#{number}", group, source.zone)
+    return log_documents(source, turns)
 
 
 def _turns(source: Source, line: int, value: Any, at: datetime | None = None) -> Iterator[Turn]:
@@ -59,7 +58,7 @@ def _turns(source: Source, line: int, value: Any, at: datetime | None = None) ->
             yield from _turns(source, line, item, at)
         return
     written_time = next((value[key] for key in _TIME_KEYS if value.get(key)), None)
-    at = _parse_time(source, line, written_time) or at
+    at = parse_time(source, line, written_time) or at
     if isinstance(value.get("messages"), list):
         yield from _turns(source, line, value["messages"], at)
     elif "role" not in value:
@@ -68,10 +67,10 @@ def _turns(source: Source, line: int, value: Any, at: datetime | None = None) ->
         role = value["role"].strip().lower()
         if role not in _IGNORED_ROLES:
             speaker = "assistant" if role in _ASSISTANT_ROLES else normalize_text(str(value.get("name") or role))
-            yield Turn(_content_text(value.get("content")), speaker, at, line)
+            yield Turn(content_text(value.get("content")), speaker, at, line)
 
 
-def _parse_time(source: Source, line: int, value: object) -> datetime | None:
+def parse_time(source: Source, line: int, value: object) -> datetime | None:
     """Reads a written or a Unix time. One that makes no sense is reported as a problem, and gives None."""
     if not value:
         return None
@@ -85,13 +84,13 @@ def _parse_time(source: Source, line: int, value: object) -> datetime | None:
         return None
 
 
-def _content_text(content: object) -> str:
+def content_text(content: object) -> str:
     """The text of a message's content, which is a string or a list of parts such as `{"text": "Hello"}`."""
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     texts = []
     for part in content:
-        text = _content_text(part.get("text") if isinstance(part, dict) else part)
+        text = content_text(part.get("text") if isinstance(part, dict) else part)
         if text:
             texts.append(text)
     return "\n\n".join(texts)
@@ -114,7 +113,7 @@ def _locomo_turns(source: Source, line: int, conversation: dict[str, Any]) -> It
     for session, turn, text in session_turns(conversation):
         if session != current_session:
             current_session = session
-            at = _parse_time(source, line, conversation.get(f"{session}_date_time"))
+            at = parse_time(source, line, conversation.get(f"{session}_date_time"))
             yield Turn("", at=at, starts_conversation=True)
         speaker = normalize_text(str(turn.get("speaker", "")))
         yield Turn(text, speaker, at, line)

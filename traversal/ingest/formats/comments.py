@@ -7,8 +7,8 @@ from traversal.ingest.blocks import Span
 from traversal.ingest.formats.inline import BLANK
 
 _OPENING = re.compile(
-    r"^[ \t>]*(?:[-*+] )?(?P<fence>```+(?=[^`\n]*$)|~~~+)"  # ```python, also in a quote or after a bullet
-    r"|(?P<span>(`+)[^`\n]+\3)"  # `code`, matched only so that a comment mark inside it is passed over
+    r"^[ \t>]*(?:[-*+] )?(?P<fence>```++(?=[^`\n]*$)|~~~+)"  # ```python, also in a quote or after a bullet
+    r"|(?P<span>(?<!`)(`++)[^`\n]+\3)"  # `code`, matched only so that a comment mark inside it is passed over
     r"|(?P<comment><!--|%%)"  # the start of an HTML or an Obsidian comment
     r"|(?P<include>\{\{#(?:rustdoc_)?include [^{}\n]*\}\})",  # mdBook's {{#include file.rs}}
     re.M,
@@ -16,6 +16,7 @@ _OPENING = re.compile(
 _INCLUDE_IN_CODE = re.compile(r"\{\{#\w*include ")
 # "%% note", but not "100%%" or "%%%"
 _OBSIDIAN_OPENING = re.compile(r"(?<![\w%])%%(?!%)")
+_INDENTED_CODE = re.compile(r"(?: {4}|\t)\s*+(?![-*+] |\d+[.)] )")
 _CLOSERS = {"<!--": "-->", "%%": "%%"}
 _SAME_LINE_WINDOW = 200
 """How many characters on each side of a comment are searched for other text on its line."""
@@ -50,7 +51,7 @@ def blank_comments(text: str, start: int) -> VisiblePage:
         elif match["include"]:
             page.includes.append(match.start())
         elif mark and mark not in unclosed:
-            if mark == "%%" and not _OBSIDIAN_OPENING.match(text, match.start()):
+            if mark == "%%" and (not _OBSIDIAN_OPENING.match(text, match.start()) or _is_indented_code(text, position)):
                 continue
             closer_start = text.find(_CLOSERS[mark], position)
             if closer_start < 0:
@@ -67,6 +68,12 @@ def _fence_end(text: str, fence: str, start: int) -> int:
     """Where a code block ends: after a fence at least as long as its opening one, or else with the page."""
     closing = re.compile(rf"^[ \t>]*{fence}{fence[0]}*[ \t]*$", re.M).search(text, start)
     return closing.end() if closing else len(text)
+
+
+def _is_indented_code(text: str, offset: int) -> bool:
+    """Whether an offset lies in a line that is indented like code, and is no item of a list."""
+    _, line_feed, line = text[max(0, offset - _SAME_LINE_WINDOW) : offset].rpartition("\n")
+    return bool((line_feed or offset <= _SAME_LINE_WINDOW) and _INDENTED_CODE.match(line))
 
 
 def _is_within_a_line(text: str, start: int, end: int) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import yaml
 
-from traversal.ingest.blocks import line_number
 from traversal.ingest.source import Source
 
 # The lines between an opening `---` and a closing `---` or `...`.
@@ -71,7 +70,7 @@ def parse(source: Source, text: str) -> FrontMatter:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", "too deep")
-        line = line_number(text, match.start(1)) + (mark.line if mark else 0)
+        line = text.count("\n", 0, match.start(1)) + 1 + (mark.line if mark else 0)
         source.problems.append((line, f"the front matter is not valid YAML ({cause}); read line by line"))
         fields = None
     if not isinstance(fields, dict):

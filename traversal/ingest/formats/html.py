@@ -1,46 +1,36 @@
 """HTML as text that keeps the file's line numbers, so that a citation's `path:line` opens."""
 
-import codecs
 import re
 from collections.abc import Iterator
-from html.parser import HTMLParser
-from typing import NamedTuple
+from datetime import date
 
-from traversal.documents import Document, Link
-from traversal.ingest import names
-from traversal.ingest.blocks import (
-    BULLET_CHARACTERS,
-    Block,
-    Headings,
-    PlainText,
-    anchor,
-    bullet_context,
-    header_context,
-    label_cells,
-)
-from traversal.ingest.chunking import chunk_blocks
-from traversal.ingest.source import Source
-from traversal.text import words
+from lxml import etree
+
+from traversal.documents import Chunk, Document
+from traversal.ingest import names, tables
+from traversal.ingest.blocks import BULLET_CHARACTERS, Place, PlainText, anchor, bullet_context
+from traversal.ingest.composer import Composer
+from traversal.ingest.source import PICTURES, STRUCK_TEXT, Source, known_encoding
+from traversal.text import superscripts, words
+from traversal.text.dates import parse_date
 from traversal.text.words import normalize_text
 
-_SKIPPED_TAGS = {"script", "style", "template", "noscript", "svg", "nav", "select", "button", "rt"}
-_VOID_TAGS = {"br", "hr", "img", "input", "meta", "link", "wbr", "source", "area", "col", "embed", "base", "track"}
+Element = etree._Element
+
+_SKIPPED_TAGS = {"script", "style", "template", "noscript", "svg", "nav", "select", "button", "rt", "rp", "title"}
+_STRUCK_TAGS = {"del", "s", "strike"}
 _BLOCK_TAG_NAMES = """address article aside blockquote body caption dd details div dl dt fieldset figcaption figure
-footer form h1 h2 h3 h4 h5 h6 header hr li main ol p pre section summary table tr ul"""
+footer form h1 h2 h3 h4 h5 h6 header hr li main ol p pre section summary table td th tr ul"""
 _BLOCK_TAGS = set(_BLOCK_TAG_NAMES.split())
+_HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 # <meta charset="koi8-r"> or <?xml encoding="koi8-r"?>
 _CHARSET = re.compile(rb"""(?:charset|encoding)=["']?([\w-]+)""", re.I)
-_MAX_GUESSED_HEADER_CHARACTERS = 200
-_MAX_LABELLED_ROW_WORDS = 100
-"""A longer row is likely to be page layout, and is read as prose."""
-
-
-class _OpenLink(NamedTuple):
-    """An `<a>` element whose end tag is still to come."""
-
-    address: str
-    first_part: int
-    """Where its label starts, in `_Extractor.parts`."""
+_DATE_NAMES = ("date", "dc.date", "dcterms.created", "article:published_time", "datepublished", "created")
+# ".old, td.gone { text-decoration: line-through }"
+_STYLE_RULE = re.compile(r"(?<![^{}])([^{}]*)\{([^{}]*)\}")
+_CLASS_SELECTOR = re.compile(r"\w*\.([\w-]+)")
+_MAX_ROW_WORDS = 100
+"""A table with a longer row and no header cells is likely to be page layout, and is read as prose."""
 
 
 def read(source: Source) -> Iterator[Document]:
@@ -51,184 +41,286 @@ def read(source: Source) -> Iterator[Document]:
 def decode(source: Source) -> str:
     """Decodes an HTML file, taking into account the encoding that it declares."""
     declared = _CHARSET.search(source.data[:2000])
-    try:
-        name = codecs.lookup(declared[1].decode()).name if declared else None
-    except LookupError:
-        name = None
-    # Browsers read all of these as Windows-1252 once UTF-8 has failed.
-    return source.text(None if name in ("utf-8", "ascii", "iso8859-1", "utf-16") else name)
+    return source.text(known_encoding(declared[1].decode()) if declared else None)
 
 
-def build_document(source: Source, pages: list[str], *, numbered: bool, title: str = "") -> Document:
+def build_document(
+    source: Source, pages: list[str], *, numbered: bool, title: str = "", day: date | None = None
+) -> Document:
     """Makes one document of one or more pages of HTML. `numbered` says that their lines are the file's own."""
-    extractor = _Extractor(source.name, numbered)
+    composer = Composer(is_minified=any(map(_is_minified, pages)))
+    declared_title = ""
     for page in pages:
-        extractor.feed(page)
-        extractor.close()
-        extractor.end_block()
-        extractor.reset()
-    title = title or extractor.headings.title or words.squeeze(extractor.title) or source.stem
-    chunks = chunk_blocks("".join(extractor.parts), extractor.blocks, title, numbered=numbered)
-    return names.page_document(source, title, chunks)
+        if (root := compose(source, page, composer, numbered=numbered)) is not None:
+            declared_title = declared_title or words.squeeze(normalize_text(root.findtext("head/title") or ""))
+            day = day or _declared_day(root)
+    title = title or composer.headings.title or declared_title or source.stem
+    return names.page_document(source, title, composer.chunks(title), day=day)
 
 
-def _is_skipped(tag: str, attributes: dict[str, str]) -> bool:
-    """Whether an element's content is no part of the page's text."""
-    if tag in _VOID_TAGS:
-        return False
-    if tag in _SKIPPED_TAGS or tag == "title" or attributes.get("role") == "navigation":
+def fragment_chunks(source: Source, page: str) -> list[Chunk]:
+    """The chunks of HTML that is a part of another file, such as a record's text."""
+    composer = Composer()
+    compose(source, page, composer, numbered=False)
+    return composer.chunks("")
+
+
+def compose(source: Source, page: str, composer: Composer, *, numbered: bool, location: str = "") -> Element | None:
+    """Adds a page's visible text to a composer. Returns its root element, or None if it is empty."""
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True)
+    root = etree.fromstring(page.encode(), parser) if page.strip() else None
+    for error in parser.error_log.filter_from_fatals():
+        source.problems.append((error.line if numbered else None, "nested too deep; the rest was left out"))
+    if root is not None:
+        _Extractor(source, composer, numbered, location, _struck_classes(root)).read(root)
+    return root
+
+
+def _is_minified(page: str) -> bool:
+    return page.strip().count("\n") < len(re.findall(r"</(?:p|li|h\d)>", page)) / 2
+
+
+def _declared_day(root: Element) -> date | None:
+    for meta in root.iter("meta"):
+        if (meta.get("name") or meta.get("property") or meta.get("itemprop") or "").lower() in _DATE_NAMES:
+            return parse_date(meta.get("content", ""), whole=True)
+    return None
+
+
+def _struck_classes(root: Element) -> set[str]:
+    """The classes that the page's own style sheets strike out."""
+    classes = set()
+    for style in root.iter("style"):
+        for selectors, declarations in _STYLE_RULE.findall(style.text or ""):
+            if "line-through" in declarations:
+                matches = (_CLASS_SELECTOR.fullmatch(selector.strip()) for selector in selectors.split(","))
+                classes |= {match[1] for match in matches if match}
+    return classes
+
+
+def _is_hidden(element: Element) -> bool:
+    if not isinstance(element.tag, str) or element.tag in _SKIPPED_TAGS or element.get("role") == "navigation":
         return True
-    return "hidden" in attributes or bool(re.search(r"display:\s*none", attributes.get("style", "")))
+    return element.get("hidden") is not None or bool(re.search(r"display:\s*none", element.get("style", "")))
 
 
-class _Extractor(HTMLParser):
-    """Writes the visible text of HTML to `parts`, and notes in `blocks` which ranges of that text form blocks."""
+def _is_raised(element: Element) -> bool:
+    return element.tag == "sup" or bool(re.search(r"vertical-align:\s*super", element.get("style", "")))
 
-    def __init__(self, origin: str, numbered: bool) -> None:
-        super().__init__()
-        self.title = ""
-        """The text of the `<title>` element."""
-        self.parts: list[str] = []
-        self.blocks: list[Block] = []
-        self.headings = Headings()
-        self._origin = origin
-        self._numbered = numbered
-        self._written_length = 0
-        self._written_lines = 1
 
-        # The elements that are open.
-        self._skipped: list[str] = []
-        """The tag of the element being skipped, once for each level at which it is nested in itself."""
-        self._open_link: _OpenLink | None = None
+def _rows(table: Element) -> list[Element]:
+    """A table's own rows, with those of its footer last."""
+    return [*table.iterfind("thead/tr"), *table.xpath("tr | tbody/tr | form/tr"), *table.iterfind("tfoot/tr")]
+
+
+def _is_layout(table: Element) -> bool:
+    """Whether a table only places things on the page."""
+    rows = _rows(table)
+    if table.get("role") == "presentation" or all(len(row) < 2 for row in rows):
+        return True
+    if any(row.find("th") is not None for row in rows):
+        return False
+    if next(table.iterdescendants("table", *_HEADING_LEVELS), None) is not None:
+        return True
+    return any(words.size("".join(row.itertext())) > _MAX_ROW_WORDS for row in rows)
+
+
+def _span(cell: Element, attribute: str) -> int:
+    written = cell.get(attribute, "").strip()
+    return max(1, int(written)) if written.isdecimal() and len(written) < 10 else 1
+
+
+class _Extractor:
+    """Walks the elements of one page, and hands its blocks to a composer."""
+
+    def __init__(
+        self, source: Source, composer: Composer, numbered: bool, location: str, struck_classes: set[str]
+    ) -> None:
+        self._source, self._composer = source, composer
+        self._numbered, self._location, self._struck_classes = numbered, location, struck_classes
+        self._line = 1
+        """The line of the file that has been reached."""
         self._bullets: list[str] = []
         """The text of the current item of each open list."""
-        self._table_headers: list[list[str]] = []
-        """The header of each open table."""
+        self._numbers: list[int | None] = []
+        """The number of the next item of each open list; None for bullets."""
+        self._link_starts: list[int] = []
+        """Where the label of each open link starts, in `_parts`."""
+        self._in_cell = False
 
         # The block being written.
-        self._block_start = 0
-        self._block_first_part = 0
+        self._parts: list[str] = []
+        self._plain = PlainText("")
+        self._first_line = self._last_line = 0
         self._heading_level = 0
-        self._links: list[Link] = []
-        self._anchors: list[str] = []
-        self._in_row = False
-        self._row_is_all_th = True
+        self._mark = ""
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        """Opens an element, which may end the current block or start a stretch to skip."""
-        if self._skipped:
-            if tag == self._skipped[0]:
-                self._skipped.append(tag)
-            return
-        attributes = {name: value or "" for name, value in attrs}
-        if _is_skipped(tag, attributes):
-            self._skipped = [tag]
-            return
-        self._break_at(tag)
+    def read(self, root: Element) -> None:
+        """Reads a whole page."""
+        self._walk(root)
+        self._end_block()
+
+    def _walk(self, root: Element) -> None:
+        """Writes an element and all that is in it. It does not recurse, since unclosed tags nest without end."""
+        walker = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
+        skipped = None
+        for event, element in walker:
+            if event == "start" and not self._open(element):
+                walker.skip_subtree()
+                skipped = element
+            elif event != "start":
+                if event == "end" and element is not skipped:
+                    self._close(element)
+                elif event == "comment":
+                    self._pass_over(element)
+                if element is not root:
+                    self._write(element.tail or "")
+
+    def _open(self, element: Element) -> bool:
+        """Starts an element, and says whether its content is still to be walked."""
+        self._line = max(self._line, element.sourceline or 0)
+        tag = element.tag
+        if self._is_left_out(element):
+            self._pass_over(element)
+            return False
+        self._break_at(element)
         if tag != "meta":
-            self._anchors += [anchor(attributes[name]) for name in ("id", "name") if name in attributes]
-        if tag in ("td", "th"):
-            if self._in_row:
-                self._write(" | ")
-            self._in_row = True
-            self._row_is_all_th &= tag == "th"
-        elif tag == "a" and "href" in attributes:
-            self._open_link = _OpenLink(attributes["href"], len(self.parts))
+            self._plain.anchors += [anchor(element.get(name, "")) for name in ("id", "name") if element.get(name)]
+        if _is_raised(element):
+            self._write_superscript(element)
+            return False
+        if tag == "table" and not self._in_cell and not _is_layout(element):
+            self._read_table(element)
+            return False
+        if tag == "a":
+            self._link_starts.append(len(self._parts))
         elif tag in ("br", "img"):
-            alt = attributes.get("alt")
-            self._write(f" {words.squeeze(alt)} " if alt else " ")
-        elif tag == "table":
-            self._table_headers.append([])
-        elif tag in ("ul", "ol"):
+            self._write(f" {words.squeeze(element.get('alt', ''))} ")
+            if tag == "img":
+                self._source.omissions.add(PICTURES)
+        elif not self._in_cell:
+            self._open_structure(element)
+        self._write(element.text or "")
+        return True
+
+    def _open_structure(self, element: Element) -> None:
+        if element.tag in ("ul", "ol"):
             self._bullets.append("")
-        elif tag == "li" and self._bullets:
+            self._numbers.append(_span(element, "start") if element.tag == "ol" else None)
+        elif element.tag == "li" and self._bullets:
             self._bullets[-1] = ""
-        elif re.fullmatch("h[1-6]", tag) and not self._in_row:
-            self._heading_level = int(tag[1])
+            if number := self._numbers[-1]:
+                self._mark, self._numbers[-1] = f"{number}.", number + 1
+        elif element.tag in _HEADING_LEVELS:
+            self._heading_level = _HEADING_LEVELS[str(element.tag)]
 
-    def handle_endtag(self, tag: str) -> None:
-        """Closes an element, which may complete a link or the current block."""
-        if self._skipped:
-            if tag == self._skipped[0]:
-                self._skipped.pop()
-            return
-        if tag == "a" and self._open_link:
-            label = "".join(self.parts[self._open_link.first_part :])
-            if link := names.address_link(self._origin, self._open_link.address, label):
-                self._links.append(link)
-            self._open_link = None
-        self._break_at(tag)
-        if tag == "table" and self._table_headers:
-            self._table_headers.pop()
-        elif tag in ("ul", "ol") and self._bullets:
+    def _close(self, element: Element) -> None:
+        if element.tag == "a":
+            self._add_link(element, "".join(self._parts[self._link_starts.pop() :]))
+        self._break_at(element)
+        if element.tag in ("ul", "ol") and not self._in_cell:
             self._bullets.pop()
+            self._numbers.pop()
 
-    def handle_data(self, data: str) -> None:
-        """Writes visible text, on the same line as in the file if lines are numbered."""
-        if self._skipped == ["title"]:
-            self.title = self.title or data
-        if self._skipped:
-            return
-        first_line, _ = self.getpos()
-        for offset, line in enumerate(data.split("\n")):
-            # `&#10;` is a line break in the text but not in the file.
-            lines_behind = first_line + offset - self._written_lines
-            if self._numbered and line.strip() and lines_behind > 0:
-                self._write("\n" * lines_behind)
-                self._written_lines += lines_behind
-            elif offset:
-                self._write(" ")
-            self._write(re.sub(r"\s+", " ", normalize_text(line)))
+    def _is_left_out(self, element: Element) -> bool:
+        if _is_hidden(element):
+            return True
+        is_styled = "line-through" in element.get("style", "")
+        has_class = not self._struck_classes.isdisjoint(element.get("class", "").split())
+        if element.tag in _STRUCK_TAGS or is_styled or has_class:
+            self._source.omissions.add(STRUCK_TEXT)
+            return True
+        return False
+
+    def _pass_over(self, element: Element) -> None:
+        """Counts the lines of an element that is not written."""
+        if isinstance(element.tag, str):
+            self._line += sum(text.count("\n") for text in element.itertext())
+        else:
+            self._line += (element.text or "").count("\n")
+
+    def _add_link(self, element: Element, label: str) -> None:
+        if link := names.address_link(self._source.name, element.get("href", ""), label):
+            self._plain.links.append(link)
+
+    def _write_superscript(self, element: Element) -> None:
+        raised = words.squeeze("".join(element.itertext()))
+        links = list(element.iter("a"))
+        before = "".join(self._parts[-superscripts.CONTEXT :])
+        self._write(superscripts.written(before, raised, is_link=bool(links or self._link_starts)))
+        for link in links:
+            self._add_link(link, raised)
+        self._pass_over(element)
 
     def _write(self, text: str) -> None:
-        self.parts.append(text)
-        self._written_length += len(text)
+        """Adds text to the block, on the same lines as in the file if lines are numbered."""
+        for offset, line in enumerate(text.split("\n")):
+            self._line += bool(offset)
+            if line.strip():
+                self._first_line = self._first_line or self._line
+                lines_behind = self._line - (self._last_line or self._line)
+                self._last_line = self._line
+                if lines_behind and self._numbered and not self._in_cell:
+                    self._parts.append("\n" * lines_behind)
+            if line or offset:
+                self._parts.append(re.sub(r"\s+", " ", " " * bool(offset) + line))
 
-    def _break_at(self, tag: str) -> None:
-        """Ends the current block at a block-level tag. A table's row stays one block, whatever its cells hold."""
-        if tag in ("tr", "table") or (tag in _BLOCK_TAGS and not self._in_row):
-            self.end_block()
-        elif tag in _BLOCK_TAGS:
+    def _break_at(self, element: Element) -> None:
+        """Ends the current block at a block-level tag. A cell stays one text, whatever it holds."""
+        if element.tag in _BLOCK_TAGS and self._in_cell:
             self._write(" ")
+        elif element.tag in _BLOCK_TAGS:
+            self._end_block()
 
-    def end_block(self) -> None:
+    def _take_text(self) -> str:
+        text = re.sub(r" *(\n+) *| +", lambda gap: gap[1] or " ", "".join(self._parts)).strip()
+        self._parts, self._first_line, self._last_line = [], 0, 0
+        self._link_starts = [0] * len(self._link_starts)
+        return text
+
+    def _place(self, line: int) -> Place:
+        return Place(line if self._numbered else None, location=self._location)
+
+    def _end_block(self) -> None:
         """Makes a block of the text written since the last one. Without text, links and anchors wait for the next."""
-        text = words.squeeze("".join(self.parts[self._block_first_part :]))
-        if text:
-            block = self._make_block(text)
-            block.links = tuple(self._links)
-            block.anchors += tuple(self._anchors)
-            self.blocks.append(block)
-            self._links, self._anchors = [], []
-            self._write(" " if self._numbered else "\n\n")
-        self._block_start = self._written_length
-        self._block_first_part = len(self.parts)
-        self._heading_level = 0
-        self._in_row = False
-        self._row_is_all_th = True
-
-    def _make_block(self, text: str) -> Block:
-        start, end = self._block_start, self._written_length
-        if self._heading_level:
-            # Site generators put a permalink sign beside each heading.
-            return self.headings.enter(start, end, self._heading_level, PlainText(text.strip("¶# ")))
-        block = Block(start, end, headings=self.headings.path, context=bullet_context(self._bullets[:-1]))
-        if self._bullets and not self._bullets[-1]:
-            self._bullets[-1] = words.shorten(text, BULLET_CHARACTERS)
-        if self._in_row and self._table_headers:
-            self._read_row(block, text)
-        return block
-
-    def _read_row(self, block: Block, text: str) -> None:
-        """Labels a row's cells with its table's header, or takes the row for the header if there is none yet."""
-        header = self._table_headers[-1]
-        cells = [cell.strip() for cell in f" {text} ".split(" | ")]
-        if header:
-            block.context = header_context(header)
-            if words.size(text) < _MAX_LABELLED_ROW_WORDS:
-                block.render = lambda _: PlainText(label_cells(header, cells))
+        place, level = self._place(self._first_line), self._heading_level
+        self._plain.text, self._heading_level = self._take_text(), 0
+        if not self._plain.text:
             return
-        # Word processors mark no header row, so a first row of short cells is taken for one.
-        looks_like_header = not self._numbered and len(text) < _MAX_GUESSED_HEADER_CHARACTERS
-        if len(cells) > 1 and (self._row_is_all_th or looks_like_header):
-            self._table_headers[-1] = cells
+        plain, self._plain = self._plain, PlainText("")
+        if level:
+            # Site generators put a permalink sign beside each heading.
+            plain.text = plain.text.strip("¶# ")
+            self._composer.heading(level, plain, place)
+            return
+        if self._bullets and not self._bullets[-1]:
+            self._bullets[-1] = words.shorten(plain.text, BULLET_CHARACTERS)
+        if self._mark:
+            plain.text, self._mark = f"{self._mark} {plain.text}", ""
+        self._composer.paragraph(plain, place, bullet_context(self._bullets[:-1]))
+
+    def _read_table(self, table: Element) -> None:
+        for caption in table.iterfind("caption"):
+            self._walk(caption)
+        grid, rows = tables.Grid(), []
+        self._in_cell = True
+        for element in _rows(table):
+            self._line = max(self._line, element.sourceline or 0)
+            place, is_left_out = self._place(self._line), self._is_left_out(element)
+            self._plain.anchors.append(anchor(element.get("id", "")))
+            row = grid.row([self._read_cell(cell) for cell in element.iterchildren("td", "th")], place)
+            row.links, row.anchors = self._plain.links, self._plain.anchors
+            self._plain = PlainText("")
+            if not is_left_out:
+                rows.append(row)
+        self._in_cell = False
+        self._composer.table(rows)
+
+    def _read_cell(self, cell: Element) -> tables.Cell:
+        self._walk(cell)
+        text = self._take_text()
+        bold = words.squeeze(" ".join(cell.xpath(".//b//text() | .//strong//text()")))
+        is_label = (
+            cell.tag == "th" or bool(text and text == bold) or next(cell.iterancestors("thead"), None) is not None
+        )
+        return tables.Cell(text, _span(cell, "rowspan"), _span(cell, "colspan"), is_label)

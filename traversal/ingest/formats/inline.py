@@ -1,23 +1,25 @@
 """Markdown within a block: its plain text, links and anchors. Knows Obsidian's and Logseq's additions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.common.html_blocks import block_names
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
 
 from traversal.documents import Link
 from traversal.ingest import names
-from traversal.ingest.blocks import PlainText, Render, anchor, label_cells
-from traversal.text import words
+from traversal.ingest.blocks import PlainText, Render, Span, anchor
+from traversal.ingest.tables import label_cells
+from traversal.text import superscripts, words
 
 BLANK = "\x02"
 """Stands for a comment's characters on a line that also has text. Spaces there would start a code block."""
 
 _INLINE_TAG_NAMES = """a abbr b big br center cite code del em font i img ins kbd mark picture pre s samp small source
-span strong sub sup tt u var video"""
+span strike strong sub sup tt u var video"""
 _HTML_TAGS = {*block_names, *_INLINE_TAG_NAMES.split()}
 """Anything else in angle brackets, such as the `<T>` of `Vec<T>`, is kept as text."""
 _TAG = re.compile(r"</?([a-z][a-z0-9]*)[\s/>]")
@@ -54,6 +56,13 @@ _CODE_MARKUP = re.compile(
     re.M | re.I,
 )
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+# "~~old~~", "<del>old</del>", or Org's "+old+"
+_STRUCK = re.compile(
+    r"~~[^~]{1,2000}~~|<(?:del|s|strike)\b[^<>]*>[^<]{1,2000}(?:</\w+>)?|(?<!\S)\+[^\s+][^+\n]{0,300}\+"
+)
+_OPENING_CHARACTERS = 4
+_STRIKE_TAG = re.compile(r"<(/?)(?:del|s|strike)[\s>]", re.I)
+_SUPERSCRIPT = re.compile(r"<sup\b[^<>]*>(?P<raised>[^<>]{1,40})</sup>", re.I)
 # A run of characters none of which can start inline markup.
 _ORDINARY_TEXT = re.compile(r"[^\n!#&(*<\[\\\]_`~]+")
 
@@ -119,6 +128,33 @@ def render_code(text: str) -> PlainText:
     return PlainText(words.squeeze(_CODE_MARKUP.sub("", text).replace(BLANK, "")))
 
 
+def struck_spans(text: str, body: str) -> list[Span]:
+    """Where a chunk's verbatim text is struck out. In code the same marks strike nothing, and so reach its body."""
+    matches = list(_STRUCK.finditer(text))
+    kept = words.squeeze(body) if matches else ""
+    return [match.span() for match in matches if words.squeeze(match[0])[:_OPENING_CHARACTERS] not in kept]
+
+
+def _superscript(match: re.Match[str]) -> str:
+    before = match.string[max(0, match.start() - superscripts.CONTEXT) : match.start()]
+    is_link = "](" in match["raised"] or "[[" in match["raised"]
+    return f" {match['raised']}" if is_link else superscripts.written(before, match["raised"])
+
+
+def _without_struck(tokens: Iterable[Token]) -> Iterator[Token]:
+    """Leaves out what stands between the marks of a strike. A mark that is never closed strikes nothing."""
+    struck: list[Token] = []
+    for token in tokens:
+        tag = _STRIKE_TAG.match(token.content) if token.type == "html_inline" else None
+        if token.type == "s_close" or (tag and tag[1]):
+            struck = []
+        elif struck or tag or token.type == "s_open":
+            struck.append(token)
+        else:
+            yield token
+    yield from struck
+
+
 def _callout_label(marks: re.Match[str]) -> str:
     return f"{marks['callout']}:" if marks["callout"] else ""
 
@@ -175,8 +211,9 @@ class InlineRenderer:
         links: list[Link | None] = []
         anchors: list[str] = []
         address, label_start = "", 0
-        [line] = _parser.parseInline(_EXTENSION_MARKUP.sub(_wrapped_text, text), self._env)
-        for token in line.children or ():
+        text = _SUPERSCRIPT.sub(_superscript, _EXTENSION_MARKUP.sub(_wrapped_text, text))
+        [line] = _parser.parseInline(text, self._env)
+        for token in _without_struck(line.children or ()):
             if token.type == "link_open":
                 address, label_start = str(token.attrs["href"]), len(parts)
             elif token.type == "link_close":

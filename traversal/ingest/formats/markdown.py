@@ -7,23 +7,24 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from traversal.documents import Chunk, Document
-from traversal.ingest import fields, names
+from traversal.ingest import fields, names, tables
 from traversal.ingest.blocks import (
     BULLET_CHARACTERS,
     Block,
     Headings,
+    LineIndex,
     PlainText,
+    Render,
     anchor,
     bullet_context,
-    header_context,
-    line_number,
     split_lines,
 )
 from traversal.ingest.chunking import chunk_blocks
-from traversal.ingest.formats import comments, front_matter, outline
-from traversal.ingest.formats.inline import BLANK, InlineRenderer, render_code
-from traversal.ingest.source import MAX_NESTING, Source
+from traversal.ingest.formats import comments, front_matter, html, outline
+from traversal.ingest.formats.inline import BLANK, InlineRenderer, render_code, struck_spans
+from traversal.ingest.source import MAX_NESTING, STRUCK_TEXT, Source
 from traversal.text import words
+from traversal.text.dates import parse_date
 
 # Without the HTML block rule, the Markdown inside a `<div>` or `<details>` is read like any other.
 _parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").disable(["html_block", "inline"])
@@ -31,6 +32,7 @@ _parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").
 _FOOTNOTE = re.compile(r"^\[(?=\^[^\]\n]+\]:)", re.M)
 # The end of "Usage {#how-to}".
 _HEADING_ID = re.compile(r"\s*\{#([\w-]+)\}$")
+_HTML_TABLE = re.compile(r"\s*<table\b(?s:.*)</table>\s*$", re.I)
 
 
 def read(source: Source) -> Iterator[Document]:
@@ -38,8 +40,9 @@ def read(source: Source) -> Iterator[Document]:
     text = source.text()
     front = front_matter.parse(source, text)
     visible = comments.blank_comments(text, front.end)
+    lines = LineIndex(text)
     for offset in visible.includes:
-        source.problems.append((line_number(text, offset), "an included file is not read in its place"))
+        source.problems.append((lines.line(offset), "an included file is not read in its place"))
 
     blocks = [_front_matter_block(source, text, front)] if front.end else []
     aliases = front.values("aliases", "alias")
@@ -50,7 +53,7 @@ def read(source: Source) -> Iterator[Document]:
         body_title = page.title
     else:
         headings = Headings()
-        blocks += _commonmark_blocks(source, visible.text, front.end, headings)
+        blocks += commonmark_blocks(source, visible.text, front.end, headings)
         body_title = headings.title
     declared_titles = front.values("title")
     title = declared_titles[0] if declared_titles else body_title
@@ -59,11 +62,14 @@ def read(source: Source) -> Iterator[Document]:
     chunks = chunk_blocks(text, blocks, title, hidden=visible.hidden, visible_text=visible.text)
     if front.end and not chunks:
         # A page with properties alone still has a name, so links to it resolve and meet there.
-        chunks = [Chunk(text[: front.end].rstrip(), body="", line=1, last_line=line_number(text, front.end - 1))]
-    document = names.page_document(source, title, chunks, aliases)
+        chunks = [Chunk(text[: front.end].rstrip(), body="", line=1, last_line=lines.line(front.end - 1))]
+    days = [parse_date(value, whole=True) for value in front.values("date", "created", "published")]
+    document = names.page_document(source, title, chunks, aliases, next(filter(None, days), None))
+    if any(struck_spans(chunk.text, chunk.body) for chunk in chunks):
+        source.omissions.add(STRUCK_TEXT)
     source.problems += [(1, cause) for cause in fields.apply(document, front.fields)]
     if visible.comments:
-        top_heading_lines = [line_number(text, block.start) for block in blocks if block.level == 1]
+        top_heading_lines = [lines.line(block.start) for block in blocks if block.level == 1]
         source.problems += fields.apply_markers(document, text, visible.comments, top_heading_lines)
     yield document
 
@@ -75,13 +81,14 @@ def _front_matter_block(source: Source, text: str, front: front_matter.FrontMatt
     return Block(front.start, end_of_fields, lambda part: inline.prose(front_matter.without_bookkeeping(part)))
 
 
-def _commonmark_blocks(source: Source, text: str, start: int, headings: Headings) -> Iterator[Block]:
+def commonmark_blocks(source: Source, text: str, start: int, headings: Headings) -> Iterator[Block]:
     """The headings, paragraphs, code and table rows of a page, from the offset at which its body starts."""
     env: dict[str, Any] = {}
     # A footnote looks like a link definition, but it holds facts.
     tokens = _parser.parse(_FOOTNOTE.sub("(", text[start:]), env)
     inline = InlineRenderer(source.name, env)
     lines = list(split_lines(text, start))
+    lines_before = text.count("\n", 0, start)
     bullets: list[str] = []
     table_header: list[str] = []
     for index, token in enumerate(tokens):
@@ -98,7 +105,7 @@ def _commonmark_blocks(source: Source, text: str, start: int, headings: Headings
             context=bullet_context(bullets),
         )
         if token.level >= MAX_NESTING - 1:
-            source.problems.append((line_number(text, block.start), f"nested over {MAX_NESTING} deep; left out"))
+            source.problems.append((lines_before + first_line + 1, f"nested over {MAX_NESTING} deep; left out"))
         if token.type == "list_item_open":
             bullets.append("")
         elif token.type == "heading_open":
@@ -107,6 +114,8 @@ def _commonmark_blocks(source: Source, text: str, start: int, headings: Headings
         elif token.type == "paragraph_open":
             if bullets and not bullets[-1]:
                 bullets[-1] = words.shorten(inline.prose(tokens[index + 1].content).text, BULLET_CHARACTERS)
+            if _HTML_TABLE.match(text, block.start, block.end):
+                block.render = _html_table_renderer(source, inline, text[block.start : block.end])
             yield block
         elif token.type in ("fence", "code_block"):
             block.render = render_code
@@ -117,10 +126,17 @@ def _commonmark_blocks(source: Source, text: str, start: int, headings: Headings
             yield block
         elif token.type == "tr_open":
             block.render = inline.row_renderer(table_header)
-            block.context = header_context(table_header)
+            block.context = tables.header_context(table_header)
             # A row that links can land on, as in a glossary, is a small page of its own.
             block.starts_chunk = ' id="' in text[block.start : block.end]
             yield block
+
+
+def _html_table_renderer(source: Source, inline: InlineRenderer, table: str) -> Render:
+    """Authors write a table in HTML when it has merged cells. The pieces of a long one are rendered as prose."""
+    whole = inline.prose(table)
+    whole.text = "\n".join(chunk.body for chunk in html.fragment_chunks(source, table))
+    return lambda part: whole if part == table else inline.prose(part)
 
 
 def _render_heading(inline: InlineRenderer, written: str) -> PlainText:

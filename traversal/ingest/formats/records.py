@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from traversal.documents import Chunk, Document, Link, NameKind
-from traversal.ingest import fields, names
-from traversal.ingest.formats import chats
+from traversal.ingest import fields, names, skipping
+from traversal.ingest.formats import assistants, chats, slack
 from traversal.ingest.formats.text import chunk_plain_text
 from traversal.ingest.source import MAX_NESTING, Source, Unreadable
 from traversal.text import words
@@ -18,6 +18,7 @@ _decoder = json.JSONDecoder(strict=False)
 _SEPARATORS = re.compile(r"[\s,]*")
 # The end of "Mercury (planet)".
 _DISAMBIGUATION = re.compile(r"\s*\([^()]*\)$")
+_HTML = re.compile(r"</(?:p|div|li|td|h[1-6]|a|b|i|em|strong|span|del|sup)>|\S<br ?/?>", re.I)
 _TEXT_KEYS = ("text", "content", "body", "page_content")
 _BASIC_FIELDS = {"id", "title", "text", "date", "links"}
 """An object with no other fields than these is a record even if its `text` is not a string."""
@@ -107,19 +108,26 @@ def _skip_separators(text: str, position: int) -> int:
     return separators.end() if separators else position
 
 
-def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator[Document]:
+def _documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Document]:
     """Sorts values into records, which are a document each, chat messages, and other data, which share one."""
     lines_by_id: dict[str, int] = {}
     other_data: list[Chunk] = []
     messages = []
+    slack_messages: list[tuple[int, Any]] = []
     for number, (line, value) in enumerate(values, 1):
         try:
+            if slack.is_message(value):
+                slack_messages.append((line, value))
+                continue
+            if assistants.is_conversation(value):
+                yield from assistants.documents(source, number, line, value)
+                continue
             if chats.is_chat(value):
                 messages.append((line, value))
                 continue
             record = _as_record(value)
             if record is None:
-                other_data += data_chunks(value, line)
+                other_data += _without_secrets(source, value, line)
                 continue
             document = _record_document(source, record, number, line)
             document.metadata = _metadata(value, record)
@@ -135,6 +143,8 @@ def _documents(source: Source, values: Iterable[tuple[int, object]]) -> Iterator
             lines_by_id[document.id] = line
             yield document
     yield from chats.documents(source, messages)
+    if slack_messages:
+        yield from slack.documents(source, slack_messages)
     yield names.page_document(source, source.stem, other_data)
 
 
@@ -173,7 +183,7 @@ def _record_document(source: Source, record: dict[str, object], number: int, lin
     """Builds the document for a record. `number` is its place in the file, and names it if it has no id."""
     id = _scalar_text(record.get("id", record.get("_id"))) or f"{source.name}#{number}"
     title = words.squeeze(_scalar_text(record.get("title")))
-    chunks = chunk_plain_text(normalize_text(str(record["text"])), line)
+    chunks = _text_chunks(source, normalize_text(str(record["text"])), line)
     page = record.get("page")
     if isinstance(page, int) and not isinstance(page, bool) and 0 <= page < _PAGE_LIMIT:
         chunks = [replace(chunk, page=page) for chunk in chunks]
@@ -188,12 +198,30 @@ def _record_document(source: Source, record: dict[str, object], number: int, lin
     return document
 
 
+def _text_chunks(source: Source, text: str, line: int) -> list[Chunk]:
+    """Help desks and wikis export a record's text as HTML. A text that only talks about tags is left as it is."""
+    if not _HTML.search(text) or "`" in text.partition("<")[0]:
+        return chunk_plain_text(text, line)
+    from traversal.ingest.formats import html
+
+    return [replace(chunk, line=line, last_line=line) for chunk in html.fragment_chunks(source, text)]
+
+
 def _record_links(record: dict[str, object]) -> tuple[Link, ...]:
     """The links in a record's `links` field, which holds one target or a list."""
     written = record.get("links") or []
     items = written if isinstance(written, list) else [written]
     targets = [_scalar_text(item) for item in items]
     return tuple(Link(target) for target in targets if target)
+
+
+def _without_secrets(source: Source, value: object, line: int) -> list[Chunk]:
+    """Other data is often configuration, so its passwords and keys are left out."""
+    lines = list(_flatten(value, "", 0))
+    kept = [text for text in lines if not skipping.is_secret_field(text)]
+    if len(kept) < len(lines):
+        source.omissions.add(skipping.SECRETS)
+    return chunk_plain_text(normalize_text("\n".join(kept)), line)
 
 
 def data_chunks(value: object, line: int | None) -> list[Chunk]:

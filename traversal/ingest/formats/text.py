@@ -35,7 +35,9 @@ _TYPED_DASH = re.compile(r"(?<=\S)--(?=\S)")
 _RST_HIDDEN = re.compile(r"^\.\.(?![ ]+(?:[\w:-]+::|\[))(?: .*)?$(?:\n+[ \t]+\S.*)*", re.M)
 _RST_LABEL = re.compile(r"\.\. _([^:\n]+):\s*$")
 # ":ref:`text <target>`", "`text <address>`_" or "``code``"
-_RST_MARKUP = re.compile(r"(?::(?P<role>[\w:]+):)?`+(?P<text>[^`<]*?)\s*(?:<(?P<target>[^<>`]+)>)?`+_{0,2}")
+_RST_MARKUP = re.compile(
+    r"(?::(?P<role>\w{1,30}(?::\w{1,30}){0,3}):)?(?<!`)`++(?P<text>[^`<]*+)(?:<(?P<target>[^<>`]+)>)?`+_{0,2}"
+)
 
 # "== Usage", perhaps under a line "[[id]]" or "[#id]"
 _ADOC_HEADING = re.compile(r"(?:\[\[?#?(?P<id>[\w-]+)[^\n]*\]\n)?(?P<marks>={1,6}) +(?P<text>\S.*)")
@@ -44,6 +46,7 @@ _ADOC_HIDDEN = re.compile(
     r"|(?P<hidden>^////+\n(?s:.*?)^////+$|^//.*|^:[\w-]+:.*)",  # a comment block, "// comment" or ":name: value"
     re.M,
 )
+_ADOC_STRUCK = re.compile(r"\[\.?line-through\]#+[^#]*#+")
 _ADOC_LINK = re.compile(
     r"(?:xref|link):(?P<address>[^\s\[]+)\[(?P<label>[^\]]*)\]"  # xref:page.adoc[label]
     r"|<<(?P<reference>[^,<>\n]+)(?:,(?P<reference_label>[^<>]*))?>>"  # <<id,label>>
@@ -93,8 +96,8 @@ def chunk_plain_text(text: str, line: int | None) -> list[Chunk]:
     return [replace(chunk, line=line, last_line=line) for chunk in chunk_blocks(text, blocks, "", numbered=False)]
 
 
-def read(source: Source) -> Iterator[Document]:
-    """Reads a plain text file as one document. Lines like "Chapter 3" and underlined lines are its headings."""
+def prose_document(source: Source, text: str) -> Document:
+    """Makes a document of a file's plain text. Lines like "Chapter 3" and underlined lines are its headings."""
     underlined = _UnderlinedHeadings()
 
     def find_heading(paragraph: str) -> _Heading | None:
@@ -103,7 +106,7 @@ def read(source: Source) -> Iterator[Document]:
             return _Heading(len(paragraph), level, render_plain(paragraph))
         return underlined.find(paragraph)
 
-    yield _build_document(source, source.text(), find_heading, _render_prose)
+    return _build_document(source, text, find_heading, _render_prose)
 
 
 def _render_prose(text: str) -> PlainText:
@@ -126,12 +129,15 @@ def _render_rst(origin: str, text: str) -> PlainText:
     links: list[Link | None] = []
 
     def replace_markup(markup: re.Match[str]) -> str:
-        target = markup["target"] or markup["text"]
+        label = markup["text"].rstrip()
+        target = markup["target"] or label
         if markup["role"] == "doc":
-            links.append(names.address_link(origin, target, markup["text"]))
+            links.append(names.address_link(origin, target, label))
         elif markup["role"] == "ref":
-            links.append(names.address_link(origin, f"#^{target}", markup["text"]))
-        return markup["text"] or target
+            links.append(names.address_link(origin, f"#^{target}", label))
+        elif markup["role"] in ("sup", "superscript"):
+            return f"^{label}"
+        return "" if markup["role"] in ("strike", "del") else label or target
 
     plain = words.squeeze(_RST_MARKUP.sub(replace_markup, text))
     return PlainText(plain, [link for link in links if link])
@@ -163,7 +169,7 @@ def _render_asciidoc(origin: str, text: str) -> PlainText:
         links.append(names.address_link(origin, f"#{target}" if is_bare_id else target, label))
         return label or target
 
-    plain = words.squeeze(_ADOC_LINK.sub(replace_link, text))
+    plain = words.squeeze(_ADOC_LINK.sub(replace_link, _ADOC_STRUCK.sub("", text)))
     return PlainText(plain, [link for link in links if link])
 
 
@@ -177,7 +183,7 @@ def _build_document(
     labels: Sequence[_Label] = (),
 ) -> Document:
     """Makes a document of a text's paragraphs, without its hidden ranges."""
-    visible_text = _blanked(text, hidden)
+    visible_text = blanked(text, hidden)
     headings = Headings()
     blocks = list(_paragraph_blocks(visible_text, headings, find_heading, render))
     unplaced = deque(labels)
@@ -189,7 +195,7 @@ def _build_document(
     return names.page_document(source, title, chunks)
 
 
-def _blanked(text: str, hidden: Sequence[Span]) -> str:
+def blanked(text: str, hidden: Sequence[Span]) -> str:
     """Fills the hidden ranges with spaces, keeping every offset and line number as it was."""
     parts = []
     copied_to = 0

@@ -11,6 +11,7 @@ from traversal.agent.navigators.local.excerpts import Excerpter
 from traversal.agent.navigators.local.reading import Found, Quote
 from traversal.agent.roles import Prompts
 from traversal.documents import Passage
+from traversal.ingest.formats.languages import is_code
 from traversal.models.calibration import FEATURE_UNIT, UNRELATED
 from traversal.protocols import Reader
 from traversal.retrieval.candidates import Candidates
@@ -27,6 +28,8 @@ _LONGEST_SPAN = 10
 _ON_THE_SUBJECT, _ALL_STATED = 0.5, 0.85
 """Shares of a question's terms."""
 _WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
+_WHO = re.compile(r"\W*who\b", re.I)
+_OWN_DEED = re.compile(r"\bI(?:['’](?:ve|m|ll)| (?:have|had|am|was|will|just|already|finally|also))* (\w+)")
 _TIME = re.compile(
     rf"\d{{4}}|\d:\d\d|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|{'|'.join(MONTHS).replace('may|', '')})\b", re.I
 )
@@ -129,6 +132,19 @@ class ExtractiveReader:
         signals = {"read": 0.8 if meanings else 0.4} | self._standing(quote) | self.support(answer, [quote])
         return Finding(answer, [quote], signals, inferred=not meanings)
 
+    def _who(self, found: Found) -> Finding | None:
+        """An episode's speaker answers "who did it", if the episode says "I did it"."""
+        passage = found.quote.passage if found.quote else self._readable()[0]
+        asked = words.terms(self._question)
+        if not (asked and _WHO.match(self._question)) or passage.speaker in ("", "user", "assistant"):
+            return None
+        quote = reading.best_sentence(passage, self._question)
+        deeds = [words.stem(words.fold(deed)) for deed in _OWN_DEED.findall(quote.text)]
+        if asked[0] not in deeds:
+            return None
+        signals = {"read": 0.8} | self._standing(quote) | self.support(passage.speaker, [quote])
+        return Finding(passage.speaker, [quote], signals, inferred=True)
+
     def verdict(self) -> Finding:
         """A guess at yes or no, from the words of the deciding segment. It is too often wrong to be an answer."""
         best = self.excerpter.segments[int(self.excerpter.probabilities().argmax())]
@@ -174,8 +190,8 @@ class ExtractiveReader:
             answer = max(options, key=lambda option: f1(found.answer, [option]))
             quotes = [reading.best_sentence(passage, self._question) for passage in passages[:2]]
             return Finding(answer, quotes, signals | self.support(answer, quotes) | {"doubt": 1}, inferred=True)
-        if dated := self._when(found):
-            return dated
+        if told := self._when(found) or self._who(found):
+            return told
         if not found.quote:
             return Finding(None, [], signals)
         finding = Finding(found.answer, [*self._bridge(found.quote.passage), found.quote], signals, is_span=True)
@@ -184,7 +200,8 @@ class ExtractiveReader:
         rows = [segment for segment in self.excerpter.segments if segment.cells]
         is_any_row = len(rows) > 1 and any(map(found.quote.overlaps, rows))
         finding.signals["doubt"] = float(is_any_row or len(found.answer.split()) > _LONGEST_SPAN)
-        if self._is_any_item(found.quote):
+        # The reader learned from prose. Of code, the function itself says more than a span.
+        if self._is_any_item(found.quote) or is_code(found.quote.passage.document):
             finding.signals["doubt"] = 1
         if reading.is_reversed(self._question, found.answer, found.quote.passage.body):
             finding.signals["doubt"], finding.why = 1, "The quote seems to have it the other way round."

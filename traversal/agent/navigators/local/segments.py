@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from traversal.documents import Passage
-from traversal.ingest.blocks import label_cells
-from traversal.ingest.formats.inline import InlineRenderer
+from traversal.ingest.formats import languages
+from traversal.ingest.formats.inline import InlineRenderer, struck_spans
+from traversal.ingest.formats.text import blanked
+from traversal.ingest.tables import label_cells
 from traversal.text import words
 
 Kind = Literal["sentence", "list", "row", "code"]
@@ -50,8 +52,10 @@ class Segment:
 
 def segments(passage: Passage) -> list[Segment]:
     """In reading order. A line that ends with a colon stays with the list or the code that it leads into."""
-    if row := _record_row(passage):
-        return [row]
+    if passage.path and (languages.is_code(passage.path) or languages.is_config(passage.path)):
+        return [Segment(passage, 0, len(passage.text), "code", f"```\n{textwrap.dedent(passage.text)}\n```")]
+    if rows := _labelled_rows(passage):
+        return rows
     found: list[Segment] = []
     for segment in _Cutter(passage).segments():
         before = found[-1] if found else None
@@ -61,20 +65,32 @@ def segments(passage: Passage) -> list[Segment]:
     return found or [Segment(passage, 0, len(passage.text), "sentence", passage.body or passage.label)]
 
 
-def _record_row(passage: Passage) -> Segment | None:
-    """A passage that is one row of a CSV file. Only its body has the cells apart."""
+def _labelled_rows(passage: Passage) -> list[Segment]:
+    """The rows of a table that is not written in Markdown. Each line of the body is one, with its cells apart."""
     names = passage.context.split(" | ")
-    if len(names) < 2 or "\n" in passage.body or passage.text.lstrip().startswith("|"):
-        return None
-    _, *parts = re.split(f"(?:^|; )({'|'.join(map(re.escape, names))}): ", passage.body)
-    return Segment(passage, 0, len(passage.text), "row", passage.body, tuple(parts[::2]), tuple(parts[1::2]))
+    if len(names) < 2 or passage.text.rstrip().rpartition("\n")[2].lstrip(" >-").startswith("|"):
+        return []
+    # The context of a wide table lacks its last names.
+    label = "[^:;]{1,60}" if passage.context.endswith("…") else "|".join(map(re.escape, names))
+    bodies = passage.body.split("\n")
+    lines = [line.span() for line in re.finditer(r"\S.*", passage.text)]
+    # A row of a CSV file may have several lines. Other rows have one each, perhaps under a heading.
+    spans = [(0, len(passage.text))] if len(bodies) == 1 and bodies[0] not in passage.text else lines[-len(bodies) :]
+    rows = []
+    for span, body in zip(spans, bodies, strict=False):
+        unlabelled, *parts = re.split(f"(?:^|; )({label}): ", body)
+        parts = ["", unlabelled, *parts] if unlabelled else parts
+        rows.append(Segment(passage, *span, "row", body, tuple(parts[::2]), tuple(parts[1::2])))
+    return rows if len(spans) == len(bodies) and all(any(row.header) for row in rows) else []
 
 
 class _Cutter:
     def __init__(self, passage: Passage) -> None:
         self._passage, self._renderer = passage, InlineRenderer(passage.document, {})
-        # Blanked, so that offsets stay true. A comment is no part of what a reader sees.
+        # Blanked, so that offsets stay true. A comment or struck-out text is no part of what a reader sees.
         self._text = _COMMENT.sub(lambda match: re.sub(r"\S", " ", match[0]), passage.text)
+        self._text = blanked(self._text, struck_spans(self._text, passage.body))
+        self._headings = {passage.title, *passage.heading.split(" > ")}
         self._body = words.squeeze(passage.body)
 
     def segments(self) -> Iterator[Segment]:
@@ -104,7 +120,7 @@ class _Cutter:
                 continue
             if not line.strip():
                 kind = "list" if kind == "list" else None
-            elif _HEADING.fullmatch(line):
+            elif _HEADING.fullmatch(line) or (line.strip() in self._headings and line.strip() not in self._body):
                 kind = None
             elif has_table and "|" in line:
                 kind = "row"

@@ -1,0 +1,171 @@
+"""EML, mbox and MSG. A mail is an episode of its sender, and links to the one that it answers."""
+
+import hashlib
+import itertools
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from traversal.documents import Chunk, Document, Link
+from traversal.ingest import episodes, formats, names
+from traversal.ingest.formats import html
+from traversal.ingest.formats.mail.message import Mail, from_mime, from_outlook
+from traversal.ingest.formats.text import chunk_plain_text
+from traversal.ingest.source import MAX_NESTING, Source, Unreadable
+from traversal.text import dates, words
+
+_MAILBOX_SEPARATOR = re.compile(rb"^From \S+ +\w{3},? .*\d:\d\d.*\n", re.M)
+_ESCAPED_FROM = re.compile(rb"^>(>*From )", re.M)
+_QUOTE_MARKS = re.compile(r"^(?:> ?)+", re.M)
+# Where mail programs start the copy of an earlier mail.
+_HISTORY = re.compile(
+    r"^On\b[^\n]{5,200}\n?[^\n]{0,100}\bwrote: *$"
+    r"|^-{2,} ?(?:Original|Forwarded) [Mm]essage"
+    r"|^From: [^\n]{1,200}\s(?:Sent|Date): ",
+    re.M,
+)
+# The same in the HTML of Gmail, Thunderbird, Apple Mail and Outlook.
+_HTML_HISTORY = re.compile(
+    r"<(?:div|blockquote)\b[^<>]*(?:gmail_quote|moz-cite-prefix|type=.?cite|divRplyFwdMsg)", re.I
+)
+_MAX_HEADER_CHARACTERS = 400
+_QUOTED = "quoted from an earlier mail"
+
+
+def read_eml(source: Source) -> Iterator[Document]:
+    """Reads one mail and its attachments."""
+    return _documents(source, source.name, from_mime(source, source.data))
+
+
+def read_msg(source: Source) -> Iterator[Document]:
+    """Reads one mail from Outlook and its attachments."""
+    return _documents(source, source.name, from_outlook(source))
+
+
+def read_mbox(source: Source) -> Iterator[Document]:
+    """Reads a mailbox. Its mails are named by their own ids, so that deleting one leaves the others as they are."""
+    data = source.data.removeprefix(b"\xef\xbb\xbf")
+    separators = list(_MAILBOX_SEPARATOR.finditer(data))
+    if not separators:
+        raise Unreadable("it has no line that starts a mail, such as `From ada@example.org Sat Mar 2 09:00:00 2024`")
+    line, counted_to = 1, 0
+    seen: set[str] = set()
+    for separator, following in itertools.zip_longest(separators, separators[1:]):
+        line += data.count(b"\n", counted_to, separator.start())
+        counted_to = separator.start()
+        raw = _ESCAPED_FROM.sub(rb"\1", data[separator.end() : following.start() if following else None])
+        try:
+            mail = replace(from_mime(source, raw), line=line)
+        except (Unreadable, ValueError, LookupError, RecursionError) as error:
+            source.problems.append((line, f"a mail was left out ({error})"))
+            continue
+        key = _key(mail.headers.get("Message-ID") or repr(raw))
+        if key not in seen:
+            yield from _documents(source, f"{source.name}#{key}", mail, seen)
+        seen.add(key)
+
+
+def _key(message_id: str) -> str:
+    """A short name for a mail's id, which may hold characters that mean something in a link."""
+    return hashlib.sha256(message_id.encode()).hexdigest()[:12]
+
+
+def _documents(source: Source, id: str, mail: Mail, earlier: Collection[str] = ()) -> Iterator[Document]:
+    """A mail, and then its attachments. `earlier` are the keys of the mails before it in its mailbox."""
+    at = dates.moment(mail.sent, source.zone) if mail.sent and mail.sent.year in dates.SUPPORTED_YEARS else None
+    if "Date" in mail.headers and not at:
+        source.problems.append((mail.line, f"the date {mail.headers['Date'][:40]!r} is not valid and was left out"))
+    day = at.astimezone(source.zone).date() if at else None
+    attached = _attachment_ids(id, mail)
+    parent = _key(mail.ancestors[-1]) if mail.ancestors else None
+    links = [Link(f"mail-{parent}", label="the mail that it answers")] if parent else []
+    links += [
+        Link(attachment_id, label=name) for attachment_id, (name, _) in zip(attached, mail.attachments, strict=True)
+    ]
+
+    own, quoted = _body_chunks(source, mail)
+    if quoted and parent in earlier:
+        source.omissions.add("quotes of earlier mails")
+        quoted = []
+    spoken = [replace(chunk, heading=mail.sender, speaker=mail.sender) for chunk in own]
+    spoken.append(_envelope(mail, dates.spelled(day) if day else ""))
+    spoken[0] = replace(spoken[0], links=tuple(links))
+    chunks = [episodes.with_time(chunk, day, at) if at else chunk for chunk in spoken]
+    chunks += [replace(chunk, heading=_QUOTED) for chunk in quoted]
+
+    title = mail.headers.get("Subject", "")
+    document = Document(id, title, [replace(chunk, line=mail.line, last_line=mail.line) for chunk in chunks])
+    document.kind = "episode" if at else "source"
+    document.names = [("path", id), ("path", f"mail-{_key(mail.headers.get('Message-ID', id))}")]
+    document.byline = names.byline(title, [source.stem if id == source.name else "", dates.spelled(day) if day else ""])
+    document.metadata = {name.lower(): mail.headers[name] for name in ("From", "To", "Cc") if name in mail.headers}
+    if thread := [*mail.ancestors, *mail.headers.get("Message-ID", "").split()]:
+        document.metadata["thread"] = thread[0]
+    yield document
+    for attachment_id, (name, data) in zip(attached, mail.attachments, strict=True):
+        for inner in _read_attachment(source, attachment_id, name, data, mail.line):
+            inner.chunks = [replace(chunk, written=chunk.written or day) for chunk in inner.chunks]
+            inner.byline = names.byline(inner.title, [inner.byline, f"attached to {title}", f"from {mail.sender}"])
+            yield inner
+
+
+def _envelope(mail: Mail, day: str) -> Chunk:
+    """Who wrote to whom, and when, as a passage that can be quoted."""
+    fields = {name: mail.headers.get(name, "") for name in ("From", "To", "Cc", "Subject")}
+    fields |= {"Date": day, "Attached": ", ".join(name for name, _ in mail.attachments)}
+    lines = [f"{name}: {words.shorten(value, _MAX_HEADER_CHARACTERS)}" for name, value in fields.items() if value]
+    return Chunk("\n\n".join(lines), "\n".join(lines))
+
+
+def _body_chunks(source: Source, mail: Mail) -> tuple[list[Chunk], list[Chunk]]:
+    """What the sender wrote, and what is quoted from others."""
+    if mail.is_html:
+        own_html, mark, quoted_html = _split_at(_HTML_HISTORY, mail.text)
+        return html.fragment_chunks(source, own_html), html.fragment_chunks(source, mark + quoted_html)
+    # An answer may stand between quoted lines, or above a copy that has no marks.
+    text, mark, history = (mail.text, "", "") if _QUOTE_MARKS.search(mail.text) else _split_at(_HISTORY, mail.text)
+    lines = _HISTORY.sub(lambda intro: "> " + intro[0].replace("\n", " "), text).split("\n")
+    own = "\n".join("" if line.startswith(">") else line for line in lines)
+    quoted = "\n".join(line if line.startswith(">") else "" for line in lines)
+    quoted = _QUOTE_MARKS.sub("", quoted) + f"\n\n{mark}{history}"
+    return chunk_plain_text(own, None), chunk_plain_text(quoted, None)
+
+
+def _split_at(pattern: re.Pattern[str], text: str) -> tuple[str, str, str]:
+    match = pattern.search(text)
+    return (text[: match.start()], match[0], text[match.end() :]) if match else (text, "", "")
+
+
+def _attachment_ids(id: str, mail: Mail) -> list[str]:
+    """The mail's id and each attachment's name, with a number for a name that comes again."""
+    ids: dict[str, None] = {}
+    for number, (name, _) in enumerate(mail.attachments, 1):
+        base = posixpath.basename(name.replace("\\", "/"))
+        ids[f"{id}/{base}" if f"{id}/{base}" not in ids else f"{id}/{number}/{base}"] = None
+    return list(ids)
+
+
+def _read_attachment(source: Source, id: str, name: str, data: bytes, line: int | None) -> Iterator[Document]:
+    """Reads an attachment as a file of its own would be, under the limits of the mail."""
+    readers = formats.FileReaders()
+    inner = Source(id, data, zone=source.zone, encoding=source.encoding, omissions=source.omissions, container=source)
+    if source.depth >= MAX_NESTING:
+        inner.problems.append((None, f"nested more than {MAX_NESTING} deep"))
+    elif cause := readers.cause_to_skip(id):
+        inner.problems.append((None, cause))
+    else:
+        source.count_unpacked(len(data))
+        for document in readers.read(inner):
+            document.id = document.id if document.id.startswith(id) else f"{id}#{document.id}"
+            document.names.append(("path", id))
+            document.chunks = [_in_attachment(chunk, name, line) for chunk in document.chunks]
+            yield document
+    source.problems += [(line, f"the attachment {name}: {cause}") for _, cause in inner.problems]
+
+
+def _in_attachment(chunk: Chunk, name: str, line: int | None) -> Chunk:
+    """Moves a chunk's place into its location, since its lines and pages are not the mail's."""
+    inner = [f"line {chunk.line}" if chunk.line else "", f"page {chunk.page}" if chunk.page else "", chunk.location]
+    location = ", ".join(filter(None, [f"attachment {name}", *inner]))
+    return replace(chunk, line=line, last_line=line, page=None, location=location)

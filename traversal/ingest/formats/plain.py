@@ -1,0 +1,18 @@
+"""Files whose name says only that they are text. Their content tells prose from a script or a chat's export."""
+
+from collections.abc import Iterator
+
+from traversal.documents import Document
+from traversal.ingest.formats import code, text, whatsapp
+from traversal.ingest.source import Source
+
+
+def read(source: Source) -> Iterator[Document]:
+    """Reads a `.txt` file, or one with no extension."""
+    content = source.text()
+    if whatsapp.is_export(content):
+        yield from whatsapp.documents(source, content)
+    elif content.startswith("#!"):
+        yield code.code_document(source, content)
+    else:
+        yield text.prose_document(source, content)
