@@ -53,7 +53,11 @@ def test_configuration_keeps_its_parent_keys_and_loses_its_passwords():
     config = "db:\n  main:\n    password: hunter2\n    port: 5432\n    token: ${TOKEN}\n"
     last = chunks("a.yaml", config)[-1]
     assert (last.context, last.line, last.body) == ("db > main", 4, "port: 5432\ntoken: ${TOKEN}")
-    for name, content in (("a.yaml", config), ("a.json", '{"db": {"port": 1, "password": "hunter2"}}')):
+    for name, content in (
+        ("a.yaml", config),
+        ("b.json", '// Ours.\n{\n"port": 1,\n"secret": "hunter2"\n}'),
+        ("a.json", '{"db": {"port": 1, "password": "hunter2"}}'),
+    ):
         assert "hunter2" not in repr(chunks(name, content))
         assert omissions(name, content) == {"passwords and keys"}
     assert chunks("a.toml", "[server.tls]\nport = 443\n")[0].heading == "server.tls"

@@ -17,7 +17,11 @@ _KEY_MARKS = " -:={[<>\"'"
 
 def read(source: Source) -> Iterator[Document]:
     """Reads a configuration file as one document, without the lines that set a password or a key."""
-    text = source.text()
+    yield config_document(source, source.text())
+
+
+def config_document(source: Source, text: str) -> Document:
+    """Makes a document of a file's settings."""
     skipping.check_machine_made(text, may_be_one_line=source.name.lower().endswith(".xml"))
     blocks, secrets = [], []
     headings: tuple[str, ...] = ()
@@ -40,4 +44,4 @@ def read(source: Source) -> Iterator[Document]:
             parents.append(
                 (indent, words.shorten(content[: 2 * BULLET_CHARACTERS].strip(_KEY_MARKS), BULLET_CHARACTERS))
             )
-    yield code.lines_document(source, text, blocks, secrets)
+    return code.lines_document(source, text, blocks, secrets)

@@ -8,7 +8,7 @@ from typing import Any
 
 from traversal.documents import Chunk, Document, Link, NameKind
 from traversal.ingest import fields, names, skipping
-from traversal.ingest.formats import assistants, chats, slack
+from traversal.ingest.formats import assistants, chats, config, slack
 from traversal.ingest.formats.text import chunk_plain_text
 from traversal.ingest.source import MAX_NESTING, Source, Unreadable
 from traversal.text import words
@@ -19,6 +19,7 @@ _SEPARATORS = re.compile(r"[\s,]*")
 # The end of "Mercury (planet)".
 _DISAMBIGUATION = re.compile(r"\s*\([^()]*\)$")
 _HTML = re.compile(r"</(?:p|div|li|td|h[1-6]|a|b|i|em|strong|span|del|sup)>|\S<br ?/?>", re.I)
+_COMMENT = re.compile(r"^[ \t]*(?://|/\*).*", re.M)
 _TEXT_KEYS = ("text", "content", "body", "page_content")
 _BASIC_FIELDS = {"id", "title", "text", "date", "links"}
 """An object with no other fields than these is a record even if its `text` is not a string."""
@@ -39,7 +40,11 @@ def read_lines(source: Source) -> Iterator[Document]:
 
 def read_json(source: Source) -> Iterator[Document]:
     """Reads a JSON file, up to the first place where it is not valid."""
-    return _documents(source, _json_values(source.text()))
+    text = source.text()
+    # Settings such as `tsconfig.json` allow comments.
+    if _COMMENT.search(text) and _COMMENT.sub("", text).lstrip().startswith("{") and not _is_one_value(text):
+        return iter([config.config_document(source, text)])
+    return _documents(source, _json_values(text))
 
 
 def from_mappings(source: Source, records: Iterable[Mapping[str, object]]) -> Iterator[Document]:

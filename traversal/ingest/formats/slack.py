@@ -18,12 +18,16 @@ from traversal.text.words import normalize_text
 
 # "<@U01AA>", "<#C02|ops>", "<!here>" or "<https://example.org|label>"
 _REFERENCE = re.compile(r"<(?P<kind>[@#!]?)(?P<target>[^<>|]+)(?:\|(?P<label>[^<>]*))?>")
+_TIMESTAMP = re.compile(r"\d{10}\.\d+")
 _NOTICES = ("channel_join", "channel_leave", "group_join", "group_leave", "tombstone", "message_deleted")
 
 
 def is_message(value: object) -> bool:
     """Whether a JSON value is a Slack message."""
-    return isinstance(value, dict) and value.get("type") == "message" and "ts" in value
+    if not isinstance(value, dict) or "type" not in value or "title" in value:
+        return False
+    has_sender = any(key in value for key in ("user", "bot_id", "username", "subtype"))
+    return has_sender and bool(_TIMESTAMP.fullmatch(str(value.get("ts"))))
 
 
 def documents(source: Source, messages: Sequence[tuple[int, dict[str, Any]]]) -> Iterator[Document]:

@@ -12,8 +12,9 @@ from traversal.text.dates import moment
 
 # "14/03/2024, 09:02 - Eli: …" or "[3/14/24, 9:02:11 AM] Eli: …"
 _STAMP = re.compile(
-    r"\[?(?P<date>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4}),? (?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
-    r"(?:\s?(?P<half>[ap])\.?\s?m\.?)?(?:\]| [-–]) (?:(?P<speaker>[^:\n]{1,60}): )?",
+    r"\[?(?P<date>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})\s?,?\s{1,3}"
+    r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
+    r"(?:\s?(?P<half>[ap])\.?\s?m\.?)?(?:\]|\s[-–])\s(?:(?P<speaker>[^:\n]{1,60}):\s)?",
     re.I,
 )
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a\u202c]")
@@ -31,11 +32,13 @@ _Order = tuple[int, int, int]
 
 
 def is_export(text: str) -> bool:
-    """Whether a text opens with a stamped line, and most of its first stamps name someone."""
+    """Whether a text has a stamped line at its top, and most of its first stamps name someone."""
     lines = _DIRECTION_MARKS.sub("", text[:20_000]).strip().split("\n")[:_SAMPLE_LINES]
     stamps = [stamp for line in lines if (stamp := _STAMP.match(line))]
     speakers = [stamp["speaker"] for stamp in stamps if stamp["speaker"]]
-    return bool(_STAMP.match(lines[0])) and 2 * len(speakers) >= len(stamps) and _LOG_LEVELS.isdisjoint(speakers)
+    # Someone may have typed a title above it.
+    is_stamped = bool(_STAMP.match(lines[0])) or 2 * len(stamps) >= len(lines)
+    return is_stamped and 2 * len(speakers) >= len(stamps) and _LOG_LEVELS.isdisjoint(speakers)
 
 
 def documents(source: Source, text: str) -> Iterator[Document]:
@@ -46,6 +49,8 @@ def documents(source: Source, text: str) -> Iterator[Document]:
             messages.append((number, stamp, [stamp.string[stamp.end() :]]))
         elif messages:
             messages[-1][2].append(line)
+        elif line.strip():
+            source.omissions.add("lines above the first message")
     order = _date_order(source, [stamp for _, stamp, _ in messages])
     turns = []
     for number, stamp, lines in messages:
