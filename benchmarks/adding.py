@@ -15,8 +15,8 @@ def add(store, documents):
     """Seconds in all, and in the embedder."""
     real, embedding = LocalEmbedder.embed, []
 
-    def timed(self, texts):
-        start, vectors = time.perf_counter(), real(self, texts)
+    def timed(self, *arguments):
+        start, vectors = time.perf_counter(), real(self, *arguments)
         embedding.append(time.perf_counter() - start)
         return vectors
 

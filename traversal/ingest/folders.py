@@ -138,7 +138,7 @@ class Folders:
             if not path.exists():
                 raise UsageError(f"{path} does not exist; check the path.")
             if not path.is_dir() and (cause := self._readers.cause_to_skip(path.name)):
-                raise UsageError(f"{path.name} is not read ({cause}); see the formats in docs/folders.md.")
+                raise UsageError(f"{path.name} is not read ({cause}); see docs/formats.md.")
         if module is not None:
             check_name(module)
         for pattern in exclude or ():
