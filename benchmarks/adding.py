@@ -8,6 +8,7 @@ from unittest import mock
 import sets
 
 from traversal import Memory
+from traversal.models import local
 from traversal.models.local import LocalEmbedder
 
 
@@ -39,6 +40,7 @@ with sets.scratch() as folder:
     results = [add(folder / f"{name}-store", folder / name) for name in ("small", "large")]
     for whole, embedding, passages in results:
         print(f"{passages:,} passages: add {whole:.1f} s, {whole / embedding:.2f}× its embedding")
+    local._loaded.clear()
     with Memory(folder / "large-store") as memory:
         idle = sets.seconds(memory.sync)
         loaded = memory._services.embedder(())._embedder.is_loaded

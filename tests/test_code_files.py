@@ -60,6 +60,8 @@ def test_configuration_keeps_its_parent_keys_and_loses_its_passwords():
     ):
         assert "hunter2" not in repr(chunks(name, content))
         assert omissions(name, content) == {"passwords and keys"}
+    pod = "key: |\n  x\napi_key: |\n  hunter2\nenv:\n- name: DB_PASSWORD\n  value: hunter2\n"
+    assert "hunter2" not in repr(chunks("a.yaml", pod))
     assert chunks("a.toml", "[server.tls]\nport = 443\n")[0].heading == "server.tls"
 
 

@@ -174,6 +174,7 @@ def test_org_has_its_title_links_and_tables():
     [
         ("a.html", f"<ul><li hidden>secret<li>{FACT}</ul>"),
         ("a.html", f"<p><ruby><rt>secret</ruby><p>{FACT}"),
+        ("a.html", f"<button>Colour?</button><p hidden>{FACT}</p><p hidden>secret"),
         ("a.md", f"    %% code\n\n{FACT}\n\n    %% more"),
     ],
 )

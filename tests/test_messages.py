@@ -59,6 +59,7 @@ def test_a_reply_links_to_its_thread_and_does_not_say_what_it_quotes():
     assert first.metadata["thread"] == second.metadata["thread"]
     assert box.split(b"\n")[second.chunks[0].line - 1].startswith(b"From a@")
     assert "I will pay" not in repr(second)
+    assert "For the paint" in repr(read("a.mbox", box.replace(b"> I will pay.", b"> I will pay. For the paint?")))
     # Alone, it is the only record of the earlier mail.
     assert [(chunk.speaker, "I will pay" in chunk.body) for chunk in chunks("a.eml", reply.as_bytes())] == [
         ("Bo", False),

@@ -94,6 +94,25 @@ def test_a_pdf_is_read_by_columns_and_a_sentence_runs_on_past_the_footer():
     ]
 
 
+def test_a_tracked_change_in_a_pdf_keeps_only_the_new_figure():
+    assert bodies("a.pdf", samples.pdf(at(50, 200, "Fee 4050") + rule(74, 196, 87.5, 196))) == ["Fee 50"]
+
+
+def test_a_pdf_table_with_no_lines_keeps_its_rows_and_columns():
+    rows = [("Date", "Payee", "Out", "In"), ("1 Mar", "Rent", "900.00", ""), ("2 Mar", "Salary", "", "2,000.00")]
+    rows += [("", "Boatyard", "", ""), ("3 Mar", "Grocer", "45.10", ""), ("4 Mar", "Refund", "", "5.00")]
+    page = "".join(at(50 + 110 * x, 200 + 16 * y, text, 10) for y, row in enumerate(rows) for x, text in enumerate(row))
+    assert bodies("a.pdf", samples.pdf(page))[1:3] == [
+        "Date: 2 Mar; Payee: Salary Boatyard; In: 2,000.00",
+        "Date: 3 Mar; Payee: Grocer; Out: 45.10",
+    ]
+
+
+def test_word_signs_are_kept():
+    signs = '<w:r><w:t>10</w:t><w:noBreakHyphen/><w:t>20</w:t><w:sym w:font="Symbol" w:char="F06D"/></w:r>'
+    assert bodies("a.docx", samples.word(paragraph(signs, "g"))) == ["10-20µg"]
+
+
 def test_lines_that_differ_from_page_to_page_are_no_running_header():
     pages = [at(50, 30, f"Invoice {1000 + number}.") + at(50, 300, "Pay soon.") for number in range(3)]
     assert [chunk.body.split(".")[0] for chunk in chunks("a.pdf", samples.pdf(*pages))] == [

@@ -50,7 +50,7 @@ def episode(id: str, turns: list[Turn], zone: tzinfo | None) -> Document:
         for chunk in chunk_plain_text(turn.text, turn.line):
             spoken = replace(chunk, heading=turn.speaker, speaker=turn.speaker, context=context)
             chunks.append(with_time(spoken, day, turn.at))
-        context = _question_context(turn.text)
+        context = question_context(turn.text)
     first_day = _local_day(turns[0].at, zone)
     title = spelled(first_day) if first_day else ""
     return Document(id, title, chunks, names=[("path", id)], kind="episode")
@@ -60,7 +60,7 @@ def _local_day(at: datetime | None, zone: tzinfo | None) -> date | None:
     return at.astimezone(zone).date() if at else None
 
 
-def _question_context(text: str) -> str:
+def question_context(text: str) -> str:
     """The last questions of a turn, as context for the next one. A reply often makes sense only with them."""
     sentences = [text[start:end] for start, end in words.sentences(text)]
     questions = [sentence for sentence in sentences if sentence.endswith("?")]

@@ -22,6 +22,7 @@ _MAX_LABEL_CHARACTERS = 200
 _MAX_MERGED_COLUMNS = 256
 _YEAR = re.compile(r"(?:1[5-9]|20)\d\d")
 _DATE = re.compile(r"\d{4}-\d\d(?:-\d\d.*)?|\d\d?[./-]\d\d?[./-]\d{2,4}")
+_ADDRESS = re.compile(r"[^\s@]+@[^\s@]+|https?://\S+")
 # "-1,200.5", "18:30", "£20", "(15%)", "19 kg"
 _NUMBER = re.compile(r"\W{0,3}\d[\d.,/:' -]*(?: ?[^\d\s]{1,7})?")
 _FIELD_WORDS = """account address age amount author budget category city client company contact cost country currency
@@ -199,14 +200,14 @@ def _without_repeats(row: Row) -> list[str]:
 
 
 def _kind(cell: str) -> str:
-    for kind, pattern in (("year", _YEAR), ("date", _DATE), ("number", _NUMBER)):
+    for kind, pattern in (("year", _YEAR), ("date", _DATE), ("address", _ADDRESS), ("number", _NUMBER)):
         if len(cell) < _MAX_LABEL_CHARACTERS and pattern.fullmatch(cell):
             return kind
     return "text"
 
 
 def _value_columns(rows: Sequence[Row]) -> dict[int, str]:
-    """The columns that hold numbers, years or dates in most of these rows, with their commonest kind."""
+    """The columns that hold numbers, years, dates or addresses in most of these rows, with their commonest kind."""
     kinds = {}
     for column, cells in enumerate(zip_longest(*(row.cells for row in rows[:_SAMPLE_ROWS]), fillvalue="")):
         counts = Counter(_kind(cell) for cell in cells if cell)
@@ -219,7 +220,10 @@ def _value_columns(rows: Sequence[Row]) -> dict[int, str]:
 def _names_values(row: Row, value_columns: dict[int, str]) -> bool:
     """Whether a row holds something else than the values in these columns, as a header does."""
     cells = {column: cell for column, cell in enumerate(row.cells) if cell and column in value_columns}
-    return any(_kind(cell) != value_columns[column] for column, cell in cells.items())
+    kinds = [(_kind(cell), value_columns[column]) for column, cell in cells.items()]
+    # Years head columns of numbers. Beside a cell that is a value like those below it, 2000 is an amount.
+    has_a_value = any(own == below for own, below in kinds)
+    return any(own != below and (own == "text" or not has_a_value) for own, below in kinds)
 
 
 def _separate_tables(rows: list[Row]) -> Iterator[list[Row]]:
@@ -233,7 +237,8 @@ def _separate_tables(rows: list[Row]) -> Iterator[list[Row]]:
             continue
         has_only_text = all(_kind(cell) != "number" for cell in first.cells)
         is_other_width = max(row.filled for row in below) != max(row.filled for row in above)
-        if has_only_text and (is_other_width or _names_values(first, _value_columns(rest))):
+        is_set_apart = _are_field_names(first.own_cells) or (first.is_marked_header and not rest[0].is_marked_header)
+        if has_only_text and (is_other_width or is_set_apart or _names_values(first, _value_columns(rest))):
             yield rows[start:gap]
             start = gap
     if rows:
@@ -275,6 +280,9 @@ def _is_header(first: Row, below: list[Row]) -> bool:
         return True
     if max(row.filled for row in (first, *below)) == 2 and _is_list_of_fields([first, *below]):
         return False
+    if first.filled > 1 and not first.cells[0] and all(row.cells[0] for row in below):
+        # An empty corner, over the names of the rows.
+        return True
     value_columns = _value_columns(below)
     if any(cell and column in value_columns for column, cell in enumerate(first.cells)):
         return _names_values(first, value_columns)
@@ -291,7 +299,8 @@ def _is_list_of_fields(rows: list[Row]) -> bool:
         return False
     if all(row.marked and not row.is_marked_header for row in pairs):
         return True
-    if _are_field_names(names[1:]):
+    is_code = _kind(values[0]) == "text" and bool(re.search(r"\d{3}", values[0])) and not re.search(_YEAR, values[0])
+    if _are_field_names(names[1:]) or (is_code and _are_field_names(names[:1])):
         return True
     # A column holds one kind of thing, and the values of a form are of all kinds.
     texts = sum(_kind(value) == "text" for value in values[1:])

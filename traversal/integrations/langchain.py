@@ -61,7 +61,8 @@ def _with_text(result: Answer) -> tuple[str, Answer]:
     lines = [f"{result.status}: {result.answer or ''}", result.reason]
     for citation in result.citations:
         line = f":{citation.line}" if citation.line else ""
-        lines.append(f'- {citation.path or citation.document}{line}: "{citation.quote}"')
+        place = f"{citation.path or citation.document}{line}" + (f", {citation.location}" if citation.location else "")
+        lines.append(f'- {place}: "{citation.quote}"')
     return "\n".join(filter(None, lines)), result
 
 

@@ -11,6 +11,8 @@ _POWER = re.compile(r"[-−+]?(?:\d+(?:\.\d+)?|[a-z])")
 _NUMBER_BASE = re.compile(r"(?:(?<![\d.,])(?:10|\d)|\))$")
 # "m", "km" or "x", but not the end of a word
 _UNIT_BASE = re.compile(r"(?<![^\W\d])[^\W\d]{1,2}$")
+# Shops raise the cents of "$19.99".
+_PRICE = re.compile(r"[$€£]\d{1,3}$")
 CONTEXT = 8
 """How many of the characters before a superscript decide how it is written."""
 
@@ -20,6 +22,8 @@ def written(before: str, raised: str, *, is_link: bool = False) -> str:
     before, raised = before[-CONTEXT:], raised.strip()
     if not raised:
         return ""
+    if not is_link and re.fullmatch(r"\d\d", raised) and _PRICE.search(before):
+        return f".{raised}"
     if not is_link and _POWER.fullmatch(raised):
         if _NUMBER_BASE.search(before):
             return f"^{raised}"

@@ -26,11 +26,12 @@ def config_document(source: Source, text: str) -> Document:
     blocks, secrets = [], []
     headings: tuple[str, ...] = ()
     parents: list[tuple[int, str]] = []
-    for line in split_lines(text):
+    secret_lines = skipping.secret_lines(text.split("\n"))
+    for index, line in enumerate(split_lines(text)):
         content = line.text.strip()
         if not content:
             continue
-        if skipping.sets_secret(content):
+        if index in secret_lines:
             source.omissions.add(skipping.SECRETS)
             secrets.append(line)
             continue

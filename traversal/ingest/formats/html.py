@@ -98,10 +98,32 @@ def _struck_classes(root: Element) -> set[str]:
     return classes
 
 
-def _is_hidden(element: Element) -> bool:
-    if not isinstance(element.tag, str) or element.tag in _SKIPPED_TAGS or element.get("role") == "navigation":
+def _is_chrome(element: Element) -> bool:
+    """Whether an element is part of the page's machinery, and not of its text."""
+    if not isinstance(element.tag, str) or element.get("role") == "navigation":
         return True
-    return element.get("hidden") is not None or bool(re.search(r"display:\s*none", element.get("style", "")))
+    return element.tag in _SKIPPED_TAGS and not _unfolds(element)
+
+
+def _unfolds(element: Element) -> bool:
+    """Whether an element is the button of a section that a click unfolds, as in a list of questions and answers."""
+    return element.tag == "button" and "".join(element.itertext()).strip().endswith("?")
+
+
+def _is_hidden(element: Element) -> bool:
+    if element.get("hidden") is None and not re.search(r"display:\s*none", element.get("style", "")):
+        return False
+    before = element.getprevious()
+    is_folded = before is not None and isinstance(before.tag, str) and any(map(_unfolds, before.iter("button")))
+    return not (is_folded or element.get("role") == "tabpanel" or element.get("hidden") == "until-found")
+
+
+def _input_text(element: Element) -> str:
+    """What a form's field shows."""
+    kind = element.get("type", "text").lower()
+    if kind in ("checkbox", "radio"):
+        return "☐" if element.get("checked") is None else "☑"
+    return "" if kind in ("hidden", "password", "submit", "button", "reset", "image") else element.get("value", "")
 
 
 def _is_raised(element: Element) -> bool:
@@ -128,6 +150,11 @@ def _is_layout(table: Element) -> bool:
 def _span(cell: Element, attribute: str) -> int:
     written = cell.get(attribute, "").strip()
     return max(1, int(written)) if written.isdecimal() and len(written) < 10 else 1
+
+
+def _item_mark(item: Element, number: int) -> str:
+    style = next(item.iterancestors("ol")).get("type", "1")
+    return f"{chr(ord(style) + number - 1)}." if style in ("a", "A") and number <= 26 else f"{number}."
 
 
 class _Extractor:
@@ -194,6 +221,8 @@ class _Extractor:
             return False
         if tag == "a":
             self._link_starts.append(len(self._parts))
+        elif tag == "input":
+            self._write(f" {words.squeeze(_input_text(element))} ")
         elif tag in ("br", "img"):
             self._write(f" {words.squeeze(element.get('alt', ''))} ")
             if tag == "img":
@@ -210,7 +239,8 @@ class _Extractor:
         elif element.tag == "li" and self._bullets:
             self._bullets[-1] = ""
             if number := self._numbers[-1]:
-                self._mark, self._numbers[-1] = f"{number}.", number + 1
+                number = _span(element, "value") if element.get("value") else number
+                self._mark, self._numbers[-1] = _item_mark(element, number), number + 1
         elif element.tag in _HEADING_LEVELS:
             self._heading_level = _HEADING_LEVELS[str(element.tag)]
 
@@ -223,7 +253,11 @@ class _Extractor:
             self._numbers.pop()
 
     def _is_left_out(self, element: Element) -> bool:
+        if _is_chrome(element):
+            return True
         if _is_hidden(element):
+            if any(text.strip() for text in element.itertext()):
+                self._source.omissions.add("hidden text")
             return True
         is_styled = "line-through" in element.get("style", "")
         has_class = not self._struck_classes.isdisjoint(element.get("class", "").split())

@@ -78,7 +78,10 @@ def _said(source: Source, message: dict[str, Any], people: Mapping[str, str]) ->
 
     texts = [message.get("text") or ""]
     # Bots put what they have to say in attachments.
-    texts += [item.get("text") or item.get("fallback") or "" for item in message.get("attachments") or []]
+    for item in message.get("attachments") or []:
+        parts = [item.get("pretext"), item.get("title"), item.get("text")]
+        parts += [f"{field.get('title')}: {field.get('value')}" for field in item.get("fields") or []]
+        texts += parts if any(parts) else [item.get("fallback")]
     for file in message.get("files") or []:
         source.omissions.add(MEDIA)
         texts.append(f"[shares {file.get('title') or file.get('name') or 'a file'}]")

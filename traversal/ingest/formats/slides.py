@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
 from typing import Any
 
 import pptx
@@ -16,6 +17,7 @@ from traversal.ingest.formats import office
 from traversal.ingest.source import PICTURES, STRUCK_TEXT, Source
 from traversal.text import words
 
+_DAY_ZERO = date(1899, 12, 30)
 _MARGINS = (PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.HEADER, PP_PLACEHOLDER.DATE)
 
 
@@ -34,8 +36,8 @@ def read(source: Source) -> Iterator[Document]:
 
 
 def _in_reading_order(shapes: Iterable[Any]) -> Iterator[Any]:
-    """From top to bottom and left to right, with the members of a group together. The file has them by layer."""
-    for shape in sorted(shapes, key=lambda shape: (shape.top or 0, shape.left or 0)):
+    """The shapes with their groups undone. The file's order is that in which PowerPoint reads a slide aloud."""
+    for shape in shapes:
         if isinstance(shape, GroupShape):
             yield from _in_reading_order(shape.shapes)
         else:
@@ -119,5 +121,18 @@ def _chart_rows(plot: Any, place: Place) -> Iterator[tables.Row]:
     """The figures behind a chart, as a table with a column for each series."""
     series = list(plot.series)
     yield tables.Row(["Category", *(one.name for one in series)], place, marked=set(range(len(series) + 1)))
-    for category, *values in zip(plot.categories, *(one.values for one in series), strict=False):
-        yield tables.Row([str(category), *("" if value is None else f"{value:.12g}" for value in values)], place)
+    for category, *values in zip(_categories(plot), *map(_values, series), strict=False):
+        yield tables.Row([category, *values], place)
+
+
+def _categories(plot: Any) -> list[str]:
+    """A chart keeps a date as its number of days."""
+    is_date = "y" in (plot._element.findtext(".//{*}cat//{*}formatCode") or "").lower()
+    labels = [str(category) for category in plot.categories]
+    return [str(_DAY_ZERO + timedelta(float(label))) for label in labels] if is_date else labels
+
+
+def _values(series: Any) -> list[str]:
+    is_share = "%" in (series._element.findtext(".//{*}val//{*}formatCode") or "")
+    scale, unit = (100, "%") if is_share else (1, "")
+    return ["" if value is None else f"{value * scale:.12g}{unit}" for value in series.values]

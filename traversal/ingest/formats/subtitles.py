@@ -59,7 +59,8 @@ def _cues(lines: list[Line]) -> Iterator[_Cue]:
         said = [words.squeeze(html.unescape(_MARKUP.sub("", text))) for text in written]
         said = [text for text in said if text]
         # Automatic captions roll: each cue starts with the last line of the one before.
-        new = said[1:] if said and said[0] == shown else said
+        is_rolling = bool(said) and said[0] == shown and not voice
+        new = said[1:] if is_rolling else said
         shown = said[-1] if said else shown
         yield _Cue(3600 * hours + 60 * minutes + seconds, index + 2, voice[1].strip() if voice else "", " ".join(new))
 

@@ -14,7 +14,7 @@ from traversal.text.dates import moment
 _STAMP = re.compile(
     r"\[?(?P<date>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})\s?,?\s{1,3}"
     r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
-    r"(?:\s?(?P<half>[ap])\.?\s?m\.?)?(?:\]|\s[-–])\s(?:(?P<speaker>[^:\n]{1,60}):\s)?",
+    r"(?:\s?(?P<half>[ap])\.?\s?m\.?)?(?:\]|\s[-–])\s(?:(?P<speaker>[^:\n\"“]{1,60}):\s)?",
     re.I,
 )
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a\u202c]")

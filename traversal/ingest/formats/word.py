@@ -17,6 +17,11 @@ from traversal.text import words
 
 _ROMAN = ((100, "c"), (90, "xc"), (50, "l"), (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"))
 _TYPESETTING = re.compile(r"\\(?:mathrm|mathit|mathbf|text)\{([^{}]*)\}|\\(?:left|right)\b")
+_SYMBOL_FONT = str.maketrans(
+    f"{string.ascii_letters}\xa3\xb3\xb4\xb8\xb9\xbb\xae\xa5",
+    "αβχδεφγηιϕκλµνοπθρστυϖωξψζΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ≤≥×÷≠≈→∞",
+)
+_WINGDINGS = {"\xfe": "☑", "\xfd": "☒", "\xa8": "☐", "o": "☐", "\xfc": "✓", "\xfb": "✗"}
 _MAX_ROMAN = 400
 _OBJECTS = "embedded objects"
 
@@ -54,12 +59,33 @@ def _mark_runs(source: Source, package: Package, styles: dict[str, Element]) -> 
         is_hidden = office.is_on(_property(run, style, "vanish"))
         is_struck = office.is_on(_property(run, style, "strike")) or office.is_on(_property(run, style, "dstrike"))
         is_raised = attribute(_property(run, style, "vertAlign"), "val") == "superscript"
+        _spell_signs(run)
         for text in run.iterfind("{*}t"):
             if is_hidden or is_struck:
                 source.omissions.add("hidden text" if is_hidden else STRUCK_TEXT)
                 text.text = ""
             elif is_raised:
                 text.text = f"{office.RAISE}{text.text or ''}{office.LOWER}"
+
+
+def _spell_signs(run: Element) -> None:
+    """Turns the signs that Word keeps as elements into text: a hyphen that does not break, a symbol, a tick box."""
+    text_tag = f"{str(run.tag).removesuffix('r')}t"
+    for element in list(run.iterchildren("{*}noBreakHyphen", "{*}sym", "{*}fldChar")):
+        sign = "-" if str(element.tag).endswith("Hyphen") else ""
+        if code := attribute(element, "char"):
+            character = chr(int(code, 16) & 0xFF)
+            is_greek = attribute(element, "font") == "Symbol"
+            sign = character.translate(_SYMBOL_FONT) if is_greek else _WINGDINGS.get(character, "")
+        elif (box := element.find(".//{*}checkBox")) is not None:
+            state = box.find("{*}checked")
+            sign = "☑" if office.is_on(box.find("{*}default") if state is None else state) else "☐"
+        if sign:
+            text = run.makeelement(text_tag)
+            text.text = sign
+            element.addprevious(text)
+            if not str(element.tag).endswith("fldChar"):
+                run.remove(element)
 
 
 def _property(run: Element, style: Element | None, name: str) -> Element | None:
@@ -161,7 +187,8 @@ class _Writer:
 
     def _write_table(self, table: anydoc.Table) -> None:
         cells = [slot.cell for slots in table.grid for slot in slots if slot.cell]
-        has_structure = any(block.kind in ("table", "heading") for cell in cells for block in cell.blocks)
+        kinds = {block.kind for cell in cells for block in cell.blocks}
+        has_structure = "heading" in kinds or ("table" in kinds and len(table.grid) < 2)
         if table.kind == "layout" or has_structure or all(len(slots) < 2 for slots in table.grid):
             for cell in cells:
                 self.write(cell.blocks)

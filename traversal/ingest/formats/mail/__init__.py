@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from traversal.documents import Chunk, Document, Link
@@ -29,18 +29,19 @@ _HISTORY = re.compile(
 _HTML_HISTORY = re.compile(
     r"<(?:div|blockquote)\b[^<>]*(?:gmail_quote|moz-cite-prefix|type=.?cite|divRplyFwdMsg)", re.I
 )
+_ATTRIBUTION = re.compile(r"^\s*(?:On\b.*\bwrote:|-{2,}.*|(?:From|Sent|Date|To|Cc|Subject): .*)", re.M)
 _MAX_HEADER_CHARACTERS = 400
 _QUOTED = "quoted from an earlier mail"
 
 
 def read_eml(source: Source) -> Iterator[Document]:
     """Reads one mail and its attachments."""
-    return _documents(source, source.name, from_mime(source, source.data))
+    return _documents(source, source.name, from_mime(source, source.data), {})
 
 
 def read_msg(source: Source) -> Iterator[Document]:
     """Reads one mail from Outlook and its attachments."""
-    return _documents(source, source.name, from_outlook(source))
+    return _documents(source, source.name, from_outlook(source), {})
 
 
 def read_mbox(source: Source) -> Iterator[Document]:
@@ -50,7 +51,7 @@ def read_mbox(source: Source) -> Iterator[Document]:
     if not separators:
         raise Unreadable("it has no line that starts a mail, such as `From ada@example.org Sat Mar 2 09:00:00 2024`")
     line, counted_to = 1, 0
-    seen: set[str] = set()
+    seen: dict[str, str] = {}
     for separator, following in itertools.zip_longest(separators, separators[1:]):
         line += data.count(b"\n", counted_to, separator.start())
         counted_to = separator.start()
@@ -63,7 +64,7 @@ def read_mbox(source: Source) -> Iterator[Document]:
         key = _key(mail.headers.get("Message-ID") or repr(raw))
         if key not in seen:
             yield from _documents(source, f"{source.name}#{key}", mail, seen)
-        seen.add(key)
+        seen[key] = mail.text
 
 
 def _key(message_id: str) -> str:
@@ -71,8 +72,8 @@ def _key(message_id: str) -> str:
     return hashlib.sha256(message_id.encode()).hexdigest()[:12]
 
 
-def _documents(source: Source, id: str, mail: Mail, earlier: Collection[str] = ()) -> Iterator[Document]:
-    """A mail, and then its attachments. `earlier` are the keys of the mails before it in its mailbox."""
+def _documents(source: Source, id: str, mail: Mail, earlier: Mapping[str, str]) -> Iterator[Document]:
+    """A mail, and then its attachments. `earlier` has the texts of the mails before it in its mailbox, by key."""
     at = dates.moment(mail.sent, source.zone) if mail.sent and mail.sent.year in dates.SUPPORTED_YEARS else None
     if "Date" in mail.headers and not at:
         source.problems.append((mail.line, f"the date {mail.headers['Date'][:40]!r} is not valid and was left out"))
@@ -85,9 +86,8 @@ def _documents(source: Source, id: str, mail: Mail, earlier: Collection[str] = (
     ]
 
     own, quoted = _body_chunks(source, mail)
-    if quoted and parent in earlier:
-        source.omissions.add("quotes of earlier mails")
-        quoted = []
+    if quoted and parent and parent in earlier:
+        quoted = _not_said_before(source, quoted, earlier[parent])
     spoken = [replace(chunk, heading=mail.sender, speaker=mail.sender) for chunk in own]
     spoken.append(_envelope(mail, dates.spelled(day) if day else ""))
     spoken[0] = replace(spoken[0], links=tuple(links))
@@ -110,6 +110,15 @@ def _documents(source: Source, id: str, mail: Mail, earlier: Collection[str] = (
             yield inner
 
 
+def _not_said_before(source: Source, quoted: list[Chunk], earlier: str) -> list[Chunk]:
+    """The quoted chunks that add a word to the earlier mail, as an answer typed into its copy does."""
+    known = set(words.words(earlier))
+    new = [chunk for chunk in quoted if not known.issuperset(words.words(_ATTRIBUTION.sub("", chunk.text)))]
+    if len(new) < len(quoted):
+        source.omissions.add("quotes of earlier mails")
+    return new
+
+
 def _envelope(mail: Mail, day: str) -> Chunk:
     """Who wrote to whom, and when, as a passage that can be quoted."""
     fields = {name: mail.headers.get(name, "") for name in ("From", "To", "Cc", "Subject")}
@@ -126,10 +135,15 @@ def _body_chunks(source: Source, mail: Mail) -> tuple[list[Chunk], list[Chunk]]:
     # An answer may stand between quoted lines, or above a copy that has no marks.
     text, mark, history = (mail.text, "", "") if _QUOTE_MARKS.search(mail.text) else _split_at(_HISTORY, mail.text)
     lines = _HISTORY.sub(lambda intro: "> " + intro[0].replace("\n", " "), text).split("\n")
-    own = "\n".join("" if line.startswith(">") else line for line in lines)
-    quoted = "\n".join(line if line.startswith(">") else "" for line in lines)
-    quoted = _QUOTE_MARKS.sub("", quoted) + f"\n\n{mark}{history}"
-    return chunk_plain_text(own, None), chunk_plain_text(quoted, None)
+    own: list[Chunk] = []
+    quotes: list[str] = []
+    for is_quote, run in itertools.groupby(lines, key=lambda line: line.startswith(">")):
+        if is_quote:
+            quotes.append(_QUOTE_MARKS.sub("", "\n".join(run)))
+        else:
+            context = episodes.question_context(quotes[-1]) if quotes else ""
+            own += [replace(chunk, context=context) for chunk in chunk_plain_text("\n".join(run), None)]
+    return own, chunk_plain_text("\n\n".join([*quotes, mark + history]), None)
 
 
 def _split_at(pattern: re.Pattern[str], text: str) -> tuple[str, str, str]:

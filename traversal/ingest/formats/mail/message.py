@@ -83,6 +83,9 @@ def _take_attachments(source: Source, part: MIMEPart, body: Message | None, mail
                 _take_attachments(source, inner, body, mail)
     elif kind.startswith(("image/", "audio/", "video/")):
         source.omissions.add(PICTURES if kind.startswith("image/") else MEDIA)
+    elif part is not body and not name and kind == f"text/{'html' if mail.is_html else 'plain'}":
+        # A picture within the text divides it into several parts.
+        mail.text += f"\n\n{_decode(source, part)}"
     elif part is not body:
         name = name or f"part{mimetypes.guess_extension(kind) or '.bin'}"
         mail.attachments.append((name, cast(bytes, part.get_payload(decode=True))))

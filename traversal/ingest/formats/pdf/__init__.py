@@ -127,14 +127,15 @@ def _write_page(composer: Composer, number: int, parts: list[Part], bookmarks: _
     place = Place(page=number)
     starts = _section_starts(parts, bookmarks.get(number, []))
     for index, part in enumerate(parts):
-        for level, title in starts.pop(index, []):
+        marks = starts.pop(index, [])
+        for level, title in marks:
             composer.section(title, level)
         if part.rows:
             composer.table(part.rows)
         elif part.level and not bookmarks:
             composer.heading(part.level, PlainText(part.text), place)
-        elif composer.headings.path and words.key(part.text) == words.key(composer.headings.path[-1]):
-            continue
+        elif marks and words.key(part.text) == words.key(marks[-1][1]):
+            composer.heading(marks[-1][0], PlainText(part.text), place)
         elif part.mark:
             composer.item(PlainText(part.text), part.mark, place)
         else:

@@ -83,6 +83,7 @@ def join_pages(pages: list[list[Part]]) -> None:
 
 def _last_of_body(parts: list[Part]) -> Part | None:
     """The last part that is no footnote."""
+    parts = [part for part in parts if part.is_prose or part.rows or part.level] or parts
     body = itertools.dropwhile(
         lambda part: part.top > 0.6 and not part.rows and _FOOTNOTE.match(part.text), parts[::-1]
     )

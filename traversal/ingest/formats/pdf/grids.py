@@ -7,7 +7,7 @@ from liteparse.types import AnnotationRect, LayoutBlock, LayoutCell, ParsedPage
 
 from traversal.ingest import tables
 from traversal.ingest.blocks import Place
-from traversal.ingest.formats.pdf.typography import Rule, rules
+from traversal.ingest.formats.pdf.typography import Rule, is_inside, rules
 
 _TOLERANCE = 2
 """In points."""
@@ -24,11 +24,12 @@ def rows(page: ParsedPage, table: LayoutBlock, read: Callable[[LayoutCell], str]
     found = [tables.Row([read(cell) for cell in cells], Place(page=page.page_num)) for cells in grid]
     if len({len(cells) for cells in grid}) != 1:
         return found
-    for row, cells in zip(found, grid, strict=True):
-        divided = [not cell.bbox or _is_ruled(cell.bbox.x, cell.bbox.y, cell.bbox.height, down) for cell in cells]
-        # A table may have no upright lines at all, or only its frame.
-        if any(divided[1:]):
-            _merge([(row, column) for column in range(len(cells))], divided)
+    parted = [[not c.bbox or _is_ruled(c.bbox.x, c.bbox.y, c.bbox.height, down) for c in cells] for cells in grid]
+    for row, own in zip(found, parted, strict=True):
+        # A missing line merges two cells only if other rows have it.
+        divided = [is_parted or not any(other[column] for other in parted) for column, is_parted in enumerate(own)]
+        if any(own[1:]):
+            _merge([(row, column) for column in range(len(own))], divided)
     ruled = [[not c.bbox or _is_ruled(c.bbox.y, c.bbox.x, c.bbox.width, across) for c in cells] for cells in grid]
     for column in range(len(grid[0])):
         _merge([(row, column) for row in found], [row[column] or 2 * sum(row) < len(row) for row in ruled])
@@ -80,11 +81,4 @@ def _runs_through(rule: Rule, box: AnnotationRect) -> bool:
 
 
 def _cell(page: ParsedPage, box: AnnotationRect) -> LayoutCell:
-    inside = []
-    for line in page.text_items:
-        if (
-            box.x <= line.x + line.width / 2 < box.x + box.width
-            and box.y <= line.y + line.height / 2 < box.y + box.height
-        ):
-            inside.append(line.text)
-    return LayoutCell(" ".join(inside), box)
+    return LayoutCell(" ".join(line.text for line in page.text_items if is_inside(line, box)), box)

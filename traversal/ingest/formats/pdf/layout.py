@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from liteparse.types import AnnotationRect, LayoutBlock, ParsedPage
+from liteparse.types import AnnotationRect, FormField, LayoutBlock, ParsedPage
 
 from traversal.ingest import tables
-from traversal.ingest.formats.pdf import grids
-from traversal.ingest.formats.pdf.typography import Correction, corrected
+from traversal.ingest.formats.pdf import columns, grids
+from traversal.ingest.formats.pdf.typography import Correction, corrected, is_inside
 from traversal.text import words
 
 _MAX_HEADING_WORDS = 14
@@ -41,9 +41,23 @@ class Part:
 
 def parts(page: ParsedPage, corrections: Sequence[Correction]) -> list[Part]:
     """The parts of a page that have text, in reading order."""
-    found = [_part(page, block, corrections) for block in page.blocks or []]
+    passed_over = _passed_over(page)
+    found = [_part(page, block, corrections) for block in (*columns.mended(page), *passed_over)]
     found += [Part(text, page.page_num) for text in (*_form_values(page), *_comments(page))]
     return [part for part in found if part.text]
+
+
+def _passed_over(page: ParsedPage) -> list[LayoutBlock]:
+    """Text that is in none of liteparse's blocks, such as a number that it took for the page's."""
+    boxes = [block.bbox for block in page.blocks or [] if block.kind not in ("rule", "figure")]
+    if None in boxes:
+        return []
+    missed = [line for line in page.text_items if words.WORD.search(line.text)]
+    missed = [line for line in missed if not any(is_inside(line, box) for box in boxes)]
+    return [
+        LayoutBlock("code", lines=[line.text], bbox=AnnotationRect(line.x, line.y, line.width, line.height))
+        for line in missed
+    ]
 
 
 def _plain(text: str) -> str:
@@ -85,7 +99,8 @@ def _form_values(page: ParsedPage) -> Iterator[str]:
     """The fields that were filled in, unless the page's own text shows them already."""
     shown = words.squeeze(page.text) if page.form_fields else ""
     for widget in page.form_fields or []:
-        label = words.squeeze((widget.alternate_name or widget.name or "").replace("_", " ")).rstrip(":")
+        name = widget.alternate_name or _printed_label(page, widget) or widget.name or ""
+        label = words.squeeze(name.replace("_", " ")).rstrip(":")
         value = words.squeeze(", ".join(widget.selected_options) or widget.value or "")
         if widget.type == "checkbox":
             yield f"{label}: {'yes' if widget.checked else 'no'}"
@@ -93,6 +108,22 @@ def _form_values(page: ParsedPage) -> Iterator[str]:
             continue
         elif value and (widget.checked or words.key(f"{label} {value}") not in words.key(shown)):
             yield f"{label}: {widget.export_value or value if widget.checked else value}"
+
+
+def _printed_label(page: ParsedPage, widget: FormField) -> str:
+    """The text nearest to a tick box on its line. Such boxes are often named "cb1"."""
+    box = widget.rect
+    if widget.type != "checkbox" or not box:
+        return ""
+    beside = [
+        line for line in page.text_items if abs(line.y + line.height / 2 - box.y - box.height / 2) < box.height / 2
+    ]
+    distances = {
+        line.text: max(line.x - box.x - box.width, box.x - line.x - line.width)
+        for line in beside
+        if words.WORD.search(line.text)
+    }
+    return min(distances, key=distances.__getitem__, default="")
 
 
 def _comments(page: ParsedPage) -> Iterator[str]:

@@ -17,6 +17,7 @@ _THIN = 2
 """In points. A box that is thinner is a line."""
 _STRIKE_ZONE = 0.35, 0.66
 """Between these shares of a word's height, from its top, a line runs through it and not over or under it."""
+_NARROW = ".,:;'!ijltfrI()-"
 _SMALL_TYPE = 0.85
 _RISE = 0.02
 """The share of its height by which a word must stand out above its line to be looked at letter by letter."""
@@ -66,8 +67,9 @@ def corrections(source: Source, page: ParsedPage, reader: pypdf.PdfReader) -> li
         for previous, word in zip([None, *item.words], item.words, strict=False):
             start = max(position, item.text.find(word.text, position))
             meant += item.text[position:start]
-            if _is_struck(word, item, lines):
+            if (kept := _not_struck(word, item, lines)) != word.text:
                 source.omissions.add(STRUCK_TEXT)
+                meant += kept
             elif previous and meant and item.text.startswith(word.text, position) and _is_superscript(word, previous):
                 meant += superscripts.written(meant, word.text)
             else:
@@ -97,16 +99,28 @@ def _strike_annotations(page: ParsedPage) -> Iterator[Rule]:
                 yield Rule(box.y + box.height / 2, box.x, box.x + box.width)
 
 
-def _is_struck(word: WordBox, line: TextItem, rules: list[Rule]) -> bool:
-    """Whether a rule runs through a word. One that runs on past the line belongs to a drawing or a table."""
+def _not_struck(word: WordBox, line: TextItem, rules: list[Rule]) -> str:
+    """The letters of a word that no rule runs through. One that runs on past the line is a drawing's or a table's."""
     top, bottom = (word.y + share * word.height for share in _STRIKE_ZONE)
     slack = word.height / 4
-    for rule in rules[bisect.bisect_left(rules, (top,)) : bisect.bisect_left(rules, (bottom,))]:
-        covered = min(rule.end, word.x + word.width) - max(rule.start, word.x)
-        stays_within = line.x - slack < rule.start and rule.end < line.x + line.width + 2 * slack
-        if stays_within and covered > 0.7 * word.width and len(line.text) > 2 and not line.rotation:
-            return True
-    return False
+    crossing = rules[bisect.bisect_left(rules, (top,)) : bisect.bisect_left(rules, (bottom,))]
+    strikes = [rule for rule in crossing if line.x - slack < rule.start and rule.end < line.x + line.width + 2 * slack]
+    if not strikes or len(line.text) <= 2 or line.rotation:
+        return word.text
+    # A tracked change sets the new text right against the old. Only the word's width is known, so it is shared out.
+    widths = [0.5 if letter in _NARROW else 1 for letter in word.text]
+    scale = word.width / sum(widths)
+    middles = [
+        word.x + scale * (end - width / 2) for width, end in zip(widths, itertools.accumulate(widths), strict=True)
+    ]
+    kept = [not any(rule.start < middle < rule.end for rule in strikes) for middle in middles]
+    return "".join(itertools.compress(word.text, kept))
+
+
+def is_inside(line: TextItem, box: AnnotationRect | None) -> bool:
+    """Whether the middle of a line of text lies in a box."""
+    x, y = line.x + line.width / 2, line.y + line.height / 2
+    return box is not None and box.x <= x < box.x + box.width and box.y <= y < box.y + box.height
 
 
 def _is_superscript(word: WordBox, previous: WordBox) -> bool:
