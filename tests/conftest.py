@@ -5,10 +5,14 @@ import shutil
 import socket
 import subprocess
 import sys
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+import postgres
 import pytest
+from langchain_core.embeddings import Embeddings
 from offline import sitecustomize as offline
 from server import ELSEWHERE, Server
 
@@ -18,6 +22,15 @@ from traversal.models import local, retry
 
 PROJECT = Path(__file__).parent.parent
 EXAMPLE = (PROJECT / "docs" / "example").resolve()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="run every test on PostgreSQL, not only those for both")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_databases"):
+        metafunc.parametrize("store", ["sqlite", "postgres"], indirect=True)
 
 
 def pytest_configure(config):
@@ -86,10 +99,22 @@ def pauses(monkeypatch):
     return asked
 
 
+@pytest.fixture(scope="session")
+def database_server():
+    if not postgres.is_installed():
+        pytest.skip("no PostgreSQL with pgvector is on the PATH")
+    server = postgres.Postgres()
+    yield server
+    server.remove()
+
+
 @pytest.fixture(autouse=True)
-def store(tmp_path, monkeypatch):
-    monkeypatch.setenv("TRAVERSAL_STORE", str(tmp_path / "store"))
-    return tmp_path / "store"
+def store(request, tmp_path, monkeypatch):
+    """A new store's folder, or its address in PostgreSQL."""
+    kind = getattr(request, "param", "postgres" if request.config.getoption("--postgres") else "sqlite")
+    store = request.getfixturevalue("database_server").new_store() if kind == "postgres" else tmp_path / "store"
+    monkeypatch.setenv("TRAVERSAL_STORE", str(store))
+    return store
 
 
 @pytest.fixture
@@ -101,16 +126,20 @@ def memory(store):
 @pytest.fixture(scope="session")
 def _example_store(tmp_path_factory, _isolated):
     folder = tmp_path_factory.mktemp("example")
-    with Memory(folder) as opened:
+    with Memory(folder / "store") as opened:
         opened.add(EXAMPLE)
+        opened.export(folder / "export.jsonl")
     return folder
 
 
 @pytest.fixture
 def example(_example_store, store):
     """A store that holds docs/example."""
-    shutil.copytree(_example_store, store)
+    if isinstance(store, Path):
+        shutil.copytree(_example_store / "store", store)
     with Memory(store) as opened:
+        if not isinstance(store, Path):
+            opened.import_(_example_store / "export.jsonl")
         yield opened
 
 
@@ -181,6 +210,25 @@ def span(result):
 
 
 def holds(folder, pattern):
-    """The files under a folder whose bytes match."""
+    """The files under a folder whose bytes match, or the tables of a PostgreSQL store whose rows do."""
+    if not isinstance(folder, Path):
+        return postgres.tables_with(folder, pattern)
     files = filter(Path.is_file, folder.rglob("*"))
     return [path.name for path in files if re.search(pattern.encode(), path.read_bytes())]
+
+
+class _HashedWords(Embeddings):
+    def embed_query(self, text):
+        vector = np.zeros(64)
+        for word in re.findall(r"\w+", text.lower()):
+            vector += np.random.default_rng(zlib.crc32(word.encode())).standard_normal(64)
+        return (vector / max(np.linalg.norm(vector), 1)).tolist()
+
+    def embed_documents(self, texts):
+        return [self.embed_query(text) for text in texts]
+
+
+@pytest.fixture
+def hashed():
+    """Opens a store with an embedder of hashed words, for tests that need many passages and no meaning."""
+    return lambda store, **options: Memory(store, embedder=_HashedWords(), **options)

@@ -28,6 +28,7 @@ def die_at(moment):
 
     for name in ("add_event", "write_entry", "save_conversation", "flush"):
         setattr(RunRecord, name, mortal(getattr(RunRecord, name)))
+    RunRecord.save_checkpoint = mortal(RunRecord.save_checkpoint)
     AsyncSqliteSaver.aput = mortal(AsyncSqliteSaver.aput)
 
 

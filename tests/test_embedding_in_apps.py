@@ -19,7 +19,7 @@ from traversal.store.database import Database
 
 
 async def test_no_event_loop_ever_touches_the_database(example, serve, monkeypatch):
-    on_a_loop, connect = [], Database._connection
+    on_a_loop, connect = [], Database._slot
 
     def watched(self):
         if asyncio._get_running_loop():
@@ -36,7 +36,7 @@ async def test_no_event_loop_ever_touches_the_database(example, serve, monkeypat
         return answer("Dorran Quill", POISONED)
 
     options = serve(script).options
-    monkeypatch.setattr(Database, "_connection", watched)
+    monkeypatch.setattr(Database, "_slot", watched)
     await example.aask(QUESTION, remember=True, **options)
     stopped = await example.aask("Where was Dorran Quill's teacher born?", budget=Budget(steps=2))
     await example.aresume(stopped.run, budget=Budget(steps=30))

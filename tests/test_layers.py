@@ -8,10 +8,17 @@ import pytest
 from conftest import PROJECT
 
 # Each part may import only those before it.
-LAYERS = """errors model_object private_files background documents bundled settings text budget trace results plans
-actions protocols store models ingest retrieval agent runner consolidation memory evaluation integrations cli
+LAYERS = """errors model_object private_files background filters documents bundled settings text budget trace results
+plans actions protocols store models ingest retrieval agent runner consolidation memory evaluation integrations cli
 __init__ __main__"""
-OWNERS = {"sqlite3": "store", "aiosqlite": "store", "chromadb": "store", "litellm": "models", "rich": "cli"}
+OWNERS = {
+    "sqlite3": "store",
+    "aiosqlite": "store",
+    "psycopg": "store",
+    "chromadb": "store",
+    "litellm": "models",
+    "rich": "cli",
+}
 SQL = re.compile(
     r"\b(SELECT .*\bFROM|INSERT (OR \w+ )?INTO|REPLACE INTO|UPDATE \w+ SET|DELETE FROM|CREATE TABLE|PRAGMA)\b"
 )

@@ -67,7 +67,7 @@ async def test_read_only_limited_to_a_module_and_cancelled(example, serve):
             await asking
         [run] = example.runs()
         # The run lets go of its lock when it has wound down.
-        await asyncio.to_thread(example._services.store.journal.record(run.run).lock().acquire, 30)
+        await asyncio.to_thread(example._services.store.database.lock(f"runs/{run.run}").hold, 30)
         assert "4417" not in (await mcp.call_tool("context", {"question": "pin"})).content[0].text
     assert (run.status, len(server.requests)) == ("unfinished", 1)
 

@@ -14,7 +14,6 @@ import threading
 import weakref
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from traversal.errors import UsageError
@@ -26,7 +25,7 @@ _THREADS = 16
 _GRACE_SECONDS = 5
 _stop: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
-_pools: weakref.WeakValueDictionary[tuple[int, Path], ThreadPoolExecutor] = weakref.WeakValueDictionary()
+_pools: weakref.WeakValueDictionary[tuple[int, str], ThreadPoolExecutor] = weakref.WeakValueDictionary()
 _locks: dict[tuple[int, str], threading.Lock] = {}
 
 
@@ -75,7 +74,7 @@ async def call_application(work: Callable[[], Any], app_loop: asyncio.AbstractEv
 class Workers:
     """The threads that do one store's blocking work. A store that is locked can tie up only its own."""
 
-    def __init__(self, store: Path) -> None:
+    def __init__(self, store: str) -> None:
         self._store = store
         self._held: dict[int, ThreadPoolExecutor] = {}
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
+from traversal.filters import Where
+
 OBJECT_PREFIX = "object/"
 """Opens the name of a model that was passed in as a Python object, and so cannot be loaded by that name."""
 
@@ -80,7 +82,7 @@ class Document:
     kind: str = "source"
     """Or `episode`, `table` or `tool`."""
     metadata: dict[str, object] = field(default_factory=dict)
-    """A record's other fields. They come back with its hits, and are not searched."""
+    """A record's other fields, or a page's front matter. They come back with its hits, and `where` filters by them."""
     byline: str = ""
     """What it is known by besides its title: its file's name, and its date.
 
@@ -184,6 +186,16 @@ class View:
     """Only these passages, for a search or a sub-agent that was given a scope."""
     any_frame: bool = False
     """For looking into the store rather than answering: every frame and time, and replaced memories too."""
+    where: Where | None = None
+    """Only documents whose metadata meets this."""
+    since: date | None = None
+    until: date | None = None
+    """Only passages that were written from the one day up to and on the other."""
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether it goes by metadata or by the day of writing."""
+        return bool(self.where or self.since or self.until)
 
     @property
     def is_narrowed(self) -> bool:
@@ -192,5 +204,6 @@ class View:
 
     @property
     def scope(self) -> str:
-        """A key for the view's limits on path, frame and time. An answer saved under one key is no use under others."""
-        return "|".join(str(part) for part in (self.within, self.frame, self.as_of, self.chapter))
+        """A key for the view's limits. An answer that was saved under one key is no use under others."""
+        filters = (self.where, self.since, self.until) if self.is_filtered else ()
+        return "|".join(str(part) for part in (self.within, self.frame, self.as_of, self.chapter, *filters))

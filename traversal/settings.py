@@ -1,11 +1,12 @@
 """Settings: a config file, then `TRAVERSAL_*` variables, then flags and arguments. Later ones win."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from traversal.bundled import read_toml
 from traversal.errors import UsageError
@@ -18,7 +19,9 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    store: Path = Field(default_factory=lambda: platformdirs.user_data_path("traversal"))
+    store: Path | str = Field(default_factory=lambda: platformdirs.user_data_path("traversal"), repr=False)
+    """A folder, or a `postgresql://` address."""
+    machine: str | None = None
     models: Path = Field(default_factory=lambda: platformdirs.user_cache_path("traversal") / "models")
     overrides: Path | None = None
     model: str | None = None
@@ -43,6 +46,22 @@ class Settings(BaseModel):
     frame: str | None = None
     """Of questions and episodes that name none."""
     timezone: str | None = None
+
+    @field_validator("store")
+    @classmethod
+    def _folder_or_address(cls, store: Path | str) -> Path | str:
+        if not is_address(store):
+            return Path(store)
+        # SQLAlchemy's form names a driver too.
+        address = re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", str(store))
+        if not address.startswith("postgresql://"):
+            raise ValueError("it is neither a folder nor an address that starts with postgresql://")
+        return address
+
+
+def is_address(store: object) -> bool:
+    """Whether a store is named by a URL. A `Path` that was made of one has lost a slash."""
+    return bool(re.match(r"[a-z][\w+.-]+:/", str(store), re.I))
 
 
 def config_path() -> Path:

@@ -1,6 +1,8 @@
 """The groups of flags that several commands share."""
 
-from argparse import ArgumentParser
+import json
+import re
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 
 LIMITS = {
     "steps": (int, "searches and loaded passages"),
@@ -22,13 +24,38 @@ def price(text: str) -> tuple[float, float]:
     return float(input_price), float(output_price)
 
 
+def where(text: str) -> object:
+    """Parse `--where`: a filter in JSON, or `FIELD=VALUE`, whose value may be meant as text, a number or a boolean."""
+    if text.lstrip().startswith("{"):
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            raise ArgumentTypeError(f"it is not valid JSON ({error})") from None
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals) or name[-1] in "<>!" or value.startswith("="):
+        raise ArgumentTypeError("""write FIELD=VALUE, or JSON such as '{"year": {"$gte": 2020}}\'""")
+    is_typed = re.fullmatch(r"true|false|-?(0|[1-9]\d*)(\.\d+)?", value)
+    return {name: {"$in": [value, json.loads(value)]} if is_typed else value}
+
+
+class _AllOf(Action):
+    """Joins repeated filters."""
+
+    def __call__(self, parser: ArgumentParser, args: Namespace, value: object, option: str | None = None) -> None:
+        earlier = getattr(args, self.dest)
+        setattr(args, self.dest, {"$and": [earlier, value]} if earlier else value)
+
+
 def add_global(parser: ArgumentParser, default: object) -> None:
     """Add the flags that may stand before or after any command.
 
     Commands pass `argparse.SUPPRESS` as the default, so that they do not overwrite a value given before them.
     """
     parser.add_argument(
-        "--store", metavar="DIR", default=default, help="default: $TRAVERSAL_STORE, else your data folder"
+        "--store",
+        metavar="DIR",
+        default=default,
+        help="or postgresql://…; default: $TRAVERSAL_STORE, else your data folder",
     )
     parser.add_argument("--json", action="store_true", default=default, help="print one JSON value")
     parser.add_argument("--chroma-url", metavar="URL", default=default, help="keep the vector index on this server")
@@ -41,6 +68,9 @@ def add_scope(parser: ArgumentParser) -> None:
     group.add_argument("--module", dest="modules", metavar="NAME", action="append", help="look only here; repeatable")
     group.add_argument("--frame", metavar="NAME", help="the world, place or point of view to answer in")
     group.add_argument("--as-of", metavar="DATE", help='only what held then; in a story, "chapter 3"')
+    group.add_argument("--where", metavar="FILTER", type=where, action=_AllOf, help="FIELD=VALUE or JSON; repeatable")
+    group.add_argument("--since", metavar="DATE", help="only what was written then or later")
+    group.add_argument("--until", metavar="DATE", help="only what was written then or earlier")
     group.add_argument(
         "--no-sync", dest="sync", action="store_false", default=None, help="do not look for changed files first"
     )

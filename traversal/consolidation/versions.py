@@ -11,7 +11,6 @@ from traversal.consolidation.interference import Query, Walked
 from traversal.consolidation.policy import policy_of
 from traversal.documents import Module, View
 from traversal.errors import UsageError
-from traversal.private_files import lock_file
 from traversal.results import Done, Interference
 from traversal.runner.services import Services
 from traversal.store.derived import Derived
@@ -35,7 +34,7 @@ def compress(
     store = services.store
     _check_measurable(services, services.writable_module(name))
     synced = services.folders.sync(services.roots([services.module_named(name)]))
-    with lock_file(store.folder / "locks" / f"module-{services.module_named(name).id}.lock"):
+    with store.database.lock(f"locks/module-{services.module_named(name).id}").hold():
         # Read under the lock, since another process may have changed its version meanwhile.
         module = services.module_named(name)
         if not store.modules.passages(module):

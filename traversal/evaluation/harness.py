@@ -34,7 +34,8 @@ def _holding(memory: Memory, found: QuestionSet) -> Iterator[Memory]:
     if not found.conversations and any(documents.is_relative_to(root.path) for root in services.store.sources.roots()):
         yield memory
         return
-    with Memory(services.store.folder / "eval" / _digest(documents)) as own:
+    folder = services.store.folder or services.settings.models.parent
+    with Memory(folder / "eval" / _digest(documents)) as own:
         own._services.watcher = services.watcher
         yield own
 

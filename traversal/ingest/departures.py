@@ -25,16 +25,17 @@ class Departures:
         self._store = store
         self._modules = {module.id: module for module in store.sources.all_modules()}
         self._roots = store.sources.all_roots()
+        self._roots_by_path = {root.path: root for root in self._roots}
 
     def around(self, root: Root) -> list[Root]:
         """The other roots that hold this one."""
-        return [other for other in self._roots if other.id != root.id and root.path.is_relative_to(other.path)]
+        return [self._roots_by_path[folder] for folder in root.path.parents if folder in self._roots_by_path]
 
     def note_moves(self) -> None:
         """Covers each guarded file that is no longer where and as it was read. It may turn up in any other root."""
         private_families = {module.family for module in self._modules.values() if module.local_only}
         tenants = self._store.sources.tenants()
-        for root in self._roots:
+        for root in (root for root in self._roots if not root.is_elsewhere):
             reasons: list[Reason] = ["local-only"] if root.module in private_families else []
             if others := {outer.module for outer in self.around(root)} - {root.module}:
                 is_gone, is_of_tenants = not root.path.exists(), bool(tenants & {root.module, *others})
@@ -56,11 +57,10 @@ class Departures:
 
     def note_removed_path(self, root: Root, path: Path) -> None:
         """Keeps a file or subfolder of a root out, here and wherever it moves."""
-        for name, file in self._store.sources.files(root).items():
-            if Path(name).is_relative_to(path):
-                self._bury(name, file, ["removed", "local-only"], path)
+        for name, file in self._store.sources.files(root, path).items():
+            self._bury(name, file, ["removed", "local-only"], path)
         is_marked = any(removal[:2] == (str(path), "") for removal in self._store.sources.removals(root))
-        if path.exists() and not is_marked:
+        if (root.is_elsewhere or path.exists()) and not is_marked:
             self._store.sources.mark_removed(root.id, Removal(str(path)))
 
     def note_removed_root(self, root: Root) -> None:
@@ -82,11 +82,9 @@ class Departures:
     def note_removed_documents(self, documents: list[int]) -> None:
         """Keeps documents that came from files out, whatever happens to their names and lines."""
         roots = {root.id: root for root in self._roots}
-        files: dict[int, dict[str, File]] = {}
         for stored in self._store.sources.files_of(documents):
-            if stored.root not in files:
-                files[stored.root] = self._store.sources.files(roots[stored.root])
-            file, name = files[stored.root][stored.path], self._store.catalog.name(stored.document)
+            file = self._store.sources.files(roots[stored.root], Path(stored.path))[stored.path]
+            name = self._store.catalog.name(stored.document)
             is_whole_file = Path(name).name == Path(stored.path).name
             self._bury(stored.path, file, ["removed"], None, "" if is_whole_file else name)
             if not is_numbered(stored.path, name):

@@ -6,17 +6,16 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
 from pathlib import Path
 
-from filelock import Timeout
-
 from traversal.documents import Module, Passage
 from traversal.errors import UsageError
-from traversal.ingest import formats, ignore, scan
+from traversal.ingest import formats, ignore, scan, settled
 from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
 from traversal.ingest.sync import Progress, RootSync
 from traversal.models.gate import Withheld
 from traversal.protocols import Embedder
 from traversal.store import Store
+from traversal.store.dialect import Busy
 from traversal.store.sources import Root
 from traversal.text import frames
 
@@ -149,13 +148,19 @@ class Folders:
         """Makes a root of the path unless one of the same module holds it, and returns the roots affected."""
         roots = self._sources.roots()
         modules = {known.id: known for known in self._sources.modules()}
-        out_of_scope = [root for root in self._sources.all_roots() if root not in roots]
+        in_scope = {root.id for root in roots}
+        out_of_scope = [root for root in self._sources.all_roots() if root.id not in in_scope]
         if any(not self._has_let_go(root, path) for root in _roots_holding(path, out_of_scope)):
             raise UsageError(f"{path} belongs to a module that this Memory was not opened on; add another path.")
         holding = _roots_holding(path, roots)
         owner = holding[-1] if holding else None
         if owner:
             self._sources.require_writable(owner.module)
+        if any(root.is_elsewhere for root in (*holding, *self._sources.roots_under(path))):
+            raise UsageError(
+                f"Another machine has added {path}, or a folder around or in it; add it there, `remove` it first, "
+                "or give both machines the same TRAVERSAL_MACHINE."
+            )
         if self._sources.scope is not None and not owner:
             module = module or self._own_module()
         if any(known.parent and known.name == module for known in modules.values()):
@@ -222,29 +227,40 @@ class Folders:
         families = set()
         for root in roots:
             families.add(root.module)
+            if root.is_elsewhere or self._store.is_read_only:
+                continue
             if scan.is_missing(root):
                 report.warnings.append(scan.missing(root.path))
                 continue
-            counts = {name: getattr(report, name) for name in ("read", "added", "updated")}
             try:
-                with self._sources.lock(root).acquire(timeout=_WAIT_FOREVER if wait else _LOCK_WAIT_SECONDS):
-                    self._sync_root(root, report, consent or Consent())
-            except Timeout:
+                report.include(self._sync_root(root, wait, consent))
+            except Busy:
                 report.warnings.append(f"Another process is still reading {root.path}; some of it may be missed.")
             except Withheld as refusal:
                 if consent:
                     raise
-                report = report.model_copy(update=counts)
                 remedy = "Switch with `reindex --embedder`, or `remove` the folder."
                 report.warnings.append(f"The changes in {root.path} were not read. {refusal} {remedy}")
         self._purge_and_refresh(report, families)
         return report
 
-    def _sync_root(self, root: Root, report: Report, consent: Consent) -> None:
-        # Another process may have removed the root in the meantime.
-        if root.id in {known.id for known in self._sources.roots()}:
+    def _sync_root(self, root: Root, wait: bool, consent: Consent | None) -> Report:
+        key = "settled", root.id, self._readers.custom_names(), formats.EDITION
+        earlier = self._store.memo.get(key)
+        if not consent and isinstance(earlier, settled.Settled) and earlier.still_holds(self._sources.state(root)):
+            return earlier.report
+        report, lock = Report(), self._sources.lock(root)
+        with lock.hold(_WAIT_FOREVER if wait else _LOCK_WAIT_SECONDS):
+            # Another process may have removed the root in the meantime.
+            if root.id not in {known.id for known in self._sources.roots_under(root.path)}:
+                return report
             embedder = self._embedder(module.id for module in self._sources.modules() if module.family == root.module)
-            RootSync(self._store, embedder, self._readers, root, report, self._progress, self._zone, consent).run()
+            state, above = self._sources.state(root), settled.rules_above(root.path)
+            syncing = self._store, embedder, self._readers, root, report, self._progress, self._zone
+            listing = RootSync(*syncing, consent or Consent(), lock).run()
+        is_idle = not (report.read or report.removed or report.warnings or report.news())
+        self._store.memo[key] = settled.Settled.after(listing, above, state, report) if listing and is_idle else None
+        return report
 
     def purge_and_refresh(self) -> Report:
         """Erases deleted text from the store's files, and brings every module's vector index up to date."""
@@ -275,7 +291,7 @@ class Folders:
 
     def why_not_read(self, name: str) -> str | None:
         """Why a file was skipped, if it was. Its name is a path from here, or from the top of an added folder."""
-        for root in self._sources.roots():
+        for root in (root for root in self._sources.roots() if not root.is_elsewhere):
             removed = {removal.path for removal in self._sources.removals(root) if not removal.document}
             causes = dict(scan.list_files(root, (), removed, self._readers.cause_to_skip).skipped)
             for path, file in self._sources.files(root).items():
@@ -290,7 +306,7 @@ class Folders:
     def stale(self, passages: Iterable[Passage]) -> set[str]:
         """The paths among these passages' files that have changed since they were read.
 
-        Files under a missing root cannot be checked, and do not count.
+        Files under a missing root, or another machine's, cannot be checked, and do not count.
         """
         rows = self._sources.files_of([passage.document_id for passage in passages])
         # Many documents can share a file, which is checked once.
@@ -302,7 +318,7 @@ class Folders:
         if not changed:
             return set()
         roots = self._sources.roots()
-        missing_roots = {root.id for root in roots if scan.is_missing(root)}
+        missing_roots = {root.id for root in roots if root.is_elsewhere or scan.is_missing(root)}
         unmounted: list[str] = []
         for root in roots:
             unmounted += [mount + os.sep for mount in self._sources.mounts(root) if scan.is_unmounted(mount)]

@@ -68,8 +68,8 @@ class Remover:
         return self._store.writer.drop_root(root, keep_module)
 
     def _files_under(self, root: Root, path: Path) -> list[int]:
-        files = self._store.sources.files(root) if path.is_relative_to(root.path) else {}
-        return [file.id for name, file in files.items() if Path(name).is_relative_to(path)]
+        files = self._store.sources.files(root, path) if path.is_relative_to(root.path) else {}
+        return [file.id for file in files.values()]
 
     def _is_stored(self, path: Path) -> bool:
         return any(root.path.is_relative_to(path) or self._files_under(root, path) for root in self._roots())

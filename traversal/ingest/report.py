@@ -48,6 +48,12 @@ class Report(BaseModel):
         """Records a problem that arose in this sync rather than an earlier one, for `news` to tell."""
         self._new_problems.append(problem)
 
+    def include(self, other: "Report") -> None:
+        """Adds the counts and lists of one root's report."""
+        for name, value in other:
+            setattr(self, name, getattr(self, name) + value)
+        self._new_problems += other._new_problems
+
     def news(self) -> list[str]:
         """A few warnings about what this sync has just failed to read, for callers that print no report."""
         lines = []

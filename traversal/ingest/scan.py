@@ -98,6 +98,8 @@ class Listing:
 
     files: dict[str, os.stat_result] = field(default_factory=dict)
     """The files that can be read, by path."""
+    others: dict[str, os.stat_result] = field(default_factory=dict)
+    """The folders, ignore files and oversized files, a change to which could change this listing."""
     skipped: list[tuple[str, str]] = field(default_factory=list)
     """The path and cause of all that was left out."""
     unlisted_folders: list[str] = field(default_factory=list)
@@ -132,8 +134,10 @@ def list_files(
     while pending:
         folder = pending.pop()
         try:
+            listing.others[folder.path] = Path(folder.path).stat()
             with os.scandir(folder.path) as unsorted:
                 entries = sorted(unsorted, key=lambda entry: entry.name)
+            listing.others |= {e.path: e.stat() for e in entries if e.name in ignore.IGNORE_FILES and e.is_file()}
             rules = ignore.inherited(root.path) if folder.rules is None else folder.rules
             rules = rules + ignore.read(folder.path, [e.name for e in entries if e.name in ignore.IGNORE_FILES])
             device = device_of(folder.path)
@@ -191,6 +195,7 @@ def _add_file(listing: Listing, path: str, cause_by_name: _CauseByName) -> None:
     elif cause := cause_by_name(path):
         listing.skipped.append((path, cause))
     elif status.st_size > MAX_FILE:
+        listing.others[path] = status
         listing.skipped.append((path, f"larger than the limit of {MAX_FILE // 10**6} MB"))
     else:
         listing.files[path] = status

@@ -17,8 +17,9 @@ from traversal.ingest.screening import CAUSES, GUARDED, Consent, Screen
 from traversal.ingest.source import MAX_FILE, Source
 from traversal.protocols import Embedder
 from traversal.store import Store
+from traversal.store.dialect import Lock
+from traversal.store.passage_rows import searchable_chunk
 from traversal.store.sources import File, Root
-from traversal.store.writer import searchable_chunk
 from traversal.text.counts import counted
 
 Progress = Callable[[str, float], None]
@@ -28,7 +29,7 @@ _Write = Callable[[dict[str, bytes]], object]
 """A change to the store that waits for its batch to be embedded. It takes the batch's vectors, by text."""
 
 _BATCH_PASSAGES = 128
-"""Passages embedded between commits: the most that a crash can cost, bar one long document."""
+"""Passages embedded between commits: about the most that a crash can cost."""
 _MAX_PROBLEMS_PER_FILE = 100
 
 
@@ -59,7 +60,9 @@ class RootSync:
         progress: Progress,
         zone: tzinfo | None,
         consent: Consent,
+        lock: Lock,
     ) -> None:
+        self._lock = lock
         self._store = store
         self._embedder = embedder
         self._readers = readers
@@ -81,8 +84,11 @@ class RootSync:
     def _departures(self) -> Departures:
         return Departures(self._store)
 
-    def run(self) -> None:
-        """Syncs the root, and adds what it did to the report. The caller holds the root's lock."""
+    def run(self) -> scan.Listing | None:
+        """Syncs the root, and adds what it did to the report. The caller holds the root's lock.
+
+        Returns what it found on disk, unless the next sync has work to do even if none of that changes.
+        """
         known = self._store.sources.files(self._root)
         self._removals = self._load_removals()
         # Opening the store without an application's reader, as the CLI does, must not lose what that reader read.
@@ -114,8 +120,10 @@ class RootSync:
         stored = self._store.sources.files(self._root) if changed or deleted else known
         self._report_stored_problems(stored)
         self._report_withheld(stored)
-        for path in filter(formats.is_database, stored.keys() & listing.files.keys()):
+        databases = list(filter(formats.is_database, stored.keys() & listing.files.keys()))
+        for path in databases:
             self._store.writer.note_table_state(stored[path].id, scan.table_state(path))
+        return None if databases or not listing.files or not all(file.stamp for file in stored.values()) else listing
 
     def _report_upgrade(self, known: dict[str, File], listing: scan.Listing) -> None:
         """Says what better readers have changed, since a question's own sync prints no report."""
@@ -177,7 +185,9 @@ class RootSync:
 
     def _list_files(self, lacking_reader: set[str], *, is_first_sync: bool) -> scan.Listing:
         """Scans the root, and reports what the scan skipped."""
-        owned_elsewhere = {str(root.path) for root in self._store.sources.all_roots()} | {str(self._store.folder)}
+        owned_elsewhere = {str(root.path) for root in self._store.sources.roots_under(self._root.path)} | {
+            self._store.name
+        }
         removed = {path for path, document_id in self._removals if not document_id}
 
         def cause_by_name(path: str) -> str | None:
@@ -321,10 +331,31 @@ class RootSync:
         def put(vectors: dict[str, bytes]) -> None:
             self._store.writer.put(self._root.module, self._file_id(file), document, content_hash, vectors)
 
-        self._queued_texts += [searchable_chunk(document, chunk) for chunk in document.chunks]
+        texts = [searchable_chunk(document, chunk) for chunk in document.chunks]
+        if len(texts) > _BATCH_PASSAGES:
+            self._store_in_parts(file, document, texts)
+        self._queued_texts += texts
         self._queued_writes.append(put)
         if len(self._queued_texts) >= _BATCH_PASSAGES:
             self._flush()
+
+    def _store_in_parts(self, file: _PendingFile, document: Document, texts: list[str]) -> None:
+        """Embeds and commits a long document's new passages a batch at a time, all but the last."""
+        known = self._store.writer.known_vectors(texts)
+        new = sorted({text: position for position, text in enumerate(texts) if text not in known}.values())
+        start_fraction, end_fraction = self._fraction_stored, self._fraction_read
+        for end in range(_BATCH_PASSAGES, len(new), _BATCH_PASSAGES):
+            positions = new[end - _BATCH_PASSAGES : end]
+            self._fraction_read = start_fraction + (end_fraction - start_fraction) * end / len(new)
+            self._queued_texts += [texts[position] for position in positions]
+            self._queued_writes.append(functools.partial(self._put_part, file, document, positions))
+            self._flush()
+        self._fraction_read = end_fraction
+
+    def _put_part(
+        self, file: _PendingFile, document: Document, positions: list[int], vectors: dict[str, bytes]
+    ) -> None:
+        self._store.writer.put_part(self._root.module, self._file_id(file), document, positions, vectors)
 
     def _file_id(self, file: _PendingFile) -> int:
         """The id of the file's row, which is opened on first use so that it falls in the batch's transaction."""
@@ -364,6 +395,7 @@ class RootSync:
                 vectors[text] = vector.tobytes()
         if self._queued_writes:
             with self._store.writer.transaction():
+                self._lock.check()
                 if self._queued_texts:
                     self._store.writer.claim_embedder(self._embedder.name)
                 for write in self._queued_writes:

@@ -5,6 +5,7 @@ A reader hands over rows, with what its format says about headers. The rest is w
 
 import re
 import statistics
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,9 @@ from traversal.ingest.blocks import Place
 from traversal.text import words
 
 _SAMPLE_ROWS = 50
+_ROWS_ALONE = 1000
+_ROWS_TOGETHER = 5
+"""On average."""
 _MAX_HEADER_ROWS = 4
 _MAX_LABEL_CHARACTERS = 200
 """The longest that a column's name may be, and the most that is copied from a merged cell."""
@@ -141,6 +145,14 @@ def label_cells(header: Sequence[str], cells: Sequence[str]) -> str:
 def header_context(header: Iterable[str]) -> str:
     """Writes a table's column names as the context of one of its rows."""
     return " | ".join(name for name in header if name)
+
+
+def starts_passage(number: int, text: str) -> bool:
+    """Whether a data file's row starts a passage. Far down a long file, a few rows share one, and so one vector.
+
+    The row's own text decides, so that a row which is added or deleted changes only its own passage.
+    """
+    return number < _ROWS_ALONE or zlib.crc32(text.encode(errors="replace")) % _ROWS_TOGETHER == 0
 
 
 def labelled_rows(rows: Iterable[Row]) -> Iterator[LabelledRow]:

@@ -36,19 +36,29 @@ class TraversalRetriever(BaseRetriever):
     @field_validator("options", "search_kwargs")
     @classmethod
     def _known_options(cls, options: dict[str, Any]) -> dict[str, Any]:
-        known = ["k", "walk", *Options.__annotations__]
+        known = ["k", "walk", "filter", *Options.__annotations__]
         if unknown := options.keys() - set(known):
             raise UsageError(f"The retriever has no option {min(unknown)!r}; it takes {', '.join(known)}.")
         return options
 
-    def _arguments(self, k: int | None) -> dict[str, Any]:
-        return {"k": self.k} | self.options | self.search_kwargs | ({"k": k} if k else {})
+    def _arguments(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A call's own options win, but its filter only narrows the retriever's. LangChain calls that `filter`."""
+        layers = [
+            self.options,
+            self.search_kwargs,
+            self._known_options({name: given[name] for name in given.keys() - {"verbose"}}),
+        ]
+        arguments: dict[str, Any] = {"k": self.k}
+        for layer in layers:
+            arguments |= {name: value for name, value in layer.items() if name != "filter" and (value or name != "k")}
+        wheres = [layer[name] for layer in layers for name in ("where", "filter") if layer.get(name)]
+        return arguments | ({"where": {"$and": wheres}} if wheres else {})
 
-    def _get_relevant_documents(self, query: str, *, run_manager: Any, k: int | None = None) -> list[Document]:
-        return [_document(hit) for hit in self.memory.retrieve(query, **self._arguments(k)).hits]
+    def _get_relevant_documents(self, query: str, *, run_manager: Any, **options: Any) -> list[Document]:
+        return [_document(hit) for hit in self.memory.retrieve(query, **self._arguments(options)).hits]
 
-    async def _aget_relevant_documents(self, query: str, *, run_manager: Any, k: int | None = None) -> list[Document]:
-        found = await self.memory.aretrieve(query, **self._arguments(k))
+    async def _aget_relevant_documents(self, query: str, *, run_manager: Any, **options: Any) -> list[Document]:
+        found = await self.memory.aretrieve(query, **self._arguments(options))
         return [_document(hit) for hit in found.hits]
 
 

@@ -8,45 +8,52 @@ from typing import Any
 
 from langgraph.store import base
 
+from traversal import filters
 from traversal.documents import Document
 from traversal.errors import UsageError
 from traversal.ingest.formats import records
 from traversal.memory import Memory, adding
 from traversal.store import items
 
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "$eq": operator.eq,
-    "$ne": operator.ne,
+_RANGES: dict[str, Callable[[Any, Any], Any]] = {
     "$gt": operator.gt,
     "$gte": operator.ge,
     "$lt": operator.lt,
     "$lte": operator.le,
-    "$in": lambda value, options: value in options,
-    "$nin": lambda value, options: value not in options,
 }
+_EQUALITIES = {"$eq": True, "$in": True, "$contains": True, "$ne": False, "$nin": False, "$not_contains": False}
+"""Whether each holds if the value is among those given."""
 _RERANKED = 30
+
+
+def _matches(value: Any, wanted: Any) -> bool:
+    """Whether a value meets a filter. langgraph's own stores also compare whole lists, and test for None."""
+    if not isinstance(wanted, Mapping):
+        return bool(value == wanted or (isinstance(value, list) and wanted in value))
+    return all(_meets(value, key, part) for key, part in wanted.items())
+
+
+def _meets(value: Any, key: str, part: Any) -> bool:
+    if key in ("$and", "$or"):
+        return (all if key == "$and" else any)(_matches(value, one) for one in part)
+    if key in _EQUALITIES:
+        options = part if key in ("$in", "$nin") else [part]
+        is_among = any(value == option or (isinstance(value, list) and option in value) for option in options)
+        return is_among == _EQUALITIES[key]
+    try:
+        return bool(_RANGES[key](value, part)) if key in _RANGES else _matches(value.get(key), part)
+    except (TypeError, AttributeError):
+        return False
 
 
 def _check_filter(wanted: Any) -> None:
     for key, part in wanted.items() if isinstance(wanted, Mapping) else ():
-        if str(key).startswith("$") and key not in _OPERATORS:
-            raise UsageError(f"A filter has no operator {key!r}; use {', '.join(_OPERATORS)}.")
-        if key in ("$in", "$nin") and not isinstance(part, list | tuple | set):
+        if str(key).startswith("$") and key not in filters.OPERATORS:
+            raise UsageError(f"A filter has no operator {key!r}; use {', '.join(filters.OPERATORS)}.")
+        if key in ("$in", "$nin", "$and", "$or") and not isinstance(part, list | tuple | set):
             raise UsageError(f"{key} takes a list, and was given {part!r}.")
-        if key not in _OPERATORS:
-            _check_filter(part)
-
-
-def _matches(value: Any, wanted: Any) -> bool:
-    if not isinstance(wanted, Mapping):
-        return bool(value == wanted)
-    try:
-        return all(
-            _OPERATORS[key](value, part) if key in _OPERATORS else _matches(value.get(key), part)
-            for key, part in wanted.items()
-        )
-    except (TypeError, AttributeError):
-        return False
+        for inner in part if key in ("$and", "$or") else () if key in filters.OPERATORS else [part]:
+            _check_filter(inner)
 
 
 def _is_listed(namespace: tuple[str, ...], condition: base.MatchCondition) -> bool:
@@ -110,6 +117,7 @@ class TraversalStore(base.BaseStore):
         shown = op.value if op.index is None else [base.get_text_at_path(op.value, path) for path in op.index or ()]
         name = items.name(op.namespace, op.key)
         document = Document(name, "", records.data_chunks(shown, None), [("path", name)])
+        document.metadata = records.storable(json.loads(value))
         with store.writer.transaction():
             module, _ = adding.put(self._services, self._module, [document])
             store.items.put(module, op.namespace, op.key, value, self._services.now())

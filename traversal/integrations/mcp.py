@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from pydantic import Field
 
 from traversal import results
 from traversal.errors import TraversalError
@@ -22,13 +23,16 @@ from traversal.models.metered import MeteredChat
 from traversal.runner import dispatch
 from traversal.runner.navigation import open_chats
 from traversal.runner.options import ModelOptions, Options, as_budget, model_config, new_request, new_session
-from traversal.runner.request import Kind
+from traversal.runner.request import FILTERS, Kind
 from traversal.runner.services import Services
 
 _MOST_HITS, _MOST_TOKENS = 50, 100_000
 _WAIT_FOR_MODELS_SECONDS = 40
 """Desktop clients cancel a call after a minute."""
 _READS = ToolAnnotations(read_only_hint=True)
+
+Filter = Annotated[dict[str, Any] | None, Field(description='On metadata, as in Chroma: {"year": {"$gte": 2020}}')]
+Day = Annotated[str | None, Field(description="A bound on the day of writing, such as 2024-03-02")]
 
 
 @contextlib.contextmanager
@@ -42,7 +46,7 @@ def _explained() -> Iterator[None]:
 
 def _without_model(options: Options) -> Options:
     """The scope and budget alone, for the tools that never use the server's chat model."""
-    kept = {name: value for name, value in options.items() if name in ("modules", "frame", "as_of", "budget")}
+    kept = {name: value for name, value in options.items() if name in ("modules", "frame", "as_of", "budget", *FILTERS)}
     return cast(Options, kept | {"model": None})
 
 
@@ -97,9 +101,13 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
     for model in for_answers:
         downloads.start(model)
 
-    def scope(module: str | None, frame: str | None, as_of: str | None, steps: int | None = None) -> Options:
+    def scope(
+        module: str | None, frame: str | None, as_of: str | None, steps: int | None = None, **filters: object
+    ) -> Options:
         budget = replace(limits, steps=most_steps if steps is None else min(steps, most_steps))
-        return cast(Options, {**options, "modules": module, "frame": frame, "as_of": as_of, "budget": budget})
+        return cast(
+            Options, {**options, "modules": module, "frame": frame, "as_of": as_of, "budget": budget, **filters}
+        )
 
     async def watched(kind: Kind, question: str, k: int, given: Any, ctx: Context) -> results.Retrieval:
         """Runs a question, and reports each of its events as progress."""
@@ -121,10 +129,16 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
         frame: str | None = None,
         as_of: str | None = None,
         max_steps: int | None = None,
+        where: Filter = None,
+        since: Day = None,
+        until: Day = None,
     ) -> results.Answer:
         """Answer a question from the user's documents, with checked quotes. It may need several documents."""
         with _explained():
-            given = {**scope(module, frame, as_of, max_steps), "learn": not read_only}
+            given = {
+                **scope(module, frame, as_of, max_steps, where=where, since=since, until=until),
+                "learn": not read_only,
+            }
             return cast(results.Answer, await watched("ask", question, 5, given, ctx))
 
     @app.tool(annotations=_READS)
@@ -135,26 +149,53 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
         module: str | None = None,
         frame: str | None = None,
         as_of: str | None = None,
+        where: Filter = None,
+        since: Day = None,
+        until: Day = None,
     ) -> results.Retrieval:
         """The passages that together serve a question, found by following links. At most 50."""
         with _explained():
-            return await watched("walk", question, min(k, _MOST_HITS), _without_model(scope(module, frame, as_of)), ctx)
+            given = _without_model(scope(module, frame, as_of, where=where, since=since, until=until))
+            return await watched("walk", question, min(k, _MOST_HITS), given, ctx)
 
     @app.tool(annotations=_READS)
     async def find(
-        pattern: str, regex: bool = False, limit: int = 20, module: str | None = None, frame: str | None = None
+        pattern: str,
+        regex: bool = False,
+        limit: int = 20,
+        module: str | None = None,
+        frame: str | None = None,
+        where: Filter = None,
+        since: Day = None,
+        until: Day = None,
     ) -> results.Matches:
         """Count every passage with these whole words, or that matches a regular expression. At most 50 are quoted."""
         with _explained():
             await downloads.wait("search")
-            return await memory.afind(pattern, regex=regex, limit=min(limit, _MOST_HITS), modules=module, frame=frame)
+            return await memory.afind(
+                pattern,
+                regex=regex,
+                limit=min(limit, _MOST_HITS),
+                modules=module,
+                frame=frame,
+                where=where,
+                since=since,
+                until=until,
+            )
 
     @app.tool(annotations=_READS)
-    async def outline(place: str | None = None, module: str | None = None, frame: str | None = None) -> results.Outline:
+    async def outline(
+        place: str | None = None,
+        module: str | None = None,
+        frame: str | None = None,
+        where: Filter = None,
+        since: Day = None,
+        until: Day = None,
+    ) -> results.Outline:
         """The stored folders and documents, or the headings of one document, with sizes and dates."""
         with _explained():
             await downloads.wait("search")
-            return await memory.aoutline(place, modules=module, frame=frame)
+            return await memory.aoutline(place, modules=module, frame=frame, where=where, since=since, until=until)
 
     @app.tool(annotations=_READS)
     async def show(id: str) -> results.Shown:
@@ -163,12 +204,21 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
             return await memory.ashow(id)
 
     @app.tool(annotations=_READS)
-    async def context(question: str | None = None, tokens: int = 2000, frame: str | None = None) -> results.Context:
+    async def context(
+        question: str | None = None,
+        tokens: int = 2000,
+        frame: str | None = None,
+        where: Filter = None,
+        since: Day = None,
+        until: Day = None,
+    ) -> results.Context:
         """Working memory: identity, recent episodes, summaries, and quotes that bear on the question."""
         with _explained():
             await downloads.wait("search")
             return await memory.acontext(
-                question, min(tokens, _MOST_TOKENS), **_without_model(scope(None, frame, None))
+                question,
+                min(tokens, _MOST_TOKENS),
+                **_without_model(scope(None, frame, None, where=where, since=since, until=until)),
             )
 
     async def remember(

@@ -91,7 +91,7 @@ class Memory:
         """
         provider = telemetry if hasattr(telemetry, "get_tracer") else None
         chosen = settings.load(
-            store=store and absolute(store),
+            store=store if not store or settings.is_address(store) else absolute(store),
             embedder=embedder if isinstance(embedder, str) else None,
             ranker=ranker if isinstance(ranker, str) else None,
             telemetry=True if provider else telemetry,

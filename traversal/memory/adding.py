@@ -17,7 +17,7 @@ from traversal.ingest.source import Source, Unreadable
 from traversal.models.gate import may_leave
 from traversal.runner.options import ModelOptions
 from traversal.runner.services import Services
-from traversal.store.writer import searchable_chunk
+from traversal.store.passage_rows import searchable_chunk
 from traversal.text import frames
 
 

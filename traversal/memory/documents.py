@@ -3,14 +3,13 @@
 import json
 from collections.abc import Sequence
 
-from filelock import Timeout
-
 from traversal.documents import Module
 from traversal.errors import UsageError
 from traversal.ingest.removal import Remover
 from traversal.ingest.report import Report
 from traversal.results import DocumentSummary, Done
 from traversal.runner.services import Services
+from traversal.store.dialect import Busy
 
 
 def _modules(services: Services, name: str | None) -> list[Module]:
@@ -35,7 +34,7 @@ def remove(services: Services, targets: Sequence[str] | None, module: str | None
     with writer.transaction():
         remover = Remover(services.store, modules)
         removed = remover.remove_all() if targets is None else remover.remove_targets(targets)
-        writer.outdate_index()
+        services.store.vectors.request_erasure()
     report = services.folders.purge_and_refresh()
     report.removed = removed
     return services.folders.count(report)
@@ -55,11 +54,11 @@ def delete_runs(services: Services, runs: Sequence[str], every: bool) -> Done:
     )
     ids = list(dict.fromkeys(ids))
     for record in map(store.journal.record, ids):
-        if record.checkpoints.with_suffix(".lock").exists():
-            try:
-                record.lock().acquire(timeout=0).lock.release()
-            except Timeout:
-                raise UsageError(f"Run {record.id} is still going; stop it, or wait for it.") from None
+        try:
+            with record.hold():
+                pass
+        except Busy:
+            raise UsageError(f"Run {record.id} is still going; stop it, or wait for it.") from None
     with store.writer.transaction():
         store.journal.delete_with_questions(ids)
         store.writer.request_purge()

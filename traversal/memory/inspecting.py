@@ -1,6 +1,7 @@
 """Looking into a store without changing it: `show` and `status`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from traversal.budget.limits import Budget
@@ -204,7 +205,8 @@ def _first_passage(services: Services, view: View, document: int | None) -> Pass
 def _problems(services: Services) -> Iterator[str]:
     """What is amiss in the store, or would make the next question fail."""
     store = services.store
-    yield from (scan.missing(root.path) for root in store.sources.roots() if scan.is_missing(root))
+    roots = store.sources.roots()
+    yield from (scan.missing(root.path) for root in roots if not root.is_elsewhere and scan.is_missing(root))
     checks: list[Callable[[], object]] = [
         lambda: store.writer.check_embedder(services.embedder_name),
         lambda: open_chats(services, model_config(services, {}), Budget()),
@@ -216,9 +218,9 @@ def _problems(services: Services) -> Iterator[str]:
             yield str(error)
     if trouble := store.vectors.check():
         yield trouble
-    for root in store.sources.roots():
-        causes = [{cause for _, cause in file.problems} for file in store.sources.files(root).values()]
-        if count := sum(bool(of_file - {NO_TEXT}) for of_file in causes):
+    counts = Counter(root for root, causes in store.sources.problems(roots) if causes - {NO_TEXT})
+    for root in roots:
+        if count := counts[root.id]:
             yield f"{count} files in {root.path} had problems; `traversal sync` lists them."
 
 
@@ -228,7 +230,7 @@ def status(services: Services) -> StoreStatus:
     ranker = services.ranker(()).name if services.own.ranker is not None else services.settings.ranker or local.RANKER
     names = filter(encoders.is_local, (embedder or local.EMBEDDER, ranker, local.READER))
     return StoreStatus(
-        store=str(store.folder),
+        store=store.name,
         format=FORMAT,
         bytes=store.size(),
         embedder=embedder,

@@ -15,10 +15,13 @@ from traversal.store import Store
 def listed(services: Services) -> list[ModuleStatus]:
     """Describes every module that this memory can see, in order of name."""
     modules = sorted(services.store.sources.modules(), key=lambda module: module.name)
-    return [_status(services.store, module) for module in modules]
+    paths: dict[int, list[str]] = {}
+    for root in services.store.sources.roots():
+        paths.setdefault(root.module, []).append(str(root.path))
+    return [_status(services.store, module, paths.get(module.id, [])) for module in modules]
 
 
-def _status(store: Store, module: Module) -> ModuleStatus:
+def _status(store: Store, module: Module, paths: list[str]) -> ModuleStatus:
     documents, passages = store.sources.sizes(module.id)
     return ModuleStatus(
         name=module.name,
@@ -27,7 +30,7 @@ def _status(store: Store, module: Module) -> ModuleStatus:
         versions=[VersionStatus(**vars(version)) for version in store.modules.versions(module)],
         policy=policy_of(store, module).model_dump(),
         local_only=module.local_only,
-        paths=[str(root.path) for root in store.sources.roots() if root.module == module.id],
+        paths=paths,
         documents=documents,
         passages=passages,
     )
@@ -93,6 +96,6 @@ def drop(services: Services, name: str) -> Done:
         dropped = Remover(store, modules).remove_all()
         for part in reversed(modules):
             store.modules.drop(part)
-        store.writer.outdate_index()
+        store.vectors.request_erasure()
     services.folders.purge_and_refresh()
     return Done(message=f"Dropped {name} and its {dropped} documents. No file was touched.")

@@ -52,7 +52,7 @@ def restore(services: Services, path: Path) -> Report:
     if not path.is_file():
         raise UsageError(f"{path} is not a file; check the path.")
     with path.open("rb") as file:
-        transfer.restore(services.store.database, file, str(path))
+        transfer.restore(services.store.database, file, str(path), services.store.sources.machine)
     return _whole(services)
 
 

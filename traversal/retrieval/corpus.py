@@ -48,6 +48,7 @@ class Corpus:
         self._modules = {module.id: module for module in view.modules}
         self._known: dict[int, Known] = {}
         self._vectors: dict[str, Vector] = {}
+        self._passage_vectors: dict[int, Vector] = {}
         self.memo: dict[object, Any] = {}
         """Features that stay the same from turn to turn."""
 
@@ -83,14 +84,11 @@ class Corpus:
         return {id: self._known[id] for id in ids if id in self._known}
 
     def _look_up(self, ids: list[int]) -> None:
-        with self.store.database.snapshot():
-            vectors, hashes = self.store.vectors.of(ids), self.store.catalog.content_hashes(ids)
-            passages = self.store.catalog.passages(self.scope, ids)
-            terms = self.store.keywords.of(passages.values())
-        for id, passage in passages.items():
+        for id, (passage, (blob, content_hash, terms)) in self.store.catalog.indexed(self.scope, ids).items():
             self.consulted.add(passage.module_id)
+            vector = self._passage_vectors[id] = np.frombuffer(blob, np.float32)
             title_terms, heading_terms = words.term_set(passage.title), words.term_set(passage.heading)
-            self._known[id] = Known(passage, vectors[id], hashes[id], terms[id], title_terms, heading_terms)
+            self._known[id] = Known(passage, vector, content_hash, frozenset(terms.split()), title_terms, heading_terms)
 
     def passages(self, ids: Iterable[int]) -> list[Passage]:
         """As `know`, but only the passages, in the order given."""
@@ -114,8 +112,10 @@ class Corpus:
 
     def closest(self, ids: Iterable[int], vector: Vector, k: int) -> list[int]:
         """The `k` of these passages that are nearest to a vector."""
-        vectors = self.store.vectors.of(ids)
-        return sorted(vectors, key=lambda id: (-float(vectors[id] @ vector), id))[:k]
+        ids, vectors = set(ids), self._passage_vectors
+        if new := [id for id in ids if id not in vectors]:
+            vectors.update(self.store.vectors.of(new))
+        return sorted(filter(vectors.__contains__, ids), key=lambda id: (-float(vectors[id] @ vector), id))[:k]
 
     def entries(self, ids: list[int], question: str, vector: Vector, k: int) -> list[int]:
         """Where to enter a page: the `k` nearest passages, and as many again that fit the question's years."""
@@ -153,7 +153,7 @@ class Corpus:
     def weights(self, module: Module, terms: Iterable[str]) -> dict[str, float]:
         """Each term's share of a question, by its rarity in the module. One that it lacks counts for little."""
         keywords, raw = self.store.keywords, {}
-        for term in sorted(set(terms)):
-            raw[term] = keywords.rarity(module, term) if keywords.count(module, term) else _UNKNOWN_TERM_WEIGHT
+        for term, count in keywords.counts(module, sorted(set(terms))).items():
+            raw[term] = keywords.rarity(module, term) if count else _UNKNOWN_TERM_WEIGHT
         total = sum(raw.values()) or 1
         return {term: weight / total for term, weight in raw.items()}

@@ -85,6 +85,11 @@ def shared(corpus: Corpus, passage: Passage, skip: frozenset[str]) -> list[NameS
     unshared = 1 if len(corpus.view.modules) == 1 else 0
     found: dict[str, NameSpan] = {}
     taken: set[str] = set()
+    candidates = [
+        phrase(match[0]) for pattern in (CAPITALISED, _IDENTIFIER, words.WORD) for match in pattern.finditer(text)
+    ]
+    # Counted together, since each count alone would be a query.
+    keywords.counts(module, [name for name in candidates if name.count(" ") < 8 and not skip.issuperset(name.split())])
     for pattern in (CAPITALISED, _IDENTIFIER, words.WORD):
         is_plain_word = pattern is words.WORD
         for match in pattern.finditer(text):

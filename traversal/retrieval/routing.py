@@ -28,7 +28,7 @@ def features(corpus: Corpus, module: Module, query: str) -> dict[str, float]:
     """How well a module suits a query, in named numbers."""
     keywords, terms = corpus.store.keywords, words.terms(query)[:_MOST_TERMS]
     size = keywords.count(module, "")
-    counts = {term: keywords.count(module, term) for term in terms}
+    counts = keywords.counts(module, terms)
     pairs = [f"{first} {second}" for first, second in itertools.pairwise(terms) if counts[first] and counts[second]]
     titles = names.titles(corpus.narrowed([module], record=False), query)
     sample = corpus.store.vectors.sample(module)

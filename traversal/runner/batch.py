@@ -7,20 +7,19 @@ import uuid
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from filelock import Timeout
 from pydantic_core import to_json
 
 from traversal.background import in_thread
 from traversal.budget.ledger import ROOT, Ledger
 from traversal.budget.limits import NANOS, Amount, Budget, Limit
 from traversal.errors import TraversalError, UsageError
-from traversal.private_files import lock_file
 from traversal.results import Answer, Batch, BatchItem, Usage, saved_result
 from traversal.runner import navigation
-from traversal.runner.request import Request, Session, saved_form
+from traversal.runner.request import FILTERS, Request, Session, saved_form
 from traversal.runner.runner import begin_run, run_question
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
+from traversal.store.dialect import Busy
 from traversal.store.run_record import RunRecord
 
 _AT_ONCE = 16
@@ -78,15 +77,15 @@ class BatchRunner:
         identities = []
         for request in requests:
             saved = saved_form(request, self._session)
-            identities.append(to_json({name: saved[name] for name in _IDENTITY.split()}).decode())
+            names = [*_IDENTITY.split(), *(name for name in FILTERS if name in saved)]
+            identities.append(to_json({name: saved[name] for name in names}).decode())
         return f"batch-{hashlib.sha256(repr((self._services.owner, identities)).encode()).hexdigest()[:16]}"
 
     async def run(self) -> Batch:
         """Answers the questions that an earlier attempt has not."""
-        path = self._services.store.folder / "locks" / f"{self._name}.lock"
         try:
-            lock = lock_file(path).acquire(timeout=0)
-        except Timeout:
+            lock = await self._services.workers.run(self._services.store.database.lock(f"locks/{self._name}").hold, 0)
+        except Busy:
             raise UsageError("This batch is still going in another process; wait for it.") from None
         with lock:
             await in_thread(self._recover)

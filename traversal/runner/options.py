@@ -6,10 +6,12 @@ The text beside each argument is what `help()` shows.
 import math
 import os
 from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Annotated, Any, TypedDict
 
 from pydantic import BaseModel
 
+from traversal import filters
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
@@ -21,7 +23,7 @@ from traversal.runner.history import recent
 from traversal.runner.request import Kind, Request, Scope, Session
 from traversal.runner.services import Services
 from traversal.text import frames, words
-from traversal.text.dates import When, moment
+from traversal.text.dates import When, last_day, moment
 
 AnyPath = str | os.PathLike[str]
 MAX_QUESTION = 4000
@@ -63,6 +65,11 @@ class ScopeOptions(TypedDict, total=False):
     modules: Annotated[str | Sequence[str] | None, "Only these modules. An empty list finds nothing."]
     frame: Annotated[str | None, "The world or point of view that the question is about."]
     as_of: Annotated[When | None, 'The date that the question is about, or in a story "chapter 3".']
+    where: Annotated[
+        Mapping[str, Any] | None, 'Only documents whose metadata meets this, such as {"year": {"$gt": 2020}}.'
+    ]
+    since: Annotated[When | None, "Only what was written on or after this day, or in or after this month or year."]
+    until: Annotated[When | None, "Only what was written up to and on this day, or the end of this month or year."]
     sync: Annotated[bool, "False leaves changed files unread."]
 
 
@@ -113,8 +120,18 @@ def new_scope(services: Services, options: Mapping[str, Any]) -> Scope:
     )
     scope.chapter = frames.chapter(as_of) if isinstance(as_of, str) else None
     if as_of and scope.chapter is None:
-        scope.as_of = moment(str(as_of), services.zone).astimezone(services.zone).date()
+        scope.as_of = _day(services, str(as_of))
+    where, since, until = filters.parse(options.get("where")), options.get("since"), options.get("until")
+    scope.where = filters.written(where) if where else None
+    scope.since = None if since is None else _day(services, since)
+    scope.until = None if until is None else last_day(str(until)) or _day(services, until)
+    if scope.since and scope.until and scope.since > scope.until:
+        raise UsageError(f"since ({scope.since}) is after until ({scope.until}); swap them.")
     return scope
+
+
+def _day(services: Services, when: When) -> date:
+    return moment(when, services.zone).astimezone(services.zone).date()
 
 
 def new_request(services: Services, kind: Kind, question: str, k: int, options: Mapping[str, Any]) -> Request:
@@ -135,7 +152,7 @@ def new_request(services: Services, kind: Kind, question: str, k: int, options: 
         question=words.squeeze(words.normalize_text(question)),
         k=k,
         budget=as_budget(options.get("budget")),
-        learn=options.get("learn", kind == "ask"),
+        learn=options.get("learn", kind == "ask") and not services.store.is_read_only,
         remember=options.get("remember", False),
         history=history,
         warnings=warnings,

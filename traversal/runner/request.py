@@ -15,6 +15,7 @@ from traversal.trace.events import Event
 from traversal.trace.spans import Span
 
 Kind = Literal["ask", "walk", "flat", "vectors"]
+FILTERS = ("where", "since", "until")
 
 
 class Scope(BaseModel):
@@ -28,6 +29,9 @@ class Scope(BaseModel):
     as_of: date | None = None
     chapter: float | None = None
     sync: bool = True
+    where: dict[str, Any] | None = None
+    since: date | None = None
+    until: date | None = None
 
 
 class Request(Scope):
@@ -70,7 +74,7 @@ class Session:
 def saved_form(request: Request, session: Session) -> dict[str, Any]:
     """What a run keeps for `resume`. `needs` names the options that cannot be kept, and must be given again."""
     # Fields that format 1 lacked are left out when empty, so that its batches are still known by their saved form.
-    empty = {name for name in ("history", "warnings") if not getattr(request, name)}
+    empty = {name for name in ("history", "warnings", *FILTERS) if not getattr(request, name)}
     saved = request.model_dump(mode="json", exclude=empty) | session.models.saved()
     needs = session.models.unsaved() + [name for name in ("navigator", "schema") if getattr(session, name) is not None]
     return saved | ({"needs": needs} if needs else {})

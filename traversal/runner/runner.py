@@ -6,8 +6,6 @@ import contextvars
 import functools
 from dataclasses import replace
 
-from filelock import Timeout
-
 from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
@@ -23,6 +21,7 @@ from traversal.runner.request import Request, Session, saved_form
 from traversal.runner.result_builder import ResultBuilder, ScoredPassage
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
+from traversal.store.dialect import Busy
 from traversal.store.run_record import RunRecord
 from traversal.text.follow_ups import standalone
 from traversal.trace import events
@@ -74,8 +73,8 @@ class QuestionRunner:
         request, earlier = self._request, self._earlier
         record = earlier or await self._workers.run(begin_run, self._services, request, self._session)
         try:
-            lock = record.lock().acquire(timeout=0)
-        except Timeout:
+            lock = await self._workers.run(record.hold)
+        except Busy:
             raise UsageError(f"Run {record.id} is still going in another process; wait for it.") from None
         with lock, self._access.span.child("run", request.kind, request.question, run=record.id) as span:
             run = await self._workers.run(self._open, record, bool(earlier), asyncio.get_running_loop())
@@ -95,7 +94,7 @@ class QuestionRunner:
             await self._workers.run(record.finish, result.model_dump_json())
             _describe(span, result)
         if not result.stopped_by or await self._workers.run(record.is_erased):
-            record.delete_checkpoints()
+            await self._workers.run(record.delete_checkpoints)
         return result
 
     def _open(self, record: RunRecord, is_resumed: bool, loop: asyncio.AbstractEventLoop) -> Run:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from traversal import filters
 from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.ingest.report import Report
@@ -18,8 +19,12 @@ def sync_and_resolve(services: Services, scope: Scope, may_be_empty: bool = Fals
     report = _sync(services, scope, may_be_empty)
     view = resolve(services, scope)
     warnings = report.warnings + report.news()
-    services.store.vectors.refresh(view.modules)
-    if not may_be_empty and services.store.catalog.is_empty(replace(view, any_frame=True)):
+    services.store.vectors.refresh(module for module in view.modules if module.name not in report.modules)
+    if may_be_empty or not services.store.catalog.is_empty(replace(view, any_frame=True)):
+        return view, warnings
+    if view.is_filtered and not services.store.catalog.is_empty(View(view.modules, view.within, any_frame=True)):
+        warnings.append("No document meets the filter; `traversal documents --json` shows their fields and dates.")
+    else:
         cause = f"There are no documents in {scope.within or 'the store'}"
         # A question whose last document has just been deleted was no wrong call.
         if not report.removed and not any(module.revision for module in view.modules):
@@ -33,14 +38,19 @@ def _sync(services: Services, scope: Scope, may_be_empty: bool) -> Report:
     within, known, added = scope.within, services.store.sources.roots(), []
     if within and not any(within.is_relative_to(root.path) for root in known):
         added = services.folders.enrol([within], None, None, None)
-    elif within and not within.exists() and within not in {root.path for root in known}:
+    elif within and not within.exists() and not any(_stands_for(root, within) for root in known):
         raise UsageError(f"{within} does not exist; check the path.")
     if not may_be_empty and not services.view().modules:
         raise UsageError(
-            f"The store in {services.store.folder} is empty; run `traversal add PATH`, or ask with --in PATH."
+            f"The store in {services.store.name} is empty; run `traversal add PATH`, or ask with --in PATH."
         )
     roots = _overlapping(services.roots(_modules(services, scope.modules)), within)
     return services.folders.sync(roots if scope.sync else added, wait=bool(added))
+
+
+def _stands_for(root: Root, path: Path) -> bool:
+    """Whether a root's stored text serves for a path that is not on this disk."""
+    return root.path == path or (root.is_elsewhere and path.is_relative_to(root.path))
 
 
 def resolve(services: Services, scope: Scope) -> View:
@@ -56,6 +66,7 @@ def resolve(services: Services, scope: Scope) -> View:
     view = View(
         tuple(modules), str(within) if within else None, services.owner, scope.frame, scope.as_of, scope.chapter
     )
+    view = replace(view, where=filters.parse(scope.where), since=scope.since, until=scope.until)
     if scope.frame and scope.frame != services.settings.frame:
         _check_frame(scope.frame, services.store.catalog.frames(view))
     return view

@@ -3,6 +3,7 @@
 import functools
 import json
 import logging
+import socket
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
@@ -92,8 +93,8 @@ class Services:
         if own.ranker is not None:
             _ = self._ranker
         self.root_span(None)
-        self.store = Store(settings.store, settings.chroma_url)
-        self.workers = Workers(settings.store)
+        self.store = Store(settings.store, settings.chroma_url, settings.machine or socket.gethostname())
+        self.workers = Workers(self.store.name)
         self.owner, self._own = "", list[int]()
         self.gate = Gate(self.store.sources.local_only_among)
         if modules is not None or read_only:
@@ -108,15 +109,10 @@ class Services:
         store = self.store
         if not names and not read_only:
             raise UsageError("The list of modules is empty; name at least one, or give None for all.")
-        with store.writer.transaction():
-            shared = {self.module_named(name).id for name in read_only}
-            self._own = [store.sources.ensure_module(check_name(name)) for name in names if name not in read_only]
-            for module in store.sources.modules():
-                if module.id in (*self._own, *shared):
-                    # A module with a policy stays, even while it is empty.
-                    store.modules.set_policy(module.id, store.modules.policy(module))
-            if self._own:
-                store.sources.mark_tenant(self._own[0])
+        shared = {self.module_named(name).id for name in read_only}
+        own_names = [check_name(name) for name in names if name not in read_only]
+        self._own = [store.sources.ensure_module(name) for name in own_names]
+        store.sources.keep_for_tenant(self._own, shared)
         store.sources.scope, store.sources.read_only = {*self._own, *shared}, shared
         self.owner = json.dumps(sorted(store.sources.scope))
 
@@ -143,7 +139,15 @@ class Services:
 
     def module_named(self, name: str) -> Module:
         """The module of this name. The error for an unknown name lists the known ones."""
-        modules = {module.name: module for module in self.store.sources.modules()}
+        sources = self.store.sources
+        if (
+            sources.scope is None
+            and not sources.hides_local_only
+            and isinstance(name, str)
+            and (found := sources.named(name))
+        ):
+            return found
+        modules = {module.name: module for module in sources.modules()}
         if name not in modules:
             raise UsageError(f"There is no module {name!r}; choose from {', '.join(modules) or 'none yet'}.")
         return modules[name]

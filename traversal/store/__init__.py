@@ -1,6 +1,5 @@
-"""All storage: SQLite holds the data, and Chroma is a disposable index of it. No other package uses either."""
+"""All storage: SQLite with Chroma as a disposable index, or PostgreSQL. No other package uses any of them."""
 
-import contextlib
 from pathlib import Path
 
 from traversal.store.catalog import Catalog
@@ -13,6 +12,7 @@ from traversal.store.keywords import Keywords
 from traversal.store.layers import Layers
 from traversal.store.learned_links import LearnedLinks
 from traversal.store.modules import Modules
+from traversal.store.shared import open_shared
 from traversal.store.sources import Sources
 from traversal.store.timeline import Timeline
 from traversal.store.tombstones import Tombstones
@@ -21,17 +21,21 @@ from traversal.store.writer import Writer
 
 
 class Store:
-    """Opens the store in a folder, and offers one object for each kind of data in it."""
+    """One handle on the store in a folder or at a database's address, with an object for each kind of data in it."""
 
-    def __init__(self, folder: Path, chroma_url: str | None = None) -> None:
-        self.folder = folder
-        self.database = Database(folder)
-        self.sources = Sources(self.database)
+    def __init__(self, address: Path | str, chroma_url: str | None = None, machine: str = "") -> None:
+        """`machine` names this one among those that share a database."""
+        shared = self._shared = open_shared(address, chroma_url)
+        self._is_open = True
+        self.name, self.folder, self.memo = shared.dialect.name, shared.dialect.folder, shared.memo
+        self.is_read_only = shared.dialect.is_read_only
+        self.database = Database(shared.dialect, shared.pool)
+        self.sources = Sources(self.database, "" if self.folder else machine)
         self.writer = Writer(self.database)
         self.catalog = Catalog(self.database)
-        self.contents = Contents(self.database)
         self.keywords = Keywords(self.database)
-        self.vectors = Vectors(self.database, chroma_url)
+        self.contents = Contents(self.database, self.keywords)
+        self.vectors = Vectors(self.database, shared.index, is_remote=bool(chroma_url))
         self.derived = DerivedMemory(self.database)
         self.learned_links = LearnedLinks(self.database)
         self.timeline = Timeline(self.database)
@@ -43,14 +47,11 @@ class Store:
 
     def size(self) -> int:
         """Returns the store's size on disk, in bytes."""
-        total = 0
-        for path in self.folder.rglob("*"):
-            # Another process may delete a file after it was listed.
-            with contextlib.suppress(OSError):
-                total += path.stat().st_size
-        return total
+        return self.database.dialect.size(self.database)
 
     def close(self) -> None:
-        """Releases the vector index and closes every connection to the database."""
-        self.vectors.close()
-        self.database.close()
+        """Closes this handle. The process's last one releases the vector index and the connections."""
+        if self._is_open:
+            self._is_open = False
+            self.database.close()
+            self._shared.release()

@@ -7,8 +7,9 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from traversal.documents import Frame, Link, Module, Passage, View
-from traversal.store.database import IN, Database, many
+from traversal.store.database import Database
 from traversal.store.scope import visible
+from traversal.store.sql import IN, at_most, many
 
 _FRAME_FIELDS = [field.name for field in fields(Frame)]
 _DATE_FIELDS = ("valid_from", "valid_to", "written")
@@ -76,21 +77,28 @@ class Catalog:
 
     def passages(self, view: View, ids: Iterable[int]) -> dict[int, Passage]:
         """Loads passages by id, in the order asked for. Those that are deleted or out of view are left out."""
+        return {id: passage for id, (passage, _) in self._load(view, ids, "", "").items()}
+
+    def indexed(self, view: View, ids: Iterable[int]) -> dict[int, tuple[Passage, tuple[bytes, int, str]]]:
+        """As `passages`, each with its vector, a number that is equal for copies of one text, and its terms."""
+        joined = "JOIN vectors v ON v.passage = p.id JOIN keywords k ON k.passage = p.id"
+        return self._load(view, ids, ", vector, twin, terms", joined)
+
+    def _load(self, view: View, ids: Iterable[int], columns: str, joined: str) -> dict[int, tuple[Passage, Any]]:
+        """Each passage with the values of some further columns."""
         ids = list(ids)
         in_view, args = visible(view, masked_too=True)
-        rows = self._db.rows(
+        sql = (
             "SELECT p.id, p.module, p.document, position, text, body, heading, context, line, last_line, page, "
             "m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), metadata, location, byline, "
-            f"{FRAME_COLUMNS} FROM passages p JOIN documents d ON d.id = p.document "
-            f"JOIN modules m ON m.id = p.module LEFT JOIN files f ON f.id = d.file WHERE p.id {IN} AND {in_view}",
-            *(many(ids), *args),
+            f"{', '.join(f'p.{name}' for name in _FRAME_FIELDS)}{columns} "
+            "FROM passages p JOIN documents d ON d.id = p.document JOIN modules m ON m.id = p.module "
+            f"{joined} LEFT JOIN files f ON f.id = d.file WHERE p.id {IN} AND {in_view}"
         )
-        loaded = {row[0]: _passage_from_row(row) for row in rows}
+        rows = self._db.rows(sql, many(ids), *args) if ids else []
+        width = len(fields(Passage))
+        loaded = {row[0]: (_passage_from_row(row[:width]), row[width:]) for row in rows}
         return {id: loaded[id] for id in ids if id in loaded}
-
-    def content_hashes(self, ids: Iterable[int]) -> dict[int, int]:
-        """Maps each passage to a number that is equal for copies of one text."""
-        return dict(self._db.rows(f"SELECT id, twin FROM passages WHERE id {IN}", many(ids)))
 
     def passages_in_document(self, view: View, document: int, first: int = 0, last: int = 2**62) -> list[int]:
         """Lists a document's passages in reading order, from position `first` to `last` inclusive."""
@@ -102,7 +110,7 @@ class Catalog:
         """Lists the passages of several documents: the first of each, then the second of each, and so on."""
         in_view, args = visible(view)
         sql = f"SELECT id FROM passages p WHERE document {IN} AND {in_view} ORDER BY position, id LIMIT ?"
-        return self._db.column(sql, many(documents), *args, limit)
+        return self._db.column(sql, many(documents), *args, at_most(limit))
 
     def find(self, name: str, path: str | None = None) -> list[DocumentLocation]:
         """Finds the documents with this name or, if there are none, those in the file at `path`."""
@@ -116,8 +124,8 @@ class Catalog:
         """Tells whether a passage or a derived memory in the view's modules contains the opening of this text."""
         modules = many(module.id for module in view.modules)
         opening = text.rstrip("…")[:_MATCHED_CHARACTERS]
-        sql = f"SELECT 1 FROM {{}} WHERE module {IN} AND instr(replace(text, char(10), ' '), ?) LIMIT 1"
-        return any(self._db.value(sql.format(table), modules, opening) for table in ("derived", "passages"))
+        sql = f"SELECT 1 FROM {{}} WHERE module {IN} AND instr(replace(text, ?, ' '), ?) > 0 LIMIT 1"
+        return any(self._db.value(sql.format(table), modules, "\n", opening) for table in ("derived", "passages"))
 
     def frames(self, view: View) -> list[str]:
         """Lists the names of the frames that are used in the view's modules."""
@@ -219,8 +227,9 @@ class Catalog:
     def count_links(self, module: int) -> tuple[int, int]:
         """Counts a module's written links: those that lead to a page, and those that name none."""
         total, resolved = self._db.rows(
-            "SELECT count(*), total(target = '' OR EXISTS (SELECT 1 FROM names n WHERE n.module = l.module "
-            "AND n.name IN (l.target, iif(l.target LIKE '/%', l.tail, NULL)))) FROM links l WHERE module = ?",
+            "SELECT count(*), count(CASE WHEN target = '' OR EXISTS (SELECT 1 FROM names n WHERE n.module = l.module "
+            "AND n.name IN (l.target, CASE WHEN l.target LIKE '/%' THEN l.tail END)) THEN 1 END) "
+            "FROM links l WHERE module = ?",
             module,
         )[0]
         return int(resolved), total - int(resolved)

@@ -8,9 +8,11 @@ import json
 import logging
 import os
 import shutil
+import sqlite3
 import threading
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +24,16 @@ from traversal.private_files import lock_file, make_private
 from traversal.store.vector_index import HNSW, NOT_INDEXED, Coverage, ReadBatches
 
 _CHECKSUM_BLOCK_BYTES = 1 << 20
+_MOST_OVERWRITTEN = 5000
+"""Beyond this, building the index again is quicker."""
+_DECOY = "0"
 _log = logging.getLogger("traversal")
 _opened_by: list[int] = []
 """The process that first started Chroma's threads. A fork has none of them, and would wait on them for ever."""
+
+
+def _noise(count: int, dimensions: int) -> NDArray[np.float32]:
+    return np.random.default_rng(0).standard_normal((count, dimensions), np.float32)
 
 
 def _collection_name(module: int) -> str:
@@ -76,26 +85,64 @@ class Chroma:
 
     def extend(self, epoch: str, modules: Mapping[int, bool], read_batches: ReadBatches) -> None:
         """Adds the vectors that each module's collection lacks. One that maps to True is rebuilt from nothing."""
+
+        def add() -> None:
+            for module, afresh in modules.items():
+                self._extend_collection(module, afresh, read_batches)
+            self._close_client()
+            # Vectors pass through Chroma's own SQLite file, and would stay in its free pages.
+            with closing(sqlite3.connect(self._folder / "chroma.sqlite3", isolation_level=None)) as own_file:
+                own_file.execute("VACUUM")
+
+        self._change(epoch, add)
+
+    def erase(self, epoch: str, passages: Mapping[int, Sequence[int]]) -> bool:
+        """Overwrites the vectors of deleted passages with noise. Deleting alone would only mark them in the graph."""
+        highest = {module: self.coverage(epoch, module).highest_id for module in passages}
+        indexed = {module: [id for id in ids if id <= highest[module]] for module, ids in passages.items()}
+
+        def overwrite() -> None:
+            for module, ids in indexed.items():
+                if len(ids) > _MOST_OVERWRITTEN:
+                    self._discard()
+                    return
+                if ids:
+                    self._overwrite(module, [str(id) for id in ids])
+
+        return self._change(epoch, overwrite if any(indexed.values()) else None)
+
+    def _overwrite(self, module: int, ids: list[str]) -> None:
+        collection = self._open().get_collection(_collection_name(module), embedding_function=None)
+        found = collection.get(ids=ids, include=["embeddings"])
+        if found["ids"]:
+            collection.update(ids=found["ids"], embeddings=_noise(*found["embeddings"].shape))
+            collection.delete(ids=found["ids"])
+
+    def _change(self, epoch: str, change: Callable[[], None] | None) -> bool:
+        """Changes the folder and writes its manifest anew. False if it is another process's."""
         if self._is_inherited():
-            return
+            return False
         with self._lock:
             if not self._take_ownership(epoch):
-                return
+                return False
+            if not change:
+                return True
             # Without its manifest, a folder that a crash leaves half written is never opened again.
             self._manifest.unlink(missing_ok=True)
             try:
-                for module, afresh in modules.items():
-                    self._extend_collection(module, afresh, read_batches)
+                change()
                 self._close_client()
-                manifest = {"epoch": epoch, "marks": self._marks, "files": self._checksums()}
-                self._manifest.write_text(json.dumps(manifest), encoding="utf-8")
-                make_private(self._folder)
+                if self._marks:
+                    manifest = {"epoch": epoch, "marks": self._marks, "files": self._checksums()}
+                    self._manifest.write_text(json.dumps(manifest), encoding="utf-8")
+                    make_private(self._folder)
             except Exception:
                 self._discard()
                 _log.warning("The vector index could not be written; searches are exact and slower until a sync can.")
             except BaseException:
                 self._discard()
                 raise
+            return True
 
     def _extend_collection(self, module: int, afresh: bool, read_batches: ReadBatches) -> None:
         name = _collection_name(module)
@@ -105,9 +152,15 @@ class Chroma:
             self._open().delete_collection(name)
         collection = self._open().get_or_create_collection(name, configuration={"hnsw": HNSW}, embedding_function=None)
         highest, count = self._marks.get(str(module), NOT_INDEXED)
+        dimensions = 0
         for ids, vectors in read_batches(module, highest):
             collection.upsert(ids=[str(id) for id in ids], embeddings=vectors)
             highest, count = ids[-1], count + len(ids)
+            dimensions = vectors.shape[1]
+        if dimensions:
+            # Chroma keeps its last operation in its log, so that must not be a passage's vector.
+            collection.upsert(ids=[_DECOY], embeddings=_noise(1, dimensions))
+            collection.delete(ids=[_DECOY])
         self._marks[str(module)] = [highest, count]
 
     def _is_inherited(self) -> bool:

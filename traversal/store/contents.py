@@ -8,8 +8,10 @@ from datetime import date
 from typing import NamedTuple
 
 from traversal.documents import View
-from traversal.store.database import IN, Database, many
+from traversal.store.database import Database
+from traversal.store.keywords import Keywords
 from traversal.store.scope import visible
+from traversal.store.sql import IN, many
 
 _SAMPLE = 300
 
@@ -60,8 +62,8 @@ class PassageSize(NamedTuple):
 class Contents:
     """Lists and scans documents and passages."""
 
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, keywords: Keywords) -> None:
+        self._db, self._keywords = database, keywords
 
     def documents(self, view: View) -> list[DocumentSize]:
         """The documents that have a passage in view, by module and name."""
@@ -69,7 +71,8 @@ class Contents:
         rows = self._db.rows(
             "SELECT d.id, m.name, d.name, d.title, f.path, count(*), sum(length(text)), min(p.id), min(written), "
             "f.stamp FROM passages p JOIN documents d ON d.id = p.document JOIN modules m ON m.id = p.module "
-            f"LEFT JOIN files f ON f.id = d.file WHERE {in_view} GROUP BY p.document ORDER BY m.name, d.name, d.id",
+            f"LEFT JOIN files f ON f.id = d.file WHERE {in_view} GROUP BY d.id, m.id, f.id "
+            "ORDER BY m.name, d.name, d.id",
             *args,
         )
         return [DocumentSize._make([*row, _date(written, stamp), bool(written)]) for *row, written, stamp in rows]
@@ -81,7 +84,8 @@ class Contents:
             in_view, args = f"p.document {IN} AND {in_view}", [many(documents), *args]
         rows = self._db.rows(
             "SELECT p.id, p.document, heading, length(text) FROM passages p JOIN documents d ON d.id = p.document "
-            f"WHERE {in_view} ORDER BY p.module, iif(d.file IS NULL OR d.name LIKE '%#%', '', d.name), d.id, position",
+            f"WHERE {in_view} ORDER BY p.module, "
+            "CASE WHEN d.file IS NULL OR d.name LIKE '%#%' THEN '' ELSE d.name END, d.id, position",
             *args,
         )
         return [PassageSize(*row) for row in rows]
@@ -91,26 +95,27 @@ class Contents:
         in_view, args = visible(view, masked_too=True)
         sql = f"SELECT count(DISTINCT document), count(*) FROM passages p WHERE {in_view}"
         [(documents, passages)] = self._db.rows(sql, *args)
-        sample = f"SELECT length(text) AS size FROM passages p WHERE p.id % ? = 0 AND {in_view}"
-        mean = self._db.value(f"SELECT avg(size) FROM ({sample})", max(1, passages // _SAMPLE), *args)
+        sample = f"SELECT CAST(length(text) AS REAL) AS size FROM passages p WHERE p.id % ? = 0 AND {in_view}"
+        mean = self._db.value(f"SELECT avg(size) FROM ({sample}) AS sampled", max(1, passages // _SAMPLE), *args)
         return Totals(documents, passages, int(passages * (mean or 0)))
 
     def texts(self, view: View, terms: list[str]) -> Iterator[tuple[int, int, str, str]]:
         """Each passage's id, document, text and body. With `terms`, only of those that have them in a row."""
         in_view, args = visible(view, masked_too=True)
-        select = "SELECT p.id, p.document, text, iif(body = text, '', body) FROM"
+        select = "SELECT p.id, p.document, text, CASE WHEN body = text THEN '' ELSE body END FROM passages p"
         if not terms:
-            yield from self._db.stream(f"{select} passages p WHERE {in_view}", *args)
+            yield from self._db.stream(f"{select} WHERE {in_view} ORDER BY p.id", *args)
         for module in view.modules if terms else ():
-            # Terms hold no quote marks, so in quotes they can never be read as operators.
-            joined = f"keywords_{module.id:d} k CROSS JOIN passages p ON p.id = k.rowid WHERE terms MATCH ?"
-            yield from self._db.stream(f"{select} {joined} AND {in_view}", f'"{" ".join(terms)}"', *args)
+            having, own_args = self._keywords.with_phrase(module, terms)
+            yield from self._db.stream(
+                f"{select} WHERE p.id IN ({having}) AND {in_view} ORDER BY p.id", *own_args, *args
+            )
 
     def is_in_a_name(self, view: View, text: str) -> bool:
         """Whether the name of some document in view, with its folders, holds a text."""
         in_view, args = visible(view, masked_too=True)
         has_passage = f"EXISTS (SELECT 1 FROM passages p WHERE p.document = d.id AND {in_view})"
-        sql = f"SELECT 1 FROM documents d WHERE d.module {IN} AND instr(lower(d.name), ?) AND {has_passage} LIMIT 1"
+        sql = f"SELECT 1 FROM documents d WHERE d.module {IN} AND instr(lower(d.name), ?) > 0 AND {has_passage} LIMIT 1"
         return bool(self._db.rows(sql, many(module.id for module in view.modules), text.lower(), *args))
 
     def names(self, documents: Iterable[int]) -> dict[int, DocumentName]:

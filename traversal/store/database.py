@@ -1,131 +1,59 @@
-"""Connections, transactions and the format version."""
+"""One handle on a store's database: statements, transactions and locks. Every call may block."""
 
-import json
-import os
-import sqlite3
-import threading
-import time
-import uuid
-import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
-from traversal.errors import TraversalError, UsageError, brief
-from traversal.private_files import create_private, lock_file, make_private
-from traversal.store.schema import FORMAT, MIGRATIONS
-
-IN = "IN (SELECT value FROM json_each(?))"
-"""Takes `many(values)`. One parameter, however long the list."""
-_LOCK_WAIT_SECONDS = 120
-_OLDEST_SQLITE = (3, 35)
+from traversal.errors import TraversalError, UsageError
+from traversal.store.dialect import Access, Dialect, Lock
+from traversal.store.pool import Pool, Slot
 
 
-def many(values: Iterable[object]) -> str:
-    """The argument for `IN`."""
-    return json.dumps(list(values))
-
-
-class _Slot:
-    """One thread's connection, which is opened when it is needed."""
-
-    def __init__(self) -> None:
-        self.connection: sqlite3.Connection | None = None
-        # A cancelled run's thread may still be reading, and closing a connection under it would crash Python.
-        self.in_use = threading.RLock()
-
-    def close(self) -> None:
-        with self.in_use:
-            if self.connection:
-                self.connection.close()
-            self.connection = None
+class Rejected(TraversalError):
+    """The database would not take a row, which lacks something or contradicts another."""
 
 
 class Database:
-    """The store's SQLite file. Each thread has a connection of its own, and every call may block."""
+    """Runs the SQL that `sql.py` describes, on SQLite or PostgreSQL."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._slots: dict[threading.Thread, _Slot] = {}
+    def __init__(self, dialect: Dialect, pool: Pool) -> None:
+        self.dialect, self._pool = dialect, pool
         self._closed = False
-        _check_sqlite()
-        try:
-            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with _registry_lock:
-                create_private(folder / "store.sqlite")
-        except OSError as error:
-            raise UsageError(f"Cannot keep a store in {folder} ({error.strerror}); choose another.") from error
-        try:
-            if self._version() < FORMAT:
-                self._migrate()
-        except TraversalError:
-            self.close()
-            raise
-
-    def _version(self) -> int:
-        version = int(self.value("PRAGMA user_version"))
-        if version > FORMAT:
-            raise UsageError(
-                f"The store in {self.folder} has format {version}, newer than this release's {FORMAT}; "
-                "upgrade Traversal."
-            )
-        return version
-
-    def _migrate(self) -> None:
-        # Switching to WAL does not wait for other processes, so creation takes a lock of its own.
-        with lock_file(self.folder / "create.lock"):
-            # Format 1 left its files readable by all.
-            for name in ("store.sqlite", "store.sqlite-wal", "store.sqlite-shm", "runs", "chroma"):
-                make_private(self.folder / name)
-            self.rows("PRAGMA journal_mode=WAL")
-            with self.write() as db:
-                for step in MIGRATIONS[self._version() :]:
-                    for statement in step.split(";"):
-                        db.execute(statement)
-                db.execute("INSERT OR IGNORE INTO meta VALUES ('epoch', ?)", (uuid.uuid4().hex,))
-                db.execute(f"PRAGMA user_version={FORMAT}")
-
-    def _slot(self) -> _Slot:
-        thread = threading.current_thread()
-        if slot := self._slots.get(thread):
-            return slot
-        with _registry_lock:
-            # A long-lived process would otherwise run out of files.
-            for ended in [other for other in self._slots if not other.is_alive()]:
-                self._slots.pop(ended).close()
-            slot = self._slots[thread] = _Slot()
-            _all_slots.add(slot)
-        return slot
-
-    def _connect(self) -> sqlite3.Connection:
-        path = self.folder / "store.sqlite"
-        connection = sqlite3.connect(path, _LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-        for pragma in ("foreign_keys=ON", "synchronous=NORMAL", "secure_delete=ON"):
-            connection.execute(f"PRAGMA {pragma}")
-        return connection
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
-        slot = self._slot()
+    def _slot(self) -> Iterator[Slot]:
+        if self._closed:
+            raise UsageError("This Memory is closed; open a new one.")
         try:
-            with slot.in_use:
-                if self._closed:
-                    raise UsageError("This Memory is closed; open a new one.")
-                slot.connection = slot.connection or self._connect()
-                yield slot.connection
-        except sqlite3.Error as error:
-            raise TraversalError(f"The store in {self.folder} failed ({brief(error)}); {_remedy(error)}.") from error
+            with self._pool.lend() as slot:
+                yield slot
+        except self.dialect.error as error:
+            kinds = {kind.__name__ for kind in type(error).__mro__}
+            # Drivers share these names. Their own message may hold a password, so it is not chained.
+            failure = Rejected if kinds & {"IntegrityError", "DataError"} else TraversalError
+            raise failure(self.dialect.explain(error)) from None
 
     def rows(self, sql: str, *args: object) -> list[Any]:
         """Runs a statement, and returns all its rows."""
-        with self._connection() as db:
-            return db.execute(sql, args).fetchall()
+        with self._slot() as slot:
+            cursor = self.dialect.execute(slot.connection, sql, args)
+            return list(cursor.fetchall()) if cursor.description else []
+
+    def execute(self, sql: str, args: Sequence[object] = ()) -> int:
+        """Runs a statement, and returns how many rows it changed."""
+        with self._slot() as slot:
+            return int(self.dialect.execute(slot.connection, sql, args).rowcount)
+
+    def insert(self, table: str, rows: Iterable[Sequence[object]]) -> None:
+        """Adds many rows. `table` may be followed by its columns in brackets."""
+        if listed := list(rows):
+            with self._slot() as slot:
+                self.dialect.insert(slot.connection, table, listed)
 
     def stream(self, sql: str, *args: object) -> Iterator[Any]:
-        """A statement's rows one at a time, for results too large to hold."""
-        with self._connection() as db:
-            yield from db.execute(sql, args)
+        """A query's rows one at a time, for results too large to hold."""
+        with self.snapshot(), self._slot() as slot:
+            yield from self.dialect.stream(slot.connection, sql, args)
 
     def column(self, sql: str, *args: object) -> list[Any]:
         """The first value of each row."""
@@ -142,104 +70,52 @@ class Database:
 
     def set_meta(self, key: str, value: str) -> None:
         """Stores a small fact about the store as a whole."""
-        self.rows("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+        self.execute("INSERT INTO meta VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = ?2", (key, value))
 
     def delete_meta(self, key: str) -> None:
         """Forgets what `set_meta` stored."""
-        self.rows("DELETE FROM meta WHERE key = ?", key)
+        self.execute("DELETE FROM meta WHERE key = ?", (key,))
 
     @property
     def is_writing(self) -> bool:
         """Whether this thread is inside a transaction."""
-        with self._connection() as db:
-            return db.in_transaction
+        return self._pool.in_transaction
 
-    def write(self) -> AbstractContextManager[sqlite3.Connection]:
-        """A transaction that holds the write lock from its start. One inside another joins the outer."""
-        return self._transaction("BEGIN IMMEDIATE")
+    def write(self) -> AbstractContextManager["Database"]:
+        """A transaction that no other writer is in at the same time. One inside another joins the outer.
+
+        Since writers take turns, a passage that is committed later always has a higher id.
+        """
+        if self.dialect.is_read_only:
+            raise UsageError(f"The store in {self.dialect.name} is read-only; change a copy of it, or its permissions.")
+        return self.transaction("write")
 
     def snapshot(self) -> AbstractContextManager[object]:
         """Makes the reads inside it see one state of the store."""
-        return self._transaction("BEGIN")
+        return self.transaction("read")
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
-        with self._connection() as db:
-            if db.in_transaction:
-                yield db
+    def transaction(self, access: Access) -> Iterator["Database"]:
+        """As `write` or `snapshot`, or for the rows of a run."""
+        with self._slot() as slot:
+            if slot.in_transaction:
+                yield self
                 return
-            db.execute(begin)
             try:
-                yield db
-                db.commit()
+                self.dialect.begin(slot.connection, access)
+                slot.in_transaction = True
+                yield self
+                slot.connection.commit()
             finally:
-                db.rollback()
+                slot.in_transaction = False
+                # A connection that is lost has rolled back by itself.
+                with suppress(self.dialect.error):
+                    slot.connection.rollback()
 
-    def empty_log(self, waits: Sequence[float] = (0, 0.1, 0.5, 1)) -> bool:
-        """Overwrites old pages and empties the write-ahead log. False while another process is reading."""
-        with self._connection() as db:
-            db.execute("PRAGMA busy_timeout=200")
-            try:
-                for wait in waits:
-                    time.sleep(wait)
-                    if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                        return True
-                return False
-            finally:
-                db.execute(f"PRAGMA busy_timeout={_LOCK_WAIT_SECONDS * 1000}")
+    def lock(self, name: str) -> Lock:
+        """A lock among all the processes that use the store."""
+        return self.dialect.lock(name)
 
     def close(self) -> None:
-        """Waits for statements that are running, and refuses all later ones."""
+        """Refuses all later statements."""
         self._closed = True
-        for slot in list(self._slots.values()):
-            slot.close()
-
-
-def _check_sqlite() -> None:
-    """Refuses a SQLite that lacks RETURNING, full-text search or JSON, before it fails in some later statement."""
-    remedy = "use a newer build of Python, such as one from python.org, uv or conda-forge"
-    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        oldest = ".".join(map(str, _OLDEST_SQLITE))
-        raise TraversalError(f"This Python has SQLite {sqlite3.sqlite_version}, and {oldest} is needed; {remedy}.")
-    try:
-        with closing(sqlite3.connect(":memory:")) as probe:
-            probe.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
-            probe.execute("SELECT json_array()")
-    except sqlite3.OperationalError as error:
-        raise TraversalError(f"This Python's SQLite lacks a part that is needed ({error}); {remedy}.") from None
-
-
-def _remedy(error: sqlite3.Error) -> str:
-    name = getattr(error, "sqlite_errorname", "")
-    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return "free some disk space and run the command again: finished work is kept"
-    if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
-        return "restore it from an export, or add your folders to a new store"
-    return "check its permissions and try again"
-
-
-_all_slots: weakref.WeakSet[_Slot] = weakref.WeakSet()
-_registry_lock = threading.RLock()
-_held_for_fork = threading.local()
-
-
-def _close_before_fork() -> None:
-    """A child that inherits a connection believes that it holds the parent's locks, and can corrupt the file.
-
-    So no connection is open at a fork. Both processes open new ones when they next need them.
-    """
-    held = _held_for_fork.locks = ExitStack()
-    held.enter_context(_registry_lock)
-    for slot in list(_all_slots):
-        held.enter_context(slot.in_use)
-        slot.close()
-
-
-def _release_after_fork() -> None:
-    _held_for_fork.locks.close()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_close_before_fork, after_in_parent=_release_after_fork, after_in_child=_release_after_fork
-    )

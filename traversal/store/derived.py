@@ -1,7 +1,6 @@
 """Derived memory: texts that were made from passages, are matched by vector alone, and are deleted with them."""
 
 import json
-import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +9,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from traversal.documents import Module, View
-from traversal.store.database import IN, Database, many
+from traversal.store.database import Database
+from traversal.store.sql import IN, at_most, many, owned_by
 from traversal.store.vectors import Vector
 
 Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme", "digest"]
@@ -56,15 +56,22 @@ class _CachedMatrix(NamedTuple):
     matrix: Vector
 
 
-def delete_made_from(db: sqlite3.Connection, passages: Iterable[int], kind: Kind | None = None) -> None:
+def delete_made_from(db: Database, passages: Iterable[int], kind: Kind | None = None) -> None:
     """Deletes the derived memories that have one of these passages as a source; with `kind`, only those of it."""
     dependants = f"SELECT derived FROM derived_sources WHERE passage {IN}"
     db.execute(f"DELETE FROM derived WHERE id IN ({dependants}) AND kind = coalesce(?, kind)", (many(passages), kind))
 
 
-def drop_digests(db: sqlite3.Connection, module: int, version: int) -> None:
+def delete_learned_from(db: Database, run: str) -> int:
+    """Deletes the saved answers and kept questions that a run made or had a part in, and returns how many."""
+    of_its_owner = "kind IN ('answer', 'asked') AND owner = (SELECT owner FROM runs WHERE id = ?1)"
+    among_its_runs = "instr(json_extract(body, '$.runs'), ?2) > 0"
+    return db.execute(f"DELETE FROM derived WHERE {of_its_owner} AND (run = ?1 OR {among_its_runs})", (run, f'"{run}"'))
+
+
+def drop_digests(db: Database, module: int, version: int) -> None:
     """Deletes the digests of one version of a module."""
-    db.execute("DELETE FROM derived WHERE module = ? AND kind = 'digest' AND key GLOB ?", (module, f"{version} *"))
+    db.execute("DELETE FROM derived WHERE module = ? AND kind = 'digest' AND key LIKE ?", (module, f"{version} %"))
 
 
 class DerivedMemory:
@@ -92,24 +99,27 @@ class DerivedMemory:
                     continue
                 unique_key = item.kind, item.module, item.owner, item.key
                 db.execute("DELETE FROM derived WHERE (kind, module, owner, key) = (?, ?, ?, ?)", unique_key)
-                id = db.execute(
+                id = db.value(
                     "INSERT INTO derived (kind, module, owner, key, text, body, vector, run, used) "
-                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    (*unique_key, item.text, json.dumps(item.body), vector.tobytes(), item.run, item.used),
-                ).lastrowid
-                db.execute("INSERT INTO derived_sources SELECT ?, value FROM json_each(?)", (id, source_ids))
+                    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+                    *(*unique_key, item.text, json.dumps(item.body), vector.tobytes(), item.run, item.used),
+                )
+                db.insert("derived_sources", [(id, source) for source in sources])
                 stored += 1
         return stored
 
     def _select(self, condition: str, *args: object) -> list[Derived]:
-        rows = self._db.rows(
-            "SELECT kind, module, key, text, body, (SELECT json_group_array(passage) FROM derived_sources "
-            f"WHERE derived = d.id), owner, run, used, id FROM derived d WHERE {condition}",
-            *args,
-        )
+        select = "SELECT kind, module, key, text, body, owner, run, used, id FROM derived d"
+        rows = self._db.rows(f"{select} WHERE {condition}", *args)
+        sources: dict[int, list[int]] = {row[-1]: [] for row in rows}
+        sql = f"SELECT derived, passage FROM derived_sources WHERE derived {IN} ORDER BY derived, passage"
+        for id, passage in self._db.rows(sql, many(sources)) if rows else ():
+            sources[id].append(passage)
         return [
-            Derived(kind, module, key, text, json.loads(body), tuple(json.loads(sources)), owner, run, used, id)
-            for kind, module, key, text, body, sources, owner, run, used, id in rows
+            Derived(kind, module, key, text, json.loads(body), tuple(sources[id]), owner, run, used, id)
+            for kind, module, key, text, body, owner, run, used, id in rows
+            # Another process may have deleted it between the two queries.
+            if sources[id] or self._db.value("SELECT 1 FROM derived WHERE id = ?", id)
         ]
 
     def get(self, ids: Iterable[int]) -> list[Derived]:
@@ -122,7 +132,7 @@ class DerivedMemory:
         A negative `limit` means all of them.
         """
         condition = "module = ? AND kind = ? AND owner = '' AND key BETWEEN ? AND ? ORDER BY key DESC LIMIT ?"
-        return self._select(condition, module, kind, first, last, limit)
+        return self._select(condition, module, kind, first, last, at_most(limit))
 
     def saved_answers(self, owner: str, key: str) -> list[Derived]:
         """Lists an owner's saved answers to one question, in any module."""
@@ -134,7 +144,8 @@ class DerivedMemory:
 
     def unused_since(self, kind: Kind, owner: str | None, since: datetime) -> list[Derived]:
         """Lists the memories of a kind that were last used before a given time. An owner of None means anyone."""
-        return self._select("kind = ? AND owner = coalesce(?, owner) AND used < ?", kind, owner, since.isoformat())
+        owned, args = owned_by(owner)
+        return self._select(f"kind = ? AND {owned} AND used < ?", kind, *args, since.isoformat())
 
     def extracts(self, module: int, kind: Kind) -> list[Derived]:
         """Lists a module's summaries of one kind that no chat model wrote, the latest first."""
@@ -153,7 +164,8 @@ class DerivedMemory:
 
     def count(self, kind: Kind, owner: str) -> int:
         """Counts an owner's derived memories of one kind. An empty owner means anyone."""
-        return int(self._db.value("SELECT count(*) FROM derived WHERE kind = ? AND ? IN ('', owner)", kind, owner))
+        owned, args = owned_by(owner or None)
+        return int(self._db.value(f"SELECT count(*) FROM derived WHERE kind = ? AND {owned}", kind, *args))
 
     def delete(self, ids: Iterable[int]) -> None:
         """Deletes derived memories by id. Their source passages stay."""
@@ -189,17 +201,18 @@ class DerivedMemory:
 
     def digests(self, module: Module) -> list[Derived]:
         """Lists the digests that stand in for masked passages in the module's current version."""
-        return self._select("module = ? AND kind = 'digest' AND key GLOB ?", module.id, f"{module.version} *")
+        return self._select("module = ? AND kind = 'digest' AND key LIKE ?", module.id, f"{module.version} %")
 
     def _searchable_vectors(self, module: Module, owner: str) -> tuple[list[int], Vector]:
         """Returns the ids and vectors of what an owner's search can match in a module, cached until they change."""
         # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.
         searchable = (
             "FROM derived WHERE module = ? AND kind != 'asked' AND (owner = ? OR kind != 'answer') "
-            "AND (key GLOB ? OR kind != 'digest')"
+            "AND (key LIKE ? OR kind != 'digest')"
         )
-        args = module.id, owner, f"{module.version} *"
-        state = args, self._db.rows(f"SELECT max(id), count(*) {searchable}", *args), self._db.meta("epoch")
+        args = module.id, owner, f"{module.version} %"
+        epoch = "(SELECT value FROM meta WHERE meta.key = 'epoch')"
+        state = args, self._db.rows(f"SELECT max(id), count(*), {epoch} {searchable}", *args)
         cached = self._matrices.get((module.id, owner))
         if not cached or cached.state != state:
             rows = self._db.rows(f"SELECT id, vector {searchable} ORDER BY id", *args)

@@ -37,9 +37,9 @@ class Items:
     def put(self, module: int, namespace: tuple[str, ...], key: str, value: str, now: datetime) -> None:
         """Stores or replaces a value, given as JSON. Its document must already be in the module or a part of it."""
         self._db.rows(
-            "INSERT INTO items SELECT id, ?, ?, ?, ?4, ?4 FROM documents WHERE file IS NULL "
-            "AND module IN (SELECT id FROM modules WHERE ? IN (id, parent)) AND name = ? "
-            "ON CONFLICT DO UPDATE SET (value, updated) = (?3, ?4)",
+            "INSERT INTO items SELECT id, ?1, ?2, ?3, ?4, ?4 FROM documents WHERE file IS NULL "
+            "AND module IN (SELECT id FROM modules WHERE id = ?5 OR parent = ?5) AND name = ?6 "
+            "ON CONFLICT (document) DO UPDATE SET (value, updated) = (?3, ?4)",
             *(json.dumps(namespace), key, value, now.isoformat(), module, name(namespace, key)),
         )
 
@@ -47,7 +47,7 @@ class Items:
         """Loads the items that meet a condition in a module and its parts, the latest first."""
         rows = self._db.rows(
             "SELECT document, namespace, key, value, created, updated FROM items JOIN documents d ON d.id = document "
-            "WHERE d.module IN (SELECT p.id FROM modules p JOIN modules m ON m.id IN (p.id, p.parent) "
+            "WHERE d.module IN (SELECT p.id FROM modules p JOIN modules m ON m.id = p.id OR m.id = p.parent "
             f"WHERE m.name = ?) AND {condition} ORDER BY updated DESC, document DESC",
             *(module, *args),
         )

@@ -1,7 +1,6 @@
 """The list of a store's runs. `run_record.py` has what each one holds."""
 
 import json
-import sqlite3
 import uuid
 import zlib
 from dataclasses import dataclass
@@ -10,8 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from traversal.errors import UsageError
-from traversal.store.database import IN, Database, many
+from traversal.store import derived
+from traversal.store.database import Database
 from traversal.store.run_record import RunRecord, erase_runs
+from traversal.store.sql import IN, many, owned_by
 
 _SELECT = "SELECT id, started, question, request, result, erased, owner FROM runs"
 
@@ -32,27 +33,32 @@ def fingerprint(answer: str) -> int:
     return 1 + zlib.crc32(answer.encode()) % _FINGERPRINT_VALUES
 
 
-def erase_runs_that_saw(db: sqlite3.Connection, passages: list[int]) -> None:
+def erase_runs_that_saw(db: Database, passages: list[int]) -> None:
     """Erases the runs that may hold text of these passages."""
-    rows = db.execute(f"SELECT DISTINCT run FROM run_passages WHERE passage {IN}", (many(passages),))
-    erase_runs(db, [run for (run,) in rows.fetchall()])
+    erase_runs(db, db.column(f"SELECT DISTINCT run FROM run_passages WHERE passage {IN}", many(passages)))
 
 
-def erase_runs_that_queried(db: sqlite3.Connection, tables: list[int]) -> None:
+def erase_runs_that_queried(db: Database, tables: list[int]) -> None:
     """Erases every run that has read rows through one of these passages."""
     saw = f"SELECT run FROM run_passages WHERE passage {IN}"
-    queried = f"json_extract(event, '$.kind') = 'queried' AND json_extract(event, '$.passage') {IN}"
-    rows = db.execute(f"SELECT DISTINCT run FROM events WHERE run IN ({saw}) AND {queried}", [many(tables)] * 2)
-    erase_runs(db, [run for (run,) in rows.fetchall()])
+    passage = "CAST(json_extract(event, '$.passage') AS INTEGER)"
+    queried = f"CASE WHEN json_extract(event, '$.kind') = 'queried' THEN {passage} END {IN}"
+    sql = f"SELECT DISTINCT run FROM events WHERE run IN ({saw}) AND {queried}"
+    erase_runs(db, db.column(sql, many(tables), many(tables)))
 
 
 def delete_erased_checkpoints(database: Database) -> None:
     """Deletes the checkpoint files of erased runs, which hold passages' text too."""
-    paths = list((database.folder / "runs").glob("*.sqlite*"))
-    erased = database.column(f"SELECT id FROM runs WHERE erased AND id {IN}", many(_run_of(path) for path in paths))
+    paths = _run_files(database, "*.sqlite*")
+    erased = database.column(f"SELECT id FROM runs WHERE erased = 1 AND id {IN}", many(map(_run_of, paths)))
     for path in paths:
         if _run_of(path) in erased:
             path.unlink(missing_ok=True)
+
+
+def _run_files(database: Database, pattern: str) -> list[Path]:
+    folder = database.dialect.folder
+    return list((folder / "runs").glob(pattern)) if folder else []
 
 
 def _run_of(path: Path) -> str:
@@ -119,10 +125,9 @@ class Journal:
 
     def find(self, prefix: str | None, owner: str) -> SavedRun:
         """Finds the run whose id starts with `prefix`, or the latest run for None. An empty owner means anyone."""
-        rows = self._db.rows(
-            f"{_SELECT} WHERE substr(id, 1, length(?1)) = ?1 AND ?2 IN ('', owner) ORDER BY rowid DESC LIMIT 2",
-            *(prefix or "", owner),
-        )
+        owned, args = owned_by(owner or None)
+        sql = f"{_SELECT} WHERE id >= ? AND id < ? AND {owned} ORDER BY rowid DESC LIMIT 2"
+        rows = self._db.rows(sql, prefix or "", f"{prefix or ''}~", *args)
         if not rows:
             cause = f"There is no run {prefix!r}" if prefix else "This store has no runs yet"
             raise UsageError(f"{cause}; `traversal ask` prints the id of each run.")
@@ -132,17 +137,18 @@ class Journal:
 
     def of_batch(self, batch: str) -> list[SavedRun]:
         """Lists the runs that a batch has started."""
-        rows = self._db.rows(f"{_SELECT} WHERE json_extract(request, '$.batch') GLOB ?", f"{batch} *")
+        rows = self._db.rows(f"{_SELECT} WHERE json_extract(request, '$.batch') LIKE ? ORDER BY rowid", f"{batch} %")
         return [_run_from_row(row) for row in rows]
 
     def summaries(self, owner: str) -> list[ListedRun]:
         """Lists an owner's runs, the newest first. An empty owner means anyone."""
+        owned, args = owned_by(owner or None)
         rows = self._db.rows(
             "SELECT id, started, question, "
-            "CASE WHEN erased THEN 'erased' WHEN wrong THEN 'wrong' WHEN result IS NULL THEN 'unfinished' "
+            "CASE WHEN erased = 1 THEN 'erased' WHEN wrong != 0 THEN 'wrong' WHEN result IS NULL THEN 'unfinished' "
             "ELSE coalesce(json_extract(result, '$.status'), 'searched') END, "
-            "json_extract(result, '$.answer') FROM runs WHERE ? IN ('', owner) ORDER BY rowid DESC",
-            owner,
+            f"json_extract(result, '$.answer') FROM runs WHERE {owned} ORDER BY rowid DESC",
+            *args,
         )
         return [ListedRun(*row) for row in rows]
 
@@ -150,7 +156,7 @@ class Journal:
         """Lists an owner's runs after `run` that had learning on and were not marked wrong, the oldest first."""
         return self._db.column(
             "SELECT id FROM runs WHERE rowid > coalesce((SELECT rowid FROM runs WHERE id = ?), 0) AND owner = ? "
-            "AND NOT wrong AND json_extract(request, '$.learn') ORDER BY rowid",
+            "AND wrong = 0 AND CAST(json_extract(request, '$.learn') AS TEXT) IN ('1', 'true') ORDER BY rowid",
             *(run, owner),
         )
 
@@ -159,25 +165,24 @@ class Journal:
 
         Runs that are unfinished, found nothing or were marked wrong are left out.
         """
+        owned, args = owned_by(owner or None)
         rows = self._db.rows(
-            "SELECT question, json_extract(request, '$.frame'), "
-            "(SELECT json_group_array(json_extract(value, '$.passage')) FROM json_each(result, '$.citations')), "
-            "json_extract(result, '$.hits[0].passage') FROM runs "
-            "WHERE result IS NOT NULL AND NOT wrong AND ? IN ('', owner) "
+            "SELECT question, json_extract(request, '$.frame'), json_extract(result, '$.citations'), "
+            f"json_extract(result, '$.hits[0].passage') FROM runs WHERE result IS NOT NULL AND wrong = 0 AND {owned} "
             "AND coalesce(json_extract(result, '$.status'), '') != 'not_found' ORDER BY rowid DESC",
-            owner,
+            *args,
         )
         questions = []
         for question, frame, cited, first_hit in rows:
             # A result names passage 12 as "p12".
-            labels = json.loads(cited) or [first_hit]
+            labels = [citation["passage"] for citation in json.loads(cited or "[]")] or [first_hit]
             passages = [int(label[1:]) for label in labels if label]
             questions.append(LoggedQuestion(question, frame, passages))
         return questions
 
     def was_wrong(self, question: str, answer: str, owner: str) -> bool:
         """Tells whether the owner has marked this answer to this question as wrong."""
-        sql = "SELECT 1 FROM runs WHERE wrong AND wrong = ? AND question = ? AND owner = ?"
+        sql = "SELECT 1 FROM runs WHERE wrong = ? AND question = ? AND owner = ?"
         return bool(self._db.value(sql, fingerprint(answer), question, owner))
 
     def last_asked(self, owner: str) -> str | None:
@@ -191,28 +196,29 @@ class Journal:
 
         One that was marked wrong stays, so that its answer is not learned again.
         """
+        owned, args = owned_by(owner)
         return self._db.column(
             "SELECT id FROM (SELECT id, started, row_number() OVER (PARTITION BY owner ORDER BY rowid DESC) AS place "
-            "FROM runs WHERE NOT wrong AND owner = coalesce(?, owner)) WHERE place > ? OR (place > ? AND started < ?)",
-            *(owner, _MOST_RUNS, _LEAST_RUNS, (now - _RUN_AGE).isoformat(timespec="seconds")),
+            f"FROM runs WHERE wrong = 0 AND {owned}) AS ranked WHERE place > ? OR (place > ? AND started < ?)",
+            *(*args, _MOST_RUNS, _LEAST_RUNS, (now - _RUN_AGE).isoformat(timespec="seconds")),
         )
 
     def delete(self, runs: list[str]) -> None:
         """Deletes runs with all that they recorded, their checkpoint files included."""
         self._db.rows(f"DELETE FROM runs WHERE id {IN}", many(runs))
-        runs_with_files = {_run_of(path) for path in (self._db.folder / "runs").glob("*")}
+        runs_with_files = {_run_of(path) for path in _run_files(self._db, "*")}
         for id in runs_with_files.intersection(runs):
             self.record(id).delete_checkpoints()
 
     def delete_with_questions(self, runs: list[str]) -> None:
         """Deletes runs with all that repeats their questions, which is what was saved and learned from them."""
         with self._db.write() as db:
-            among_its_runs = f"EXISTS (SELECT 1 FROM json_each(body, '$.runs') WHERE value {IN})"
-            sql = f"DELETE FROM derived WHERE kind IN ('answer', 'asked') AND (run {IN} OR {among_its_runs})"
-            db.execute(sql, [many(runs)] * 2)
+            for run in runs:
+                derived.delete_learned_from(db, run)
             db.execute(f"DELETE FROM link_uses WHERE run {IN}", (many(runs),))
             self.delete(runs)
 
     def count(self, owner: str) -> int:
         """Counts an owner's runs. An empty owner means anyone."""
-        return int(self._db.value("SELECT count(*) FROM runs WHERE ? IN ('', owner)", owner))
+        owned, args = owned_by(owner or None)
+        return int(self._db.value(f"SELECT count(*) FROM runs WHERE {owned}", *args))

@@ -1,65 +1,112 @@
-"""The keyword index: an FTS5 table for each module, so that no statistic spans modules."""
+"""The keyword index: one table of postings for all modules, ranked by BM25 with each module's own statistics.
 
+A posting holds a hash of its term, so deleting a passage's postings is all that erasing it takes. Scores are worked
+out here and not in SQL, which makes them the same in both databases.
+"""
+
+import functools
+import hashlib
+import itertools
 import math
-import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-from traversal.documents import Module, Passage, View
-from traversal.store.database import IN, Database, many
+import numpy as np
+from numpy.typing import NDArray
+
+from traversal.documents import Module, View, searchable
+from traversal.store.database import Database
 from traversal.store.scope import visible
+from traversal.store.sql import IN, Condition, many
 from traversal.text import words
 
 # Commoner terms cost time in proportion to the module's size and change little at the top of the list.
 _MAX_POSTINGS = 2500
 _MAX_POSTINGS_WITH_NAMES = _MAX_POSTINGS // 3
 _MAX_TERMS = 64
-_MAX_CACHED_COUNTS = 200_000
-# Hits are ranked before the view and the removal of copies thin them out, so a search takes more than it returns.
-_CANDIDATES_PER_HIT = 12
-_SPARE_CANDIDATES = 50
-_NO_LIMIT = -1
+_MAX_CACHED = 500_000
+"""Counts and postings, for each module."""
+_CANDIDATES_PER_HIT = 4
+_BATCH = 500
+_PHRASES_PER_QUERY = 50
+_K1, _B = 1.2, 0.75
+
+_Postings = NDArray[np.int64]
+"""A row for each passage that has a term or phrase: its id, how often it has it, and how many terms it has."""
 
 
-def create(db: sqlite3.Connection, module: int) -> None:
-    """Creates a module's keyword index, and the table that counts the passages for each term."""
-    # `words.terms` has already split and stemmed the text; `ascii` leaves such terms as they are.
-    db.execute(f"CREATE VIRTUAL TABLE keywords_{module:d} USING fts5(terms, tokenize='ascii')")
-    db.execute(f"CREATE VIRTUAL TABLE vocabulary_{module:d} USING fts5vocab(keywords_{module:d}, 'row')")
+@functools.lru_cache(maxsize=100_000)
+def _hash(term: str) -> int:
+    return int.from_bytes(hashlib.blake2b(term.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
-def drop(db: sqlite3.Connection, module: int) -> None:
-    """Deletes a module's keyword index."""
-    db.execute(f"DROP TABLE vocabulary_{module:d}")
-    db.execute(f"DROP TABLE keywords_{module:d}")
+def insert(db: Database, module: int, texts: Mapping[int, str]) -> None:
+    """Adds passages to a module's index. `texts` has the searchable text of each."""
+    _insert_terms(db, module, {passage: words.terms(text) for passage, text in texts.items()})
 
 
-def insert(db: sqlite3.Connection, module: int, passage: int, text: str) -> None:
-    """Adds the terms of a passage's text to its module's index."""
-    sql = f"INSERT INTO keywords_{module:d} (rowid, terms) VALUES (?, ?)"
-    db.execute(sql, (passage, " ".join(words.terms(text))))
+def _insert_terms(db: Database, module: int, terms: Mapping[int, list[str]]) -> None:
+    postings = []
+    for passage, own in terms.items():
+        postings += [(module, _hash(term), passage, count, len(own)) for term, count in Counter(own).items()]
+    db.insert("postings", sorted(postings))
+    # With a space on each side, so that a phrase can be looked for as it is.
+    db.insert("keywords", [(passage, f" {' '.join(own)} ") for passage, own in terms.items()])
+    _count_in(db, module, len(terms), sum(map(len, terms.values())))
 
 
-def delete(db: sqlite3.Connection, module: int, passages: list[int]) -> None:
-    """Removes passages from a module's index. `purge` must follow to erase their terms from disk."""
-    db.execute(f"DELETE FROM keywords_{module:d} WHERE rowid {IN}", (many(passages),))
+def delete(db: Database, module: int, passages: Iterable[int]) -> dict[int, list[str]]:
+    """Removes passages from a module's index, and returns the terms that they had."""
+    rows = db.rows(f"DELETE FROM keywords WHERE passage {IN} RETURNING passage, terms", many(passages))
+    terms = {passage: text.split() for passage, text in rows}
+    for passage, own in terms.items():
+        sql = f"DELETE FROM postings WHERE module = ? AND term {IN} AND passage = ?"
+        db.execute(sql, (module, many({_hash(term) for term in own}), passage))
+    _count_in(db, module, -len(terms), -sum(map(len, terms.values())))
+    return terms
 
 
-def move(db: sqlite3.Connection, source: int, target: int, passages: list[int]) -> None:
+def move(db: Database, source: int, target: int, passages: list[int]) -> None:
     """Moves passages from one module's index to another's, without stemming them again."""
-    rows = f"SELECT rowid, terms FROM keywords_{source:d} WHERE rowid {IN}"
-    db.execute(f"INSERT INTO keywords_{target:d} (rowid, terms) {rows}", (many(passages),))
-    delete(db, source, passages)
+    _insert_terms(db, target, delete(db, source, passages))
 
 
-def purge(db: sqlite3.Connection, module: int) -> None:
-    """Erases the terms of deleted passages, which stay in the index until its segments are merged."""
-    db.execute(f"INSERT INTO keywords_{module:d} (keywords_{module:d}) VALUES ('optimize')")
+def _count_in(db: Database, module: int, passages: int, terms: int) -> None:
+    if passages:
+        update = "SET passages = sizes.passages + ?2, terms = sizes.terms + ?3"
+        db.execute(
+            f"INSERT INTO sizes VALUES (?1, ?2, ?3) ON CONFLICT (module) DO UPDATE {update}", (module, passages, terms)
+        )
 
 
-def _any_of(phrases: Iterable[str]) -> str:
-    """Builds an FTS5 query that matches any of these phrases."""
-    # Terms hold no quote marks, so in quotes they can never be read as operators.
-    return "(" + " OR ".join(f'"{phrase}"' for phrase in phrases) + ")"
+def index_all(db: Database) -> None:
+    """Builds the index of a store that has none, after an import or a migration."""
+    select = "SELECT p.module, p.id, title, heading, context, body, byline FROM passages p"
+    last = 0
+    while rows := db.rows(
+        f"{select} JOIN documents d ON d.id = document WHERE p.id > ? ORDER BY p.id LIMIT {_BATCH}", last
+    ):
+        for module, own in itertools.groupby(rows, key=lambda row: row[0]):
+            insert(db, module, {id: searchable(*parts) for _, id, *parts in own})
+        last = rows[-1][1]
+
+
+@dataclass
+class _Known:
+    """What has been read of one revision of a module's index."""
+
+    revision: int
+    passages: int
+    terms: int
+    counts: dict[str, int] = field(default_factory=dict)
+    postings: dict[str, _Postings] = field(default_factory=dict)
+    weight: int = 0
+
+
+def _as_postings(rows: Sequence[Any]) -> _Postings:
+    return np.array(rows, np.int64).reshape(-1, 3)
 
 
 class Keywords:
@@ -67,42 +114,68 @@ class Keywords:
 
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._counts: dict[int, tuple[int, dict[str, int]]] = {}
-        """For each module: a revision, and the number of passages with each phrase that was counted at it."""
+        self._known: dict[int, _Known] = {}
 
-    def _cached_counts(self, module: Module) -> dict[str, int]:
-        revision, counts = self._counts.get(module.id, (-1, {}))
-        if revision != module.revision or len(counts) > _MAX_CACHED_COUNTS:
-            counts = {"": self._db.value("SELECT count(*) FROM passages WHERE module = ?", module.id)}
-            self._counts[module.id] = module.revision, counts
-        return counts
+    def _of(self, module: Module) -> _Known:
+        known = self._known.get(module.id)
+        if not known or known.revision != module.revision or known.weight > _MAX_CACHED:
+            sizes = self._db.rows("SELECT passages, terms FROM sizes WHERE module = ?", module.id) or [(0, 0)]
+            known = self._known[module.id] = _Known(module.revision, *sizes[0])
+            known.counts[""] = known.passages
+        return known
 
-    def of(self, passages: Collection[Passage]) -> dict[int, frozenset[str]]:
-        """Maps each passage to its terms. Reading them back is quicker than stemming the text again."""
-        terms_by_id: dict[int, frozenset[str]] = {}
-        for module in {passage.module_id for passage in passages}:
-            sql = f"SELECT rowid, terms FROM keywords_{module:d} WHERE rowid {IN}"
-            rows = self._db.rows(sql, many(passage.id for passage in passages if passage.module_id == module))
-            terms_by_id |= {id: frozenset(terms.split()) for id, terms in rows}
-        return terms_by_id
+    def counts(self, module: Module, phrases: Iterable[str]) -> dict[str, int]:
+        """Counts the module's passages that have each term, or each phrase's terms in a row, in at most two queries."""
+        known, wanted = self._of(module), list(phrases)
+        new = [phrase for phrase in dict.fromkeys(wanted) if phrase not in known.counts]
+        terms = {_hash(term): term for phrase in new for term in phrase.split() if term not in known.counts}
+        if terms:
+            sql = f"SELECT term, count(*) FROM postings WHERE module = ? AND term {IN} GROUP BY term"
+            found = dict(self._db.rows(sql, module.id, many(terms)))
+            known.counts |= {term: found.get(hash, 0) for hash, term in terms.items()}
+            known.weight += len(terms)
+        self._read_phrases(module, known, [phrase for phrase in new if " " in phrase])
+        return {phrase: known.counts[phrase] for phrase in wanted}
+
+    def _read_phrases(self, module: Module, known: _Known, phrases: list[str]) -> None:
+        found: dict[str, list[Any]] = {phrase: [] for phrase in phrases}
+        possible = [phrase for phrase in phrases if all(known.counts[term] for term in phrase.split())]
+        for start in range(0, len(possible), _PHRASES_PER_QUERY):
+            selects, args = [], []
+            for number, phrase in enumerate(possible[start : start + _PHRASES_PER_QUERY]):
+                sql, own_args = _having(module, known, phrase)
+                selects.append(f"SELECT {number}, a.passage, a.length FROM {sql}")
+                args += own_args
+            for number, passage, length in self._db.rows(" UNION ALL ".join(selects), *args):
+                found[possible[start + number]].append((passage, 1, length))
+        for phrase, rows in found.items():
+            known.postings[phrase], known.counts[phrase] = _as_postings(rows), len(rows)
+            known.weight += 1 + len(rows)
+
+    def _postings(self, module: Module, phrases: Sequence[str]) -> dict[str, _Postings]:
+        known = self._of(module)
+        self.counts(module, phrases)
+        if terms := {_hash(term): term for term in phrases if term not in known.postings and " " not in term}:
+            sql = f"SELECT term, passage, count, length FROM postings WHERE module = ? AND term {IN}"
+            rows = np.array(self._db.rows(sql, module.id, many(terms)), np.int64).reshape(-1, 4)
+            known.postings |= {term: rows[rows[:, 0] == hash, 1:] for hash, term in terms.items()}
+            known.weight += len(rows)
+        return {phrase: known.postings[phrase] for phrase in phrases if phrase in known.postings}
 
     def count(self, module: Module, phrase: str) -> int:
         """Counts the module's passages that have these terms in a row. The empty phrase counts all passages."""
-        counts = self._cached_counts(module)
-        if phrase not in counts:
-            if " " in phrase:
-                sql = f"SELECT count(*) FROM keywords_{module.id:d} WHERE terms MATCH ?"
-                counts[phrase] = self._db.value(sql, _any_of([phrase]))
-            else:
-                sql = f"SELECT doc FROM vocabulary_{module.id:d} WHERE term = ?"
-                counts[phrase] = self._db.value(sql, phrase) or 0
-        return counts[phrase]
+        count = self._of(module).counts.get(phrase)
+        return self.counts(module, [phrase])[phrase] if count is None else count
+
+    def with_phrase(self, module: Module, terms: Sequence[str]) -> Condition:
+        """A query for the ids of the module's passages that have these terms in a row."""
+        sql, args = _having(module, _Known(0, 0, 0, self.counts(module, terms)), " ".join(terms))
+        return f"SELECT a.passage FROM {sql}", args
 
     def has(self, module: Module, phrase: str) -> bool:
         """Tells whether any passage of the module has these terms in a row."""
-        return bool(
-            self._db.value(f"SELECT 1 FROM keywords_{module.id:d} WHERE terms MATCH ? LIMIT 1", _any_of([phrase]))
-        )
+        sql, args = self.with_phrase(module, phrase.split())
+        return bool(self._db.value(f"{sql} LIMIT 1", *args))
 
     def rarity(self, module: Module, phrase: str) -> float:
         """Scores how rare a phrase is in a module, from about 0 if every passage has it to 1 if at most one does."""
@@ -110,32 +183,56 @@ class Keywords:
         return math.log((total + 1) / max(1, self.count(module, phrase))) / math.log(total + 1)
 
     def search(self, view: View, module: Module, terms: Iterable[str], k: int, names: Sequence[str] = ()) -> list[int]:
-        """Finds a module's `k` best passages by BM25. With `names`, each must have one of these phrases."""
-        rarest = self._rarest_terms(module, terms, _MAX_POSTINGS_WITH_NAMES if names else _MAX_POSTINGS)
-        if not rarest and not names:
-            return []
-        query = f"{_any_of(names)} AND {_any_of([*rarest, *names])}" if names else _any_of(rarest)
-        # A folder or a frame may rule out any number of the best hits.
-        candidates = _NO_LIMIT if view.is_narrowed or view.frame else _CANDIDATES_PER_HIT * k + _SPARE_CANDIDATES
-        in_view, args = visible(view)
-        table = f"keywords_{module.id:d}"
-        # Of passages with the same text only the best is kept, so that copies cannot fill the list.
-        return self._db.column(
-            f"WITH hits AS MATERIALIZED (SELECT rowid AS id, rank FROM {table} WHERE terms MATCH ? "
-            f"ORDER BY rank LIMIT ?) SELECT p.id, min(rank) AS best FROM hits CROSS JOIN passages p "
-            f"ON p.id = hits.id WHERE {in_view} GROUP BY p.twin ORDER BY best, p.id LIMIT ?",
-            *(query, candidates, *args, k),
-        )
+        """Finds a module's `k` best passages in the view by BM25. With `names`, each must have one of these phrases."""
+        counts = self.counts(module, set(terms))
+        rarest_first = sorted(filter(counts.get, counts), key=lambda term: (counts[term], term))[:_MAX_TERMS]
+        totals = itertools.accumulate(counts[term] for term in rarest_first)
+        fitting = max(1, sum(total <= (_MAX_POSTINGS_WITH_NAMES if names else _MAX_POSTINGS) for total in totals))
+        hits = self._first_in_view(view, self._ranked(module, rarest_first[:fitting], names), k)
+        if len(hits) < k and not names and fitting < len(rarest_first):
+            # What the view leaves may have only the commoner terms.
+            hits = self._first_in_view(view, self._ranked(module, rarest_first, names), k)
+        return hits
 
-    def _rarest_terms(self, module: Module, terms: Iterable[str], max_postings: int) -> list[str]:
-        """Picks terms that the module has, the rarest first, while their postings fit. The first always does."""
-        counts = {term: self.count(module, term) for term in set(terms)}
-        rarest_first = sorted((count, term) for term, count in counts.items() if count)
-        kept: list[str] = []
-        postings = 0
-        for count, term in rarest_first[:_MAX_TERMS]:
-            postings += count
-            if kept and postings > max_postings:
-                break
-            kept.append(term)
-        return kept
+    def _ranked(self, module: Module, terms: list[str], names: Sequence[str]) -> list[int]:
+        """All passages that have a term, or else a name, the best first. A name counts twice."""
+        known, postings = self._of(module), self._postings(module, [*terms, *names])
+        scored = [postings[phrase] for phrase in (*terms, *names, *names) if len(postings.get(phrase, ()))]
+        if not scored:
+            return []
+        scores = []
+        for _, counts, lengths in (rows.T for rows in scored):
+            idf = math.log(max(0.5, known.passages - len(counts) + 0.5) / (len(counts) + 0.5))
+            length_ratio = lengths * known.passages / max(1, known.terms)
+            scores.append(max(1e-6, idf) * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * length_ratio)))
+        ids, places = np.unique(np.concatenate([rows[:, 0] for rows in scored]), return_inverse=True)
+        ids = ids[np.argsort(-np.bincount(places, np.concatenate(scores)), kind="stable")]
+        if names:
+            named = [postings[name][:, 0] for name in names if name in postings]
+            ids = ids[np.isin(ids, np.concatenate(named))] if named else ids[:0]
+        return list(ids.tolist())
+
+    def _first_in_view(self, view: View, ranked: list[int], k: int) -> list[int]:
+        """Reads down a list until `k` passages are in view. Of copies only the first counts, so they cannot fill it."""
+        in_view, args = visible(view)
+        by_content: dict[int, int] = {}
+        start, size = 0, _CANDIDATES_PER_HIT * k
+        while len(by_content) < k and (ids := ranked[start : start + size]):
+            hashes = dict(
+                self._db.rows(f"SELECT id, twin FROM passages p WHERE id {IN} AND {in_view}", many(ids), *args)
+            )
+            for id in filter(hashes.__contains__, ids):
+                by_content.setdefault(hashes[id], id)
+            start, size = start + size, 8 * size
+        return list(by_content.values())[:k]
+
+
+def _having(module: Module, known: _Known, phrase: str) -> Condition:
+    """What follows FROM to select the postings `a` of the passages with a phrase, by way of its two rarest terms."""
+    rarest = sorted(phrase.split(), key=known.counts.__getitem__)[:2]
+    sql = (
+        "postings a CROSS JOIN keywords k ON k.passage = a.passage WHERE a.module = ? AND a.term = ? "
+        "AND EXISTS (SELECT 1 FROM postings b WHERE b.module = a.module AND b.term = ? AND b.passage = a.passage) "
+        "AND instr(k.terms, ?) > 0"
+    )
+    return sql, [module.id, _hash(rarest[0]), _hash(rarest[-1]), f" {phrase} "]

@@ -41,7 +41,8 @@ class Layers:
 
     def clear_notes(self, owner: str) -> None:
         """Empties an owner's scratchpad, records of failure included."""
-        self._db.rows("DELETE FROM layers WHERE owner = ? AND kind != 'identity'", owner)
+        with self._db.write() as db:
+            db.execute("DELETE FROM layers WHERE owner = ? AND kind != 'identity'", (owner,))
 
     def note(self, owner: str, text: str, failed: bool) -> None:
         """Adds a note to an owner's scratchpad, and deletes the oldest notes if it needs their room.

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from traversal.store import journal
-from traversal.store.database import IN, Database, many
+from traversal.store import derived, journal
+from traversal.store.database import Database
+from traversal.store.sql import IN, many, owned_by
 
 FADED = 0.1
 """The strength below which a link is no longer followed."""
@@ -86,7 +87,8 @@ class LearnedLinks:
 
     def every(self, owner: str | None) -> list[LearnedLink]:
         """Lists all of an owner's learned links. An owner of None means anyone."""
-        return self._select("owner = coalesce(?, owner)", owner)
+        owned, args = owned_by(owner)
+        return self._select(owned, *args)
 
     def reinforce(self, one: int, other: int, owner: str, at: datetime, run: str | None) -> None:
         """Records a use of the link between two passages, which makes the link if it is new.
@@ -115,12 +117,8 @@ class LearnedLinks:
         """Takes back what a run taught, and marks it as wrong. Returns how many answers and links that touched."""
         with self._db.write() as db:
             db.execute("UPDATE runs SET wrong = ? WHERE id = ?", (journal.fingerprint(answer), run))
-            answers = db.execute(
-                "DELETE FROM derived WHERE kind IN ('answer', 'asked') AND (run = ?1 OR EXISTS "
-                "(SELECT 1 FROM json_each(body, '$.runs') WHERE value = ?1))",
-                (run,),
-            ).rowcount
-            links = db.execute("DELETE FROM link_uses WHERE run = ?", (run,)).rowcount
+            answers = derived.delete_learned_from(db, run)
+            links = db.execute("DELETE FROM link_uses WHERE run = ?", (run,))
             return answers, links
 
     def set_user_link(self, one: int, other: int, owner: str, linked: bool) -> None:
@@ -129,25 +127,25 @@ class LearnedLinks:
         It joins documents so that it outlives edits. A cut also deletes what was learned between their passages.
         """
         with self._db.write() as db:
-            db.execute("REPLACE INTO ties VALUES (?, ?, ?, ?)", (*sorted((one, other)), owner, linked))
+            sql = "INSERT INTO ties VALUES (?1, ?2, ?3, ?4) ON CONFLICT (a, b, owner) DO UPDATE SET linked = ?4"
+            db.execute(sql, (*sorted((one, other)), owner, linked))
             first = "(SELECT id FROM passages WHERE document = ?1)"
             second = "(SELECT id FROM passages WHERE document = ?2)"
             between = f"a IN {first} AND b IN {second} OR a IN {second} AND b IN {first}"
             db.execute(
-                f"DELETE FROM link_uses WHERE ({between}) AND owner = ?3 AND NOT ?4", (one, other, owner, linked)
+                f"DELETE FROM link_uses WHERE ({between}) AND owner = ?3 AND ?4 = 0", (one, other, owner, linked)
             )
 
     def hand_over(self, heirs: Mapping[int, int]) -> None:
         """Moves the user's aliases and links from each old document to the new one that `heirs` maps it to."""
         with self._db.write() as db:
-            for old_and_new in heirs.items():
-                db.execute("UPDATE names SET document = ?2 WHERE document = ?1 AND kind = 'given'", old_and_new)
-                # `a + b - ?1` is the link's other end. A link from the heir to itself is not made.
-                db.execute(
-                    "UPDATE OR IGNORE ties SET (a, b) = (min(a + b - ?1, ?2), max(a + b - ?1, ?2)) "
-                    "WHERE (a = ?1 OR b = ?1) AND a + b - ?1 != ?2",
-                    old_and_new,
-                )
+            for old, new in heirs.items():
+                db.execute("UPDATE names SET document = ? WHERE document = ? AND kind = 'given'", (new, old))
+                sql = "DELETE FROM ties WHERE a = ?1 OR b = ?1 RETURNING a + b - ?1, owner, linked"
+                for other, owner, linked in db.rows(sql, old):
+                    if other != new:
+                        row = *sorted((other, new)), owner, linked
+                        db.execute("INSERT INTO ties VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", row)
 
     def user_links(self, document: int, owner: str) -> dict[int, bool]:
         """Returns the documents that the user has linked to this one (True) or cut from it (False)."""

@@ -8,11 +8,12 @@ from typing import Any
 
 from traversal.documents import Module
 from traversal.store import derived, journal, keywords, timeline
-from traversal.store.database import IN, Database, many
+from traversal.store.database import Database
 from traversal.store.run_record import erase_runs
+from traversal.store.sql import IN, many
 
-_OWNER_INCLUDES = "EXISTS (SELECT 1 FROM json_each(coalesce(nullif(owner, ''), '[]')) WHERE value = ?)"
-"""True for a row whose owner includes a module. An owner is empty, or a JSON list of module ids."""
+_OWNER_INCLUDES = "instr(replace(replace(owner, '[', ' '), ']', ','), ?) > 0"
+"""True for a row whose owner includes a module, given as " 7,". An owner is empty, or a list such as "[3, 7]"."""
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,13 @@ class Modules:
 
         A module that has a policy, even an empty one, stays when its last folder is removed.
         """
-        self._db.rows("UPDATE modules SET policy = ? WHERE id = ?", json.dumps(policy), module)
+        with self._db.write() as db:
+            db.execute("UPDATE modules SET policy = ? WHERE id = ?", (json.dumps(policy), module))
 
     def rename(self, module: Module, name: str) -> None:
         """Gives a module another name. Its parts keep theirs."""
-        self._db.rows("UPDATE modules SET name = ? WHERE id = ?", name, module.id)
+        with self._db.write() as db:
+            db.execute("UPDATE modules SET name = ? WHERE id = ?", (name, module.id))
 
     def documents(self, module: Module) -> list[int]:
         """Lists the ids of a module's own documents, without those of its parts."""
@@ -63,11 +66,10 @@ class Modules:
         What belongs to any `Memory` that was opened on it is deleted too.
         """
         with self._db.write() as db:
-            erase_runs(db, self._db.column(f"SELECT id FROM runs WHERE {_OWNER_INCLUDES}", module.id))
+            erase_runs(db, self._db.column(f"SELECT id FROM runs WHERE {_OWNER_INCLUDES}", f" {module.id},"))
             journal.delete_erased_checkpoints(self._db)
             for table in ("runs", "derived", "link_uses", "ties", "layers"):
-                db.execute(f"DELETE FROM {table} WHERE {_OWNER_INCLUDES}", (module.id,))
-            keywords.drop(db, module.id)
+                db.execute(f"DELETE FROM {table} WHERE {_OWNER_INCLUDES}", (f" {module.id},",))
             db.execute("DELETE FROM modules WHERE id = ?", (module.id,))
             self._db.set_meta("purge runs", f"module {module.id}")
 
@@ -81,7 +83,10 @@ class Modules:
             db.execute(f"UPDATE documents SET module = ? WHERE id {IN}", (target, many(documents)))
             db.execute(f"UPDATE passages SET module = ? WHERE id {IN}", (target, ids))
             dependants = f"SELECT derived FROM derived_sources WHERE passage {IN}"
-            db.execute(f"UPDATE OR REPLACE derived SET module = ? WHERE id IN ({dependants})", (target, ids))
+            for id, *key in db.rows(f"SELECT id, kind, owner, key FROM derived WHERE id IN ({dependants})", ids):
+                sql = "DELETE FROM derived WHERE (module, kind, owner, key) = (?, ?, ?, ?) AND id != ?"
+                db.execute(sql, (target, *key, id))
+                db.execute("UPDATE derived SET module = ? WHERE id = ?", (target, id))
             timeline.mark_changed(db, passages)
             db.execute("UPDATE modules SET revision = revision + 1 WHERE id IN (?, ?)", (source.id, target))
             self._db.set_meta(f"purge {source.id}", "moved")
@@ -109,7 +114,7 @@ class Modules:
     def discard(self, module: Module, drafts_only: bool = True) -> None:
         """Deletes a module's drafts, or all its versions, with their masks and digests."""
         with self._db.write() as db:
-            sql = "DELETE FROM versions WHERE module = ? AND (made IS NULL OR NOT ?) RETURNING number"
+            sql = "DELETE FROM versions WHERE module = ? AND (made IS NULL OR ? = 0) RETURNING number"
             for number in self._db.column(sql, module.id, drafts_only):
                 in_module = "SELECT id FROM passages WHERE module = ?"
                 db.execute(f"DELETE FROM masks WHERE number = ? AND passage IN ({in_module})", (number, module.id))

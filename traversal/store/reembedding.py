@@ -9,6 +9,10 @@ from traversal.store.database import Database
 Embed = Callable[[list[str], bool], list[bytes]]
 """Takes texts, and whether they are questions."""
 
+_NEXT_VECTORS = (
+    "CREATE TABLE IF NOT EXISTS next_vectors (passage INTEGER PRIMARY KEY "
+    "REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL)"
+)
 _NEXT_BATCH = (
     "SELECT p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = p.document "
     "WHERE p.id > (SELECT coalesce(max(passage), 0) FROM next_vectors) ORDER BY p.id LIMIT 128"
@@ -21,11 +25,9 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
 
     The old vectors serve until one transaction swaps them all for the new ones.
     """
-    database.rows(
-        "CREATE TABLE IF NOT EXISTS next_vectors (passage INTEGER PRIMARY KEY "
-        "REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL)"
-    )
-    database.rows("DELETE FROM next_vectors WHERE embedder != ?", name)
+    with database.write() as db:
+        db.execute(db.dialect.definition(_NEXT_VECTORS))
+        db.execute("DELETE FROM next_vectors WHERE embedder != ?", (name,))
     while True:
         _embed_passages(database, name, embed)
         derived = _embed_derived(database, embed, questions=True) | _embed_derived(database, embed, questions=False)
@@ -33,9 +35,11 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
             # Another process may have added more meanwhile.
             if database.rows(_NEXT_BATCH) or set(database.column("SELECT id FROM derived")).difference(derived):
                 continue
-            count = db.execute("REPLACE INTO vectors SELECT passage, vector FROM next_vectors").rowcount
+            db.execute("DELETE FROM vectors")
+            count = db.execute("INSERT INTO vectors SELECT passage, vector FROM next_vectors")
             db.execute("DROP TABLE next_vectors")
-            db.executemany("UPDATE derived SET vector = ?2 WHERE id = ?1", derived.items())
+            for id, vector in derived.items():
+                db.execute("UPDATE derived SET vector = ? WHERE id = ?", (vector, id))
             db.execute("UPDATE modules SET revision = revision + 1")
             database.set_meta("embedder", name)
             database.delete_meta("format 1 embedder")
@@ -45,7 +49,8 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
 
 def _embed_derived(database: Database, embed: Embed, questions: bool) -> dict[int, bytes]:
     """Returns new vectors, by id, for the derived memories whose text is a question, or for all the others."""
-    texts = dict(database.rows("SELECT id, text FROM derived WHERE (kind IN ('answer', 'question')) = ?", questions))
+    among = "IN" if questions else "NOT IN"
+    texts = dict(database.rows(f"SELECT id, text FROM derived WHERE kind {among} ('answer', 'question')"))
     if not texts:
         return {}
     vectors = embed(list(texts.values()), questions)
@@ -58,7 +63,6 @@ def _embed_passages(database: Database, name: str, embed: Embed) -> None:
         texts = {id: searchable(title, heading, context, body) for id, title, heading, context, body in rows}
         vectors = embed(list(texts.values()), False)
         with database.write() as db:
-            db.executemany(
-                "INSERT OR REPLACE INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ?",
-                [(name, vector, id) for id, vector in zip(texts, vectors, strict=True)],
-            )
+            for id, vector in zip(texts, vectors, strict=True):
+                sql = "INSERT INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING"
+                db.execute(sql, (name, vector, id))

@@ -9,7 +9,7 @@ import re
 import threading
 import time
 import urllib.request
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -138,6 +138,10 @@ class RemoteChroma:
                     count += len(ids)
                     # The coverage moves only after the vectors are in, and writing one twice does no harm.
                     collection.modify(metadata={"highest": ids[-1], "count": count})
+
+    def erase(self, epoch: str, passages: Mapping[int, Sequence[int]]) -> bool:
+        """A server's files are out of reach."""
+        return False
 
     def close(self) -> None:
         """Lets go of the client. The collections stay on the server."""

@@ -1,33 +1,32 @@
 """What one run leaves in the store: its events, paid replies, ledger entries and result."""
 
 import json
-import sqlite3
 import threading
 import uuid
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock
-
-from traversal.private_files import lock_file
-from traversal.store.database import IN, Database, many
+from traversal.store.database import Database
+from traversal.store.dialect import Lock
+from traversal.store.sql import IN, many
 
 # Another process may erase a run while it goes on; from then on nothing that could hold text is kept.
-_UNLESS_ERASED = "WHERE NOT (SELECT erased FROM runs WHERE id = ?1)"
+_UNLESS_ERASED = "WHERE (SELECT erased FROM runs WHERE id = ?1) = 0"
 
 
-def erase_runs(db: sqlite3.Connection, runs: list[str]) -> None:
+def erase_runs(db: Database, runs: list[str]) -> None:
     """Deletes all that these runs hold of any passage's text. Their questions and ledgers stay."""
     if not runs:
         return
-    # An earlier answer in a conversation may repeat the text.
-    without_history = "json_remove(request, '$.history')"
-    db.execute(f"UPDATE runs SET erased = 1, result = NULL, request = {without_history} WHERE id {IN}", (many(runs),))
-    for table in ("events", "replies", "run_passages"):
+    for id, saved in db.rows(f"SELECT id, request FROM runs WHERE id {IN}", many(runs)):
+        # An earlier answer in a conversation may repeat the text.
+        request = {name: value for name, value in json.loads(saved).items() if name != "history"}
+        db.execute("UPDATE runs SET erased = 1, result = NULL, request = ? WHERE id = ?", (json.dumps(request), id))
+    for table in ("events", "replies", "run_passages", "checkpoints"):
         db.execute(f"DELETE FROM {table} WHERE run {IN}", (many(runs),))
-    db.execute("INSERT OR REPLACE INTO meta VALUES ('purge runs', ?)", (uuid.uuid4().hex,))
+    db.set_meta("purge runs", uuid.uuid4().hex)
 
 
 class RunRecord:
@@ -39,9 +38,10 @@ class RunRecord:
 
     def __init__(self, database: Database, id: str) -> None:
         self._db, self.id = database, id
-        self._queued: list[Callable[[sqlite3.Connection], object]] = []
+        self._queued: list[Callable[[Database], object]] = []
         self._queue_lock = threading.RLock()
         self._flush_lock = threading.Lock()
+        self._lock: Lock | None = None
 
     def atomic(self) -> AbstractContextManager[object]:
         """Makes the writes that are queued inside it reach the store together or not at all."""
@@ -58,21 +58,29 @@ class RunRecord:
                 writes = list(self._queued)
             if not writes:
                 return
-            with self._db.write() as db:
+            with self._recording() as db:
                 for write in writes:
                     write(db)
             with self._queue_lock:
                 del self._queued[: len(writes)]
 
+    @contextmanager
+    def _recording(self) -> Iterator[Database]:
+        """A run that has lost its lock may be going on elsewhere, so it can reserve nothing more."""
+        with self._db.transaction("record") as db:
+            if self._lock:
+                self._lock.check()
+            yield db
+
     def saw(self, passages: Iterable[int]) -> None:
         """Ties the run to passages, so that it is erased with them. Call it before recording any of their text."""
         ids = set(passages)
 
-        def write(db: sqlite3.Connection) -> None:
+        def write(db: Database) -> None:
             if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", many(ids)) < len(ids):
                 erase_runs(db, [self.id])
-            sql = f"INSERT OR IGNORE INTO run_passages SELECT ?1, value FROM json_each(?2) {_UNLESS_ERASED}"
-            db.execute(sql, (self.id, many(ids)))
+            seen = f"SELECT r.id, p.id FROM runs r, passages p WHERE r.id = ? AND erased = 0 AND p.id {IN}"
+            db.execute(f"INSERT INTO run_passages {seen} ON CONFLICT DO NOTHING", (self.id, many(ids)))
 
         if ids:
             with self._queue_lock:
@@ -81,16 +89,17 @@ class RunRecord:
     def add_event(self, key: str, event: str) -> None:
         """Queues a trace event, given as JSON."""
         insert = f"INSERT INTO events (run, key, event) SELECT ?1, ?2, ?3 {_UNLESS_ERASED}"
-        self._queue(f"{insert} ON CONFLICT DO UPDATE SET event = ?3", key, event)
+        self._queue(f"{insert} ON CONFLICT (run, key) DO UPDATE SET event = ?3", key, event)
 
     def save_conversation(self, key: str, conversation: dict[str, Any]) -> None:
         """Queues a request's messages, followed by the model's reply."""
         saved = json.dumps(conversation, ensure_ascii=False)
-        self._queue(f"REPLACE INTO replies SELECT ?1, ?2, ?3 {_UNLESS_ERASED}", key, saved)
+        insert = f"INSERT INTO replies SELECT ?1, ?2, ?3 {_UNLESS_ERASED}"
+        self._queue(f"{insert} ON CONFLICT (run, key) DO UPDATE SET conversation = ?3", key, saved)
 
     def write_entry(self, key: str, entry: dict[str, Any]) -> None:
         """Queues an entry of the ledger."""
-        sql = "INSERT INTO ledger (run, key, entry) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET entry = ?3"
+        sql = "INSERT INTO ledger (run, key, entry) VALUES (?1, ?2, ?3) ON CONFLICT (run, key) DO UPDATE SET entry = ?3"
         self._queue(sql, key, json.dumps(entry))
 
     def seen(self) -> list[int]:
@@ -99,7 +108,7 @@ class RunRecord:
 
     def events(self, kinds: Iterable[str] = ()) -> list[str]:
         """Its events as JSON, in order; with `kinds`, only those."""
-        sql = f"SELECT event FROM events WHERE run = ? AND (? OR json_extract(event, '$.kind') {IN}) ORDER BY id"
+        sql = f"SELECT event FROM events WHERE run = ? AND (? = 1 OR json_extract(event, '$.kind') {IN}) ORDER BY id"
         return self._db.column(sql, self.id, not kinds, many(kinds))
 
     def conversation(self, key: str) -> dict[str, Any]:
@@ -119,11 +128,11 @@ class RunRecord:
     def finish(self, result: str) -> None:
         """Stores the result, given as JSON."""
         self.flush()
-        self._db.rows("UPDATE runs SET result = ? WHERE id = ? AND NOT erased", result, self.id)
+        self._db.rows("UPDATE runs SET result = ? WHERE id = ? AND erased = 0", result, self.id)
 
     def erase(self) -> None:
         """Deletes all that the run holds of any passage's text."""
-        with self._db.write() as db:
+        with self._db.transaction("record") as db:
             erase_runs(db, [self.id])
 
     def is_erased(self) -> bool:
@@ -131,15 +140,31 @@ class RunRecord:
         return bool(self._db.value("SELECT erased FROM runs WHERE id = ?", self.id))
 
     @property
-    def checkpoints(self) -> Path:
-        """The file of its checkpoints. With one for each run, erasing is unlinking, and no run waits for another."""
-        return self._db.folder / "runs" / f"{self.id}.sqlite"
+    def checkpoint_file(self) -> Path | None:
+        """If the store has a folder. With a file for each run, erasing is unlinking, and no run waits for another."""
+        folder = self._db.dialect.folder
+        return folder and folder / "runs" / f"{self.id}.sqlite"
 
-    def lock(self) -> BaseFileLock:
-        """Held while the run goes on, so that no other process resumes it."""
-        return lock_file(self.checkpoints.with_suffix(".lock"))
+    def checkpoint(self, agent: str) -> tuple[str, bytes] | None:
+        """What `save_checkpoint` last stored for an agent."""
+        rows = self._db.rows("SELECT type, state FROM checkpoints WHERE run = ? AND agent = ?", self.id, agent)
+        return rows[0] if rows else None
+
+    def save_checkpoint(self, agent: str, type: str, state: bytes) -> None:
+        """Replaces an agent's checkpoint, in a store that has no folder."""
+        insert = f"INSERT INTO checkpoints SELECT ?1, ?2, ?3, ?4 {_UNLESS_ERASED}"
+        self._queue(f"{insert} ON CONFLICT (run, agent) DO UPDATE SET type = ?3, state = ?4", agent, type, state)
+        self.flush()
+
+    def hold(self) -> AbstractContextManager[object]:
+        """Keeps other processes from resuming the run while it goes on here. Raises `Busy` if it goes on elsewhere."""
+        self._lock = self._db.lock(f"runs/{self.id}")
+        return self._lock.hold(timeout=0)
 
     def delete_checkpoints(self) -> None:
         """For a run that will not go on."""
-        for path in self.checkpoints.parent.glob(f"{self.id}.*"):
-            path.unlink(missing_ok=True)
+        if file := self.checkpoint_file:
+            for path in file.parent.glob(f"{self.id}.*"):
+                path.unlink(missing_ok=True)
+        else:
+            self._db.execute("DELETE FROM checkpoints WHERE run = ?", (self.id,))

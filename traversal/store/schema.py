@@ -1,7 +1,7 @@
 """The tables. A change of format appends a step to MIGRATIONS; released steps never change.
 
-A step is split on semicolons, so its comments must have none. They stand between statements, because SQLite saves
-one that is inside a statement as part of the schema.
+A step is split on semicolons, and its comments stand on lines of their own. It is written for SQLite, and
+`postgres.py` translates its types.
 
 Wherever it appears, `owner` says whose a row is: the JSON list of the modules that a `Memory` was opened on, or empty
 for one that was opened on the whole store.
@@ -254,6 +254,41 @@ ALTER TABLE files ADD COLUMN omissions TEXT NOT NULL DEFAULT '[]';
 -- As in Document and Chunk.
 ALTER TABLE documents ADD COLUMN byline TEXT NOT NULL DEFAULT '';
 ALTER TABLE passages ADD COLUMN location TEXT NOT NULL DEFAULT '';
+-- The machine that syncs the root, in a store that several share.
+ALTER TABLE roots ADD COLUMN machine TEXT NOT NULL DEFAULT '';
+-- The keyword index, which keywords.py explains, and each module's totals in it.
+CREATE TABLE postings (
+    module INTEGER NOT NULL, term INTEGER NOT NULL, passage INTEGER NOT NULL,
+    count INTEGER NOT NULL, length INTEGER NOT NULL,
+    PRIMARY KEY (module, term, passage)
+) WITHOUT ROWID;
+CREATE TABLE keywords (passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE, terms TEXT NOT NULL);
+CREATE TABLE sizes (
+    module INTEGER PRIMARY KEY REFERENCES modules ON DELETE CASCADE, passages INTEGER NOT NULL, terms INTEGER NOT NULL
+);
+-- The values in documents' metadata, which filters.py explains.
+CREATE TABLE fields (
+    document INTEGER NOT NULL REFERENCES documents ON DELETE CASCADE,
+    key TEXT NOT NULL, text TEXT NOT NULL, number REAL,
+    PRIMARY KEY (document, key, text)
+) WITHOUT ROWID;
+-- Deleted passages whose vectors may still be in the vector index.
+CREATE TABLE deleted (passage INTEGER PRIMARY KEY, module INTEGER NOT NULL);
+-- Each agent's latest checkpoint, in a store that has no folder for them.
+CREATE TABLE checkpoints (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    agent TEXT NOT NULL, type TEXT NOT NULL, state BLOB NOT NULL,
+    PRIMARY KEY (run, agent)
+);
+-- These keep one tenant's work from growing with the others.
+CREATE INDEX parts ON modules (parent) WHERE parent IS NOT NULL;
+CREATE INDEX roots_by_module ON roots (module);
+CREATE INDEX runs_by_owner ON runs (owner);
+CREATE INDEX layers_by_owner ON layers (owner);
+CREATE INDEX link_uses_by_owner ON link_uses (owner);
+CREATE INDEX derived_by_owner ON derived (kind, owner);
+CREATE INDEX files_by_path ON files (path);
+CREATE INDEX unread_files ON files (root) WHERE stamp = '';
 -- Format 1 marked and pooled some models' texts otherwise, and its vectors serve until the store is embedded again.
 INSERT INTO meta SELECT 'format 1 embedder', value FROM meta WHERE key = 'embedder'
 """

@@ -1,13 +1,12 @@
 """Turns a `View` into SQL conditions. Every query that can reach a passage goes through here."""
 
+import json
 import os
 
 from traversal.documents import View
-from traversal.store.database import IN, many
+from traversal.store import filters
+from traversal.store.sql import IN, Condition, many
 from traversal.text import frames
-
-Condition = tuple[str, list[object]]
-"""A piece of a WHERE clause, and the arguments for its placeholders."""
 
 
 def under(column: str, path: str) -> Condition:
@@ -36,11 +35,19 @@ def visible(view: View, masked_too: bool = False) -> Condition:
     if view.only is not None:
         sql += f" AND +p.id {IN}"
         args.append(many(view.only))
+    if view.where:
+        matches, filter_args = filters.matching(view.where)
+        sql += f" AND {matches}"
+        args += filter_args
+    for sign, day in ((">=", view.since), ("<=", view.until)):
+        if day:
+            sql += f" AND p.written {sign} ?"
+            args.append(str(day))
     if view.any_frame:
         return sql, args
-    versions = [[module.id, module.version] for module in view.modules if module.version]
+    versions = [f"{module.id} {module.version}" for module in view.modules if module.version]
     if versions and not masked_too:
-        sql += f" AND NOT EXISTS (SELECT 1 FROM masks WHERE passage = p.id AND json_array(p.module, number) {IN})"
+        sql += f" AND NOT EXISTS (SELECT 1 FROM masks WHERE passage = p.id AND p.module || ' ' || number {IN})"
         args.append(many(versions))
     in_frame, frame_args = _in_frame(view)
     in_time, time_args = _in_time(view)
@@ -53,10 +60,10 @@ def _in_frame(view: View) -> Condition:
     args: list[object] = []
     if view.frame:
         seen_whole, seen_if_common = frames.inherited(view.frame)
-        sql = f"(p.frame {IN} OR p.common AND coalesce(p.frame, '') {IN})"
+        sql = f"(p.frame {IN} OR p.common = 1 AND coalesce(p.frame, '') {IN})"
         args += [many(seen_whole), many(seen_if_common)]
     if view.chapter is not None:
-        sql += " AND NOT coalesce(p.chapter > ?, 0)"
+        sql += " AND (p.chapter IS NULL OR p.chapter <= ?)"
         args.append(view.chapter)
     return sql, args
 
@@ -64,12 +71,12 @@ def _in_frame(view: View) -> Condition:
 def _in_time(view: View) -> Condition:
     """No correction has replaced the passage. With `as_of`, it was valid on that day, and not yet replaced."""
     # A tenant's correction of a shared document holds for that tenant alone.
-    is_ours = "EXISTS (SELECT 1 FROM modules m, json_each(?) o WHERE m.id = n.module AND o.value IN (m.id, m.parent))"
-    corrections = f"SELECT 1 FROM documents n WHERE n.replaces = p.document AND (NOT n.personal OR {is_ours})"
-    owner = view.owner or "[]"
+    is_ours = f"EXISTS (SELECT 1 FROM modules m WHERE m.id = n.module AND (m.id {IN} OR m.parent {IN}))"
+    corrections = f"SELECT 1 FROM documents n WHERE n.replaces = p.document AND (n.personal = 0 OR {is_ours})"
+    owner = many(json.loads(view.owner or "[]"))
     if not view.as_of:
-        return f"NOT EXISTS ({corrections})", [owner]
+        return f"NOT EXISTS ({corrections})", [owner, owner]
     day = str(view.as_of)
-    valid = "NOT coalesce(p.valid_from > ?, 0) AND NOT coalesce(p.valid_to <= ?, 0)"
+    valid = "(p.valid_from IS NULL OR p.valid_from <= ?) AND (p.valid_to IS NULL OR p.valid_to > ?)"
     written_by_then = "SELECT 1 FROM passages c WHERE c.document = n.id AND c.written <= ?"
-    return f"{valid} AND NOT EXISTS ({corrections} AND EXISTS ({written_by_then}))", [day, day, owner, day]
+    return f"{valid} AND NOT EXISTS ({corrections} AND EXISTS ({written_by_then}))", [day, day, owner, owner, day]

@@ -2,19 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from filelock import BaseFileLock
-
 from traversal.documents import Module
 from traversal.errors import UsageError
-from traversal.private_files import lock_file
-from traversal.store import keywords
-from traversal.store.database import IN, Database, many
+from traversal.store.database import Database
+from traversal.store.dialect import Lock
 from traversal.store.scope import under
+from traversal.store.sql import IN, many
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,8 @@ class Root:
     """The default frame of its passages."""
     encodings: dict[str, str]
     """By the path of a folder or file, what the user says that its text is in, where that is not Unicode."""
+    is_elsewhere: bool = False
+    """Another machine added it. Its files are not this one's to read, check or drop."""
 
     def encoding_of(self, file: Path) -> str | None:
         """The encoding that was given for a file, or for the nearest folder above it."""
@@ -82,8 +82,9 @@ class DocumentFile(NamedTuple):
 class Sources:
     """Keeps track of where documents come from: modules, their roots, and the files under those."""
 
-    def __init__(self, database: Database) -> None:
-        self._db = database
+    def __init__(self, database: Database, machine: str) -> None:
+        """`machine` is empty for a store that only one machine can reach."""
+        self._db, self.machine = database, machine
         self.scope: set[int] | None = None
         """If set, `modules` and `roots` show only these modules and their parts."""
         self.read_only: set[int] = set()
@@ -93,32 +94,52 @@ class Sources:
 
     def all_modules(self) -> list[Module]:
         """Lists every module, the oldest first, including those that this store's user may not see."""
-        rows = self._db.rows("SELECT id, name, revision, local_only, version, parent FROM modules ORDER BY id")
+        return self._modules("1 = 1")
+
+    def _modules(self, condition: str, *args: object) -> list[Module]:
+        select = "SELECT id, name, revision, local_only, version, parent FROM modules"
         return [
             Module(id, name, revision, bool(local_only), version, parent)
-            for id, name, revision, local_only, version, parent in rows
+            for id, name, revision, local_only, version, parent in self._db.rows(
+                f"{select} WHERE {condition} ORDER BY id", *args
+            )
         ]
+
+    def _with_parts(self, ids: Collection[int]) -> list[Module]:
+        """Some modules and their parts, without reading any other's row."""
+        families = f"SELECT coalesce(parent, id) FROM modules WHERE id {IN}"
+        related = f"SELECT id FROM modules WHERE parent IN ({families}) UNION SELECT id FROM modules WHERE id {IN}"
+        modules = self._modules(f"id IN ({related})", many(ids), many(ids))
+        wholes = [module for module in modules if module.id in ids]
+        return [module for module in modules if any(whole.includes(module) for whole in wholes)]
+
+    def named(self, name: str) -> Module | None:
+        """The module of this name, even one that this store's user may not see."""
+        return next(iter(self._modules("name = ?", name)), None)
 
     def local_only_among(self, modules: Iterable[int]) -> list[str]:
         """Names those of these modules that are local-only."""
-        return self._db.column(f"SELECT name FROM modules WHERE local_only AND id {IN} ORDER BY id", many(modules))
+        return self._db.column(f"SELECT name FROM modules WHERE local_only = 1 AND id {IN} ORDER BY id", many(modules))
 
     def tenants(self) -> set[int]:
         """The modules that some `Memory` has been opened on as its own."""
-        return set(self._db.column("SELECT id FROM modules WHERE tenant"))
+        return set(self._db.column("SELECT id FROM modules WHERE tenant = 1"))
 
-    def mark_tenant(self, module: int) -> None:
-        """Records that a module is a tenant's own."""
-        self._db.rows("UPDATE modules SET tenant = 1 WHERE id = ?", module)
+    def keep_for_tenant(self, own: Sequence[int], shared: Collection[int]) -> None:
+        """Records that the first of a tenant's modules is its own. All get a policy, so that they stay while empty."""
+        unmarked = f"id {IN} AND policy IS NULL OR id = ? AND tenant = 0"
+        args = many([*own, *shared]), own[0] if own else 0
+        if not self._db.dialect.is_read_only and self._db.value(f"SELECT 1 FROM modules WHERE {unmarked}", *args):
+            with self._db.write() as db:
+                db.execute(f"UPDATE modules SET policy = coalesce(policy, '{{}}') WHERE id {IN}", args[:1])
+                db.execute("UPDATE modules SET tenant = 1 WHERE id = ?", args[1:])
 
     def is_writable(self, module: int) -> bool:
         """Tells whether this store's user may change a module that they can see."""
         return module not in self._read_only_modules()
 
     def _read_only_modules(self) -> dict[int, str]:
-        modules = self.all_modules() if self.read_only else []
-        shared = [module for module in modules if module.id in self.read_only]
-        return {module.id: module.name for module in modules if any(whole.includes(module) for whole in shared)}
+        return {module.id: module.name for module in self._with_parts(self.read_only)} if self.read_only else {}
 
     def require_writable(self, module: int) -> None:
         """Refuses a change to a module that was opened read-only."""
@@ -127,30 +148,36 @@ class Sources:
 
     def modules(self) -> list[Module]:
         """Lists the modules that this store's user may see, the oldest first."""
-        modules = self.all_modules()
         if self.scope is None:
-            return [module for module in modules if not (module.local_only and self.hides_local_only)]
-        opened = [module for module in modules if module.id in self.scope]
+            return self._modules("local_only = 0" if self.hides_local_only else "1 = 1")
+        return self._with_parts(self.scope)
 
-        def is_in_scope(module: Module) -> bool:
-            return any(whole.includes(module) for whole in opened)
-
-        return [module for module in modules if is_in_scope(module)]
+    def _roots(self, condition: str, *args: object) -> list[Root]:
+        select = "SELECT id, module, path, is_folder, device, excludes, frame, encodings, machine FROM roots"
+        roots = []
+        for id, module, path, is_folder, device, excludes, frame, encodings, machine in self._db.rows(
+            f"{select} WHERE {condition} ORDER BY id", *args
+        ):
+            root = Root(
+                id, module, Path(path), bool(is_folder), device, json.loads(excludes), frame, json.loads(encodings)
+            )
+            roots.append(replace(root, is_elsewhere=self.machine not in ("", machine)))
+        return roots
 
     def all_roots(self) -> list[Root]:
         """Lists every root, including those of modules that this store's user may not see."""
-        rows = self._db.rows(
-            "SELECT id, module, path, is_folder, device, excludes, frame, encodings FROM roots ORDER BY id"
-        )
-        return [
-            Root(id, module, Path(path), bool(is_folder), device, json.loads(excludes), frame, json.loads(encodings))
-            for id, module, path, is_folder, device, excludes, frame, encodings in rows
-        ]
+        return self._roots("1 = 1")
+
+    def roots_under(self, path: Path) -> list[Root]:
+        """Lists the roots at or under a path, whoever's they are."""
+        inside, args = under("path", str(path))
+        return self._roots(inside, *args)
 
     def roots(self) -> list[Root]:
         """Lists the roots of the modules that this store's user may see."""
-        reachable = {module.id for module in self.modules()}
-        return [root for root in self.all_roots() if root.module in reachable]
+        if self.scope is None and not self.hides_local_only:
+            return self.all_roots()
+        return self._roots(f"module {IN}", many(module.id for module in self.modules()))
 
     def is_taken(self, name: str) -> bool:
         """Tells whether any module has this name, even one that is out of scope."""
@@ -158,26 +185,23 @@ class Sources:
 
     def ensure_module(self, name: str) -> int:
         """Returns the id of the module with this name, creating it if it is new. It must be one that may be changed."""
-        with self._db.write() as db:
-            if self.scope is not None and name not in [module.name for module in self.modules()]:
-                raise UsageError(f"This Memory was not opened on the module {name!r}; use one of its own.")
-            id = self._db.value("SELECT id FROM modules WHERE name = ?", name)
-            if id is None:
-                id = db.execute("INSERT INTO modules (name) VALUES (?)", (name,)).lastrowid or 0
-                keywords.create(db, id)
-            self.require_writable(id)
-            return int(id)
+        if self.scope is not None and name not in [module.name for module in self.modules()]:
+            raise UsageError(f"This Memory was not opened on the module {name!r}; use one of its own.")
+        if not (module := self.named(name)):
+            with self._db.write() as db:
+                db.execute("INSERT INTO modules (name) VALUES (?) ON CONFLICT DO NOTHING", (name,))
+                [module] = self._modules("name = ?", name)
+        self.require_writable(module.id)
+        return module.id
 
     def ensure_part(self, module: Module, name: str) -> int:
         """Returns the id of a named part of a module, creating it with the module's policy if it is new."""
         with self._db.write() as db:
-            created = self._db.value(
-                "INSERT OR IGNORE INTO modules (name, parent, local_only, policy) SELECT ?, ?, local_only, policy "
-                "FROM modules WHERE id = ? RETURNING id",
-                *(name, module.family, module.id),
+            db.execute(
+                "INSERT INTO modules (name, parent, local_only, policy) SELECT ?, ?, local_only, policy "
+                "FROM modules WHERE id = ? ON CONFLICT DO NOTHING",
+                (name, module.family, module.id),
             )
-            if created:
-                keywords.create(db, created)
             id = self._db.value("SELECT id FROM modules WHERE name = ? AND parent = ?", name, module.family)
             if not id:
                 raise UsageError(f"The name {name!r} is taken by another module; rename that first.")
@@ -195,17 +219,17 @@ class Sources:
     def put_root(self, module: int, path: Path, excludes: list[str]) -> Root:
         """Registers a folder or file as a root of a module. One that is already a root stays in its own module."""
         self._db.rows(
-            "INSERT INTO roots (module, path, is_folder, device, excludes) VALUES (?, ?, ?, ?, ?) "
+            "INSERT INTO roots (module, path, is_folder, device, excludes, machine) VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
             "ON CONFLICT (path) DO UPDATE SET (is_folder, device, excludes) = (?3, ?4, ?5)",
-            *(module, str(path), path.is_dir(), str(path.stat().st_dev), json.dumps(excludes)),
+            *(module, str(path), path.is_dir(), str(path.stat().st_dev), json.dumps(excludes), self.machine),
         )
         return next(root for root in self.roots() if root.path == path)
 
     def set_frame(self, root: Root, frame: str | None) -> None:
         """Sets a root's default frame. After a change its files are read again, though not embedded again."""
         with self._db.write() as db:
-            update = db.execute("UPDATE roots SET frame = ?1 WHERE id = ?2 AND frame IS NOT ?1", (frame, root.id))
-            if update.rowcount:
+            sql = "UPDATE roots SET frame = ?1 WHERE id = ?2 AND coalesce(frame, '') != coalesce(?1, '')"
+            if db.execute(sql, (frame, root.id)):
                 db.execute("UPDATE files SET stamp = '', hash = '' WHERE root = ?", (root.id,))
 
     def set_encoding(self, root: Root, path: Path, encoding: str) -> None:
@@ -216,25 +240,38 @@ class Sources:
             after |= {str(path): encoding} if encoding else {}
             if after != before:
                 db.execute("UPDATE roots SET encodings = ? WHERE id = ?", (json.dumps(after), root.id))
-                files = [file.id for name, file in self.files(root).items() if Path(name).is_relative_to(path)]
+                files = [file.id for file in self.files(root, path).values()]
                 db.execute(f"UPDATE files SET stamp = '', hash = '' WHERE id {IN}", (many(files),))
 
-    def lock(self, root: Root) -> BaseFileLock:
+    def lock(self, root: Root) -> Lock:
         """Returns the lock to hold while a root is synced, so that two processes never embed the same file."""
         name = hashlib.sha256(str(root.path).encode()).hexdigest()[:16]
-        return lock_file(self._db.folder / "locks" / f"{name}.lock", thread_local=True)
+        return self._db.lock(f"locks/{name}")
 
-    def files(self, root: Root) -> dict[str, File]:
-        """Returns what is known of each file under a root, by path."""
-        rows = self._db.rows(
-            "SELECT path, id, stamp, hash, problems, reader, withheld, omissions, edition FROM files WHERE root = ?",
-            root.id,
-        )
+    def files(self, root: Root, within: Path | None = None) -> dict[str, File]:
+        """Returns what is known of each file of a root, or of those at or under a path, by path."""
+        inside, args = under("path", str(within)) if within else ("1 = 1", [])
+        select = "SELECT path, id, stamp, hash, problems, reader, withheld, omissions, edition FROM files"
+        rows = self._db.rows(f"{select} f WHERE {'+' if within else ''}f.root = ? AND {inside}", root.id, *args)
         files = {}
         for path, id, stamp, hash, problems_json, reader, withheld, omissions, edition in rows:
             problems = [(line, cause) for line, cause in json.loads(problems_json)]
             files[path] = File(id, stamp, hash, problems, reader, withheld, json.loads(omissions), edition)
         return files
+
+    def state(self, root: Root) -> object:
+        """What changes with anything but the disk that could make a sync of a root do or report something."""
+        revisions = "SELECT sum(revision), sum(local_only) FROM modules WHERE id = ? OR parent = ?"
+        unread = "SELECT count(*), 0 FROM files WHERE root = ? AND stamp = ''"
+        removals = "SELECT count(*), 0 FROM removals WHERE root = ?"
+        rows = self._db.rows(f"{revisions} UNION ALL {unread} UNION ALL {removals}", *[root.module] * 2, *[root.id] * 2)
+        return rows, self.roots_under(root.path)
+
+    def problems(self, roots: Iterable[Root]) -> list[tuple[int, set[str]]]:
+        """The root of each file that had problems, and their causes."""
+        sql = f"SELECT root, problems FROM files WHERE root {IN} AND problems != '[]'"
+        rows = self._db.rows(sql, many(root.id for root in roots))
+        return [(root, {cause for _, cause in json.loads(problems)}) for root, problems in rows]
 
     def files_of(self, documents: list[int]) -> list[DocumentFile]:
         """Lists the file of each of these documents that has one."""
@@ -260,7 +297,8 @@ class Sources:
 
     def mark_removed(self, root: int, removal: Removal) -> None:
         """Records a removal, so that a sync does not add that path or document again."""
-        self._db.rows("REPLACE INTO removals (root, path, document, kind) VALUES (?, ?, ?, ?)", root, *removal)
+        insert = "INSERT INTO removals (root, path, document, kind) VALUES (?1, ?2, ?3, ?4)"
+        self._db.rows(f"{insert} ON CONFLICT (root, path, document) DO UPDATE SET kind = ?4", root, *removal)
 
     def forget_removal(self, root: Root, removal: Removal) -> None:
         """Deletes the record of one removal."""
@@ -291,6 +329,7 @@ class Sources:
 
     def sizes(self, module: int) -> tuple[int, int]:
         """Counts a module's documents and its passages."""
-        sql = "SELECT count(DISTINCT document), count(*) FROM passages WHERE module = ?"
-        documents, passages = self._db.rows(sql, module)[0]
-        return documents, passages
+        has_text = "EXISTS (SELECT 1 FROM passages WHERE document = d.id)"
+        documents = f"SELECT count(*) FROM documents d WHERE module = ?1 AND {has_text}"
+        [sizes] = self._db.rows(f"SELECT ({documents}), (SELECT passages FROM sizes WHERE module = ?1)", module)
+        return sizes[0], sizes[1] or 0

@@ -4,19 +4,22 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from traversal.store.database import Database, many
+from traversal.store.database import Database
+from traversal.store.sql import IN, many
 
-# In every condition, ?1 is the JSON list of the tenant's modules and ?2 is its owner.
-_MODULES = "(SELECT value FROM json_each(?1))"
+# A query begins with `_TENANT`, which names the tenant's modules and its owner.
+_TENANT = f"WITH own AS (SELECT id FROM modules WHERE id {IN}), tenant AS (SELECT CAST(? AS TEXT) AS name)"
+_MODULES = "(SELECT id FROM own)"
+_OWNER = "owner = (SELECT name FROM tenant)"
 _ROOTS = f"(SELECT id FROM roots WHERE module IN {_MODULES})"
 _DOCUMENTS = f"(SELECT id FROM documents WHERE module IN {_MODULES})"
 _PASSAGES = f"(SELECT id FROM passages WHERE module IN {_MODULES})"
 _DERIVED = (
     f"(SELECT id FROM derived d WHERE module IN {_MODULES} "
-    "AND (owner = ?2 OR owner = '' AND kind NOT IN ('answer', 'asked')) "
+    f"AND ({_OWNER} OR owner = '' AND kind NOT IN ('answer', 'asked')) "
     f"AND NOT EXISTS (SELECT 1 FROM derived_sources WHERE derived = d.id AND passage NOT IN {_PASSAGES}))"
 )
-_RUNS = "(SELECT id FROM runs WHERE owner = ?2)"
+_RUNS = f"(SELECT id FROM runs WHERE {_OWNER})"
 _SAW_MORE = f"SELECT run FROM run_passages WHERE run IN {_RUNS} AND passage NOT IN {_PASSAGES}"
 
 _CONDITIONS = {
@@ -27,9 +30,9 @@ _CONDITIONS = {
     **dict.fromkeys(("vectors", "anchors", "links", "masks"), f"passage IN {_PASSAGES}"),
     "derived": f"id IN {_DERIVED}",
     "derived_sources": f"derived IN {_DERIVED}",
-    "link_uses": f"owner = ?2 AND a IN {_PASSAGES} AND b IN {_PASSAGES}",
-    "ties": f"owner = ?2 AND a IN {_DOCUMENTS} AND b IN {_DOCUMENTS}",
-    **dict.fromkeys(("layers", "runs"), "owner = ?2"),
+    "link_uses": f"{_OWNER} AND a IN {_PASSAGES} AND b IN {_PASSAGES}",
+    "ties": f"{_OWNER} AND a IN {_DOCUMENTS} AND b IN {_DOCUMENTS}",
+    **dict.fromkeys(("layers", "runs"), _OWNER),
     **dict.fromkeys(("run_passages", "events", "replies"), f"run IN {_RUNS} AND run NOT IN ({_SAW_MORE})"),
     "ledger": f"run IN {_RUNS}",
 }
@@ -43,13 +46,17 @@ class TenantRows:
         self._old_owner = owner
         self._new_owner = json.dumps([id for id in json.loads(owner) if id in modules])
 
-    def rows(self, table: str) -> Iterator[Any]:
+    def rows(self, table: str, columns: str, order: str) -> Iterator[Any]:
         """A table's rows that belong to the tenant. Call it for the tables in order, within one snapshot."""
         if table == "modules":
-            self._documents = set(self._db.column(f"SELECT id FROM {_DOCUMENTS} WHERE ?2 NOT NULL", *self._arguments))
-            self._saw_more = set(self._db.column(_SAW_MORE, *self._arguments))
-            self._newest = self._db.value(f"SELECT max(id) FROM {_PASSAGES} WHERE ?2 NOT NULL", *self._arguments) or 0
-        return self._db.stream(f"SELECT * FROM {table} WHERE ({_CONDITIONS[table]}) AND ?2 NOT NULL", *self._arguments)
+            self._documents = set(self._column(f"SELECT id FROM documents WHERE module IN {_MODULES}"))
+            self._saw_more = set(self._column(_SAW_MORE))
+            self._newest = self._column(f"SELECT max(id) FROM passages WHERE module IN {_MODULES}")[0] or 0
+        sql = f"{_TENANT} SELECT {columns} FROM {table} WHERE {_CONDITIONS[table]} ORDER BY {order}"
+        return self._db.stream(sql, *self._arguments)
+
+    def _column(self, sql: str) -> list[Any]:
+        return self._db.column(f"{_TENANT} {sql}", *self._arguments)
 
     def detached(self, table: str, row: dict[str, Any]) -> dict[str, Any]:
         """A row without what it says of anything that stays behind."""

@@ -1,12 +1,12 @@
 """The chain of episodes, and which of its periods have changed since they were summarised."""
 
-import sqlite3
 from collections.abc import Iterable
 from datetime import date
 
 from traversal.documents import Passage, View
-from traversal.store.database import IN, Database, many
+from traversal.store.database import Database
 from traversal.store.scope import visible
+from traversal.store.sql import IN, at_most, many
 
 _DAYS_OF_EPISODES = (
     "SELECT DISTINCT module, coalesce(frame, ''), written FROM passages "
@@ -14,13 +14,13 @@ _DAYS_OF_EPISODES = (
 )
 
 
-def mark_changed(db: sqlite3.Connection, passages: Iterable[int], erased: bool = False) -> None:
+def mark_changed(db: Database, passages: Iterable[int], erased: bool = False) -> None:
     """Marks the days of these episodes as needing a new summary. Call it while the passages still exist.
 
     With `erased`, the summaries that cover those days are deleted at once, since they may repeat the erased text.
     """
-    for module, frame, day in db.execute(_DAYS_OF_EPISODES, (many(passages),)).fetchall():
-        db.execute("INSERT OR IGNORE INTO unslept VALUES (?, ?, 'day', ?)", (module, frame, day))
+    for module, frame, day in db.rows(_DAYS_OF_EPISODES, many(passages)):
+        db.execute("INSERT INTO unslept VALUES (?, ?, 'day', ?) ON CONFLICT DO NOTHING", (module, frame, day))
         if erased:
             db.execute(
                 "DELETE FROM derived WHERE module = ? AND kind IN ('day', 'week', 'month', 'year', 'theme') "
@@ -63,7 +63,7 @@ class Timeline:
         latest_first = self._db.column(
             "SELECT id FROM passages p INDEXED BY days WHERE module = ? AND moment IS NOT NULL "
             f"AND written BETWEEN ? AND ? AND {in_view} ORDER BY moment DESC, document DESC, position DESC LIMIT ?",
-            *(module, str(first), str(last), *args, limit),
+            *(module, str(first), str(last), *args, at_most(limit)),
         )
         return latest_first[::-1]
 
@@ -82,7 +82,7 @@ class Timeline:
     def mark(self, module: int, frame: str, kind: str, first: date, unslept: bool) -> None:
         """Records whether the period that starts on `first` needs a new summary."""
         if unslept:
-            sql = "INSERT OR IGNORE INTO unslept VALUES (?, ?, ?, ?)"
+            sql = "INSERT INTO unslept VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
         else:
             sql = "DELETE FROM unslept WHERE (module, frame, kind, first) = (?, ?, ?, ?)"
         self._db.rows(sql, module, frame, kind, str(first))

@@ -56,7 +56,7 @@ class Tombstones:
     def standing(self) -> list[Tombstone]:
         """Those that the user has not lifted."""
         tombstones = []
-        for *fields, fingerprints in self._db.rows(f"SELECT {_COLUMNS} FROM tombstones WHERE NOT lifted"):
+        for *fields, fingerprints in self._db.rows(f"SELECT {_COLUMNS} FROM tombstones WHERE lifted = 0"):
             tombstones.append(replace(Tombstone(*fields), fingerprints=tuple(json.loads(fingerprints))))
         return tombstones
 
@@ -67,8 +67,9 @@ class Tombstones:
     def put(self, tombstone: Tombstone) -> None:
         """Stores one, in place of any with its key."""
         *fields, fingerprints = astuple(tombstone)
-        sql = f"REPLACE INTO tombstones ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self._db.rows(sql, *fields, json.dumps(fingerprints))
+        with self._db.write() as db:
+            self.delete(tombstone)
+            db.insert(f"tombstones ({_COLUMNS})", [(*fields, json.dumps(fingerprints))])
 
     def lift(self, tombstone: Tombstone) -> None:
         """Lets its content in from now on. The row stays, so that it is not made again."""

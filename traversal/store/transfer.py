@@ -2,14 +2,12 @@
 
 import base64
 import json
-import sqlite3
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from traversal.documents import searchable
 from traversal.errors import UsageError, brief
-from traversal.store import keywords
-from traversal.store.database import Database
+from traversal.store import filters, keywords
+from traversal.store.database import Database, Rejected
 from traversal.store.schema import FORMAT
 from traversal.store.tenant_rows import TenantRows
 
@@ -19,12 +17,8 @@ _TABLES = (
     *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
     *("runs", "run_passages", "events", "replies", "ledger", "tombstones"),
 )
+_BATCH_ROWS = 500
 _SETTINGS = ("embedder", "timezone", "format 1 embedder")
-
-
-def _columns(database: Database, table: str) -> dict[str, str]:
-    """Maps the name of each column of a table to its declared type."""
-    return dict(database.rows("SELECT name, type FROM pragma_table_info(?)", table))
 
 
 def export(database: Database, tenant: TenantRows | None = None) -> Iterator[str]:
@@ -34,8 +28,10 @@ def export(database: Database, tenant: TenantRows | None = None) -> Iterator[str
         settings = {key: database.meta(key) for key in _SETTINGS}
         yield json.dumps({"traversal": FORMAT, **settings})
         for table in _TABLES:
-            columns = _columns(database, table)
-            for row in tenant.rows(table) if tenant else database.stream(f"SELECT * FROM {table}"):
+            columns = database.dialect.columns(database, table)
+            names, order = ", ".join(columns), "rowid" if table == "runs" else "1"
+            select = f"SELECT {names} FROM {table} ORDER BY {order}"
+            for row in tenant.rows(table, names, order) if tenant else database.stream(select):
                 values = [base64.b64encode(value).decode() if isinstance(value, bytes) else value for value in row]
                 fields = dict(zip(columns, values, strict=True))
                 count += 1
@@ -43,17 +39,19 @@ def export(database: Database, tenant: TenantRows | None = None) -> Iterator[str
     yield json.dumps({"rows": count})
 
 
-def restore(database: Database, lines: Iterable[bytes], name: str) -> None:
-    """Fills an empty store from the lines of an export, with all of it or none. Errors call the file `name`."""
-    columns = {table: _columns(database, table) for table in _TABLES}
+def restore(database: Database, lines: Iterable[bytes], name: str, machine: str) -> None:
+    """Fills an empty store from the lines of an export, with all of it or none. Errors call the file `name`.
+
+    Folders that no machine has claimed become those of `machine`.
+    """
+    columns = {table: database.dialect.columns(database, table) for table in _TABLES}
     numbered_lines = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     number = 1
     is_complete = False
     with database.write() as db:
         if database.value("SELECT 1 FROM modules UNION SELECT 1 FROM runs"):
-            raise UsageError(f"The store in {database.folder} is not empty; import into a new one with --store.")
-        # A correction may come before the memory that it replaces.
-        db.execute("PRAGMA defer_foreign_keys=ON")
+            raise UsageError(f"The store in {database.dialect.name} is not empty; import into a new one with --store.")
+        importer = _Importer(db, columns, machine)
         try:
             _, header = next(numbered_lines, (1, b"{}"))
             _apply_header(database, json.loads(header), name)
@@ -62,14 +60,17 @@ def restore(database: Database, lines: Iterable[bytes], name: str) -> None:
                 # The last line is {"rows": N}, where N counts the lines between it and the header.
                 is_complete = table == "rows" and row == count
                 if table != "rows":
-                    _insert(db, table, columns[table], row)
-        except (ValueError, KeyError, TypeError, AttributeError, sqlite3.IntegrityError) as error:
+                    importer.add(table, row)
+            if is_complete:
+                importer.finish()
+        except (ValueError, KeyError, TypeError, AttributeError, Rejected) as error:
             raise UsageError(
                 f"{name}:{number} is not a line that `traversal export` writes ({brief(error)}); export again."
             ) from error
         if not is_complete:
             raise UsageError(f"{name} is cut short or lacks lines; export it again.")
-        _build_keyword_index(database, db)
+        keywords.index_all(db)
+        filters.index_all(db)
 
 
 def _apply_header(database: Database, header: dict[str, Any], name: str) -> None:
@@ -85,21 +86,39 @@ def _apply_header(database: Database, header: dict[str, Any], name: str) -> None
             database.set_meta(key, header[key])
 
 
-def _insert(db: sqlite3.Connection, table: str, columns: dict[str, str], row: dict[str, Any]) -> None:
-    """Inserts one exported row. A column that an older format lacks gets its default, as it does in a migration."""
-    values = [base64.b64decode(value) if columns[name] == "BLOB" else value for name, value in row.items()]
-    if not values or any(isinstance(value, list | dict) for value in values):
-        raise ValueError("a value is not a number or text")
-    names = ", ".join(row)
-    placeholders = ", ".join("?" * len(values))
-    db.execute(f"INSERT INTO {table} ({names}) VALUES ({placeholders})", values)
+class _Importer:
+    """Inserts exported rows a batch at a time. A column that an older format lacks gets its default."""
 
+    def __init__(self, db: Database, columns: dict[str, dict[str, bool]], machine: str) -> None:
+        self._db, self._columns, self._machine = db, columns, machine
+        self._target = ""
+        self._batch: list[list[object]] = []
+        self._corrections: list[tuple[int, int]] = []
 
-def _build_keyword_index(database: Database, db: sqlite3.Connection) -> None:
-    for module in database.column("SELECT id FROM modules"):
-        keywords.create(db, module)
-    columns = "p.module, p.id, title, heading, context, body, byline"
-    for module, passage, *parts in database.stream(
-        f"SELECT {columns} FROM passages p JOIN documents d ON d.id = document"
-    ):
-        keywords.insert(db, module, passage, searchable(*parts))
+    def add(self, table: str, row: dict[str, Any]) -> None:
+        """Takes one row."""
+        if table == "documents" and row.get("replaces"):
+            # A correction may come before the memory that it replaces.
+            self._corrections.append((row["replaces"], row["id"]))
+            row["replaces"] = None
+        if table == "roots":
+            row["machine"] = row.get("machine") or self._machine
+        values = [base64.b64decode(value) if self._columns[table][name] else value for name, value in row.items()]
+        if not values or any(isinstance(value, list | dict) for value in values):
+            raise ValueError("a value is not a number or text")
+        target = f"{table} ({', '.join(row)})"
+        if target != self._target or len(self._batch) >= _BATCH_ROWS:
+            self._flush()
+        self._target = target
+        self._batch.append(values)
+
+    def _flush(self) -> None:
+        self._db.insert(self._target, self._batch)
+        self._batch = []
+
+    def finish(self) -> None:
+        """Stores what is left."""
+        self._flush()
+        for correction in self._corrections:
+            self._db.execute("UPDATE documents SET replaces = ? WHERE id = ?", correction)
+        self._db.dialect.continue_ids(self._db)

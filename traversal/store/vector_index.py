@@ -1,6 +1,6 @@
-"""What `Vectors` needs of an approximate index, which embedded Chroma and a Chroma server both provide."""
+"""What `Vectors` needs of an approximate index, which Chroma, a Chroma server and pgvector provide."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -44,6 +44,9 @@ class VectorIndex(Protocol):
 
     def extend(self, epoch: str, modules: Mapping[int, bool], read_batches: ReadBatches) -> None:
         """Adds the vectors that each module's collection lacks. One that maps to True is rebuilt from nothing."""
+
+    def erase(self, epoch: str, passages: Mapping[int, Sequence[int]]) -> bool:
+        """Takes the vectors of each module's deleted passages out of its files. False if it cannot do so now."""
 
     def close(self) -> None:
         """Releases the index."""

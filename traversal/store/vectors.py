@@ -1,5 +1,7 @@
-"""Nearest passages by vector: Chroma proposes for large modules, and SQLite's vectors decide."""
+"""Nearest passages by vector: an index proposes for large modules, and the stored vectors decide."""
 
+import itertools
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from traversal.documents import Module, View
-from traversal.store.chroma import Chroma
-from traversal.store.database import IN, Database, many
-from traversal.store.remote import RemoteChroma
+from traversal.store.database import Database
 from traversal.store.scope import visible
+from traversal.store.sql import IN, many
 from traversal.store.vector_index import Batch, VectorIndex
 
 Vector = NDArray[np.float32]
@@ -25,6 +26,8 @@ _REBUILD_FRACTION = 0.25
 _PROPOSALS_PER_HIT = 3
 _SAMPLE_SIZE = 256
 _BATCH_SIZE = 5000
+
+_ERASURE = "erase from index"
 
 _SELECT = "SELECT p.id, p.twin, vector FROM passages p JOIN vectors ON passage = p.id WHERE"
 
@@ -64,10 +67,9 @@ def _nearest_distinct(blocks: Iterable[_Block], vector: Vector, k: int) -> list[
 class Vectors:
     """Reads passages' vectors, searches them, and keeps the approximate index up to date."""
 
-    def __init__(self, database: Database, url: str | None) -> None:
-        self._db = database
-        self._index: VectorIndex = RemoteChroma(url, database.folder) if url else Chroma(database.folder / "chroma")
-        self._is_remote = bool(url)
+    def __init__(self, database: Database, index: VectorIndex, is_remote: bool) -> None:
+        """`is_remote` says that the index is on a Chroma server."""
+        self._db, self._index, self._is_remote = database, index, is_remote
         # Caches by module. Each value is paired with the state of the store for which it holds.
         self._scans: dict[int, tuple[object, _Block]] = {}
         self._samples: dict[int, tuple[object, Vector]] = {}
@@ -86,7 +88,8 @@ class Vectors:
 
     def _is_indexed(self, module: Module) -> bool:
         # Vectors give much of their text away, so those of a local-only module stay off a server.
-        return self._size(module) >= INDEX_FROM and not (self._is_remote and module.local_only)
+        is_barred = self._db.dialect.is_read_only or (self._is_remote and module.local_only)
+        return not is_barred and self._size(module) >= INDEX_FROM
 
     def of(self, ids: Iterable[int]) -> dict[int, Vector]:
         """Maps each of these passages to its vector. Deleted ones are left out."""
@@ -110,7 +113,7 @@ class Vectors:
             return None
         in_view, args = visible(view)
         rows = self._db.rows(f"{_SELECT} p.id {IN} AND +p.module = ? AND {in_view}", many(proposed), module.id, *args)
-        # Too few are left when the nearest vectors belong to copies or to deleted passages.
+        # Too few are left when the nearest vectors belong to copies, or to passages that are deleted or filtered out.
         if len({content_hash for _, content_hash, _ in rows}) < k:
             return None
         return [_block_from_rows(rows), self._scan(view, module, after=highest_id)]
@@ -133,7 +136,7 @@ class Vectors:
         """Loads the vectors of the module's passages in the view with an id above `after`."""
         # A version's number can be used again once it is discarded, with other masks.
         discarded_drafts = self._db.meta("drafts") if module.version else None
-        state = (module, after, view.scope, view.any_frame, discarded_drafts)
+        state = (module, after, view.scope, view.only, view.any_frame, discarded_drafts)
         cached = self._scans.get(module.id)
         if not cached or cached[0] != state:
             in_view, args = visible(view)
@@ -145,7 +148,7 @@ class Vectors:
         """Counts the module's passages, once for each revision."""
         revision, size = self._sizes.get(module.id, (None, 0))
         if revision != module.revision:
-            size = self._count_after(module, 0)
+            size = self._db.value("SELECT passages FROM sizes WHERE module = ?", module.id) or 0
             self._sizes[module.id] = module.revision, size
         return size
 
@@ -156,9 +159,12 @@ class Vectors:
         return self._db.meta("epoch") or ""
 
     def refresh(self, modules: Iterable[Module]) -> None:
-        """Brings the index up to date from SQLite, unless another process owns it."""
+        """Brings the index up to date, unless another process owns it."""
+        folder = self._db.dialect.folder
+        has_files = self._is_remote or bool(folder and (folder / "chroma").exists())
+        self._erase_deleted(has_files)
         epoch = self._epoch()
-        if self._is_remote or (self._db.folder / "chroma").exists():
+        if has_files:
             # Taking ownership is what discards an outdated folder, also when no module is large any more.
             self._index.coverage(epoch, 0)
         outdated: dict[int, bool] = {}
@@ -175,13 +181,28 @@ class Vectors:
         if outdated:
             self._index.extend(epoch, outdated, self._read_batches)
 
+    def request_erasure(self) -> None:
+        """Has the next `refresh` take the vectors of all deleted passages out of the index's files."""
+        self._db.set_meta(_ERASURE, uuid.uuid4().hex)
+
+    def _erase_deleted(self, has_files: bool) -> None:
+        if self._db.dialect.is_read_only or not (request := self._db.meta(_ERASURE)):
+            return
+        rows = self._db.rows("SELECT module, passage FROM deleted ORDER BY module, passage")
+        deleted = {module: [id for _, id in own] for module, own in itertools.groupby(rows, key=lambda row: row[0])}
+        if self._is_remote:
+            # Only a collection that is built anew leaves a server's disk.
+            self._db.set_meta("epoch", uuid.uuid4().hex)
+        elif has_files and not self._index.erase(self._epoch(), deleted):
+            # The process that owns the index does it at its next question.
+            return
+        with self._db.write() as db:
+            db.execute(f"DELETE FROM deleted WHERE passage {IN}", (many(id for _, id in rows),))
+            db.execute("DELETE FROM meta WHERE key = ? AND value = ?", (_ERASURE, request))
+
     def _read_batches(self, module: int, after: int) -> Iterator[Batch]:
         sql = f"{_SELECT} p.module = ? AND p.id > ? ORDER BY p.id LIMIT {_BATCH_SIZE}"
         while rows := self._db.rows(sql, module, after):
             block = _block_from_rows(rows)
             yield block.ids.tolist(), block.matrix
             after = int(block.ids[-1])
-
-    def close(self) -> None:
-        """Releases the index, so that another process can own it."""
-        self._index.close()

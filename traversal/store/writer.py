@@ -1,82 +1,48 @@
 """Every change to documents and passages, and the erasing of what they leave behind."""
 
-import hashlib
-import itertools
 import json
-import sqlite3
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
-from datetime import date
+from typing import NamedTuple
 
-from traversal.documents import OBJECT_PREFIX, Chunk, Document, searchable
+from traversal.documents import OBJECT_PREFIX, Document
 from traversal.errors import UsageError
-from traversal.store import derived, journal, keywords, timeline
-from traversal.store.catalog import FRAME_COLUMNS
-from traversal.store.database import IN, Database, many
+from traversal.store import derived, filters, journal, keywords, timeline
+from traversal.store.database import Database
+from traversal.store.passage_rows import PassageRows, text_hash
 from traversal.store.sources import File, Root
+from traversal.store.sql import IN, many
 from traversal.text import words
 
-_PLACE_COLUMNS = f"position, line, last_line, page, location, heading, context, {FRAME_COLUMNS}"
-"""Where a passage stands in its document and in time. An edit updates these in a passage that it keeps."""
-_PLACE_PLACEHOLDERS = ", ".join("?" for _ in _PLACE_COLUMNS.split())
-_CHUNK_PLACE_FIELDS = _PLACE_COLUMNS.split(", ")[1:]
-"""All but the position, which a `Chunk` does not know."""
-
-_SHORT_TEXT_WORDS = 12
-_CONTENT_HASH_BYTES = 7
-"""The most that always fit in one of SQLite's signed integers."""
+_TEXTS_PER_QUERY = 128
 
 
-def _text_hash(text: str) -> bytes:
-    """Returns the `digest` column for a searchable text, by which its stored vector is found again."""
-    return hashlib.sha256(text.encode()).digest()[:16]
+class _StoredDocument(NamedTuple):
+    id: int
+    module: int
+    family: int
+    is_whole: bool
+    """False while it is new, or only a part of it has been stored."""
+    byline: str
 
 
-def searchable_chunk(document: Document, chunk: Chunk) -> str:
-    """Returns the text of a chunk that is embedded: its body, after its title and headings."""
-    return searchable(document.title, chunk.heading, chunk.context, chunk.body)
+def _as_json(document: Document) -> str:
+    return json.dumps(document.metadata, ensure_ascii=False)
 
 
-def _content_hash(document: Document, chunk: Chunk) -> int:
-    """Returns the `twin` column for a chunk: a number that is equal for copies of one text.
-
-    A short text means little without its title and headings, and an episode without its day and speaker,
-    so those are hashed with it.
-    """
-    text = chunk.body if words.size(chunk.body) >= _SHORT_TEXT_WORDS else searchable_chunk(document, chunk)
-    if chunk.moment is not None:
-        text += f" {chunk.written} {chunk.speaker}"
-    return int.from_bytes(_text_hash(text)[:_CONTENT_HASH_BYTES])
-
-
-def _column_value(chunk: Chunk, name: str) -> object:
-    value = getattr(chunk, name)
-    return str(value) if isinstance(value, date) else value
-
-
-def _bump_revision(db: sqlite3.Connection, module: int) -> None:
+def _bump_revision(db: Database, module: int) -> None:
     """Invalidates what any process has cached about a module."""
     db.execute("UPDATE modules SET revision = revision + 1 WHERE id = ?", (module,))
 
 
-def _insert_names(db: sqlite3.Connection, family: int, document_id: int, document: Document) -> None:
+def _insert_names(db: Database, family: int, document_id: int, document: Document) -> None:
     rows = []
     for kind, name in dict.fromkeys(document.names):
         # Only names with a key are looked for in prose.
         key = None if kind == "path" else words.key(name)
         rows.append((document_id, family, kind, words.fold(name), key))
-    db.executemany("INSERT INTO names VALUES (?, ?, ?, ?, ?)", rows)
-
-
-def _insert_anchors_and_links(db: sqlite3.Connection, family: int, passage: int, chunk: Chunk) -> None:
-    db.executemany("INSERT OR IGNORE INTO anchors VALUES (?, ?)", [(passage, anchor) for anchor in chunk.anchors])
-    for link in chunk.links:
-        target = words.fold(link.target)
-        tail = target.rpartition("/")[2]
-        row = (passage, family, target, tail, link.fragment, link.label)
-        db.execute("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?)", row)
+    db.insert("names", rows)
 
 
 class Writer:
@@ -125,12 +91,13 @@ class Writer:
 
     def known_vectors(self, texts: Iterable[str]) -> dict[str, bytes]:
         """Returns the stored vectors of those searchable texts that have one, so that they are not embedded again."""
-        sql = "SELECT vector FROM passages p JOIN vectors ON passage = p.id WHERE digest = ? LIMIT 1"
-        vectors = {}
-        for text in texts:
-            vector = self._db.value(sql, _text_hash(text))
-            if vector:
-                vectors[text] = vector
+        by_digest = {text_hash(text): text for text in texts}
+        digests, vectors = list(by_digest), dict[str, bytes]()
+        for start in range(0, len(digests), _TEXTS_PER_QUERY):
+            batch = digests[start : start + _TEXTS_PER_QUERY]
+            firsts = f"SELECT min(id) FROM passages WHERE digest IN ({', '.join('?' * len(batch))}) GROUP BY digest"
+            sql = f"SELECT digest, vector FROM passages p JOIN vectors ON passage = p.id WHERE p.id IN ({firsts})"
+            vectors |= {by_digest[digest]: vector for digest, vector in self._db.rows(sql, *batch)}
         return vectors
 
     def open_file(self, root: Root, path: str) -> int:
@@ -138,7 +105,7 @@ class Writer:
         return int(
             self._db.value(
                 "INSERT INTO files (root, path) VALUES (?, ?) "
-                "ON CONFLICT DO UPDATE SET stamp = '', hash = '' RETURNING id",
+                "ON CONFLICT (root, path) DO UPDATE SET stamp = '', hash = '' RETURNING id",
                 *(root.id, path),
             )
         )
@@ -166,122 +133,70 @@ class Writer:
         `vectors` maps the searchable text of each new chunk to its vector. `replaces` is a document that it corrects.
         """
         with self._db.write() as db:
-            family = self._db.value("SELECT coalesce(parent, id) FROM modules WHERE id = ?", module)
-            # A document that a split has moved stays in its part.
-            module = self._part_holding(family, file, document.id) or module
-            metadata = json.dumps(document.metadata, ensure_ascii=False)
-            id = self._db.value(
-                "INSERT INTO documents (module, file, name, title, kind, hash, replaces, metadata) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
-                "SET (title, kind, hash, replaces, metadata) = (?4, ?5, ?6, coalesce(?7, replaces), ?8) RETURNING id",
-                *(module, file, document.id, document.title, document.kind, hash, replaces, metadata),
+            stored = self._open_document(module, file, document)
+            id, passages = stored.id, PassageRows(db, stored.module, stored.family, stored.id, document)
+            db.execute(
+                "UPDATE documents SET (title, kind, hash, replaces, metadata, byline) = "
+                "(?, ?, ?, coalesce(?, replaces), ?, ?) WHERE id = ?",
+                (document.title, document.kind, hash, replaces, _as_json(document), document.byline, id),
             )
-            if replaces and self._family_of(replaces) != family:
+            if replaces and self._family_of(replaces) != stored.family:
                 db.execute("UPDATE documents SET personal = 1 WHERE id = ?", (id,))
             elif replaces:
-                timeline.mark_changed(db, self._passages_of(replaces), erased=True)
+                timeline.mark_changed(
+                    db, db.column("SELECT id FROM passages WHERE document = ?", replaces), erased=True
+                )
             db.execute("DELETE FROM names WHERE document = ? AND kind != 'given'", (id,))
-            _insert_names(db, family, id, document)
-            is_edited = not self._says_the_same(id, document)
-            if is_edited:
+            _insert_names(db, stored.family, id, document)
+            filters.put(db, id, document.metadata)
+            is_edited = not stored.is_whole or not passages.say_the_same()
+            if is_edited and (before := passages.ids()):
                 # An edit anywhere in a document can change what one of its passages means for an answer.
-                derived.delete_made_from(db, self._passages_of(id), "answer")
+                derived.delete_made_from(db, before, "answer")
                 # The days that it had before the edit need new summaries, and so do those that it has after.
-                timeline.mark_changed(db, self._passages_of(id))
-            self._put_byline(db, module, id, document.title, document.byline)
-            self._put_passages(db, module, family, id, document, vectors)
-            if is_edited:
-                timeline.mark_changed(db, self._passages_of(id))
-            _bump_revision(db, module)
+                timeline.mark_changed(db, before)
+            if stored.byline != document.byline:
+                passages.index_again()
+                self.request_purge()
+            self._drop_passages(db, stored.module, passages.update(vectors))
+            if is_edited and any(chunk.moment is not None for chunk in document.chunks):
+                timeline.mark_changed(db, passages.ids())
+            _bump_revision(db, stored.module)
 
-    def _says_the_same(self, id: int, document: Document) -> bool:
-        """Whether the stored passages have the text and frames of these chunks, as when a file is only read again."""
-        stored = self._db.rows(
-            f"SELECT digest, text, {FRAME_COLUMNS} FROM passages WHERE document = ? ORDER BY position", id
+    def put_part(
+        self, module: int, file: int, document: Document, positions: Iterable[int], vectors: Mapping[str, bytes]
+    ) -> None:
+        """Stores some new chunks of a long document ahead of its `put`, so that a crash does not lose them."""
+        with self._db.write() as db:
+            stored = self._open_document(module, file, document)
+            db.execute("UPDATE documents SET hash = '' WHERE id = ?", (stored.id,))
+            PassageRows(db, stored.module, stored.family, stored.id, document).insert(positions, vectors)
+            _bump_revision(db, stored.module)
+
+    def _open_document(self, module: int, file: int | None, document: Document) -> _StoredDocument:
+        """Finds a document's row, or makes one. A document that a split has moved stays in its part."""
+        family = self._db.value("SELECT coalesce(parent, id) FROM modules WHERE id = ?", module)
+        select = "SELECT id, module, hash, byline FROM documents WHERE name = ?"
+        if file is None:
+            parts = "SELECT id FROM modules WHERE id = ? OR parent = ?"
+            rows = self._db.rows(f"{select} AND file IS NULL AND module IN ({parts})", document.id, module, family)
+        else:
+            rows = self._db.rows(f"{select} AND file = ?", document.id, file)
+        if rows:
+            id, module, hash, byline = rows[0]
+            return _StoredDocument(id, module, family, bool(hash), byline)
+        id = self._db.value(
+            "INSERT INTO documents (module, file, name, title, kind, hash, metadata, byline) "
+            "VALUES (?, ?, ?, ?, ?, '', ?, ?) RETURNING id",
+            *(module, file, document.id, document.title, document.kind, _as_json(document), document.byline),
         )
-        if len(stored) != len(document.chunks):
-            return False
-        for row, chunk in zip(stored, document.chunks, strict=True):
-            frame = [_column_value(chunk, name) for name in FRAME_COLUMNS.split(", ")]
-            if tuple(row) != (_text_hash(searchable_chunk(document, chunk)), chunk.text, *frame):
-                return False
-        return True
-
-    def _put_byline(self, db: sqlite3.Connection, module: int, id: int, title: str, byline: str) -> None:
-        """Stores a document's byline. If that is new, the passages that it has are indexed again."""
-        if not db.execute("UPDATE documents SET byline = ?1 WHERE id = ?2 AND byline != ?1", (byline, id)).rowcount:
-            return
-        sql = "SELECT id, heading, context, body FROM passages WHERE document = ?"
-        for passage, heading, context, body in self._db.rows(sql, id):
-            keywords.delete(db, module, [passage])
-            keywords.insert(db, module, passage, searchable(title, heading, context, body, byline))
-            self._db.set_meta(f"purge {module}", uuid.uuid4().hex)
+        return _StoredDocument(id, module, family, False, document.byline)
 
     def _family_of(self, document: int) -> int:
         sql = "SELECT coalesce(parent, m.id) FROM documents d JOIN modules m ON m.id = module WHERE d.id = ?"
         return int(self._db.value(sql, document))
 
-    def _part_holding(self, family: int, file: int | None, name: str) -> int | None:
-        """Finds the part of a split module that already has this document, if one does."""
-        part: int | None = self._db.value(
-            "SELECT module FROM documents d INDEXED BY documents_by_name JOIN modules m ON m.id = d.module "
-            "WHERE d.name = ? AND file IS ? AND m.parent = ?",
-            *(name, file, family),
-        )
-        return part
-
-    def _passages_of(self, document: int) -> list[int]:
-        return self._db.column("SELECT id FROM passages WHERE document = ?", document)
-
-    def _place_values(self, module: int, position: int, chunk: Chunk) -> list[object]:
-        """Returns a chunk's values for `_PLACE_COLUMNS`."""
-        # An episode with no time takes that of the latest one, and so follows it.
-        if chunk.moment == "":
-            sql = "SELECT max(moment) FROM passages WHERE module = ? AND moment IS NOT NULL"
-            chunk = replace(chunk, moment=self._db.value(sql, module) or "")
-        return [position, *(_column_value(chunk, name) for name in _CHUNK_PLACE_FIELDS)]
-
-    def _put_passages(
-        self,
-        db: sqlite3.Connection,
-        module: int,
-        family: int,
-        document_id: int,
-        document: Document,
-        vectors: Mapping[str, bytes],
-    ) -> None:
-        """Makes a document's stored passages match its chunks.
-
-        A passage that an edit left alone keeps its id, and so its place in saved runs.
-        """
-        unmatched: dict[tuple[bytes, str], list[int]] = {}
-        stored = db.execute("SELECT digest, text, id FROM passages WHERE document = ?", (document_id,)).fetchall()
-        for text_hash, verbatim, passage in stored:
-            unmatched.setdefault((text_hash, verbatim), []).append(passage)
-        for position, chunk in enumerate(document.chunks):
-            text = searchable_chunk(document, chunk)
-            text_hash = _text_hash(text)
-            place = self._place_values(module, position, chunk)
-            unchanged = unmatched.get((text_hash, chunk.text))
-            if unchanged:
-                passage = unchanged.pop(0)
-                sql = f"UPDATE passages SET ({_PLACE_COLUMNS}, twin) = ({_PLACE_PLACEHOLDERS}, ?) WHERE id = ?"
-                db.execute(sql, (*place, _content_hash(document, chunk), passage))
-                db.execute("DELETE FROM links WHERE passage = ?", (passage,))
-                db.execute("DELETE FROM anchors WHERE passage = ?", (passage,))
-            else:
-                passage = self._db.value(
-                    f"INSERT INTO passages ({_PLACE_COLUMNS}, module, document, digest, twin, body, text) "
-                    f"VALUES ({_PLACE_PLACEHOLDERS}, ?, ?, ?, ?, ?, ?) RETURNING id",
-                    *(*place, module, document_id, text_hash, _content_hash(document, chunk), chunk.body, chunk.text),
-                )
-                db.execute("INSERT INTO vectors VALUES (?, ?)", (passage, vectors[text]))
-                indexed = searchable(document.title, chunk.heading, chunk.context, chunk.body, document.byline)
-                keywords.insert(db, module, passage, indexed)
-            _insert_anchors_and_links(db, family, passage, chunk)
-        self._drop_passages(db, module, list(itertools.chain.from_iterable(unmatched.values())))
-
-    def _drop_passages(self, db: sqlite3.Connection, module: int, passages: list[int]) -> None:
+    def _drop_passages(self, db: Database, module: int, passages: list[int]) -> None:
         """Deletes passages and all that may repeat their text, and leaves a request for `purge`."""
         if passages:
             keywords.delete(db, module, passages)
@@ -289,17 +204,19 @@ class Writer:
             timeline.mark_changed(db, passages, erased=True)
             db.execute(f"DELETE FROM passages WHERE id {IN}", (many(passages),))
             journal.erase_runs_that_saw(db, passages)
-            self._db.set_meta(f"purge {module}", uuid.uuid4().hex)
+            if db.dialect.folder:
+                db.insert("deleted", [(passage, module) for passage in passages])
+            self.request_purge()
 
     def drop_documents(self, documents: Sequence[int]) -> int:
         """Deletes documents with their passages, and returns how many documents were deleted."""
         with self._db.write() as db:
             ids = many(documents)
             for module in self._db.column(f"SELECT DISTINCT module FROM documents WHERE id {IN}", ids):
-                sql = f"SELECT id FROM passages WHERE document {IN} AND +module = ?"
+                sql = f"SELECT id FROM passages p WHERE document {IN} AND +p.module = ?"
                 self._drop_passages(db, module, self._db.column(sql, ids, module))
                 _bump_revision(db, module)
-            return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,)).rowcount
+            return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,))
 
     def alias(self, document: int, name: str, keep: bool) -> None:
         """Gives a document an alias or, if `keep` is false, takes it away. An edit of the file leaves it alone."""
@@ -330,12 +247,12 @@ class Writer:
             self._db.set_meta(key, state)
 
     def request_purge(self) -> None:
-        """Has the next `purge` clear deleted text that was no passage's, such as a run's or a note's."""
+        """Has the next `purge` clear deleted text from the store's files."""
         self._db.set_meta("purge runs", uuid.uuid4().hex)
 
     def keep_only(self, file: int, names: Iterable[str]) -> int:
         """Deletes a file's documents other than the named ones, and returns how many were deleted."""
-        sql = f"SELECT id FROM documents WHERE file = ? AND name NOT {IN}"
+        sql = f"SELECT id FROM documents WHERE file = ? AND NOT (name {IN})"
         return self.drop_documents(self._db.column(sql, file, many(names)))
 
     def drop_files(self, files: Sequence[int]) -> int:
@@ -366,7 +283,6 @@ class Writer:
                 "ORDER BY id DESC"
             )
             for module in self._db.column(unused, root.module):
-                keywords.drop(db, module)
                 db.execute("DELETE FROM modules WHERE id = ?", (module,))
             return dropped
 
@@ -375,20 +291,18 @@ class Writer:
 
         The request for this is committed with each deletion, so a crash only delays it.
         """
-        requests = dict(self._db.rows("SELECT key, value FROM meta WHERE key LIKE 'purge %'"))
-        if not requests or self._db.is_writing:
+        requests = dict(self._db.rows("SELECT key, value FROM meta WHERE key BETWEEN 'purge ' AND 'purge~'"))
+        if not requests or self._db.is_writing or self._db.dialect.is_read_only:
             return True
         journal.delete_erased_checkpoints(self._db)
-        with self._db.write() as db:
-            for module in self._db.column("SELECT id FROM modules"):
-                if f"purge {module}" in requests:
-                    keywords.purge(db, module)
-        if not self._db.empty_log():
+        if not self._db.dialect.clear_deleted(self._db):
             return False
-        with self._db.write() as db:
-            db.executemany("DELETE FROM meta WHERE key = ? AND value = ?", requests.items())
+        for request in requests.items():
+            self._db.execute("DELETE FROM meta WHERE key = ? AND value = ?", request)
         return True
 
     def outdate_index(self) -> None:
-        """Starts a new epoch, so that the vector index is rebuilt. Only that erases deleted vectors from its files."""
-        self._db.set_meta("epoch", uuid.uuid4().hex)
+        """Starts a new epoch, so that the vector index is rebuilt."""
+        with self._db.write() as db:
+            db.set_meta("epoch", uuid.uuid4().hex)
+            db.execute("DELETE FROM deleted")

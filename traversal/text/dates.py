@@ -1,5 +1,6 @@
 """Dates as people write them, in the forms that need no guess."""
 
+import calendar
 import re
 from datetime import UTC, date, datetime, time, tzinfo
 
@@ -48,6 +49,15 @@ def parse_date(text: str, whole: bool = False) -> date | None:
         except ValueError:
             return None
     return None
+
+
+def last_day(text: str) -> date | None:
+    """The last day of a month or year that is written without a day. None for anything else."""
+    first = parse_date(text)
+    if not first or parse_date(text, whole=True):
+        return None
+    month = 12 if text.strip().isdecimal() else first.month
+    return date(first.year, month, calendar.monthrange(first.year, month)[1])
 
 
 def _date_in_name(name: str) -> str:

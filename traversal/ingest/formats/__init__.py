@@ -109,6 +109,10 @@ class FileReaders:
         reader = self._custom.get(extension(path))
         return reader.name if reader else ""
 
+    def custom_names(self) -> tuple[tuple[str, str], ...]:
+        """Each extension for which the application has a reader, with that reader's name."""
+        return tuple((suffix, reader.name) for suffix, reader in self._custom.items())
+
     def read(self, source: Source) -> Iterator[Document]:
         """The file's documents. It never raises: whatever is wrong with the file ends up in `source.problems`."""
         reader = self._custom.get(extension(source.name)) or _read_built_in

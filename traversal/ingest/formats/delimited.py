@@ -29,7 +29,7 @@ def read(source: Source) -> Iterator[Document]:
     text = source.text()
     rows = _read_rows(source, text)
     lines = list(split_lines(text))
-    blocks, has_labels = [], False
+    blocks, has_labels, follows_tall = [], False, False
     for row, header, body in tables.labelled_rows(_table_rows(rows)):
         first_line = row.place.line or 1
         last_line, _ = rows[first_line]
@@ -40,6 +40,10 @@ def read(source: Source) -> Iterator[Document]:
         if last_line > first_line and text.count('"', start, end) % 2:
             source.problems.append((first_line, "a quote is never closed, so later rows were read as one"))
         blocks.append(_row_block(start, end, header, body))
+        # A row of several lines is told from its neighbours only by having a passage to itself.
+        is_tall = last_line > first_line
+        blocks[-1].starts_chunk = tables.starts_passage(len(blocks), body) or is_tall or follows_tall or not header
+        follows_tall = is_tall
         has_labels |= bool(header) or (len(rows) > 1 and ": " in body and not body.lstrip("-+")[:1].isdigit())
     if rows and not has_labels:
         source.problems.append((min(rows), "no header with rows below it; columns have no names"))
@@ -85,7 +89,7 @@ def _guess_delimiter(source: Source, text: str) -> str:
 
 
 def _row_block(start: int, end: int, header: tuple[str, ...], body: str) -> Block:
-    block = Block(start, end, context=tables.header_context(header), starts_chunk=True)
+    block = Block(start, end, context=tables.header_context(header))
     # A long row is split like prose, and each piece then has only the header as its context.
     if words.size(body) <= WHOLE_BLOCK_WORDS:
         block.render = lambda _: PlainText(body)

@@ -1,11 +1,16 @@
 """The YAML block at the top of a Markdown page."""
 
+import itertools
+import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import yaml
 
 from traversal.ingest.source import Source
+from traversal.text.words import normalize_text
 
 # The lines between an opening `---` and a closing `---` or `...`.
 _BLOCK = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
@@ -16,6 +21,9 @@ _BOOKKEEPING = re.compile(
     r"(created|updated)[-_]at|(card|query|sidebar|logseq)[-_.].*|heading|background-color",
     re.I,
 )
+# Only what reads back as it was written, so that the version 1.10 and the code 007 stay text.
+_NUMBER_OR_BOOLEAN = re.compile(r"true|false|-?(?:0|[1-9]\d{0,14})(?:\.\d{0,8}[1-9])?")
+_MAX_VALUES = 2000
 
 
 def is_bookkeeping(key: str) -> bool:
@@ -33,6 +41,9 @@ class FrontMatter:
     """The offset after the closing line, where the page's body starts."""
     fields: dict[str, object] = field(default_factory=dict)
     """By key, in lower case."""
+
+    metadata: dict[str, object] = field(default_factory=dict)
+    """The same with their keys as written, and with numbers and booleans as such."""
 
     def values(self, *keys: str) -> list[str]:
         """The non-empty strings under these keys, whether each holds one value or a list."""
@@ -75,4 +86,16 @@ def parse(source: Source, text: str) -> FrontMatter:
         fields = None
     if not isinstance(fields, dict):
         fields = {key: value.strip("\"' ") for key, value in _KEY.findall(match[1])}
-    return FrontMatter(match.start(1), match.end(), {str(key).lower(): value for key, value in fields.items()})
+    by_key = {str(key).lower(): value for key, value in fields.items()}
+    return FrontMatter(match.start(1), match.end(), by_key, _typed(fields, itertools.count()))
+
+
+def _typed(value: Any, seen: Iterator[int]) -> Any:
+    """A value as JSON data. `seen` counts values, since YAML's references can make a few lines stand for millions."""
+    if next(seen) > _MAX_VALUES:
+        return None
+    if isinstance(value, dict):
+        return {normalize_text(str(key)): _typed(item, seen) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item, seen) for item in value]
+    return json.loads(value) if _NUMBER_OR_BOOLEAN.fullmatch(value) else normalize_text(value)

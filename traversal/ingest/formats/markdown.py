@@ -65,6 +65,7 @@ def read(source: Source) -> Iterator[Document]:
         chunks = [Chunk(text[: front.end].rstrip(), body="", line=1, last_line=lines.line(front.end - 1))]
     days = [parse_date(value, whole=True) for value in front.values("date", "created", "published")]
     document = names.page_document(source, title, chunks, aliases, next(filter(None, days), None))
+    document.metadata = front.metadata
     if any(struck_spans(chunk.text, chunk.body) for chunk in chunks):
         source.omissions.add(STRUCK_TEXT)
     source.problems += [(1, cause) for cause in fields.apply(document, front.fields)]

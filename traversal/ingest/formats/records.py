@@ -171,8 +171,12 @@ def _metadata(value: Any, record: dict[str, object]) -> dict[str, object]:
     """The record's other fields, spelled as they were given."""
     text_key = next((key for key in _TEXT_KEYS if record.get(key) == record["text"]), "text")
     others = {key: item for key, item in value.items() if key.strip().lower() not in (*_OWN_FIELDS, text_key)}
-    # NaN is not JSON, and half a surrogate pair cannot be stored.
-    written = json.dumps(others, ensure_ascii=False).encode(errors="replace")
+    return storable(others)
+
+
+def storable(metadata: Mapping[str, object]) -> dict[str, object]:
+    """Metadata without NaN, which is not JSON, and without halves of surrogate pairs."""
+    written = json.dumps(metadata, ensure_ascii=False).encode(errors="replace")
     return dict(json.loads(written, strict=False, parse_constant=lambda _: None))
 
 
