@@ -97,10 +97,8 @@ def scale(folder):
     print(f"a CSV of {table.stat().st_size / 1e6:.1f} MB: {size / 1e6:.0f} MB; a new row embeds {embedded}")
 
 
-def timed_hits(memory, question):
-    start = time.perf_counter()
-    hits = [hit.passage for hit in memory.retrieve(question).hits]
-    return time.perf_counter() - start, hits
+def first_hits(memory, question):
+    return [hit.passage for hit in memory.retrieve(question).hits]
 
 
 def same(folder, server):
@@ -108,18 +106,20 @@ def same(folder, server):
     from traversal.store.postgres import Postgres as Dialect
 
     agreed, lite_times, times, trips = [], [], [], []
-    for name in ("logseq-docs", "obsidian-tasks"):
+    for name in ("logseq-docs", "pride", "hound"):
         with sets.memory(name) as lite, Memory(server.new_store()) as memory:
             lite.export(folder / name)
             memory.import_(folder / name)
-            for question in sets.questions(name, "fit")[:100]:
-                lite_time, lite_hits = timed_hits(lite, question.question)
-                with mock.patch.object(Dialect, "execute", autospec=True, side_effect=Dialect.execute) as execute:
-                    own_time, hits = timed_hits(memory, question.question)
-                agreed.append(hits == lite_hits)
-                lite_times.append(lite_time)
-                times.append(own_time)
-                trips.append(execute.call_count)
+            questions = [one.question for one in sets.questions(name, "fit")[: 200 - len(agreed)]]
+            for question in questions[:8]:
+                lite_times.append(sets.seconds(lite.retrieve, question))
+                times.append(sets.seconds(memory.retrieve, question))
+            with sets.remembering():
+                for question in questions:
+                    with mock.patch.object(Dialect, "execute", autospec=True, side_effect=Dialect.execute) as execute:
+                        hits = first_hits(memory, question)
+                    agreed.append(hits == first_hits(lite, question))
+                    trips.append(execute.call_count)
     ratio = statistics.median(times) / statistics.median(lite_times)
     print(f"the same five hits for {sum(agreed)} of {len(agreed)}")
     print(f"{ratio:.2f}× SQLite's time; {statistics.median(trips)} statements")

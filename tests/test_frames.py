@@ -6,6 +6,8 @@ from conftest import span
 from traversal import Memory, UsageError
 from traversal.text import frames
 
+pytestmark = pytest.mark.both_databases
+
 CAPITAL = "What is the capital of Germany?"
 
 

@@ -2,6 +2,8 @@ import unicodedata
 
 import pytest
 
+pytestmark = pytest.mark.both_databases
+
 BLOCK = "6102d7a5-0000-4000-8000-000000000000"
 TARGETS = {
     "guide/Tool Shed.md": "---\naliases: [Hut]\n---\nTop.\n\n## Rakes\n\nRakes.\n\n## Hoes\n\nA hoe. ^hoe",

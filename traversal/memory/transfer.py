@@ -1,5 +1,6 @@
 """Changes to a store as a whole: export, import, and a switch of embedder."""
 
+from contextlib import closing
 from pathlib import Path
 
 from traversal.errors import UsageError
@@ -25,8 +26,8 @@ def export(services: Services, path: Path) -> Report:
         raise UsageError(f"{path} exists already; name a new file.")
     draft = path.with_name(f".{path.name}.part")
     try:
-        with open_private(draft, "w") as file:
-            file.writelines(f"{line}\n" for line in transfer.export(services.store.database, tenant))
+        with open_private(draft, "w") as file, closing(transfer.export(services.store.database, tenant)) as lines:
+            file.writelines(f"{line}\n" for line in lines)
         draft.replace(path)
     except (FileNotFoundError, NotADirectoryError, PermissionError) as error:
         raise UsageError(f"Cannot write {path} ({error.strerror}); name another place.") from error

@@ -14,6 +14,7 @@ from traversal.store.scope import visible
 from traversal.store.sql import IN, many
 
 _SAMPLE = 300
+_BATCH = 2000
 
 
 class DocumentSize(NamedTuple):
@@ -102,14 +103,15 @@ class Contents:
     def texts(self, view: View, terms: list[str]) -> Iterator[tuple[int, int, str, str]]:
         """Each passage's id, document, text and body. With `terms`, only of those that have them in a row."""
         in_view, args = visible(view, masked_too=True)
-        select = "SELECT p.id, p.document, text, CASE WHEN body = text THEN '' ELSE body END FROM passages p"
-        if not terms:
-            yield from self._db.stream(f"{select} WHERE {in_view} ORDER BY p.id", *args)
+        ids = [] if terms else self._db.column(f"SELECT id FROM passages p WHERE {in_view} ORDER BY id", *args)
         for module in view.modules if terms else ():
             having, own_args = self._keywords.with_phrase(module, terms)
-            yield from self._db.stream(
-                f"{select} WHERE p.id IN ({having}) AND {in_view} ORDER BY p.id", *own_args, *args
-            )
+            ids += sorted(self._db.column(having, *own_args))
+        # In batches, so that no connection is held while the caller works.
+        select = "SELECT p.id, p.document, text, CASE WHEN body = text THEN '' ELSE body END FROM passages p"
+        for start in range(0, len(ids), _BATCH):
+            batch = many(ids[start : start + _BATCH])
+            yield from self._db.rows(f"{select} WHERE p.id {IN} AND {in_view} ORDER BY p.id", batch, *args)
 
     def is_in_a_name(self, view: View, text: str) -> bool:
         """Whether the name of some document in view, with its folders, holds a text."""

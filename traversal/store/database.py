@@ -51,8 +51,8 @@ class Database:
                 self.dialect.insert(slot.connection, table, listed)
 
     def stream(self, sql: str, *args: object) -> Iterator[Any]:
-        """A query's rows one at a time, for results too large to hold."""
-        with self.snapshot(), self._slot() as slot:
+        """A query's rows one at a time, for results too large to hold. Use it inside a `snapshot`."""
+        with self._slot() as slot:
             yield from self.dialect.stream(slot.connection, sql, args)
 
     def column(self, sql: str, *args: object) -> list[Any]:

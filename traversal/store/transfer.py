@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import Any
 
 from traversal.errors import UsageError, brief
@@ -21,7 +21,7 @@ _BATCH_ROWS = 500
 _SETTINGS = ("embedder", "timezone", "format 1 embedder")
 
 
-def export(database: Database, tenant: TenantRows | None = None) -> Iterator[str]:
+def export(database: Database, tenant: TenantRows | None = None) -> Generator[str, None, None]:
     """Yields the lines of an export, without line breaks, from one snapshot of the store, or of one tenant's part."""
     count = 0
     with database.snapshot():
