@@ -28,6 +28,7 @@ def test_a_batch_keeps_to_its_total_and_goes_on_with_more(example, serve):
     assert (whole.stopped_by, whole.usage.calls, example.status().runs) == (None, len(server.requests), 6)
 
 
+@pytest.mark.both_databases
 def test_a_failed_question_leaves_the_others_and_is_asked_again_alone(example, serve, cli, folder):
     broken = {QUESTIONS[1]}
     server = serve(lambda seen: Fault(400) if seen.question in broken else answer("a town", QUOTE))

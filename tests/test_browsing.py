@@ -43,6 +43,7 @@ def test_find_takes_whole_words_as_people_type_them(memory, notes, pattern, tota
     assert found.total == len(found.matches) == sum(document.count for document in found.documents) == total
 
 
+@pytest.mark.both_databases
 def test_find_counts_by_document_and_says_what_it_leaves_out(memory, notes, cli):
     found = memory.find(r"E-\d+", regex=True, limit=1)
     assert [(one.document, one.count) for one in found.documents] == [("ops/pumps.md", 2), ("ops/2024-05-03.md", 1)]
@@ -67,6 +68,7 @@ def test_a_pattern_that_would_never_end_is_stopped(memory, notes):
         finding.Pattern(r"(a|aa)+\1$", True).find(memory._services.store, memory._services.view(), seconds=0.05)
 
 
+@pytest.mark.both_databases
 def test_an_outline_of_folders_documents_and_headings(memory, notes, cli):
     entries = {entry.place: entry for entry in memory.outline().entries}
     assert (entries["ops/"].kind, entries["ops/"].documents, entries["log.jsonl"].documents) == ("folder", 2, 2)

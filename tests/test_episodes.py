@@ -67,6 +67,7 @@ def test_a_late_arrival_stays_history_and_both_are_shown(diary):
     assert span(diary.ask("Where did Ana live in 2020?")) == "Rome"
 
 
+@pytest.mark.both_databases
 def test_the_chain_follows_time_and_can_be_stepped_along(diary):
     for id, day, text in ("a", 1, "I lost my keys."), ("c", 9, "We flew to Lima."), ("b", 4, "A locksmith came."):
         diary.remember(text, at=date(2024, 3, day), id=id)
@@ -77,6 +78,7 @@ def test_the_chain_follows_time_and_can_be_stepped_along(diary):
     assert chain(diary, "a") == {"next": "c"}
 
 
+@pytest.mark.both_databases
 def test_a_correction_wins_and_keeps_the_history(diary):
     diary.remember("The dentist is on Monday.", at="2024-03-01", id="first")
     diary.ask("What day is the dentist?")
@@ -140,6 +142,7 @@ def weeks(diary):
     return diary
 
 
+@pytest.mark.both_databases
 def test_sleep_writes_linked_summaries_and_redoes_only_what_changed(weeks):
     assert {"2024-03-04", "week of 2024-03-11", "2024-03", "2023", "theme, week of 2024-03-04"} <= set(
         weeks.sleep().summarised
@@ -162,6 +165,7 @@ def test_a_removed_episode_leaves_no_summary_that_saw_it(weeks, store, serve):
     assert "[2024] " in weeks.context(tokens=9000).text
 
 
+@pytest.mark.both_databases
 def test_an_extract_is_erased_with_its_episode(weeks, store):
     weeks.sleep()
     weeks.remove("fish")
@@ -213,6 +217,7 @@ def test_identity_reaches_every_agent_and_must_fit(diary, serve):
         diary.context(tokens=5)
 
 
+@pytest.mark.both_databases
 def test_the_scratchpad_is_bounded_and_keeps_failures(diary):
     diary.scratch("The v1 API is gone.", failed=True)
     for n in range(30):

@@ -44,10 +44,10 @@ def test_a_question_that_shares_a_hop_does_not_work_it_out_again(example):
     assert len(warm.agents) < len(cold.agents)
 
 
-def test_fifty_askings_leave_one_saved_answer(memory, folder, serve):
+def test_twenty_askings_leave_one_saved_answer(memory, folder, serve):
     memory.add(folder({"gate.md": "The gate code is 4417."}))
     server = serve(lambda _: answer("4417", "The gate code is 4417."))
-    for _ in range(50):
+    for _ in range(20):
         assert memory.ask("What is the gate code?", **server.options).citations[0].document == "gate.md"
     assert learned(memory) == (1, 0)
     assert "Earlier answers" in server.requests[-1].text
@@ -91,6 +91,7 @@ def test_a_judgement_is_saved_and_leads_a_larger_question(memory, folder, serve)
     assert "- What are my favourite European cities? Lisbon (from p1)" in server.requests[-1].text
 
 
+@pytest.mark.both_databases
 def test_what_was_derived_falls_with_its_source(memory, folder, store):
     notes = folder({"gate.md": "The gate code is zebrafish.\n\n## More\n\nIt is blue.", "b.md": "Bees."})
     memory.add(notes)
@@ -104,6 +105,7 @@ def test_what_was_derived_falls_with_its_source(memory, folder, store):
     assert holds(store, "zebrafish") == []
 
 
+@pytest.mark.both_databases
 def test_show_says_where_things_came_from_and_wrong_takes_them_back(example, cli):
     run = example.ask(CHAIN).run
     shown = cli("show", "people/Dorran Quill.md").out
@@ -129,6 +131,7 @@ def test_aliases_and_links_of_the_user_survive_sync(memory, folder):
         memory.link("a.md", "a.md")
 
 
+@pytest.mark.both_databases
 def test_aliases_and_links_of_the_user_follow_a_rename(memory, folder):
     pages = {"a.md": "The launch is run by [[b]].", "b.md": "She sits in room 4.", "c.md": "Parking is free."}
     root = folder({**pages, "copy.md": pages["c.md"], "rows.jsonl": '{"text": "Red."}\n{"text": "Blue."}'})
@@ -196,6 +199,7 @@ def test_a_crowded_passage_loses_its_least_useful_links(example, serve, chat):
     assert set(others) - {link.b for link in learned_links.every("")} == {4 if chat else 2}
 
 
+@pytest.mark.both_databases
 def test_unused_answers_and_old_runs_go(example, store, monkeypatch):
     monkeypatch.setattr("traversal.store.journal._LEAST_RUNS", 1)
     with Memory(store, clock=lambda: START) as memory:

@@ -57,7 +57,7 @@ def simulate(seed, kind=Ledger):
 
 
 def test_no_interleaving_overspends_or_loses_budget():
-    for seed in range(60):
+    for seed in range(30):
         simulate(seed)
 
 

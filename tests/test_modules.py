@@ -58,6 +58,7 @@ def changes_stay_local(memory, folder):
     return checked
 
 
+@pytest.mark.both_databases
 def test_a_change_to_one_module_leaves_other_queries_identical(three, folder):
     assert changes_stay_local(three, folder) == 6
 
@@ -91,6 +92,7 @@ def test_a_question_spans_modules_and_they_are_linked_explicitly(memory, folder)
     assert "Kettle" not in memory.ask("Where was the chair of the glider club born?", modules="club").model_dump_json()
 
 
+@pytest.mark.both_databases
 def test_create_rename_and_drop(three, cli, store):
     assert cli("modules", "create", "diary").code == 0
     assert cli("modules", "create", "diary").code == 2
@@ -104,6 +106,7 @@ def test_create_rename_and_drop(three, cli, store):
         three.set_policy("diary", mode="burn")
 
 
+@pytest.mark.both_databases
 def test_a_split_keeps_links_scope_and_sync_working(example, folder):
     question = "Which festival is held in the birthplace of the royal apothecary?"
     example.split_module("example")
@@ -149,6 +152,7 @@ def test_sleep_splits_by_policy(memory, folder):
     assert [link.document for link in memory.show("2020").links] == ["2021"]
 
 
+@pytest.mark.both_databases
 def test_users_are_kept_apart_and_dropping_their_module_erases_them(store, folder, serve):
     server = serve(lambda _: answer("Oslo", "The office is in Oslo."))
     with Memory(store) as admin:
@@ -195,6 +199,7 @@ def found(memory):
     return {hit.document for hit in memory.retrieve("report", 50, walk=False, modules="garden").hits}
 
 
+@pytest.mark.both_databases
 def test_compression_masks_keeps_what_was_asked_for_and_rolls_back(garden, folder, cli):
     folder({"hangar.txt": FRESH}, "garden")
     asked = garden.ask("What does the hangar hold?", learn=False)

@@ -240,6 +240,7 @@ def tenants(memory, store):
 
 
 @pytest.mark.parametrize("shared", [{"modules": ["cy", "kb"]}, {"modules": "cy", "read_only": "kb"}])
+@pytest.mark.both_databases
 def test_a_correction_stays_in_the_callers_own_module(memory, store, tenants, shared):
     with Memory(store, **shared) as cy:
         assert cy.remember("Refunds take zq9 days.", replaces="refunds").module == "cy"
@@ -291,6 +292,7 @@ def test_an_empty_list_of_modules_finds_nothing_and_says_so(example):
     assert "salt" not in example.context("salt tax", modules=[]).text
 
 
+@pytest.mark.both_databases
 def test_documents_are_listed_and_removed_together_or_not_at_all(memory, cli):
     memory.add_records([{"id": name, "text": f"Crate {name}."} for name in "abc"], module="one")
     memory.add_records([{"id": "d", "text": "Crate d.", "team": "red"}], module="two")
@@ -301,6 +303,7 @@ def test_documents_are_listed_and_removed_together_or_not_at_all(memory, cli):
     assert "c" in cli("documents").out.split() and [one.document for one in memory.documents()] == ["c"]
 
 
+@pytest.mark.both_databases
 def test_runs_are_deleted_with_their_questions(tenants, store, cli):
     ana, bo = tenants
     first, _ = ana.ask("How long do zq1 refunds take?", remember=True), ana.ask("How long do refunds take, Zq2?")
@@ -314,6 +317,7 @@ def test_runs_are_deleted_with_their_questions(tenants, store, cli):
     assert cli("trace", "--delete", others.run).code == 0 and not bo.runs()
 
 
+@pytest.mark.both_databases
 def test_one_tenant_is_exported(tenants, tmp_path):
     ana, bo = tenants
     ana.remember("My locker is number 12.")
@@ -332,6 +336,7 @@ def test_one_tenant_is_exported(tenants, tmp_path):
         assert "12" in copy.ask("Which number is my locker?").answer
 
 
+@pytest.mark.both_databases
 def test_a_removed_record_stays_out_when_lines_shift(memory, folder):
     lines = [json.dumps({"text": text}) + "\n" for text in ("Herons eat fish.", SECRET, "Lamps burn oil.")]
     root = folder({"log.jsonl": "".join(lines)})
@@ -364,6 +369,7 @@ def test_a_removal_of_format_1_gains_the_same_protection(memory, folder):
     assert found(memory) == "The gate is green."
 
 
+@pytest.mark.both_databases
 def test_a_cited_row_does_not_outlive_its_update(memory, store, tmp_path):
     def run(*statements):
         with contextlib.closing(sqlite3.connect(tmp_path / "staff.db")) as db, db:
@@ -378,6 +384,7 @@ def test_a_cited_row_does_not_outlive_its_update(memory, store, tmp_path):
     assert "zq4417" not in memory.context().text + str(memory.runs()) and not holds(store, "zq4417")
 
 
+@pytest.mark.both_databases
 def test_a_cleared_identity_and_scratchpad_leave_the_disk(memory, store):
     memory.identity("You serve zq1.")
     memory.scratch("Try zq2.")

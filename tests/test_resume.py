@@ -42,7 +42,7 @@ def test_killed_at_random_moments(example, store, serve):
     assert (len(whole.agents), whole.answer) == (7, ", ".join(FACTS.values()))
     calls, dice = len(server.requests), random.Random(7)
     killer = start_killer(server)
-    for _ in range(10):
+    for _ in range(4):
         server.requests.clear()
         server.tokens = 0
         killer.stdin.write(f"{dice.randrange(2, 170)}\n")

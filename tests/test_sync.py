@@ -55,6 +55,7 @@ def test_any_changes_with_syncs_end_as_a_fresh_add(memory, folder, tmp_path, see
         assert graph(memory, notes) == graph(fresh, notes)
 
 
+@pytest.mark.both_databases
 def test_only_changed_passages_are_embedded(memory, folder):
     notes = folder({"a.md": "# T\n\n## One\n\nFirst.\n\n## Two\n\nSecond."})
     memory.add(notes)
@@ -87,6 +88,7 @@ def test_deleted_text_is_in_no_output_and_no_file(cli, folder, store, serve, way
     assert holds(store, r"(?<![0-9a-f.])4417(?![0-9a-f])") == []
 
 
+@pytest.mark.both_databases
 def test_without_sync_a_changed_file_is_withheld(memory, folder):
     memory.add(folder({"gate.md": "The gate code is 4417."}))
     folder({"gate.md": "The gate code is 9000."})
@@ -106,6 +108,7 @@ def test_a_missing_folder_is_reported_and_kept(memory, folder, tmp_path):
     assert memory.remove(notes).removed == 1
 
 
+@pytest.mark.both_databases
 def test_a_removed_file_stays_out_until_it_is_added_again(memory, folder):
     notes = folder({"a.md": "Apples.", "r.jsonl": '{"id": "x", "text": "Ex."}\n{"id": "y", "text": "Why."}'})
     memory.add(notes)
@@ -129,6 +132,7 @@ def test_ignored_hidden_and_outside_files_are_not_read(memory, folder):
     assert memory.sync().documents == 2
 
 
+@pytest.mark.both_databases
 def test_scope_holds_for_links_too(memory, folder):
     notes = folder({"in/a.md": "The key is with [[b]].", "out/b.md": "The key is under the mat."})
     memory.add(notes)
@@ -138,6 +142,7 @@ def test_scope_holds_for_links_too(memory, folder):
 
 
 @pytest.mark.parametrize("walk", [True, False])
+@pytest.mark.both_databases
 def test_repeated_text_cannot_fill_the_list(memory, folder, walk):
     footer = "For help with billing and invoices please write to the billing desk, which answers within two days."
     memory.add(folder({f"{n}.md": footer for n in range(40)} | {"x.md": "Invoices are sent monthly."}))
@@ -164,6 +169,7 @@ def test_a_guessed_encoding_is_named_and_can_be_overruled(memory, folder):
         assert {hit.text for hit in memory.retrieve("Who?").hits} == {"The keeper is Paweł.", "The depot is in Kraków."}
 
 
+@pytest.mark.both_databases
 def test_better_readers_read_unchanged_files_again_and_keep_what_was_learned(memory, folder, monkeypatch):
     notes = folder({"pier.md": "The pier is 40 metres long.", "till.py": "def total():\n    return 1\n"})
     with monkeypatch.context() as older:
