@@ -126,15 +126,18 @@ def same(folder, server):
 
 
 def large(folder, server):
-    dice = random.Random(0)
-    with opened(server.new_store()) as memory:
-        for first, last in ((0, 10_000), (10_000, 100_000)):
-            texts = [" ".join(sentence(dice, 12) for _ in range(3)) for _ in range(first, last)]
-            (folder / f"{last}.txt").write_text("".join(f"Chapter {n}\n\n{text}\n\n" for n, text in enumerate(texts)))
-            memory.add(folder / f"{last}.txt")
-            server.execute("VACUUM ANALYZE")
+    dice, addresses = random.Random(0), {count: server.new_store() for count in (10_000, 100_000)}
+    for count, address in addresses.items():
+        texts = [" ".join(sentence(dice, 12) for _ in range(3)) for _ in range(count)]
+        (folder / f"{count}.txt").write_text("".join(f"Chapter {n}\n\n{text}\n\n" for n, text in enumerate(texts)))
+        with opened(address) as memory:
+            memory.add(folder / f"{count}.txt")
+    server.execute("VACUUM ANALYZE")
+    for count, address in addresses.items():
+        dice = random.Random(5)
+        with opened(address) as memory:
             seconds = median_seconds(memory.retrieve, [sentence(dice, 6) for _ in range(12)])
-            print(f"{last:,} passages: retrieve {seconds:.2f} s", flush=True)
+        print(f"{count:,} passages: retrieve {seconds:.2f} s")
 
 
 def work(address, log, seed):
