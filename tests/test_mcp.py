@@ -59,13 +59,15 @@ async def test_read_only_limited_to_a_module_and_cancelled(example, serve):
             "context",
         }
         assert (await mcp.call_tool("show", {"id": "pin"})).is_error
+        filtered = await mcp.call_tool("search", {"question": "heron", "where": {"title": "Maren Varn"}})
+        assert {hit["title"] for hit in filtered.structured_content["hits"]} == {"Maren Varn"}
         assert (await mcp.call_tool("search", {"question": "pin", "module": "episodes"})).is_error
         asking = asyncio.create_task(mcp.call_tool("ask", {"question": "Who kept a heron?"}))
         await asyncio.to_thread(called.wait, 90)
         asking.cancel()
         with pytest.raises(asyncio.CancelledError):
             await asking
-        [run] = example.runs()
+        run, _ = example.runs()
         # The run lets go of its lock when it has wound down.
         await asyncio.to_thread(example._services.store.database.lock(f"runs/{run.run}").hold, 30)
         assert "4417" not in (await mcp.call_tool("context", {"question": "pin"})).content[0].text

@@ -36,6 +36,23 @@ def test_a_store_of_format_1_opens_whole(store):
         assert "Be terse." in memory.context().text and "## Years" in memory.context().text
 
 
+def test_a_migration_that_is_cut_off_leaves_format_1_as_it_was(store, monkeypatch):
+    store.mkdir()
+    (store / "store.sqlite").write_bytes(gzip.decompress((RELEASED / "format-1.sqlite.gz").read_bytes()))
+
+    def dump():
+        with contextlib.closing(sqlite3.connect(store / "store.sqlite")) as db:
+            return db.execute("PRAGMA user_version").fetchall(), db.execute("SELECT sql FROM sqlite_master").fetchall()
+
+    before = dump()
+    with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
+        crash.setattr("traversal.store.filters.index_all", lambda _: 1 / 0)
+        Memory(store)
+    assert dump() == before
+    with Memory(store) as memory:
+        assert memory.find("Kettle Fell").total
+
+
 def test_an_export_of_format_1_imports_whole(memory, tmp_path):
     export = tmp_path / "export.jsonl"
     export.write_bytes(gzip.decompress((RELEASED / "export-1.jsonl.gz").read_bytes()))

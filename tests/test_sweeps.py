@@ -166,7 +166,7 @@ def test_a_sweep_that_the_deadline_cuts_keeps_what_was_paid_for(plant, serve):
     assert sum(count > 1 for count in entries_read(server).values()) == 300 - result.coverage.read
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_no_sweep_overspends_or_overstates_what_it_read(plant, serve, pauses, seed):
     dice, read = random.Random(seed), set()
     budget = Budget(

@@ -4,7 +4,7 @@ import contextlib
 import weakref
 from pathlib import Path
 
-from traversal.errors import TraversalError, UsageError
+from traversal.errors import UsageError
 from traversal.store import migrations, sqlite
 from traversal.store.chroma import Chroma
 from traversal.store.database import Database
@@ -53,7 +53,7 @@ def open_shared(address: Path | str, chroma_url: str | None) -> Shared:
         shared.handles += 1
     try:
         migrations.bring_up_to_date(Database(shared.dialect, shared.pool))
-    except TraversalError:
+    except BaseException:
         shared.release()
         raise
     return shared
