@@ -35,7 +35,9 @@ class Departures:
         """Covers each guarded file that is no longer where and as it was read. It may turn up in any other root."""
         private_families = {module.family for module in self._modules.values() if module.local_only}
         tenants = self._store.sources.tenants()
-        for root in (root for root in self._roots if not root.is_elsewhere):
+        for root in self._roots:
+            if root.is_elsewhere:
+                continue
             reasons: list[Reason] = ["local-only"] if root.module in private_families else []
             if others := {outer.module for outer in self.around(root)} - {root.module}:
                 is_gone, is_of_tenants = not root.path.exists(), bool(tenants & {root.module, *others})

@@ -1,6 +1,5 @@
 """The user's folders as a whole: adding, syncing, and telling what is stale."""
 
-import codecs
 import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import tzinfo
@@ -11,6 +10,7 @@ from traversal.errors import UsageError
 from traversal.ingest import formats, ignore, scan, settled
 from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
+from traversal.ingest.source import codec_name
 from traversal.ingest.sync import Progress, RootSync
 from traversal.models.gate import Withheld
 from traversal.protocols import Embedder
@@ -48,11 +48,9 @@ def check_name(name: str) -> str:
 
 def _check_encoding(name: str) -> str:
     """Returns Python's name for an encoding of text, and raises a `UsageError` if it has none."""
-    try:
-        b"a".decode(name, "replace")
-        return codecs.lookup(name).name
-    except (LookupError, ValueError, TypeError) as error:
-        raise UsageError(f"{name!r} is not an encoding; give one such as cp1250, iso-8859-2 or mac-roman.") from error
+    if not (codec := codec_name(name)):
+        raise UsageError(f"{name!r} is not an encoding; give one such as cp1250, iso-8859-2 or mac-roman.")
+    return codec
 
 
 def _roots_holding(path: Path, roots: Iterable[Root]) -> list[Root]:
@@ -291,7 +289,9 @@ class Folders:
 
     def why_not_read(self, name: str) -> str | None:
         """Why a file was skipped, if it was. Its name is a path from here, or from the top of an added folder."""
-        for root in (root for root in self._sources.roots() if not root.is_elsewhere):
+        for root in self._sources.roots():
+            if root.is_elsewhere:
+                continue
             removed = {removal.path for removal in self._sources.removals(root) if not removal.document}
             causes = dict(scan.list_files(root, (), removed, self._readers.cause_to_skip).skipped)
             for path, file in self._sources.files(root).items():

@@ -26,18 +26,26 @@ _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", 
 _CONTROLS_TO_SPACES = bytes.maketrans(b"\x07\x08\x0c\x1a\x1b", b"     ")
 
 
+def codec_name(encoding: str) -> str | None:
+    """Python's name for an encoding of text, or None if it knows no such one."""
+    try:
+        # Some codecs, such as base64, give no text.
+        b"a".decode(encoding, "replace")
+        return codecs.lookup(encoding).name
+    except (LookupError, ValueError, TypeError):
+        return None
+
+
 def known_encoding(declared: str) -> str | None:
     """Python's name for the encoding that a page or a mail declares, or None if that is of no use.
 
     It only counts for a text that is not Unicode, and such a text that says that it is has been saved again since.
     """
-    try:
-        name = codecs.lookup(declared).name
-        b"a".decode(name, "replace")
-    except (LookupError, ValueError):
+    name = codec_name(declared)
+    if not name or name.startswith("utf"):
         return None
     # As browsers do.
-    return "cp1252" if name in ("ascii", "iso8859-1") else None if name.startswith("utf") else name
+    return "cp1252" if name in ("ascii", "iso8859-1") else name
 
 
 class Unreadable(Exception):

@@ -185,9 +185,8 @@ class RootSync:
 
     def _list_files(self, lacking_reader: set[str], *, is_first_sync: bool) -> scan.Listing:
         """Scans the root, and reports what the scan skipped."""
-        owned_elsewhere = {str(root.path) for root in self._store.sources.roots_under(self._root.path)} | {
-            self._store.name
-        }
+        inner_roots = self._store.sources.roots_under(self._root.path)
+        owned_elsewhere = {self._store.name, *(str(root.path) for root in inner_roots)}
         removed = {path for path, document_id in self._removals if not document_id}
 
         def cause_by_name(path: str) -> str | None:
@@ -280,11 +279,11 @@ class RootSync:
         problems = self._report_new_problems(path, source)
 
         def finish(_vectors: object) -> None:
-            row = File(self._file_id(file), stamp, content_hash, problems, self._readers.custom_name(path))
+            reader = self._readers.custom_name(path)
             omissions = sorted(source.omissions) if file.document_ids else []
-            self._finish_file(
-                file, replace(row, withheld=verdict.withheld, omissions=omissions, edition=formats.EDITION)
-            )
+            id = self._file_id(file)
+            row = File(id, stamp, content_hash, problems, reader, verdict.withheld, omissions, formats.EDITION)
+            self._finish_file(file, row)
 
         self._queued_writes.append(finish)
 

@@ -52,8 +52,11 @@ def _check_filter(wanted: Any) -> None:
             raise UsageError(f"A filter has no operator {key!r}; use {', '.join(filters.OPERATORS)}.")
         if key in ("$in", "$nin", "$and", "$or") and not isinstance(part, list | tuple | set):
             raise UsageError(f"{key} takes a list, and was given {part!r}.")
-        for inner in part if key in ("$and", "$or") else () if key in filters.OPERATORS else [part]:
-            _check_filter(inner)
+        if key in ("$and", "$or"):
+            for inner in part:
+                _check_filter(inner)
+        elif key not in filters.OPERATORS:
+            _check_filter(part)
 
 
 def _is_listed(namespace: tuple[str, ...], condition: base.MatchCondition) -> bool:

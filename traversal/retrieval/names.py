@@ -85,26 +85,24 @@ def shared(corpus: Corpus, passage: Passage, skip: frozenset[str]) -> list[NameS
     unshared = 1 if len(corpus.view.modules) == 1 else 0
     found: dict[str, NameSpan] = {}
     taken: set[str] = set()
-    candidates = [
-        phrase(match[0]) for pattern in (CAPITALISED, _IDENTIFIER, words.WORD) for match in pattern.finditer(text)
-    ]
-    # Counted together, since each count alone would be a query.
-    keywords.counts(module, [name for name in candidates if name.count(" ") < 8 and not skip.issuperset(name.split())])
+    candidates = []
     for pattern in (CAPITALISED, _IDENTIFIER, words.WORD):
-        is_plain_word = pattern is words.WORD
         for match in pattern.finditer(text):
             terms = words.terms(match[0])
-            indexed = " ".join(terms)
-            if not terms or len(terms) > 8 or indexed in found or skip.issuperset(terms):
-                continue
-            if (is_plain_word and (indexed in taken or len(indexed) < 3)) or indexed.isdigit():
-                continue
-            if keywords.count(module, indexed) <= unshared:
-                continue
-            rarity = keywords.rarity(module, indexed)
-            opens_sentence = len(terms) == 1 and text[: match.start()].rstrip("“\"' ")[-1:] in ".:!?\n"
-            marked = not is_plain_word and not opens_sentence
-            if rarity >= (0.3 if marked else 0.62):
-                found[indexed] = NameSpan(match[0], *match.span(), rarity, capitalised=marked)
-                taken.update(terms)
+            if terms and len(terms) <= 8 and not skip.issuperset(terms):
+                candidates.append((match, terms, " ".join(terms)))
+    # Counted together, since each count alone would be a query.
+    counts = keywords.counts(module, [indexed for _, _, indexed in candidates])
+    for match, terms, indexed in candidates:
+        is_plain_word = match.re is words.WORD
+        if indexed in found or indexed.isdigit() or counts[indexed] <= unshared:
+            continue
+        if is_plain_word and (indexed in taken or len(indexed) < 3):
+            continue
+        rarity = keywords.rarity(module, indexed)
+        opens_sentence = len(terms) == 1 and text[: match.start()].rstrip("“\"' ")[-1:] in ".:!?\n"
+        marked = not is_plain_word and not opens_sentence
+        if rarity >= (0.3 if marked else 0.62):
+            found[indexed] = NameSpan(match[0], *match.span(), rarity, capitalised=marked)
+            taken.update(terms)
     return sorted(found.values(), key=lambda name: -name.rarity - 0.25 * name.capitalised)

@@ -96,8 +96,6 @@ def _clause(clause: Clause) -> Condition:
     args = [key, *args]
     if key in _OWN_FIELDS and isinstance(value, str):
         own_test = test.replace("text", f"'s' || {_OWN_FIELDS[key]}")
-        sql, args = (
-            f"({sql} OR EXISTS (SELECT 1 FROM documents o WHERE o.id = p.document AND {own_test}))",
-            args + args[1:],
-        )
+        sql = f"({sql} OR EXISTS (SELECT 1 FROM documents o WHERE o.id = p.document AND {own_test}))"
+        args += args[1:]
     return f"NOT {sql}" if clause.operator == "$nin" else sql, args

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -98,11 +98,10 @@ class Sources:
 
     def _modules(self, condition: str, *args: object) -> list[Module]:
         select = "SELECT id, name, revision, local_only, version, parent FROM modules"
+        rows = self._db.rows(f"{select} WHERE {condition} ORDER BY id", *args)
         return [
             Module(id, name, revision, bool(local_only), version, parent)
-            for id, name, revision, local_only, version, parent in self._db.rows(
-                f"{select} WHERE {condition} ORDER BY id", *args
-            )
+            for id, name, revision, local_only, version, parent in rows
         ]
 
     def _with_parts(self, ids: Collection[int]) -> list[Module]:
@@ -154,14 +153,12 @@ class Sources:
 
     def _roots(self, condition: str, *args: object) -> list[Root]:
         select = "SELECT id, module, path, is_folder, device, excludes, frame, encodings, machine FROM roots"
+        rows = self._db.rows(f"{select} WHERE {condition} ORDER BY id", *args)
         roots = []
-        for id, module, path, is_folder, device, excludes, frame, encodings, machine in self._db.rows(
-            f"{select} WHERE {condition} ORDER BY id", *args
-        ):
-            root = Root(
-                id, module, Path(path), bool(is_folder), device, json.loads(excludes), frame, json.loads(encodings)
-            )
-            roots.append(replace(root, is_elsewhere=self.machine not in ("", machine)))
+        for id, module, path, is_folder, device, excludes, frame, encodings, machine in rows:
+            options = json.loads(excludes), frame, json.loads(encodings)
+            is_elsewhere = self.machine not in ("", machine)
+            roots.append(Root(id, module, Path(path), bool(is_folder), device, *options, is_elsewhere))
         return roots
 
     def all_roots(self) -> list[Root]:
@@ -181,7 +178,7 @@ class Sources:
 
     def is_taken(self, name: str) -> bool:
         """Tells whether any module has this name, even one that is out of scope."""
-        return bool(self._db.value("SELECT 1 FROM modules WHERE name = ?", name))
+        return self.named(name) is not None
 
     def ensure_module(self, name: str) -> int:
         """Returns the id of the module with this name, creating it if it is new. It must be one that may be changed."""
