@@ -89,11 +89,15 @@ def test_features_describe_the_way_to_a_passage(memory, folder):
         return {name: column[table.rows.index((ids[title], source))] for name, column in table.features.items()}
 
     linked, searched, unrelated = features("Pia Holm", ids["Mill"]), features("Pia Holm", None), features("Soup", None)
-    assert (linked["link"], linked["reached"], linked["name in title"], linked["source first"]) == (1, 1, 1, 1)
-    assert (searched["link"], searched["reached"], searched["similarity"]) == (0, 0, linked["similarity"])
-    assert linked["adds"] > unrelated["adds"] == 0 and linked["rerank"] > unrelated["rerank"]
+    assert linked["reached"] == 1 and linked["sources"] > unrelated["sources"]
+    assert (searched["reached"], searched["hop similarity"], searched["similarity gap"]) == (
+        0,
+        0,
+        linked["similarity gap"],
+    )
+    assert linked["adds to first"] > unrelated["adds to first"] == 0 and linked["rerank gap"] > unrelated["rerank gap"]
     assert ids["Mill"] not in [row.id for row in table.rows]
-    assert set(scorer.load(frontier.WEIGHTS).names) <= table.features.keys(), "the weights name a missing feature"
+    assert set(scorer.load(frontier.WEIGHTS).weights) <= table.features.keys(), "the weights name a missing feature"
     assert np.isfinite(list(table.features.values())).all()
 
 

@@ -36,9 +36,7 @@ def test_links_by_alias_resolve(memory):
     rows = store.database.rows(sql)
     passages = store.catalog.passages(memory._services.view(), {passage for passage, *_ in rows})
     landed = {
-        (id, words.fold(to.link.target)): to.document
-        for id in passages
-        for to in store.catalog.links_from(passages[id])
+        (id, words.fold(to.link.target)): to.document for id in passages for to in store.links.out_of(passages[id])
     }
     assert len(rows) > 50 and all(landed[passage, target] for passage, target, _ in rows)
 
@@ -47,7 +45,7 @@ def test_every_file_yields_text_that_is_at_the_line_or_page_it_claims():
     files = [path for folder in ("files", "folders") for path in sorted((DATA / folder).rglob("*")) if path.is_file()]
     chunks = []
     for path in (
-        path for path in files if formats.FileReaders().can_read(path.name) and path.name != "questions.jsonl"
+        path for path in files if not formats.FileReaders().cause_to_skip(str(path)) and path.name != "questions.jsonl"
     ):
         found = [
             (path, cut)

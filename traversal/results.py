@@ -363,6 +363,7 @@ class StoreStatus(BaseModel):
     format: int
     bytes: int
     embedder: str | None
+    multilingual: bool = False
     model: str | None
     local_models: dict[str, bool]
     """Whether each has been downloaded."""

@@ -34,6 +34,8 @@ class Settings(BaseModel):
     """Dollars for a million input and a million output tokens, by model."""
     budget: str = "default"
     concurrency: int = Field(default=4, ge=1)
+    multilingual: bool | None = None
+    """None takes the store as it is."""
     embedder: str | None = None
     embedder_api_base: str | None = None
     ranker: str | None = None

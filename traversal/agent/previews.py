@@ -14,7 +14,7 @@ def preview(run: Run, agent: Agent, passage: Passage) -> str:
     """Its place, how it was reached, and the stretch of it that best fits the question or the latest search."""
     route = (agent.candidates.by_id.get(passage.id) or Candidate()).route
     via = f" (p{route.source} {words.shorten(str(route), 40)})" if route.source and route.way != "follow-up" else ""
-    wanted = words.term_set(" ".join([agent.candidates.question, *agent.searches[-1:], route.name]))
+    wanted = words.term_set(" ".join([agent.candidates.searched.text, *agent.searches[-1:], route.name]))
     # The label is shown anyway, so its words count for little, and a line that only repeats it for nothing.
     in_label = words.term_set(passage.label)
     weights = run.corpus.weights(run.corpus.module(passage), wanted)

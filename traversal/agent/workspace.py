@@ -38,7 +38,9 @@ def seed(turn: Turn) -> None:
     for recalled in agent.candidates.recalled:
         run.record.saw(recalled.sources)
     _report_modules(turn)
-    turn.emit(events.Searched(query=agent.question, found=found, queue=agent.queue.front))
+    focus = agent.candidates.searched.focus
+    within = focus.name if focus else ""
+    turn.emit(events.Searched(query=agent.question, found=found, queue=agent.queue.front, within=within))
     if run.costs:
         _read_ahead(turn)
     agent.log.append(f"searched for the question and loaded {_names(agent.workspace) or 'nothing'}")

@@ -94,6 +94,9 @@ def _define_add(commands: _Subparsers) -> None:
     add.add_argument(
         "--local-only", action=argparse.BooleanOptionalAction, help="never send its text to a hosted model"
     )
+    add.add_argument(
+        "--multilingual", action="store_true", default=None, help="for a new store with text that is not English"
+    )
     add.add_argument("--embedder", metavar="NAME", help="for a new store; see docs/models.md")
     add.add_argument("--frame", metavar="NAME", help="the world in which it is true, such as a novel's")
     add.add_argument("--encoding", metavar="NAME", help="of its text that is not Unicode, such as cp1250; remembered")
@@ -288,6 +291,9 @@ def _define_store_upkeep(commands: _Subparsers) -> None:
 
     reindex = _command(commands, "reindex", "rebuild the vector index, or switch embedder", "--embedder NAME")
     reindex.add_argument("--embedder", metavar="NAME")
+    reindex.add_argument(
+        "--multilingual", action=argparse.BooleanOptionalAction, help="switch to the models for many languages, or back"
+    )
 
     export = _command(commands, "export", "write the whole store, or one tenant, as JSONL", "backup.jsonl")
     export.add_argument("--module", dest="only", metavar="NAME", action="append", help="the tenant's own; repeatable")

@@ -45,7 +45,7 @@ def call(memory: Memory, args: Namespace) -> BaseModel:
         "show": lambda: memory.show(args.id),
         "trace": lambda: _trace(memory, args),
         "status": memory.status,
-        "reindex": lambda: memory.reindex(args.embedder),
+        "reindex": lambda: memory.reindex(args.embedder, multilingual=args.multilingual),
         "export": lambda: memory.export(args.path),
         "import": lambda: memory.import_(args.path),
     }

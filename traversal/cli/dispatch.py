@@ -50,8 +50,8 @@ def run(args: Namespace) -> None:
     if _is_batch(args) and args.question:
         raise UsageError("There is both a question and --batch; give one.")
     _fill_from_stdin(args)
-    # `reindex` has an --embedder too, but it must open the store with the one that is being replaced.
-    embedder = args.embedder if args.command == "add" else None
+    # `reindex` has these flags too, but it must open the store with the models that are being replaced.
+    models = {"embedder": args.embedder, "multilingual": args.multilingual} if args.command == "add" else {}
     modules = getattr(args, "only", None)
     if args.command == "export" and modules:
         # Opening a Memory on a module makes it, and a slip of the pen must not export an empty one.
@@ -59,7 +59,7 @@ def run(args: Namespace) -> None:
             for name in modules:
                 whole._services.module_named(name)
     shared = getattr(args, "shared", None)
-    with Memory(args.store, modules=modules, read_only=shared, embedder=embedder, chroma_url=args.chroma_url) as memory:
+    with Memory(args.store, modules=modules, read_only=shared, chroma_url=args.chroma_url, **models) as memory:
         if args.command == "mcp":
             from traversal.integrations.mcp import server
 

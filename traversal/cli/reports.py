@@ -209,6 +209,7 @@ def status(out: Console, store: StoreStatus) -> None:
     out.print(safe_text(f"Store: {store.store} ({sizes})"), soft_wrap=True)
     out.print(f"Learned: {counted(store.saved_answers, 'saved answer')}, {counted(store.learned_links, 'link')}")
     out.print(safe_text(f"Navigator: {store.model or 'local'}\nEmbedder: {store.embedder or 'none yet'}"))
+    out.print(f"Languages: {'multilingual' if store.multilingual else 'English'}")
     for name, is_downloaded in store.local_models.items():
         state = "ready" if is_downloaded else "will be downloaded when first needed"
         out.print(safe_text(f"  {name}: {state}", "dim"))

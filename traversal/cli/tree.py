@@ -138,6 +138,7 @@ def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text 
     match event:
         case events.Searched():
             query = "for the question" if event.query == question else event.query
+            query += f", within {words.shorten(event.within, _QUOTE_LENGTH)}" if event.within else ""
             return _step_line("search", query, counted(len(event.found), "lead"))
         case events.Found():
             found = f"{counted(event.total, 'passage')} in {counted(event.documents, 'document')}"

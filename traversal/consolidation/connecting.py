@@ -60,7 +60,7 @@ def _has_link(store: Store, owner: str, a: Passage, b: Passage) -> bool:
 
 
 def _has_written_link(store: Store, source: Passage, target: Passage) -> bool:
-    return any(landing.document == target.document_id for landing in store.catalog.links_from(source))
+    return any(landing.document == target.document_id for landing in store.links.out_of(source))
 
 
 def _choose_pairs(curator: Curator, pairs: list[_Pair]) -> list[_Pair] | None:

@@ -35,7 +35,9 @@ def _holding(memory: Memory, found: QuestionSet) -> Iterator[Memory]:
         yield memory
         return
     folder = services.store.folder or services.settings.models.parent
-    with Memory(folder / "eval" / _digest(documents)) as own:
+    is_multilingual = services.settings.multilingual or services.store.writer.is_multilingual()
+    languages = ["multilingual"] if is_multilingual else []
+    with Memory(folder / "eval" / _digest(documents, *languages), multilingual=bool(languages) or None) as own:
         own._services.watcher = services.watcher
         yield own
 

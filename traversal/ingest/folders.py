@@ -280,7 +280,7 @@ class Folders:
         for module in self._sources.modules():
             if module.name in report.modules:
                 documents, passages = self._sources.sizes(module.id)
-                links, without_page = self._store.catalog.count_links(module.id)
+                links, without_page = self._store.links.count(module.id)
                 report.documents += documents
                 report.passages += passages
                 report.links += links

@@ -65,6 +65,7 @@ class Memory:
         *,
         modules: str | Sequence[str] | None = None,
         read_only: str | Sequence[str] | None = None,
+        multilingual: bool | None = None,
         embedder: object = None,
         ranker: object = None,
         formats: Mapping[str, ReadFile] | None = None,
@@ -79,6 +80,7 @@ class Memory:
 
         modules: Nothing outside them can be reached, and new things go into the first.
         read_only: Shared modules, which it can also read, but not change.
+        multilingual: True makes a new store one for other languages than English, which it then stays.
         embedder: A model's name, or a LangChain `Embeddings`.
         ranker: A cross-encoder's name, or an object with `score(pairs)`.
         formats: For each file extension, a function from a path to text or records.
@@ -92,6 +94,7 @@ class Memory:
         provider = telemetry if hasattr(telemetry, "get_tracer") else None
         chosen = settings.load(
             store=store if not store or settings.is_address(store) else absolute(store),
+            multilingual=multilingual,
             embedder=embedder if isinstance(embedder, str) else None,
             ranker=ranker if isinstance(ranker, str) else None,
             telemetry=True if provider else telemetry,
@@ -407,9 +410,12 @@ class Memory:
 
     # The whole store
 
-    def reindex(self, embedder: object = None) -> Report:
-        """Rebuilds the vector index; with another embedder, by name or as an object, embeds every passage again."""
-        return transfer.reindex(self._services, embedder)
+    def reindex(self, embedder: object = None, *, multilingual: bool | None = None) -> Report:
+        """Rebuilds the vector index; with another embedder, by name or as an object, embeds every passage again.
+
+        `multilingual` switches the store to the models and stemming for many languages, or back to those for English.
+        """
+        return transfer.reindex(self._services, embedder, multilingual)
 
     def export(self, path: AnyPath) -> Report:
         """Writes the store to a new file, which `import_` reads. A tenant's `Memory` writes only what is its own."""

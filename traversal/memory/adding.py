@@ -10,6 +10,7 @@ from traversal.documents import Document, View
 from traversal.errors import UsageError
 from traversal.ingest import fields
 from traversal.ingest.folders import check_name
+from traversal.ingest.formats.languages import is_code
 from traversal.ingest.formats.records import from_mappings
 from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
@@ -18,7 +19,11 @@ from traversal.models.gate import may_leave
 from traversal.runner.options import ModelOptions
 from traversal.runner.services import Services
 from traversal.store.passage_rows import searchable_chunk
-from traversal.text import frames
+from traversal.text import frames, languages
+
+_LANGUAGE_SAMPLE = 40
+"""Passages."""
+_FOREIGN_SHARE = 0.25
 
 
 def add(
@@ -46,6 +51,7 @@ def add(
     folders, consent = services.folders, Consent(paths, not_local_only=local_only is not None and not local_only)
     enrolled = folders.enrol(paths, module, exclude, local_only, frame, encoding)
     report = folders.count(folders.sync(enrolled, consent=consent))
+    report.warnings += _language_advice(services, report)
     for private in services.view().modules:
         roots = services.roots([private]) if private.local_only and private.id not in were_private else []
         if any(not any(map(root.path.is_relative_to, paths)) for root in roots):
@@ -61,6 +67,18 @@ def add(
         if writer.stopped_by:
             report.warnings.append(f"The limit on {writer.stopped_by} was reached; add again to write the rest.")
     return report
+
+
+def _language_advice(services: Services, report: Report) -> list[str]:
+    """A warning if much of what was just read is in a language that the store's models do not know."""
+    store = services.store
+    if not report.read or store.writer.is_multilingual():
+        return []
+    modules = tuple(module for module in services.view().modules if module.name in report.modules)
+    sample = store.contents.sample(View(modules, any_frame=True), _LANGUAGE_SAMPLE)
+    if languages.foreign_share(body for name, body in sample if not is_code(name)) < _FOREIGN_SHARE:
+        return []
+    return ["Much of this text is not in English; `traversal reindex --multilingual` will find it far better."]
 
 
 def put(

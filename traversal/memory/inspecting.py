@@ -122,7 +122,7 @@ def _links(services: Services, view: View, passage: Passage) -> Iterator[ShownLi
 
 
 def _outgoing_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
-    for landing in services.store.catalog.links_from(passage):
+    for landing in services.store.links.out_of(passage):
         if landing.passage:
             target = _passage(services, view, landing.passage)
         else:
@@ -135,7 +135,7 @@ def _outgoing_links(services: Services, view: View, passage: Passage) -> Iterato
 
 
 def _incoming_links(services: Services, view: View, passage: Passage) -> Iterator[ShownLink]:
-    landings = dict(services.store.catalog.links_to(view, passage))
+    landings = dict(services.store.links.into(view, passage))
     for id, source in services.store.catalog.passages(view, landings).items():
         yield ShownLink(direction="in", label=landings[id].link.label, document=source.document, passage=f"p{id}")
 
@@ -227,13 +227,16 @@ def _problems(services: Services) -> Iterator[str]:
 def status(services: Services) -> StoreStatus:
     """Describes the store, the settings in force, and anything that is amiss."""
     store, embedder = services.store, services.store.writer.embedder()
-    ranker = services.ranker(()).name if services.own.ranker is not None else services.settings.ranker or local.RANKER
-    names = filter(encoders.is_local, (embedder or local.EMBEDDER, ranker, local.READER))
+    is_multilingual = store.writer.is_multilingual()
+    named_ranker = services.settings.ranker or local.default_ranker(is_multilingual)
+    ranker = named_ranker if services.own.ranker is None else services.ranker(()).name
+    names = filter(encoders.is_local, (embedder or local.default_embedder(is_multilingual), ranker, local.READER))
     return StoreStatus(
         store=store.name,
         format=FORMAT,
         bytes=store.size(),
         embedder=embedder,
+        multilingual=is_multilingual,
         model=services.settings.model,
         local_models={name: services.model_cache.has(name) for name in names},
         settings={

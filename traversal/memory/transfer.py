@@ -5,6 +5,7 @@ from pathlib import Path
 
 from traversal.errors import UsageError
 from traversal.ingest.report import Report
+from traversal.models import local
 from traversal.private_files import open_private
 from traversal.runner.services import Services
 from traversal.store import transfer
@@ -57,9 +58,26 @@ def restore(services: Services, path: Path) -> Report:
     return _whole(services)
 
 
-def reindex(services: Services, given: object) -> Report:
+def reindex(services: Services, given: object, multilingual: bool | None) -> Report:
     """Rebuilds the vector index. With another embedder than the store's, it embeds every passage again."""
     services.refuse_if_scoped("reindex")
+    if multilingual is None:
+        return _whole(services, _switch_embedder(services, given))
+    if not isinstance(multilingual, bool):
+        raise UsageError(f"multilingual is {multilingual!r}; give True or False.")
+    if services.settings.multilingual not in (None, multilingual):
+        raise UsageError("The setting `multilingual` says otherwise, and would refuse the store; remove it first.")
+    # An embedder that the user chose stays, since it may well know many languages.
+    is_default = services.store.writer.embedder() in (None, local.default_embedder(not multilingual))
+    if given is None and is_default and not services.embedder_name:
+        given = local.default_embedder(multilingual)
+    embedded = _switch_embedder(services, given)
+    services.store.writer.set_multilingual(multilingual)
+    return _whole(services, embedded)
+
+
+def _switch_embedder(services: Services, given: object) -> int:
+    """Returns how many passages got a new vector."""
     store, modules = services.store, services.store.sources.modules()
     is_named, given = given is not None, services.embedder_name if given is None else given
     embedder = None if given is None else services.embedder_named(given, (module.id for module in modules))
@@ -67,7 +85,7 @@ def reindex(services: Services, given: object) -> Report:
     is_renewal = is_named and embedder and store.writer.has_format_1_vectors(embedder.name)
     if not embedder or (embedder.name == store.writer.embedder() and not is_renewal):
         store.writer.outdate_index()
-        return _whole(services)
+        return 0
     name = embedder.name
     embedder.prepare()
     total, done = sum(store.sources.sizes(module.id)[1] for module in modules), 0
@@ -81,4 +99,4 @@ def reindex(services: Services, given: object) -> Report:
     embedded = reembed(store.database, name, embed)
     if services.embedder_name:
         services.embedder_name = name
-    return _whole(services, embedded)
+    return embedded

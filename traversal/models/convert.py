@@ -17,11 +17,11 @@ Weights = dict[str, NDArray[Any]]
 
 
 def convert(source: Path, target: Path) -> None:
-    """Writes into `target` the CTranslate2 form of the BERT, T5 or SmolLM checkpoint in `source`."""
+    """Writes into `target` the CTranslate2 form of the BERT, XLM-R, T5 or SmolLM checkpoint in `source`."""
     config = json.loads((source / "config.json").read_text(encoding="utf-8"))
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json"))
     vocabulary = [tokenizer.id_to_token(n) or f"<spare_{n}>" for n in range(config["vocab_size"])]
-    builders = {"bert": _bert, "t5": _t5}
+    builders = {"bert": _bert, "xlm-roberta": _bert, "t5": _t5}
     if config["model_type"] in convert_decoder.ARCHITECTURES:
         spec = convert_decoder.decoder(config, source, vocabulary)
         spec.validate()
@@ -30,14 +30,28 @@ def convert(source: Path, target: Path) -> None:
             name.removeprefix("bert."): value.astype(np.float32, copy=False)
             for name, value in load_file(source / "model.safetensors").items()
         }
+        if config["model_type"] == "xlm-roberta":
+            weights = _as_bert(config, weights)
         spec = builders[config["model_type"]](config, weights, vocabulary)
         spec.validate()
         spec.optimize(quantization="int8")
         if "classifier.weight" in weights:
             np.savez(target / "head.npz", weight=weights["classifier.weight"], bias=weights["classifier.bias"])
     else:
-        raise ValueError(f"its architecture is {config['model_type']}, and only BERT, T5 and SmolLM are supported")
+        raise ValueError(
+            f"its architecture is {config['model_type']}, and only BERT, XLM-R, T5 and SmolLM are supported"
+        )
     spec.save(str(target))
+
+
+def _as_bert(config: dict[str, Any], weights: Weights) -> Weights:
+    """XLM-R is a BERT with other names, whose positions count from after its padding token."""
+    renamed = {}
+    for name, value in weights.items():
+        name = name.removeprefix("roberta.").replace("classifier.dense", "pooler.dense").replace(".out_proj", "")
+        renamed[name] = value
+    positions = "embeddings.position_embeddings.weight"
+    return renamed | {positions: renamed[positions][config["pad_token_id"] + 1 :]}
 
 
 def _linear(spec: Any, weights: Weights, *names: str) -> None:

@@ -20,6 +20,18 @@ from traversal.protocols import Reading, Vectors
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 READER = "google/flan-t5-base"
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_RANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+
+
+def default_embedder(multilingual: bool) -> str:
+    """The embedder of a store for which the user names none."""
+    return MULTILINGUAL_EMBEDDER if multilingual else EMBEDDER
+
+
+def default_ranker(multilingual: bool) -> str:
+    """The ranker of a store for which the user names none."""
+    return MULTILINGUAL_RANKER if multilingual else RANKER
 
 
 class _Loaded(NamedTuple):

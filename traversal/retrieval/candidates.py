@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple, get_args
 
 from pydantic import BaseModel
 
+from traversal.retrieval.query import Query
+
 Way = Literal["link", "backlink", "mention", "mentioned in", "shared name", "next", "follow-up"]
 WAYS: tuple[Way, ...] = get_args(Way)
 """The kinds of edge, the most trusted first."""
@@ -77,7 +79,7 @@ class Candidate(BaseModel):
         """Whether the ranker has read it."""
         return self.rerank_score is not None or bool(self.hop_scores)
 
-    def edges_from(self, source: int) -> list[Edge]:
+    def edges_from(self, source: int | None) -> list[Edge]:
         """The ways in which one loaded passage leads to it."""
         return [edge for edge in self.edges if edge.source == source]
 
@@ -117,6 +119,9 @@ class Candidates(BaseModel):
     """All that a walk has found for one question."""
 
     question: str
+    """As it was asked."""
+    query: Query | None = None
+    """What was made of it, once it has been searched for."""
     by_id: dict[int, Candidate] = {}
     loaded: list[int] = []
     """In order, unloaded ones too."""
@@ -124,6 +129,11 @@ class Candidates(BaseModel):
     recalled: list[Recalled] = []
     modules: dict[int, str] = {}
     """Those that it searches, each with the reason."""
+
+    @property
+    def searched(self) -> Query:
+        """The query, or the question as it stands if there is none yet."""
+        return self.query or Query(whole=self.question, text=self.question)
 
     def add(self, id: int) -> Candidate:
         """The candidate for a passage, which is made if there is none."""

@@ -1,10 +1,10 @@
 """What one run can see of the store, with what it has looked up so far."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,8 +13,11 @@ from traversal.protocols import Embedder, Ranker
 from traversal.retrieval import years
 from traversal.store import Store
 from traversal.store.vectors import Vector
-from traversal.text import words
+from traversal.text import languages, words
 
+T = TypeVar("T")
+HITS = 30
+"""How many hits a search for a question takes."""
 _UNKNOWN_TERM_WEIGHT = 0.2
 
 
@@ -27,6 +30,10 @@ class Known:
     content_hash: int
     """The same for copies of one text."""
     terms: frozenset[str]
+    sequence: str
+    """The terms in order, with a space on either side of each."""
+    size: int
+    """How many those are."""
     title_terms: frozenset[str]
     heading_terms: frozenset[str]
 
@@ -50,7 +57,17 @@ class Corpus:
         self._vectors: dict[str, Vector] = {}
         self._passage_vectors: dict[int, Vector] = {}
         self.memo: dict[object, Any] = {}
-        """Features that stay the same from turn to turn."""
+        """What stays the same from turn to turn."""
+        self.corrections: dict[str, str] = {}
+        """The typos that any search of the run has corrected."""
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        """What `make` returns, which is kept for the run. A corpus that can reach fewer passages keeps its own."""
+        key = key, self.scope.only
+        if key not in self.memo:
+            self.memo[key] = make()
+        value: T = self.memo[key]
+        return value
 
     def narrowed(self, modules: Iterable[Module], record: bool = True) -> "Corpus":
         """One that searches only these modules, and shares all that has been looked up."""
@@ -84,15 +101,25 @@ class Corpus:
         return {id: self._known[id] for id in ids if id in self._known}
 
     def _look_up(self, ids: list[int]) -> None:
-        for id, (passage, (blob, content_hash, terms)) in self.store.catalog.indexed(self.scope, ids).items():
+        for id, (passage, (blob, content_hash, sequence)) in self.store.catalog.indexed(self.scope, ids).items():
             self.consulted.add(passage.module_id)
             vector = self._passage_vectors[id] = np.frombuffer(blob, np.float32)
             title_terms, heading_terms = words.term_set(passage.title), words.term_set(passage.heading)
-            self._known[id] = Known(passage, vector, content_hash, frozenset(terms.split()), title_terms, heading_terms)
+            terms = sequence.split()
+            self._known[id] = Known(
+                passage, vector, content_hash, frozenset(terms), sequence, len(terms), title_terms, heading_terms
+            )
 
     def passages(self, ids: Iterable[int]) -> list[Passage]:
         """As `know`, but only the passages, in the order given."""
         return [known.passage for known in self.know(ids).values()]
+
+    def pages(self, documents: Iterable[int]) -> dict[int, list[int]]:
+        """The passages in scope of each of these documents, in reading order."""
+        known, wanted = self.once("pages", dict[int, list[int]]), list(documents)
+        if new := [document for document in wanted if document not in known]:
+            known |= self.store.catalog.passages_by_document(self.scope, new)
+        return {document: known[document] for document in wanted}
 
     def module(self, passage: Passage) -> Module:
         """The module that holds a passage."""
@@ -110,12 +137,18 @@ class Corpus:
             self._vectors.update(zip(new, self._embedder.embed(new, asked=True), strict=True))
         return np.array([self._vectors[text] for text in texts])
 
+    def vectors(self, ids: Iterable[int]) -> dict[int, Vector]:
+        """The vectors of those of these passages that still exist."""
+        ids, known = list(ids), self._passage_vectors
+        if new := [id for id in ids if id not in known]:
+            known.update(self.store.vectors.of(new))
+        return {id: known[id] for id in ids if id in known}
+
     def closest(self, ids: Iterable[int], vector: Vector, k: int) -> list[int]:
         """The `k` of these passages that are nearest to a vector."""
-        ids, vectors = set(ids), self._passage_vectors
-        if new := [id for id in ids if id not in vectors]:
-            vectors.update(self.store.vectors.of(new))
-        return sorted(filter(vectors.__contains__, ids), key=lambda id: (-float(vectors[id] @ vector), id))[:k]
+        vectors = self.vectors(ids)
+        similarities = (np.array(list(vectors.values())) @ vector).tolist() if vectors else []
+        return [id for _, id in sorted((-one, id) for one, id in zip(similarities, vectors, strict=True))[:k]]
 
     def entries(self, ids: list[int], question: str, vector: Vector, k: int) -> list[int]:
         """Where to enter a page: the `k` nearest passages, and as many again that fit the question's years."""
@@ -131,16 +164,51 @@ class Corpus:
         by_year = sorted(nearest, key=lambda id: -merit(id))
         return list(dict.fromkeys([*list(nearest)[:k], *by_year[: k + 2]]))
 
-    def by_vector(self, vector: Vector, k: int) -> list[int]:
+    def by_vector(self, vector: Vector, k: int = HITS) -> list[int]:
         """A vector search of the modules in view."""
-        hits = []
-        for module in self.view.modules:
-            hits += self.store.vectors.nearest(self.view, module, vector, k)
-        return hits if len(self.view.modules) == 1 else self.closest(hits, vector, k)
 
-    def by_keyword(self, terms: list[str], k: int, names: Sequence[str] = ()) -> list[int]:
-        """A keyword search of the modules in view. With `names`, a hit must hold one of them."""
-        lists = [self.store.keywords.search(self.view, module, terms, k, names) for module in self.view.modules]
+        def search() -> list[int]:
+            hits = []
+            for module in self.view.modules:
+                hits += self.store.vectors.nearest(self.view, module, vector, k)
+            return hits if len(self.view.modules) == 1 else self.closest(hits, vector, k)
+
+        return self.once((vector.tobytes(), k, self.view.modules), search)
+
+    def search_terms(self, text: str) -> list[str]:
+        """What to search the keyword index for: a text's terms, and its stems in each language of the view."""
+        terms = words.terms(text)
+        for language in self.once(("languages", self.view.modules), self._languages):
+            terms += languages.stems(text, language)
+        return terms
+
+    def _languages(self) -> list[str]:
+        return sorted({language for module in self.view.modules for language in self.store.keywords.languages(module)})
+
+    def counts(self, phrases: Iterable[str]) -> dict[str, int]:
+        """How many passages of the modules in view have each term or phrase."""
+        counts = dict.fromkeys(phrases, 0)
+        for module in self.view.modules:
+            for phrase, count in self.store.keywords.counts(module, counts).items():
+                counts[phrase] += count
+        return counts
+
+    def by_keyword(self, terms: list[str], k: int = HITS) -> list[int]:
+        """A keyword search of the modules in view."""
+
+        def search() -> list[int]:
+            lists = [self.store.keywords.search(self.view, module, terms, k) for module in self.view.modules]
+            return self._merged(lists, terms, k)
+
+        return self.once((tuple(terms), k, self.view.modules), search)
+
+    def by_keyword_each(self, terms: list[str], k: int, names: Sequence[str]) -> list[list[int]]:
+        """For each of some phrases, a keyword search among the passages that have it."""
+        keywords, view = self.store.keywords, self.view
+        by_module = [keywords.search_each(view, module, terms, k, names) for module in view.modules]
+        return [self._merged([lists[index] for lists in by_module], terms, k) for index in range(len(names))]
+
+    def _merged(self, lists: list[list[int]], terms: list[str], k: int) -> list[int]:
         if len(lists) == 1:
             return lists[0]
         # BM25 scores of two modules cannot be compared, so their hits merge by the terms they hold.

@@ -1,21 +1,20 @@
 """Each candidate as named numbers: how it fits the question, what it adds to what is loaded, how it was reached.
 
 To add a feature, give it a name and a value in the group that it belongs to, and run `benchmarks/fit.py`. The scorer
-takes features by name, so until then it passes the new one over.
+takes features by name, so until then it passes the new one over. None may tell one format of file from another, or
+the weights would learn which benchmark they are on.
 """
 
-import functools
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from traversal.models.calibration import FEATURE_UNIT, UNRELATED
-from traversal.retrieval import years
-from traversal.retrieval.candidates import WAYS, Candidates
+from traversal.models.calibration import FEATURE_UNIT
+from traversal.retrieval import speakers, within, years
+from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.clauses import clauses
 from traversal.retrieval.corpus import Corpus, Known
 from traversal.retrieval.neighbours import hop_vector
@@ -26,9 +25,16 @@ T = TypeVar("T")
 Columns = dict[str, Array]
 Values = dict[str, float]
 
-_WANTS_NUMBER = re.compile(r"\b(when|how (many|much|old|long)|year|date|version|older|newer|first|earlier)\b", re.I)
-_SAME_PAGE = 25
-"""Passages that are fewer positions apart count as one page."""
+_WINDOW = 12
+"""Terms: about a sentence."""
+_FEW = 10
+"""So few passages do not show which words are rare among them."""
+_NEAR = 5
+"""Passages that are fewer positions apart count as near."""
+_TEMPERATURE = 2.0
+"""Of the softmax over rerank scores."""
+_YEAR_FEATURES = ("asks year", "first year", "years around")
+_TELLING_WAYS = ("backlink", "mention", "shared name", "follow-up")
 
 
 class Row(NamedTuple):
@@ -54,37 +60,54 @@ def _columns(rows: Sequence[Mapping[str, float]]) -> Columns:
     return dict(zip(names, table.T, strict=True))
 
 
+def _reciprocal_rank(place: int | None) -> float:
+    return 0 if place is None else 2 / (place + 2)
+
+
 def _reciprocal_ranks(places: Iterable[int | None]) -> Array:
-    return np.array([0 if place is None else 2 / (place + 2) for place in places])
+    return np.array(list(map(_reciprocal_rank, places)), float)
 
 
 def _overlap(part: frozenset[str], whole: frozenset[str]) -> float:
     return len(part & whole) / len(part) if part else 0
 
 
+def _best_window(terms: list[str], weights: Mapping[str, float]) -> float:
+    """The most of a question that stands within a few terms."""
+    matches = [(at, term) for at, term in enumerate(terms) if term in weights]
+    best = 0.0
+    for first, (start, _) in enumerate(matches):
+        near = {term: weights[term] for at, term in matches[first : first + _WINDOW] if at < start + _WINDOW}
+        best = max(best, sum(near.values()))
+    return best
+
+
 class FeatureExtractor:
     """Measures candidates against one state of a walk. Its arrays have a row for each, loaded ones too."""
 
     def __init__(self, corpus: Corpus, candidates: Candidates) -> None:
-        self._corpus, self._candidates, self._question = corpus, candidates, candidates.question
+        self._corpus, self._candidates, self._query = corpus, candidates, candidates.searched
+        self._question = self._query.text
+        self._memo: dict[object, Any] = corpus.once(("features", self._query.whole, self._question), dict)
         self._known = corpus.know(candidates.by_id)
         self._each = [candidates.by_id[id] for id in self._known]
         self._index = {id: index for index, id in enumerate(self._known)}
         self._loaded = [self._index[id] for id in candidates.loaded if id in self._index]
         self._terms = sorted(words.term_set(self._question))
-        self._vectors = np.array([known.vector for known in self._known.values()], float)
-        term_rows = [self._once(("terms", id), functools.partial(self._term_row, id)) for id in self._known]
-        self._term_weights = np.array([weights for weights, _ in term_rows])
-        """For each candidate, each question term's weight in its module."""
-        self._has_term = np.array([present for _, present in term_rows])
+        self._vectors = np.array([known.vector for known in self._known.values()])
+        self._rivals = np.ones(len(self._each), bool)
+        """Those that the others are measured against."""
+        if self._query.is_confined:
+            inside = np.array([not self._query.is_outside(known.passage) for known in self._known.values()])
+            self._rivals = inside if inside.any() else self._rivals
 
     def table(self) -> FeatureTable:
         """Every feature of every way to a waiting candidate."""
         rows = self._rows()
         if not rows:
             return FeatureTable([], {})
-        own = self._of_passages() | self._of_search() | self._of_reranking() | self._of_clauses()
-        own |= self._of_company(own) | self._of_progress()
+        own = self._of_passages() | self._of_search() | self._of_reranking() | self._of_progress()
+        own |= self._of_company(own)
         indexes = [self._index[row.id] for row in rows]
         features = {name: np.broadcast_to(column, len(self._each))[indexes] for name, column in own.items()}
         return FeatureTable(rows, features | self._of_routes(rows))
@@ -92,159 +115,132 @@ class FeatureExtractor:
     def _rows(self) -> list[Row]:
         """Copies of a text that is loaded, or that another candidate already offers, get no row."""
         seen_texts = {self._known[id].content_hash for id in self._candidates.loaded if id in self._known}
-        rows = []
-        for (id, known), candidate in zip(self._known.items(), self._each, strict=True):
-            if known.content_hash in seen_texts:
+        ids, rows = list(self._known), []
+        # Of two copies, the one in the source that the question names is offered.
+        for index in np.argsort(~self._rivals, kind="stable").tolist():
+            id, candidate = ids[index], self._each[index]
+            if self._known[id].content_hash in seen_texts:
                 continue
-            seen_texts.add(known.content_hash)
+            seen_texts.add(self._known[id].content_hash)
             sources = dict.fromkeys(edge.source for edge in candidate.edges if edge.source in self._known)
-            if candidate.is_seed or not sources:
+            if not sources or candidate.is_seed:
                 rows.append(Row(id, None))
             rows += [Row(id, source) for source in sources]
         return rows
 
-    def _once(self, key: object, make: Callable[[], T]) -> T:
+    def _once(self, key: object, make: Callable[..., T], *arguments: object) -> T:
         """Keeps what stays the same from one step of the walk to the next."""
-        memo, key = self._corpus.memo, (self._question, key)
-        if key not in memo:
-            memo[key] = make()
-        value: T = memo[key]
+        if key not in self._memo:
+            self._memo[key] = make(*arguments)
+        value: T = self._memo[key]
         return value
 
-    def _mask(self, terms: frozenset[str]) -> Array:
-        return np.array([term in terms for term in self._terms], float)
-
     def _weights(self, known: Known) -> dict[str, float]:
+        """Each term's share of the question, by its rarity in the focus or else in the passage's module."""
+        focus = self._query.focus
+        if focus and known.passage.id in focus.passages and _FEW < len(focus.passages) <= within.MOST_LOADED:
+            return self._once("weights", within.weights, self._corpus, focus.passages, self._terms)
         module = self._corpus.module(known.passage)
-        return self._once(("weights", module.id), lambda: self._corpus.weights(module, self._terms))
+        return self._once(("weights", module.id), self._corpus.weights, module, self._terms)
 
-    def _term_row(self, id: int) -> tuple[Array, Array]:
-        known = self._known[id]
-        return np.array(list(self._weights(known).values())), self._mask(known.terms)
-
-    def _share(self, known: Known, terms: frozenset[str]) -> float:
-        """How much of the question these terms make up, by the weights of the passage's module."""
-        return sum(weight for term, weight in self._weights(known).items() if term in terms)
-
-    # The groups of features
-
-    def _of_passages(self) -> Columns:
-        return _columns([self._once(id, functools.partial(self._of_passage, id)) for id in self._known])
-
-    def _of_passage(self, id: int) -> Values:
-        """What a passage and the question show alone, whatever else the walk has found."""
-        known = self._known[id]
-        passage = known.passage
-        return {
-            "title covers": self._share(known, known.title_terms),
-            "heading covers": self._share(known, known.heading_terms),
-            "title asked": _overlap(known.title_terms, words.term_set(self._question)),
-            "first": passage.position == 0,
-            "in file": passage.line != passage.last_line or passage.position > 2,
-            "length": math.log1p(len(known.terms)) / 4,
-            "prose": min(1, len(passage.body) / (len(passage.text) + 1)),
-            "numbers": math.log1p(sum(term[0].isdigit() for term in known.terms)) / 2,
-            "episode": passage.moment is not None,
-            **years.features(years.years(self._terms), years.years(known.terms)),
-        }
-
-    def _of_search(self) -> Columns:
-        """How the searches for the question found it."""
-        similarity = self._vectors @ self._corpus.embed(self._question)
-        named_covers = [
-            self._share(known, words.term_set(candidate.named)) if candidate.named else 0
-            for known, candidate in zip(self._known.values(), self._each, strict=True)
-        ]
-        return {
-            "similarity": similarity,
-            "similarity gap": similarity - similarity.max(),
-            "vector place": _reciprocal_ranks(candidate.vector_place for candidate in self._each),
-            "keyword place": _reciprocal_ranks(candidate.keyword_place for candidate in self._each),
-            "clause place": _reciprocal_ranks(candidate.clause_place for candidate in self._each),
-            "covers": (self._term_weights * self._has_term).sum(1),
-            "named": np.array([candidate.named_rarity for candidate in self._each], float),
-            "named covers": np.array(named_covers),
-            "question length": np.array(math.log1p(len(self._terms)) / 2),
-            "wants number": np.array(float(bool(_WANTS_NUMBER.search(self._question)))),
-        }
-
-    def _of_reranking(self) -> Columns:
-        """What the ranker made of it for the whole question, if it has read it."""
-        is_reranked = np.array([candidate.rerank_score is not None for candidate in self._each])
-        scores = np.array([candidate.rerank_score or 0 for candidate in self._each]) / FEATURE_UNIT
-        best = max(scores[is_reranked], default=0)
-        return {
-            "best rerank": np.array(best),
-            "reranked": is_reranked.astype(float),
-            "rerank": scores,
-            "rerank gap": is_reranked * (scores - best),
-        }
-
-    def _of_clauses(self) -> Columns:
-        """A passage that answers one clause well may fit the whole question poorly."""
-        parts = self._once("clauses", lambda: clauses(self._question) or [self._question])
-        similarity = self._vectors @ self._corpus.embed_all(parts).T
-        masks = np.array([self._mask(words.term_set(part)) for part in parts]).T
-        covers = (self._term_weights * self._has_term) @ masks / np.maximum(self._term_weights @ masks, 1e-9)
-        return {
-            "clauses": np.array(len(parts) - 1.0),
-            "clause gap": (similarity - similarity.max(0)).max(1),
-            "clause covers": covers.max(1),
-            "clause nearer": (similarity - similarity[self._loaded].max(0, initial=0)).max(1),
-            "clause adds": (covers - covers[self._loaded].max(0, initial=0)).max(1),
-        }
-
-    def _of_company(self, own: Columns) -> Columns:
-        """Hits on the same page, and next door, speak for a passage too."""
+    def _distances(self) -> Array:
+        """How many positions apart each two candidates stand."""
         places = []
         for known in self._known.values():
             passage = known.passage
             # Episodes are one long page, and are nearly always added in order.
             is_episode = passage.moment is not None
-            page = (-passage.module_id, passage.id) if is_episode else (passage.document_id, passage.position)
-            places.append((*page, hash(passage.title or passage.id)))
-        pages, positions, titles = np.array(places).T
-        # Records with one title are parts of one page, in no known order.
-        between_records = np.where(titles[:, None] == titles, 10, 10**6)
-        distance = np.where(pages[:, None] == pages, abs(positions[:, None] - positions), between_records)
-        is_beside, is_before = distance == 1, positions[:, None] > positions
-        votes = own["vector place"] + own["keyword place"] + own["clause place"] / 2
-        above_unrelated = own["rerank"] - UNRELATED / FEATURE_UNIT
+            places.append((-passage.module_id, passage.id) if is_episode else (passage.document_id, passage.position))
+        pages, positions = np.array(places).T
+        return np.where(pages[:, None] == pages, abs(positions[:, None] - positions), math.inf)
+
+    # The groups of features
+
+    def _of_passages(self) -> Columns:
+        columns = _columns([self._once(id, self._of_passage, known) for id, known in self._known.items()])
+        # Against the others, so that it says nothing of how a format is cut into passages.
+        return columns | {"size": columns["size"] - np.median(columns["size"])}
+
+    def _of_passage(self, known: Known) -> Values:
+        """What a passage and the question show alone, whatever else the walk has found."""
+        asked_years = self._once("years", years.years, self._terms)
+        of_years = years.features(asked_years, years.years(known.terms)) if asked_years else {}
         return {
-            "page votes": np.log1p(((distance > 0) & (distance < _SAME_PAGE)) @ votes),
-            "beside votes": (is_beside * votes).max(1),
-            "before votes": ((is_beside & is_before) * votes).max(1),
-            "beside rerank": np.where(is_beside * own["reranked"], above_unrelated, 0).max(1),
-            "same document": (distance[:, self._loaded] < _SAME_PAGE).any(1).astype(float),
+            "size": math.log1p(known.size) / 2,
+            "window covers": _best_window(known.sequence.split(), self._weights(known)),
+            "speaker": speakers.share_of_named(self._question, known.passage),
+            **{name: of_years.get(name, 0) for name in _YEAR_FEATURES},
         }
+
+    def _of_search(self) -> Columns:
+        """How the searches found it. A passage that answers one clause well may fit the whole question poorly."""
+        parts = self._once("clauses", clauses, self._question) or [self._question]
+        similarities = self._vectors @ self._corpus.embed_all([self._question, *parts]).T
+        gaps = np.minimum(0, similarities - similarities[self._rivals].max(0))
+        return {
+            "similarity gap": gaps[:, 0],
+            "clause gap": gaps[:, 1:].max(1),
+            "vector place": _reciprocal_ranks(candidate.vector_place for candidate in self._each),
+            "keyword place": _reciprocal_ranks(candidate.keyword_place for candidate in self._each),
+            "clause place": _reciprocal_ranks(candidate.clause_place for candidate in self._each),
+            "question length": np.array(math.log1p(len(self._terms)) / 2),
+        }
+
+    def _of_reranking(self) -> Columns:
+        """What the ranker made of it for the whole question, beside the others that it has read."""
+        is_reranked = np.array([candidate.rerank_score is not None for candidate in self._each])
+        scores = np.array([candidate.rerank_score or 0 for candidate in self._each])
+        rivals = scores[is_reranked & self._rivals]
+        best = max(rivals, default=0)
+        gaps = is_reranked * np.minimum(0, scores - best)
+        odds = is_reranked * np.exp(gaps / _TEMPERATURE)
+        return {
+            "best rerank": np.array(best / FEATURE_UNIT),
+            "rerank gap": gaps / FEATURE_UNIT,
+            "rerank place": is_reranked * 2 / (2 + (rivals > scores[:, None]).sum(1)),
+            "rerank share": odds / max(1, odds[self._rivals].sum()),
+        }
+
+    def _of_company(self, own: Columns) -> Columns:
+        """A subject runs over several passages, so hits close by speak for a passage too."""
+        votes = own["vector place"] + own["keyword place"] + own["clause place"] / 2
+        distances = self._distances()
+        nearness = ((distances > 0) & (distances < _NEAR)) / np.maximum(1, distances)
+        term_rows = [self._once(("terms", id), self._term_row, known) for id, known in self._known.items()]
+        weights, has_term = map(np.array, zip(*term_rows, strict=True))
+        has_term_nearby = (distances <= 1) @ has_term > 0
+        return {
+            "near votes": np.log1p(nearness @ votes),
+            "nearby covers": (weights * has_term_nearby).sum(1),
+        }
+
+    def _term_row(self, known: Known) -> tuple[Array, Array]:
+        """The weight of each of the question's terms, and whether the passage has it."""
+        weights = self._weights(known)
+        return np.array(list(weights.values())), np.array([term in known.terms for term in weights], float)
 
     def _of_progress(self) -> Columns:
         """How far the walk has come, and what the passage adds to those that are loaded."""
-        known, loaded, has_term = list(self._known.values()), self._loaded, self._has_term
+        known, loaded = list(self._known.values()), self._loaded
         probabilities = [self._each[index].probability for index in loaded]
         title_terms = frozenset[str]().union(*(known[index].title_terms for index in loaded))
-        still_open = self._term_weights * (1 - has_term[loaded].max(0, initial=0))
-        open_after_first = 1 - has_term[loaded[:1]].max(0, initial=0)
-        newly_named, naming_sources = [], []
-        for candidate in self._each:
+        open_terms = words.term_set(self._question) - (known[loaded[0]].terms if loaded else set())
+        adds, newly_named, naming_sources = [], [], []
+        for one, candidate in zip(known, self._each, strict=True):
+            adds.append(math.fsum(map(self._weights(one).__getitem__, open_terms & one.terms)))
             newly_named.append(candidate.named_rarity * (1 - _overlap(words.term_set(candidate.named), title_terms)))
             naming_sources.append(len({edge.source for edge in candidate.edges if edge.name}))
         return {
-            "start": np.array(float(not loaded)),
-            "loaded": np.array(min(len(loaded), 4) / 4),
             "expected": np.array(sum(probabilities[:4]) / 3),
             "last probability": np.array(sum(probabilities[-1:]), float),
-            "still open": still_open.sum(1),
-            "adds": (still_open * has_term).sum(1),
-            "adds to first": (self._term_weights * has_term * open_after_first).sum(1),
+            "adds to first": np.array(adds),
             "newly named": np.array(newly_named),
-            "alike": (self._vectors @ self._vectors[loaded].T).max(1, initial=0),
-            "title alike": np.array([_overlap(one.title_terms, title_terms) for one in known]),
             "sources": np.log1p(naming_sources),
         }
 
     def _of_routes(self, rows: list[Row]) -> Columns:
         """How a loaded passage leads to it. Before any does, these are left out, which the scorer takes as zeros."""
+        by_id = self._candidates.by_id
         of_source = {id: self._of_source(id) for id in self._candidates.loaded}
         best_scores: dict[int, float] = {}
         for candidate in self._each:
@@ -255,57 +251,31 @@ class FeatureExtractor:
             if source is None:
                 values.append({})
                 continue
-            hop, hop_score = self._candidates.hops[source], self._candidates.by_id[id].hop_scores.get(source)
-            of_reranking = {
-                "open reranked": hop_score is not None,
-                "open rerank": (hop_score or 0) / FEATURE_UNIT,
-                "open gap": 0 if hop_score is None else (hop_score - best_scores[source]) / FEATURE_UNIT,
-            }
-            of_path = self._once((id, source, hop.open_part, hop.query), functools.partial(self._of_path, id, source))
-            values.append(of_source[source] | of_reranking | of_path)
+            hop_score = by_id[id].hop_scores.get(source)
+            odds = 0 if hop_score is None else math.exp((hop_score - best_scores[source]) / _TEMPERATURE)
+            of_path = self._once((id, source, self._candidates.hops[source].query), self._of_path, id, source)
+            values.append(of_source[source] | {"hop rerank": odds} | of_path)
         return _columns(values)
 
     def _of_source(self, id: int) -> Values:
         by_id, loaded = self._candidates.by_id, self._candidates.loaded
-        source = by_id[id]
         return {
             "reached": 1,
-            "source probability": source.probability,
-            "source first": id == loaded[0],
-            "source last": id == loaded[-1],
-            "source reached": source.route.source is not None,
-            "source named": source.named_rarity,
             "source followed": sum(by_id[other].probability for other in loaded if by_id[other].route.source == id),
         }
 
     def _of_path(self, id: int, source_id: int) -> Values:
-        corpus, candidate, hop = self._corpus, self._candidates.by_id[id], self._candidates.hops[source_id]
+        candidate, hop = self._candidates.by_id[id], self._candidates.hops[source_id]
         known, source = self._known[id], self._known[source_id]
-        edges, best = candidate.edges_from(source_id), candidate.strongest_edge(source_id)
-        open_terms, new_terms = words.term_set(hop.open_part), words.term_set(hop.new_words)
-        module, keywords = corpus.module(known.passage), corpus.store.keywords
-        rarities = self._once((module.id, new_terms), lambda: {t: keywords.rarity(module, t) ** 2 for t in new_terms})
-        follow_up = self._once((hop.query, hop.new_words), lambda: hop_vector(corpus, hop))
-        strengths = dict.fromkeys(WAYS, 0.0)
-        for edge in edges:
-            strengths[edge.way] = max(edge.strength, strengths[edge.way])
+        edges = candidate.edges_from(source_id)
+        follow_up = self._once((hop.query, hop.new_words), hop_vector, self._corpus, hop)
+        strengths = {way: max((edge.strength for edge in edges if edge.way == way), default=0) for way in _TELLING_WAYS}
+        # An edge to what the search has found anyway is no news, and leaves it in the search's order.
+        news = 1 - max(map(_reciprocal_rank, (candidate.vector_place, candidate.keyword_place)))
         return {
-            "open similarity": float(known.vector @ corpus.embed(hop.query)),
-            "open covers": self._share(known, known.terms & open_terms),
-            "open filled": _overlap(words.term_set(hop.query), known.terms),
             "hop similarity": float(known.vector @ follow_up),
-            "new words covered": math.log1p(math.fsum(rarities[term] for term in new_terms & known.terms)),
             "source alike": float(known.vector @ source.vector),
-            "source leaves": self._share(known, open_terms),
-            "title in source": _overlap(known.title_terms, source.terms),
-            "name in title": _overlap(words.term_set(best.name), known.title_terms | known.heading_terms),
-            "name words": math.log1p(len(best.name.split())),
-            "name in new words": max(_overlap(words.term_set(edge.name), new_terms) for edge in edges),
-            "cue": min(2, max(edge.cue for edge in edges)),
-            "marked": best.marked,
-            "edge place": 2 / (best.place + 2),
-            "edges": math.log1p(len(edges)),
-            "own page": known.passage.title == source.passage.title,
-            "by clause": hop.query != hop.open_part,
-            **{str(way): strength for way, strength in strengths.items()},
+            "cue": news * min(2, max(edge.cue * edge.strength for edge in edges)),
+            "mention by named": news * strengths["mention"] * self._candidates.by_id[source_id].named_rarity,
+            **{way: news * strength for way, strength in strengths.items()},
         }

@@ -17,8 +17,6 @@ _LONGEST_PATTERN = 1000
 _MOST_REPEATS = 20_000
 """Counted repeats are unrolled when a pattern is compiled, which no time limit covers."""
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-_UNINDEXED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-"""The keyword index holds whole runs of these scripts, and not their words."""
 _QUOTED_CHARACTERS = 300
 
 
@@ -39,7 +37,8 @@ class Pattern:
         if not isinstance(text, str) or not text.strip() or len(text) > _LONGEST_PATTERN:
             raise UsageError(f"The pattern is empty, or over {_LONGEST_PATTERN} characters; give a few words.")
         self.text = words.normalize_text(text)
-        self._terms = [] if is_regex or _UNINDEXED.search(text) else words.terms(self.text)
+        # Where words are not spaced, a text may be cut into other words than a part of it is.
+        self._terms = [] if is_regex or _UNSPACED.search(text) else words.terms(self.text)
         if is_regex:
             _check_repeats(self.text)
         try:

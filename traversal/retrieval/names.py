@@ -1,18 +1,25 @@
-"""Names in a text: the titles and aliases of documents, and rare phrases that other passages share."""
+"""Names in a text: the titles and aliases of documents, and rare names that other passages share."""
 
 import functools
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 from traversal.documents import Passage
 from traversal.plans import NameSpan
-from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.corpus import Corpus, Known
+from traversal.store.keywords import language_mark
 from traversal.text import symbols, words
 
 _LONGEST_TITLE = 14
 _MOST_DEFINITIONS = 4
 _CAPITAL = r"[A-ZÀ-ÖØ-ÞĀ-ſΑ-ΩА-Я][\w’'-]*"
 CAPITALISED = re.compile(rf"{_CAPITAL}(?:(?:(?<=\b[A-Z])\.)? (?:(?:of|the|de|la|von|van|der|del|da) )*{_CAPITAL})*")
-_IDENTIFIER = re.compile(r"(?<!\w)\w+(?:(?:[_./-]|::)\w+)+")
+# "max_retries", "std::io", "config.toml", "INV-204" or "parseReply", but not "follow-up"
+_IDENTIFIER = re.compile(r"(?<![\w-])(?:(?=[\w/-]*?(?:[\d_]|::|\w\.\w\w))\w+(?:(?:[_./-]|::)\w+)+|[a-z]+[A-Z]\w*)")
+_SET_AS_CODE = re.compile(r"`[\w-]{3,40}`")
+_LONGEST_NAME = 8
+_RARE_NAME, _RARE_OPENER = 0.3, 0.55
 
 
 def phrase(text: str) -> str:
@@ -46,10 +53,17 @@ def _spans(text: str) -> dict[str, list[tuple[int, int]]]:
 
 def titles(corpus: Corpus, text: str) -> list[NameSpan]:
     """Titles and aliases that the text mentions, in any case. One inside a longer one is left out."""
+    return corpus.once(("titles", text, corpus.view.modules), lambda: _titles(corpus, text))
+
+
+def _titles(corpus: Corpus, text: str) -> list[NameSpan]:
     spans = _spans(text)
     found: dict[tuple[int, int], NameSpan] = {}
     for module in corpus.view.modules:
-        for key, documents in corpus.store.catalog.called(module, spans).items():
+        called = corpus.store.catalog.called(module, spans)
+        # Counted together, since each count alone would be a query.
+        corpus.store.keywords.counts(module, map(phrase, called))
+        for key, documents in called.items():
             indexed = phrase(key)
             if not indexed and " " not in key:
                 continue
@@ -74,35 +88,51 @@ def definitions(corpus: Corpus, text: str, *, is_code: bool = False) -> dict[str
     }
 
 
-def shared(corpus: Corpus, passage: Passage, skip: frozenset[str]) -> list[NameSpan]:
-    """Rare phrases of a passage that others hold too, rarest first. `skip` are terms that tell nothing new.
+def shared(corpus: Corpus, known: Known, skip: frozenset[str]) -> list[NameSpan]:
+    """The rare names in a passage that others hold too, rarest first. `skip` are terms that tell nothing new.
 
-    Capitals and punctuation show where a name of several words ends; a single rare word needs neither.
+    A word that only opens a sentence is not `capitalised`, and is a name only if `is_name_in` another passage.
     """
-    text = passage.searchable
-    module, keywords = corpus.module(passage), corpus.store.keywords
+    module, keywords = corpus.module(known.passage), corpus.store.keywords
+    written: dict[str, NameSpan] = {}
+    for name in _written_as_names(known):
+        terms = words.terms(name.text)
+        is_telling = 0 < len(terms) <= _LONGEST_NAME and not skip.issuperset(terms) and not "".join(terms).isdigit()
+        if is_telling and (name.capitalised or " ".join(terms) not in written):
+            written[" ".join(terms)] = name
     # With several modules in view, a phrase that is alone in its own may still be shared with another.
     unshared = 1 if len(corpus.view.modules) == 1 else 0
-    found: dict[str, NameSpan] = {}
-    taken: set[str] = set()
-    candidates = []
-    for pattern in (CAPITALISED, _IDENTIFIER, words.WORD):
-        for match in pattern.finditer(text):
-            terms = words.terms(match[0])
-            if terms and len(terms) <= 8 and not skip.issuperset(terms):
-                candidates.append((match, terms, " ".join(terms)))
-    # Counted together, since each count alone would be a query.
-    counts = keywords.counts(module, [indexed for _, _, indexed in candidates])
-    for match, terms, indexed in candidates:
-        is_plain_word = match.re is words.WORD
-        if indexed in found or indexed.isdigit() or counts[indexed] <= unshared:
-            continue
-        if is_plain_word and (indexed in taken or len(indexed) < 3):
-            continue
-        rarity = keywords.rarity(module, indexed)
-        opens_sentence = len(terms) == 1 and text[: match.start()].rstrip("“\"' ")[-1:] in ".:!?\n"
-        marked = not is_plain_word and not opens_sentence
-        if rarity >= (0.3 if marked else 0.62):
-            found[indexed] = NameSpan(match[0], *match.span(), rarity, capitalised=marked)
-            taken.update(terms)
-    return sorted(found.values(), key=lambda name: -name.rarity - 0.25 * name.capitalised)
+    found = []
+    for indexed, count in keywords.counts(module, written).items():
+        name = replace(written[indexed], rarity=keywords.rarity(module, indexed))
+        if count > unshared and name.rarity >= (_RARE_NAME if name.capitalised else _RARE_OPENER):
+            found.append(name)
+    return sorted(found, key=lambda name: -name.rarity - 0.25 * name.capitalised)
+
+
+def _written_as_names(known: Known) -> Iterator[NameSpan]:
+    """What has capitals, has parts as an identifier does, or is set as code."""
+    body = known.passage.body
+    capitalises_nouns = language_mark("de") in known.terms
+    for match in CAPITALISED.finditer(body):
+        is_one_word = " " not in match[0]
+        if not words.is_abbreviation(match[0]) and not (is_one_word and capitalises_nouns):
+            is_marked = len(words.terms(match[0])) > 1 or not _opens_sentence(body, match.start())
+            yield NameSpan(match[0], *match.span(), 0, capitalised=is_marked)
+    for match in (*_IDENTIFIER.finditer(body), *_SET_AS_CODE.finditer(known.passage.text)):
+        yield NameSpan(match[0].strip("`"), *match.span(), 0, capitalised=True)
+
+
+def _opens_sentence(text: str, start: int) -> bool:
+    before = text[max(0, start - 12) : start].rstrip("“‘\"'( ")
+    follows_a_title = before.endswith(".") and words.is_abbreviation(before[:-1].rpartition(" ")[2])
+    return before[-1:] in ".:!?\n" and not follows_a_title
+
+
+def is_name_in(name: NameSpan, passage: Passage) -> bool:
+    """Whether another passage that has a name's words has them as a name too, and not as "bill" for "Bill"."""
+    if name.capitalised and not name.text.istitle():
+        return True
+    text, word = passage.searchable, re.escape(re.sub(r"['’]s$", "", name.text).split()[-1])
+    starts = [match.start() for match in re.finditer(rf"\b(?:{word}|{word.upper()})\b", text)]
+    return any(name.capitalised or not _opens_sentence(text, start) for start in starts)

@@ -1,6 +1,7 @@
 """Which of two passages that say much the same thing holds, for the time and frame that a question is about."""
 
 import itertools
+import re
 from datetime import date
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from traversal.text import words
 
 _COMPARED = 6
 _OUT_OF_TIME = 0.3
+_LATEST = re.compile(r"\b(latest|most recent(ly)?|(the|my|our) last|(I|we) last)\b", re.I)
 
 
 class _Standing(NamedTuple):
@@ -32,6 +34,7 @@ class Precedence:
     def __init__(self, corpus: Corpus, question: str) -> None:
         self._corpus, self._view, self._question = corpus, corpus.view, question
         asked = [] if self._view.as_of else years.years(words.term_set(question))
+        self._wants_latest = bool(_LATEST.search(question))
         self._is_about_a_time = bool(asked or self._view.as_of)
         if asked:
             self._first, self._last = date(asked[0], 1, 1), date(asked[-1], 12, 31)
@@ -83,7 +86,11 @@ class Precedence:
     def adjust(self, candidates: Candidates, likeliest: list[int]) -> None:
         """A candidate that overrules a like one takes at least its probability, and the other falls behind it."""
         compared = self._corpus.know([*candidates.loaded, *likeliest[:_COMPARED]]).values()
+        is_outside = candidates.searched.is_outside
         for old, new in itertools.product(compared, compared):
+            if is_outside(new.passage) and not is_outside(old.passage):
+                # The question asks what the earlier one says.
+                continue
             loser, winner = candidates.by_id[old.passage.id], candidates.by_id[new.passage.id]
             if (
                 loser.rerank_score is None
@@ -91,7 +98,8 @@ class Precedence:
                 or not self.overrules(new.passage, old.passage)
             ):
                 continue
-            similarity, gap = (0.62, NARROW_GAP) if self.only_newer(new.passage, old.passage) else (0.45, WIDE_GAP)
+            is_decisive = self._wants_latest or not self.only_newer(new.passage, old.passage)
+            similarity, gap = (0.45, WIDE_GAP) if is_decisive else (0.62, NARROW_GAP)
             if float(new.vector @ old.vector) < similarity or winner.rerank_score < loser.rerank_score - gap:
                 continue
             loser.overruled_by = new.passage.id

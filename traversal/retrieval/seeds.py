@@ -1,15 +1,15 @@
 """Where a walk can start: hits for the question and its clauses, pages that it names, and what memory recalls."""
 
-from traversal.retrieval import names
+from traversal.retrieval import exact, names, references, within
 from traversal.retrieval.candidates import Candidates, Route
 from traversal.retrieval.clauses import clauses
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.derived import recall
-from traversal.text import relative_dates, words
-from traversal.text.dates import parse_date
+from traversal.retrieval.understanding import CONCENTRATED, understand
+from traversal.text import words
 
-_HITS = 25
 _CLAUSE_HITS = 8
+_HITS_IN_A_PAGE = 4
 # A question that is merely like an earlier one says little: it may be about someone else.
 _HIGHEST_PRIOR = {"question": 0.7, "digest": 0.7}
 _WAYS = {"question": "question seed", "answer": "saved answer", "digest": "compressed lead"}
@@ -17,39 +17,77 @@ _WAYS = {"question": "question seed", "answer": "saved answer", "digest": "compr
 
 def seed_candidates(corpus: Corpus, candidates: Candidates) -> None:
     """Adds all that the question leads to by itself."""
-    for find in (_hits, _named, _defined, _around_episodes, _on_the_day, _recalled):
+    query = candidates.query = understand(corpus, candidates.question)
+    corpus.embed_all([query.text, query.whole, *clauses(query.text)])
+    by_name = () if query.is_confined else (_named, _in_named_pages)
+    for find in (_hits, _clause_hits, *by_name, _coded, _defined, _around_episodes, _recalled):
         find(corpus, candidates)
 
 
+def _better(place: int, other: int | None) -> int:
+    return place if other is None else min(place, other)
+
+
 def _hits(corpus: Corpus, candidates: Candidates) -> None:
-    question = candidates.question
-    vector, *_ = corpus.embed_all([question, *clauses(question)])
-    for place, id in enumerate(corpus.by_vector(vector, _HITS)):
-        candidates.add(id).vector_place = place
-    for place, id in enumerate(corpus.by_keyword(words.terms(question), _HITS)):
-        candidates.add(id).keyword_place = place
-    for clause in clauses(question):
-        by_vector = corpus.by_vector(corpus.embed(clause), _CLAUSE_HITS)
-        by_keyword = corpus.by_keyword(words.terms(clause), _CLAUSE_HITS)
-        for place, id in (*enumerate(by_vector), *enumerate(by_keyword)):
-            candidate = candidates.add(id)
-            candidate.clause_place = place if candidate.clause_place is None else min(place, candidate.clause_place)
+    for hits in within.searches(corpus, candidates.searched):
+        for place, candidate in enumerate(map(candidates.add, hits.by_vector)):
+            candidate.vector_place = _better(place, candidate.vector_place)
+        for place, candidate in enumerate(map(candidates.add, hits.by_keyword)):
+            candidate.keyword_place = _better(place, candidate.keyword_place)
+
+
+def _clause_hits(corpus: Corpus, candidates: Candidates) -> None:
+    query = candidates.searched
+    for clause in clauses(query.text):
+        if query.focus and query.is_confined:
+            hits = within.search(corpus, sorted(query.focus.passages), clause, _CLAUSE_HITS)
+        else:
+            by_vector = corpus.by_vector(corpus.embed(clause), _CLAUSE_HITS)
+            hits = within.Hits(by_vector, corpus.by_keyword(corpus.search_terms(clause), _CLAUSE_HITS))
+        _add_clause_hits(candidates, hits)
+
+
+def _add_clause_hits(candidates: Candidates, hits: within.Hits) -> None:
+    for place, id in (*enumerate(hits.by_vector), *enumerate(hits.by_keyword)):
+        candidate = candidates.add(id)
+        candidate.clause_place = _better(place, candidate.clause_place)
 
 
 def _named(corpus: Corpus, candidates: Candidates) -> None:
     """Pages whose titles the question holds, at their start and where they best fit it."""
-    question = candidates.question
+    question = candidates.searched.text
     for name in names.titles(corpus, question):
-        ids = corpus.store.catalog.passages_in_documents(corpus.view, name.documents, 300)
-        pages = min(5, len(name.documents))
-        for id in (*ids[:pages], *corpus.entries(ids, question, corpus.embed(question), 1 + pages)):
+        pages = [page for page in corpus.pages(name.documents).values() if page]
+        ids = [id for page in pages for id in page][: within.MOST_LOADED]
+        starts = [page[0] for page in pages[:5]]
+        for id in (*starts, *corpus.entries(ids, question, corpus.embed(question), 1 + len(starts))):
             candidate = candidates.add(id)
             candidate.named, candidate.named_rarity = name.text, name.rarity
 
 
+def _in_named_pages(corpus: Corpus, candidates: Candidates) -> None:
+    """All of a long page has its title, so it is searched for the rest of the question, as a clause of its own."""
+    question = candidates.searched.text
+    for page in references.documents(corpus, question):
+        rest = words.squeeze(f"{question[: page.start]} {question[page.end :]}")
+        if page.concentration < CONCENTRATED or not words.terms(rest):
+            continue
+        _add_clause_hits(candidates, within.search(corpus, page.passages, rest, _HITS_IN_A_PAGE))
+
+
+def _coded(corpus: Corpus, candidates: Candidates) -> None:
+    """The passages that have a code of the question whole."""
+    query = candidates.searched
+    for ids in exact.holders(corpus, query.text).values():
+        for place, passage in enumerate(corpus.passages(ids)):
+            if not query.is_outside(passage):
+                candidate = candidates.add(passage.id)
+                candidate.keyword_place = _better(place, candidate.keyword_place)
+
+
 def _defined(corpus: Corpus, candidates: Candidates) -> None:
     """The definitions of the symbols that the question names."""
-    for name, ids in names.definitions(corpus, candidates.question).items():
+    for name, ids in names.definitions(corpus, candidates.searched.text).items():
         for id in ids:
             candidate = candidates.add(id)
             candidate.named, candidate.named_rarity = name, 1
@@ -60,29 +98,14 @@ def _around_episodes(corpus: Corpus, candidates: Candidates) -> None:
     """One turn of a conversation often holds the words, and the next the answer."""
     best = corpus.passages([id for id, candidate in candidates.by_id.items() if candidate.is_within(10)])
     episodes = [passage for passage in best if passage.moment is not None]
-    for episode in episodes:
-        for after in (True, False):
-            if id := corpus.store.timeline.beside(corpus.scope, episode, after):
-                candidates.add(id)
-
-
-def _on_the_day(corpus: Corpus, candidates: Candidates) -> None:
-    """A question about yesterday shares no word with the episodes of that day."""
-    view = corpus.view
-    for _, meant in relative_dates.resolved(candidates.question, view.as_of or corpus.today):
-        day = parse_date(meant, whole=True)
-        if not day:
-            continue
-        episodes = []
-        for module in view.modules:
-            episodes += corpus.store.timeline.on(view, module.id, day, day, 200)
-        for id in corpus.closest(episodes, corpus.embed(candidates.question), 4):
-            candidates.raise_prior(id, 0.5, Route(f"on {day}"))
+    for ids in corpus.store.timeline.around(corpus.scope, episodes):
+        for id in filter(None, ids):
+            candidates.add(id)
 
 
 def _recalled(corpus: Corpus, candidates: Candidates) -> None:
     """The sources of derived memory, and good hits that are newer than a saved answer."""
-    candidates.recalled = recall(corpus, candidates.question)
+    candidates.recalled = recall(corpus, candidates.searched.whole)
     for recalled in candidates.recalled:
         nearness = max(0.1, 2 * recalled.similarity - 1) ** 2
         prior = 0.95 if recalled.reusable else _HIGHEST_PRIOR.get(recalled.kind, 0.1) * nearness

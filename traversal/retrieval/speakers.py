@@ -9,6 +9,7 @@ from traversal.text import words
 FIRST_PERSON = re.compile(r"\b(i|me|my|we|our)\b", re.I)
 # A name that is only called out, as in "Thanks, Ana!", has punctuation after it.
 _IN_SENTENCE = re.compile(r"\b\w+(?=['’]s\b| \w)")
+_TURN = re.compile(r"^(?P<speaker>[A-Z][^:\n]{1,40}): .*", re.M)
 
 
 def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
@@ -26,6 +27,20 @@ def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
         return bool(names & words.term_set(" ".join([turn.speaker, *_IN_SENTENCE.findall(turn.body)])))
 
     return {passage.id for passage in passages if passage.speaker and not is_by_or_about(passage)}
+
+
+def share_of_named(question: str, passage: Passage) -> float:
+    """How much of a passage is said by someone whom the question names. A transcript has several turns in one."""
+    asked = words.term_set(question) - words.term_set("user")
+    if passage.speaker:
+        return float(bool(asked & words.term_set(passage.speaker)))
+    said = 0
+    for turn in _TURN.finditer(passage.body):
+        name = words.term_set(turn["speaker"]) - words.term_set("user")
+        # A title may be left out.
+        if name and 2 * len(name & asked) > len(name):
+            said += len(turn[0])
+    return said / max(1, len(passage.body))
 
 
 def is_aside(question: str, one: Passage, other: Passage) -> bool:

@@ -11,7 +11,7 @@ from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.frontier import Frontier
 from traversal.retrieval.queue import Queue
 
-_WORTH_LOADING = 0.06
+_WORTH_LOADING, _WORTH_FOLLOWING = 0.06, 0.2
 _SAVED_SOURCE = 0.5
 """The least prior of a passage that a saved answer rests on, or that may have outdated it."""
 _MOST_SAVED_SOURCES = 6
@@ -71,8 +71,13 @@ class Walk:
         """
         while not self.is_over(thorough) and admit(self.queue.ids[0]):
             id = self.queue.ids[0]
-            goes_on = thorough or self._effort.pairs_after(len(self.candidates.loaded)) > 0
-            yield id, self.load(id, find_neighbours=goes_on)
+            yield id, self.load(id, find_neighbours=thorough or self._is_worth_following(id))
+
+    def _is_worth_following(self, id: int) -> bool:
+        """The neighbours of an unlikely passage are hardly ever needed, and finding them takes most of the queries."""
+        loaded = len(self.candidates.loaded)
+        is_likely = not loaded or self.candidates.by_id[id].probability >= _WORTH_FOLLOWING
+        return is_likely and self._effort.pairs_after(loaded) > 0
 
     def is_over(self, thorough: bool = False) -> bool:
         """Whether the walk should end. An easy question, or one that was answered before, ends sooner."""

@@ -15,6 +15,7 @@ from traversal.results import AgentResult, Answer, Citation, Claim, Hit, Retriev
 from traversal.retrieval.candidates import Candidate
 from traversal.runner.request import Request
 from traversal.runner.services import Services
+from traversal.text import words
 from traversal.trace import events
 
 _SPARE_HITS = 10
@@ -67,6 +68,7 @@ class ResultBuilder:
             warnings += self._other_frames([fresh[hit.id] for hit in found[:3] if hit.id in fresh])
         for cause in {agent.guided_because for agent in run.agents.values()} - {""}:
             warnings.append(f"{cause}, so it was guided in fixed steps; --navigator guided does that from the start.")
+        warnings += self._corrections()
         warnings += filter(None, [self._services.store.vectors.trouble])
         consulted = self._consulted()
         retrieval = Retrieval(
@@ -127,6 +129,14 @@ class ResultBuilder:
             ceiling = min(ceiling, 1 if id in outcome.cited else candidate.probability)
             found.append(ScoredPassage(id, ceiling, str(candidate.route)))
         return found
+
+    def _corrections(self) -> list[str]:
+        """Tells the user which of their own words were taken for typos."""
+        typed = set(words.WORD.findall(self._request.question))
+        pairs = [
+            f"“{word}” as “{meant}”" for word, meant in dict(self._run.corpus.corrections).items() if word in typed
+        ]
+        return [f"Read {' and '.join(pairs)}."] if pairs else []
 
     def _consulted(self) -> set[int]:
         return self._run.corpus.consulted.union(*(agent.consulted for agent in self._run.agents.values()))

@@ -1,6 +1,5 @@
 """What all the calls of one `Memory` share: its store, its embedder and ranker, its folders and its clock."""
 
-import functools
 import json
 import logging
 import socket
@@ -83,6 +82,7 @@ class Services:
         self.model_cache = ModelCache(settings.models, lambda text: self.watcher.notice(text))
         self.reader = local.LocalReader(local.READER, self.model_cache)
         self._embedders: dict[tuple[str, bool], Embedder] = {}
+        self._rankers: dict[str, Ranker] = {}
         self.rooms: Rooms = {}
         # A wrong part is refused before the store is made.
         readers = FileReaders(own.formats)
@@ -187,18 +187,27 @@ class Services:
 
     def embedder(self, modules: Iterable[int]) -> Embedder:
         """The store's embedder, cleared for text from these modules. One that the user asked for must be the same."""
-        name = self.embedder_name or self.store.writer.embedder() or local.EMBEDDER
-        self.store.writer.check_embedder(name)
-        return self.embedder_named(name, modules, self.store.writer.has_format_1_vectors(name))
+        writer = self.store.writer
+        if self.settings.multilingual is not None:
+            writer.require_multilingual(self.settings.multilingual)
+        name = self.embedder_name or writer.embedder() or local.default_embedder(writer.is_multilingual())
+        writer.check_embedder(name)
+        return self.embedder_named(name, modules, writer.has_format_1_vectors(name))
 
     def ranker(self, modules: Iterable[int]) -> Ranker:
         """The ranker, cleared for text from these modules."""
         return GatedRanker(self._ranker, self.gate.clearance(modules))
 
-    @functools.cached_property
+    @property
     def _ranker(self) -> Ranker:
-        given = (self.settings.ranker or local.RANKER) if self.own.ranker is None else self.own.ranker
-        return encoders.open_ranker(given, self.model_cache, self.settings.ranker_api_base)
+        if self.own.ranker is not None:
+            name = ""
+        else:
+            name = self.settings.ranker or local.default_ranker(self.store.writer.is_multilingual())
+        if name not in self._rankers:
+            address = self.settings.ranker_api_base
+            self._rankers[name] = encoders.open_ranker(name or self.own.ranker, self.model_cache, address)
+        return self._rankers[name]
 
     def own_names(self) -> dict[str, Any]:
         """The names of the application's ranker and tools, which a run must find again when it is resumed."""

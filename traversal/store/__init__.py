@@ -11,6 +11,7 @@ from traversal.store.journal import Journal
 from traversal.store.keywords import Keywords
 from traversal.store.layers import Layers
 from traversal.store.learned_links import LearnedLinks
+from traversal.store.links import Links
 from traversal.store.modules import Modules
 from traversal.store.shared import open_shared
 from traversal.store.sources import Sources
@@ -33,6 +34,7 @@ class Store:
         self.sources = Sources(self.database, "" if self.folder else machine)
         self.writer = Writer(self.database)
         self.catalog = Catalog(self.database)
+        self.links = Links(self.database)
         self.keywords = Keywords(self.database)
         self.contents = Contents(self.database, self.keywords)
         self.vectors = Vectors(self.database, shared.index, is_remote=bool(chroma_url))

@@ -1,12 +1,13 @@
-"""Reads of passages, names and written links."""
+"""Reads of passages, documents and their names."""
 
 import posixpath
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from datetime import date
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from traversal.documents import Frame, Link, Module, Passage, View
+from traversal.documents import Frame, Module, Passage, View
 from traversal.store.database import Database
 from traversal.store.scope import visible
 from traversal.store.sql import IN, at_most, many
@@ -16,8 +17,6 @@ _DATE_FIELDS = ("valid_from", "valid_to", "written")
 FRAME_COLUMNS = ", ".join(_FRAME_FIELDS)
 """The columns of `passages` that hold a `Frame`."""
 
-_NAME_PRIORITY = {"path": 0, "title": 1, "alias": 2, "given": 3}
-"""When a link's target names several documents, the kind of name with the lowest number wins."""
 _MATCHED_CHARACTERS = 60
 """How much of a text's opening `Catalog.holds` looks for."""
 
@@ -43,15 +42,14 @@ class DocumentLocation(NamedTuple):
     root: int | None
 
 
-@dataclass(frozen=True)
-class Landing:
-    """Says which document and passage a written link leads to."""
+class DocumentLabel(NamedTuple):
+    """What a document is called, and when it was written."""
 
-    link: Link
-    document: int | None
-    """None when no page has that name."""
-    passage: int | None
-    """The heading or block named; None for the page as a whole."""
+    id: int
+    name: str
+    title: str
+    written: str
+    """The day, or empty."""
 
 
 class DocumentRow(NamedTuple):
@@ -70,19 +68,24 @@ class DocumentRow(NamedTuple):
 
 
 class Catalog:
-    """Looks up passages and documents, and resolves the links that their authors wrote."""
+    """Looks up passages and documents."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._folders: dict[int, tuple[int, list[str]]] = {}
+        """By module, each with the revision that had them."""
 
     def passages(self, view: View, ids: Iterable[int]) -> dict[int, Passage]:
         """Loads passages by id, in the order asked for. Those that are deleted or out of view are left out."""
         return {id: passage for id, (passage, _) in self._load(view, ids, "", "").items()}
 
     def indexed(self, view: View, ids: Iterable[int]) -> dict[int, tuple[Passage, tuple[bytes, int, str]]]:
-        """As `passages`, each with its vector, a number that is equal for copies of one text, and its terms."""
+        """As `passages`, each with its vector, a number that is equal for copies of one text, and its terms.
+
+        The terms are in order, with a space on either side of each.
+        """
         joined = "JOIN vectors v ON v.passage = p.id JOIN keywords k ON k.passage = p.id"
-        return self._load(view, ids, ", vector, twin, terms", joined)
+        return self._load(view, ids, ", vector, twin, terms || stems || ' '", joined)
 
     def _load(self, view: View, ids: Iterable[int], columns: str, joined: str) -> dict[int, tuple[Passage, Any]]:
         """Each passage with the values of some further columns."""
@@ -105,6 +108,15 @@ class Catalog:
         in_view, args = visible(view)
         sql = f"SELECT id FROM passages p WHERE document = ? AND position BETWEEN ? AND ? AND {in_view}"
         return self._db.column(f"{sql} ORDER BY position", document, first, last, *args)
+
+    def passages_by_document(self, view: View, documents: Iterable[int]) -> dict[int, list[int]]:
+        """Lists the passages of each of these documents, in reading order."""
+        in_view, args = visible(view)
+        listed: dict[int, list[int]] = {document: [] for document in documents}
+        sql = f"SELECT document, id FROM passages p WHERE document {IN} AND {in_view} ORDER BY position"
+        for document, id in self._db.rows(sql, many(listed), *args):
+            listed[document].append(id)
+        return listed
 
     def passages_in_documents(self, view: View, documents: Iterable[int], limit: int) -> list[int]:
         """Lists the passages of several documents: the first of each, then the second of each, and so on."""
@@ -192,81 +204,39 @@ class Catalog:
         sql = "SELECT DISTINCT key FROM names WHERE document = ? AND key != '' ORDER BY key"
         return self._db.column(sql, document)
 
-    def links_from(self, passage: Passage) -> list[Landing]:
-        """Resolves the links that are written in a passage."""
-        rows = self._db.rows("SELECT target, fragment, label FROM links WHERE passage = ?", passage.id)
-        return [self._resolve(passage.family, passage.document_id, passage.document, Link(*row)) for row in rows]
-
-    def links_to(self, view: View, passage: Passage, limit: int = 200) -> list[tuple[int, Landing]]:
-        """Finds a passage's backlinks: the links that lead to it, or to its page as a whole.
-
-        Each comes with the id of the passage in which it is written.
-        """
-        names = self._db.column("SELECT name FROM names WHERE document = ?", passage.document_id)
+    def written_between(self, view: View, spans: Sequence[tuple[date, date]], limit: int) -> list[tuple[int, str]]:
+        """Lists the passages that were written within any of these spans of days, the latest first, with their days."""
         in_view, args = visible(view)
-        select = (
-            "SELECT p.id, d.id, d.name, target, fragment, label FROM links l "
-            f"JOIN passages p ON p.id = l.passage JOIN documents d ON d.id = p.document WHERE {in_view}"
-        )
-        # Candidates are links that end in one of the page's names, then links that give only one of its anchors.
-        tails = many({name.rpartition("/")[2] for name in names} - {""})
-        rows = self._db.rows(f"{select} AND l.module = ? AND tail {IN} LIMIT ?", *args, passage.family, tails, limit)
-        rows += self._db.rows(
-            f"{select} AND target = '' AND fragment IN (SELECT anchor FROM anchors WHERE passage = ?) "
-            "AND l.module = ? AND tail = '' LIMIT ?",
-            *(*args, passage.id, passage.family, limit),
-        )
-        backlinks = []
-        for source, origin, origin_name, target, fragment, label in rows:
-            landing = self._resolve(passage.family, origin, origin_name, Link(target, fragment, label))
-            leads_here = landing.document == passage.document_id and landing.passage in (None, passage.id)
-            if leads_here and source != passage.id:
-                backlinks.append((source, landing))
-        return backlinks
+        select = f"SELECT id, written FROM passages p WHERE module {IN} AND written BETWEEN ? AND ? AND {in_view}"
+        modules, values = many(module.id for module in view.modules), list[object]()
+        for first, last in spans:
+            values += [modules, str(first), str(last), *args]
+        sql = " UNION ALL ".join([select] * len(spans))
+        return [(id, day) for id, day in self._db.rows(f"{sql} ORDER BY 2 DESC, 1 LIMIT ?", *values, limit)]
 
-    def count_links(self, module: int) -> tuple[int, int]:
-        """Counts a module's written links: those that lead to a page, and those that name none."""
-        total, resolved = self._db.rows(
-            "SELECT count(*), count(CASE WHEN target = '' OR EXISTS (SELECT 1 FROM names n WHERE n.module = l.module "
-            "AND n.name IN (l.target, CASE WHEN l.target LIKE '/%' THEN l.tail END)) THEN 1 END) "
-            "FROM links l WHERE module = ?",
-            module,
-        )[0]
-        return int(resolved), total - int(resolved)
+    def folders(self, module: Module) -> list[str]:
+        """Lists the folders that hold the module's files, by their paths from the top of what was added."""
+        revision, folders = self._folders.get(module.id, (None, []))
+        if revision != module.revision:
+            sql = "SELECT name FROM documents WHERE id IN (SELECT (SELECT min(id) FROM documents WHERE file = f.id) "
+            sql += "FROM files f WHERE root IN (SELECT id FROM roots WHERE module = ?))"
+            direct = {posixpath.dirname(name) for name in self._db.column(sql, module.family)}
+            folders = sorted({*direct, *(str(above) for folder in direct for above in PurePosixPath(folder).parents)})
+            folders = [folder for folder in folders if folder not in ("", ".")]
+            self._folders[module.id] = module.revision, folders
+        return folders
 
-    def _resolve(self, family: int, origin: int, origin_name: str, link: Link) -> Landing:
-        """Works out where a link leads that was written in the document `origin`."""
-        document = self._find_page(family, origin_name, link.target) if link.target else origin
-        if not link.fragment or document is None:
-            return Landing(link, document, None)
-        select = "SELECT p.document, p.id FROM anchors a JOIN passages p ON p.id = a.passage WHERE anchor = ?"
-        rows = self._db.rows(f"{select} AND +p.document = ? ORDER BY position", link.fragment, document)
-        # A block id is unique in its module, so a reference to it names no page.
-        if not rows and not link.target and link.fragment.startswith("^"):
-            in_family = "+p.module IN (SELECT id FROM modules WHERE coalesce(parent, id) = ?)"
-            rows = self._db.rows(f"{select} AND {in_family} ORDER BY p.id", link.fragment, family)
-        return Landing(link, *rows[0]) if rows else Landing(link, document, None)
+    def documents_under(self, view: View, folder: str, limit: int) -> list[DocumentLabel]:
+        """Lists the documents in view that lie in a folder or below it. The empty name is the top."""
+        in_view, args = visible(view)
+        first = f"SELECT coalesce(written, '') FROM passages p WHERE document = d.id AND {in_view} ORDER BY position"
+        sql = f"SELECT id, name, title, ({first} LIMIT 1) FROM documents d WHERE module {IN} AND instr(name, ?) = 1"
+        modules = many(module.id for module in view.modules)
+        rows = self._db.rows(f"{sql} ORDER BY id DESC LIMIT ?", *args, modules, folder and f"{folder}/", limit)
+        return [DocumentLabel(*row) for row in rows if row[-1] is not None]
 
-    def _find_page(self, family: int, origin_name: str, target: str) -> int | None:
-        """Picks the document that a link's target names.
-
-        File names come before titles and aliases, then the linking page's own folder, then the shortest path.
-        """
-        sql = (
-            "SELECT n.kind, d.name, d.id FROM names n JOIN documents d ON d.id = n.document "
-            "WHERE n.module = ? AND n.name = ?"
-        )
-        rows = self._db.rows(sql, family, target)
-        if not rows and target.startswith("/"):
-            rows = self._db.rows(sql, family, target.rpartition("/")[2])
-        if not rows:
-            return None
-        folder = posixpath.dirname(origin_name)
-
-        def preference(row: tuple[str, str, int]) -> tuple[int, bool, int, str, int]:
-            kind, name, id = row
-            in_other_folder = posixpath.dirname(name) != folder
-            return _NAME_PRIORITY[kind], in_other_folder, len(name), name, id
-
-        _, _, document = min(rows, key=preference)
-        return int(document)
+    def headings(self, view: View, documents: Iterable[int]) -> dict[int, str]:
+        """Maps the passages of some documents, in reading order, to the headings above them."""
+        in_view, args = visible(view)
+        sql = f"SELECT id, heading FROM passages p WHERE document {IN} AND {in_view} ORDER BY document, position"
+        return dict(self._db.rows(sql, many(documents), *args))

@@ -100,6 +100,14 @@ class Contents:
         mean = self._db.value(f"SELECT avg(size) FROM ({sample}) AS sampled", max(1, passages // _SAMPLE), *args)
         return Totals(documents, passages, int(passages * (mean or 0)))
 
+    def sample(self, view: View, count: int) -> list[tuple[str, str]]:
+        """The document's name and the body of passages that are spread evenly over the view."""
+        in_view, args = visible(view, masked_too=True)
+        modules = many(module.id for module in view.modules)
+        ids = self._db.column(f"SELECT id FROM passages p WHERE module {IN} AND {in_view}", modules, *args)
+        sql = f"SELECT d.name, body FROM passages p JOIN documents d ON d.id = p.document WHERE p.id {IN}"
+        return [(name, body) for name, body in self._db.rows(sql, many(sorted(ids)[:: len(ids) // count + 1]))]
+
     def texts(self, view: View, terms: list[str]) -> Iterator[tuple[int, int, str, str]]:
         """Each passage's id, document, text and body. With `terms`, only of those that have them in a row."""
         in_view, args = visible(view, masked_too=True)

@@ -11,7 +11,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,10 @@ from traversal.documents import Module, View, searchable
 from traversal.store.database import Database
 from traversal.store.scope import visible
 from traversal.store.sql import IN, Condition, many
-from traversal.text import words
+from traversal.text import languages, words
+
+MULTILINGUAL = "multilingual"
+"""A key in `meta`."""
 
 # Commoner terms cost time in proportion to the module's size and change little at the top of the list.
 _MAX_POSTINGS = 2500
@@ -30,6 +33,7 @@ _MAX_CACHED = 500_000
 """Counts and postings, for each module."""
 _CANDIDATES_PER_HIT = 4
 _BATCH = 500
+_JUDGED_CHARACTERS = 400
 _PHRASES_PER_QUERY = 50
 _K1, _B = 1.2, 0.75
 
@@ -42,35 +46,60 @@ def _hash(term: str) -> int:
     return int.from_bytes(hashlib.blake2b(term.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
+class _Entry(NamedTuple):
+    """What is indexed of one passage."""
+
+    terms: list[str]
+    stems: list[str]
+    """In a multilingual store, its language's mark and its stems in that language. They make no phrases."""
+
+
+def language_mark(language: str) -> str:
+    """A term that no text has, by which a module's languages are known."""
+    return f"language:{language}"
+
+
+def is_multilingual(db: Database) -> bool:
+    """Whether the store was made multilingual, and so stems each passage in its own language."""
+    return bool(db.meta(MULTILINGUAL))
+
+
 def insert(db: Database, module: int, texts: Mapping[int, str]) -> None:
     """Adds passages to a module's index. `texts` has the searchable text of each."""
-    _insert_terms(db, module, {passage: words.terms(text) for passage, text in texts.items()})
+    entries, by_language = {}, is_multilingual(db)
+    for passage, text in texts.items():
+        # A title or a file's name, which come first, may be in another language than the text.
+        language = languages.language(text[-_JUDGED_CHARACTERS:]) if by_language else languages.ENGLISH
+        stems = [language_mark(language), *languages.stems(text, language)] if language in languages.STEMMED else []
+        entries[passage] = _Entry(words.terms(text), stems)
+    _insert_entries(db, module, entries)
 
 
-def _insert_terms(db: Database, module: int, terms: Mapping[int, list[str]]) -> None:
-    postings = []
-    for passage, own in terms.items():
-        postings += [(module, _hash(term), passage, count, len(own)) for term, count in Counter(own).items()]
+def _insert_entries(db: Database, module: int, entries: Mapping[int, _Entry]) -> None:
+    postings, rows = [], []
+    for passage, (terms, stems) in entries.items():
+        postings += [(module, _hash(term), passage, n, len(terms)) for term, n in Counter(terms + stems).items()]
+        # With a space on each side, so that a phrase can be looked for as it is.
+        rows.append((passage, f" {' '.join(terms)} ", " ".join(stems)))
     db.insert("postings", sorted(postings))
-    # With a space on each side, so that a phrase can be looked for as it is.
-    db.insert("keywords", [(passage, f" {' '.join(own)} ") for passage, own in terms.items()])
-    _count_in(db, module, len(terms), sum(map(len, terms.values())))
+    db.insert("keywords", rows)
+    _count_in(db, module, len(entries), sum(len(entry.terms) for entry in entries.values()))
 
 
-def delete(db: Database, module: int, passages: Iterable[int]) -> dict[int, list[str]]:
-    """Removes passages from a module's index, and returns the terms that they had."""
-    rows = db.rows(f"DELETE FROM keywords WHERE passage {IN} RETURNING passage, terms", many(passages))
-    terms = {passage: text.split() for passage, text in rows}
-    for passage, own in terms.items():
+def delete(db: Database, module: int, passages: Iterable[int]) -> dict[int, _Entry]:
+    """Removes passages from a module's index, and returns what it had of them."""
+    rows = db.rows(f"DELETE FROM keywords WHERE passage {IN} RETURNING passage, terms, stems", many(passages))
+    entries = {passage: _Entry(terms.split(), stems.split()) for passage, terms, stems in rows}
+    for passage, (terms, stems) in entries.items():
         sql = f"DELETE FROM postings WHERE module = ? AND term {IN} AND passage = ?"
-        db.execute(sql, (module, many({_hash(term) for term in own}), passage))
-    _count_in(db, module, -len(terms), -sum(map(len, terms.values())))
-    return terms
+        db.execute(sql, (module, many({_hash(term) for term in terms + stems}), passage))
+    _count_in(db, module, -len(entries), -sum(len(entry.terms) for entry in entries.values()))
+    return entries
 
 
 def move(db: Database, source: int, target: int, passages: list[int]) -> None:
     """Moves passages from one module's index to another's, without stemming them again."""
-    _insert_terms(db, target, delete(db, source, passages))
+    _insert_entries(db, target, delete(db, source, passages))
 
 
 def _count_in(db: Database, module: int, passages: int, terms: int) -> None:
@@ -91,6 +120,20 @@ def index_all(db: Database) -> None:
         for module, own in itertools.groupby(rows, key=lambda row: row[0]):
             insert(db, module, {id: searchable(*parts) for _, id, *parts in own})
         last = rows[-1][1]
+
+
+def set_multilingual(db: Database, wanted: bool) -> None:
+    """Makes the store multilingual or English, and indexes all its passages accordingly. Use it in a transaction."""
+    if wanted == is_multilingual(db):
+        return
+    if wanted:
+        db.set_meta(MULTILINGUAL, "1")
+    else:
+        db.delete_meta(MULTILINGUAL)
+    for table in ("postings", "keywords", "sizes"):
+        db.execute(f"DELETE FROM {table}")
+    index_all(db)
+    db.execute("UPDATE modules SET revision = revision + 1")
 
 
 @dataclass
@@ -182,49 +225,69 @@ class Keywords:
         total = self.count(module, "") + 1
         return math.log((total + 1) / max(1, self.count(module, phrase))) / math.log(total + 1)
 
-    def search(self, view: View, module: Module, terms: Iterable[str], k: int, names: Sequence[str] = ()) -> list[int]:
-        """Finds a module's `k` best passages in the view by BM25. With `names`, each must have one of these phrases."""
-        counts = self.counts(module, set(terms))
-        rarest_first = sorted(filter(counts.get, counts), key=lambda term: (counts[term], term))[:_MAX_TERMS]
-        totals = itertools.accumulate(counts[term] for term in rarest_first)
-        fitting = max(1, sum(total <= (_MAX_POSTINGS_WITH_NAMES if names else _MAX_POSTINGS) for total in totals))
-        hits = self._first_in_view(view, self._ranked(module, rarest_first[:fitting], names), k)
-        if len(hits) < k and not names and fitting < len(rarest_first):
+    def languages(self, module: Module) -> list[str]:
+        """The languages besides English in which passages of the module are stemmed."""
+        counts = self.counts(module, map(language_mark, languages.STEMMED))
+        return [language for language in languages.STEMMED if counts[language_mark(language)]]
+
+    def search(self, view: View, module: Module, terms: Iterable[str], k: int) -> list[int]:
+        """Finds a module's `k` best passages in the view by BM25. A term may be a phrase."""
+        usable, fitting = self._rarest_first(module, terms, _MAX_POSTINGS)
+        [hits] = self._first_in_view(view, [self._ranked(module, usable[:fitting])], k)
+        if len(hits) < k and fitting < len(usable):
             # What the view leaves may have only the commoner terms.
-            hits = self._first_in_view(view, self._ranked(module, rarest_first, names), k)
+            [hits] = self._first_in_view(view, [self._ranked(module, usable)], k)
         return hits
 
-    def _ranked(self, module: Module, terms: list[str], names: Sequence[str]) -> list[int]:
-        """All passages that have a term, or else a name, the best first. A name counts twice."""
-        known, postings = self._of(module), self._postings(module, [*terms, *names])
-        scored = [postings[phrase] for phrase in (*terms, *names, *names) if len(postings.get(phrase, ()))]
-        if not scored:
-            return []
-        scores = []
-        for _, counts, lengths in (rows.T for rows in scored):
-            idf = math.log(max(0.5, known.passages - len(counts) + 0.5) / (len(counts) + 0.5))
-            length_ratio = lengths * known.passages / max(1, known.terms)
-            scores.append(max(1e-6, idf) * counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * length_ratio)))
-        ids, places = np.unique(np.concatenate([rows[:, 0] for rows in scored]), return_inverse=True)
-        ids = ids[np.argsort(-np.bincount(places, np.concatenate(scores)), kind="stable")]
-        if names:
-            named = [postings[name][:, 0] for name in names if name in postings]
-            ids = ids[np.isin(ids, np.concatenate(named))] if named else ids[:0]
-        return list(ids.tolist())
+    def search_each(
+        self, view: View, module: Module, terms: Iterable[str], k: int, names: Sequence[str]
+    ) -> list[list[int]]:
+        """For each of some phrases, the `k` best of the passages that have it. It takes one query for them all."""
+        usable, fitting = self._rarest_first(module, terms, _MAX_POSTINGS_WITH_NAMES)
+        self._postings(module, [*usable[:fitting], *names])
+        return self._first_in_view(view, [self._ranked(module, usable[:fitting], name) for name in names], k)
 
-    def _first_in_view(self, view: View, ranked: list[int], k: int) -> list[int]:
-        """Reads down a list until `k` passages are in view. Of copies only the first counts, so they cannot fill it."""
+    def _rarest_first(self, module: Module, terms: Iterable[str], postings: int) -> tuple[list[str], int]:
+        """The terms that the module has, and how many of the first have no more than so many postings together."""
+        counts = self.counts(module, set(terms))
+        usable = sorted(filter(counts.get, counts), key=lambda term: (counts[term], term))[:_MAX_TERMS]
+        totals = itertools.accumulate(counts[term] for term in usable)
+        return usable, max(1, sum(total <= postings for total in totals))
+
+    def _ranked(self, module: Module, terms: list[str], name: str = "") -> list[int]:
+        """All passages that have a term, or else the name, the best first. The name counts twice."""
+        phrases = [*terms, name, name] if name else terms
+        known, postings = self._of(module), self._postings(module, phrases)
+        scored = [postings[phrase] for phrase in phrases if len(postings.get(phrase, ()))]
+        if not scored or (name and name not in postings):
+            return []
+        rows, sizes = np.concatenate(scored), np.array(list(map(len, scored)))
+        idf = np.log(np.maximum(0.5, known.passages - sizes + 0.5) / (sizes + 0.5)).clip(1e-6)
+        scores = np.repeat(idf, sizes) * saturation(rows[:, 1], rows[:, 2] * known.passages / max(1, known.terms))
+        ids, places = np.unique(rows[:, 0], return_inverse=True)
+        ids = ids[np.argsort(-np.bincount(places, scores), kind="stable")]
+        return list((ids[np.isin(ids, postings[name][:, 0])] if name else ids).tolist())
+
+    def _first_in_view(self, view: View, lists: list[list[int]], k: int) -> list[list[int]]:
+        """Reads down each list until `k` of it are in view. Of copies only the first counts, so they cannot fill it."""
         in_view, args = visible(view)
-        by_content: dict[int, int] = {}
+        by_content: list[dict[int, int]] = [{} for _ in lists]
         start, size = 0, _CANDIDATES_PER_HIT * k
-        while len(by_content) < k and (ids := ranked[start : start + size]):
-            hashes = dict(
-                self._db.rows(f"SELECT id, twin FROM passages p WHERE id {IN} AND {in_view}", many(ids), *args)
-            )
-            for id in filter(hashes.__contains__, ids):
-                by_content.setdefault(hashes[id], id)
+        while True:
+            parts = [ids[start : start + size] * (len(hits) < k) for ids, hits in zip(lists, by_content, strict=True)]
+            if not any(parts):
+                return [list(hits.values())[:k] for hits in by_content]
+            sql = f"SELECT id, twin FROM passages p WHERE id {IN} AND {in_view}"
+            hashes = dict(self._db.rows(sql, many({*itertools.chain(*parts)}), *args))
+            for ids, hits in zip(parts, by_content, strict=True):
+                for id in filter(hashes.__contains__, ids):
+                    hits.setdefault(hashes[id], id)
             start, size = start + size, 8 * size
-        return list(by_content.values())[:k]
+
+
+def saturation(counts: NDArray[Any], length_ratios: NDArray[Any]) -> NDArray[np.float64]:
+    """BM25's weight for a term that a passage has so often, by the passage's length against the mean."""
+    return np.asarray(counts * (_K1 + 1) / (counts + _K1 * (1 - _B + _B * length_ratios)), np.float64)
 
 
 def _having(module: Module, known: _Known, phrase: str) -> Condition:

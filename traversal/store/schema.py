@@ -262,7 +262,9 @@ CREATE TABLE postings (
     count INTEGER NOT NULL, length INTEGER NOT NULL,
     PRIMARY KEY (module, term, passage)
 ) WITHOUT ROWID;
-CREATE TABLE keywords (passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE, terms TEXT NOT NULL);
+CREATE TABLE keywords (
+    passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE, terms TEXT NOT NULL, stems TEXT NOT NULL
+);
 CREATE TABLE sizes (
     module INTEGER PRIMARY KEY REFERENCES modules ON DELETE CASCADE, passages INTEGER NOT NULL, terms INTEGER NOT NULL
 );
@@ -280,6 +282,8 @@ CREATE TABLE checkpoints (
     agent TEXT NOT NULL, type TEXT NOT NULL, state BLOB NOT NULL,
     PRIMARY KEY (run, agent)
 );
+-- For the passages of a day or month that a question names.
+CREATE INDEX passages_by_day ON passages (module, written) WHERE written IS NOT NULL;
 -- These keep one tenant's work from growing with the others.
 CREATE INDEX parts ON modules (parent) WHERE parent IS NOT NULL;
 CREATE INDEX roots_by_module ON roots (module);

@@ -1,13 +1,16 @@
 """The chain of episodes, and which of its periods have changed since they were summarised."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 from datetime import date
+from typing import Any
 
 from traversal.documents import Passage, View
 from traversal.store.database import Database
 from traversal.store.scope import visible
 from traversal.store.sql import IN, at_most, many
 
+_SELECTS_PER_QUERY = 50
 _DAYS_OF_EPISODES = (
     "SELECT DISTINCT module, coalesce(frame, ''), written FROM passages "
     f"WHERE id {IN} AND moment IS NOT NULL AND written IS NOT NULL"
@@ -36,26 +39,35 @@ class Timeline:
         self._db = database
 
     def beside(self, view: View, passage: Passage, after: bool) -> int | None:
-        """Finds the episode just after or just before this one, in its module or any other part of a split one.
+        """Finds the episode just after or just before this one."""
+        [(following, previous)] = self.around(view, [passage])
+        return following if after else previous
+
+    def around(self, view: View, passages: Sequence[Passage]) -> list[tuple[int | None, int | None]]:
+        """For each episode, the one after and the one before it, in its module or any other part of a split one.
 
         Of two episodes at one moment, the first added is first.
         """
         in_view, args = visible(view)
-        sign, order = (">", "") if after else ("<", " DESC")
-        sql = (
-            "SELECT moment, document, position, id FROM passages p INDEXED BY chain WHERE module = ? "
-            f"AND moment IS NOT NULL AND (moment, document, position) {sign} (?, ?, ?) AND {in_view} "
-            f"ORDER BY moment{order}, document{order}, position{order} LIMIT 1"
-        )
-        place = passage.moment, passage.document_id, passage.position
-        candidates = []
-        for module in view.modules:
-            if module.family == passage.family:
-                candidates += self._db.rows(sql, module.id, *place, *args)
-        if not candidates:
-            return None
-        *_, id = min(candidates) if after else max(candidates)
-        return int(id)
+        selects: list[tuple[str, list[object]]] = []
+        for number, passage in enumerate(passages):
+            place = passage.moment, passage.document_id, passage.position
+            modules = [module.id for module in view.modules if module.family == passage.family]
+            for module, (is_after, sign, order) in itertools.product(modules, ((1, ">", ""), (0, "<", " DESC"))):
+                sql = (
+                    f"SELECT * FROM (SELECT {number} AS number, {is_after} AS is_after, moment, document, position, id "
+                    "FROM passages p INDEXED BY chain WHERE module = ? AND moment IS NOT NULL "
+                    f"AND (moment, document, position) {sign} (?, ?, ?) AND {in_view} "
+                    f"ORDER BY moment{order}, document{order}, position{order} LIMIT 1) AS nearest"
+                )
+                selects.append((sql, [module, *place, *args]))
+        rows: list[tuple[Any, ...]] = []
+        for start in range(0, len(selects), _SELECTS_PER_QUERY):
+            sqls, values = zip(*selects[start : start + _SELECTS_PER_QUERY], strict=True)
+            rows += map(tuple, self._db.rows(" UNION ALL ".join(sqls), *itertools.chain(*values)))
+        following = {row[0]: row[-1] for row in sorted(rows, reverse=True) if row[1]}
+        previous = {row[0]: row[-1] for row in sorted(rows) if not row[1]}
+        return [(following.get(number), previous.get(number)) for number in range(len(passages))]
 
     def on(self, view: View, module: int, first: date, last: date, limit: int = -1) -> list[int]:
         """Lists the episodes from day `first` to day `last`, in order. A `limit` keeps only the latest ones."""

@@ -18,7 +18,7 @@ _TABLES = (
     *("runs", "run_passages", "events", "replies", "ledger", "tombstones"),
 )
 _BATCH_ROWS = 500
-_SETTINGS = ("embedder", "timezone", "format 1 embedder")
+_SETTINGS = ("embedder", "timezone", "format 1 embedder", keywords.MULTILINGUAL)
 
 
 def export(database: Database, tenant: TenantRows | None = None) -> Generator[str, None, None]:

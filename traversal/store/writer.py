@@ -73,6 +73,26 @@ class Writer:
                 f"This store was embedded with {stored}, not {name}; use that one, or switch with {switch}."
             )
 
+    def is_multilingual(self) -> bool:
+        """Tells whether the store is one for other languages than English."""
+        return keywords.is_multilingual(self._db)
+
+    def set_multilingual(self, wanted: bool) -> None:
+        """Makes the store multilingual or English, with a keyword index to match. The vectors stay as they are."""
+        with self._db.write() as db:
+            keywords.set_multilingual(db, wanted)
+
+    def require_multilingual(self, wanted: bool) -> None:
+        """Makes an empty store multilingual or English, and refuses one that has been filled as the other."""
+        if self.is_multilingual() == wanted:
+            return
+        with self._db.write() as db:
+            if db.value("SELECT 1 FROM vectors LIMIT 1"):
+                kind, flag = ("an English", "--multilingual") if wanted else ("a multilingual", "--no-multilingual")
+                raise UsageError(f"This store was filled as {kind} one; switch it with `traversal reindex {flag}`.")
+            db.delete_meta("embedder")
+            keywords.set_multilingual(db, wanted)
+
     def check_dimensions(self, name: str, dimensions: int) -> None:
         """Refuses vectors of another length than the stored ones, which shows another model behind the same name."""
         stored = self._db.value("SELECT length(vector) / 4 FROM vectors LIMIT 1")

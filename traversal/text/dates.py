@@ -75,6 +75,11 @@ def find_day(name: str) -> date | None:
     return parse_date(_date_in_name(name), whole=True)
 
 
+def find_date(name: str) -> date | None:
+    """As `find_day`, with a month standing for its first day."""
+    return parse_date(_date_in_name(name))
+
+
 def spelled_in(name: str) -> str:
     """The day or month that a file's name holds, as people would ask for it; or else ""."""
     if day := find_day(name):

@@ -1,5 +1,6 @@
 """Expressions like "yesterday", read against the day on which they were said."""
 
+import calendar
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -40,14 +41,19 @@ def resolved(text: str, day: date) -> Iterator[tuple[str, str]]:
 
     For example, ("yesterday", "1 March 2024").
     """
+    for match, (first, last) in spans(text, day):
+        yield match[0], _spelled_span(first, last)
+
+
+def spans(text: str, day: date) -> Iterator[tuple[re.Match[str], tuple[date, date]]]:
+    """As `resolved`, with the first and last day that each expression stands for."""
     if day.year not in SUPPORTED_YEARS:
         return
     for match in _EXPRESSION.finditer(text):
-        yield match[0], _meaning(match, day)
+        yield match, _meaning(match, day)
 
 
-def _meaning(match: re.Match[str], day: date) -> str:
-    """Spells out the day or period that one expression refers to."""
+def _meaning(match: re.Match[str], day: date) -> tuple[date, date]:
     if match["nearby_day"]:
         return _shifted(day, "day", _DAY_OFFSETS[match["nearby_day"].lower()])
     if match["count"]:
@@ -59,8 +65,8 @@ def _meaning(match: re.Match[str], day: date) -> str:
     if period in ("week", "month", "year"):
         return _shifted(day, period, direction)
     if period == "weekend":
-        saturday = _shifted(day, "day", _SATURDAY - day.weekday() + 7 * direction)
-        return f"the weekend of {saturday}"
+        saturday = day + timedelta(_SATURDAY - day.weekday() + 7 * direction)
+        return saturday, saturday + timedelta(1)
     return _shifted(day, "day", _days_to_weekday(day, _SHORT_WEEKDAYS.index(period[:3]), direction))
 
 
@@ -73,14 +79,24 @@ def _days_to_weekday(day: date, weekday: int, direction: int) -> int:
     return direction * distance
 
 
-def _shifted(day: date, unit: str, count: int) -> str:
-    """Spells out the time `count` units from `day`, as exactly as the unit and no more."""
+def _shifted(day: date, unit: str, count: int) -> tuple[date, date]:
+    """The first and last day of the year, month, week or day that lies `count` units from `day`."""
     if unit == "year":
-        return str(day.year + count)
+        return date(day.year + count, 1, 1), date(day.year + count, 12, 31)
     if unit == "month":
         year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
-        return f"{MONTHS[month].title()} {year}"
+        return date(year, month + 1, 1), date(year, month + 1, calendar.monthrange(year, month + 1)[1])
     if unit == "week":
         monday = day + timedelta(7 * count - day.weekday())
-        return f"the week of {spelled(monday)}"
-    return spelled(day + timedelta(count))
+        return monday, monday + timedelta(6)
+    return day + timedelta(count), day + timedelta(count)
+
+
+def _spelled_span(first: date, last: date) -> str:
+    """Spells out a day or a period, as exactly as its length and no more."""
+    days = (last - first).days + 1
+    if days > 31:
+        return str(first.year)
+    if days > 7:
+        return f"{MONTHS[first.month - 1].title()} {first.year}"
+    return {1: "", 2: "the weekend of ", 7: "the week of "}[days] + spelled(first)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import Stemmer
+from icu4py.breakers import WordBreaker
 
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _EMOJI = "\U0001f300-\U0001faff\u2600-\u27bf\u23e9-\u23fa\u2b50"
@@ -14,6 +15,16 @@ _EMOJI = "\U0001f300-\U0001faff\u2600-\u27bf\u23e9-\u23fa\u2b50"
 _LETTER = f"(?:[^\\W_{_CJK}]|[\u0900-\u0963\u0966-\u0eff])"
 WORD = re.compile(f"[{_CJK}]+|{_LETTER}+|[{_EMOJI}]")
 CJK = re.compile(f"[{_CJK}]")
+_HAN = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff]")
+_HANGUL = re.compile("[\uac00-\ud7af]")
+# The scripts of India and South-East Asia, kana and Han: only a dictionary or a script's own rules find their words.
+_TO_SEGMENT = re.compile(
+    "([\u0900-\u0963\u0966-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uf900-\ufaff\uff66-\uff9f]+)"
+)
+_THAI_AND_ITS_KIN = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff]")
+_VOWEL_POINT = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670]")
+"""Hebrew and Arabic are mostly written without these."""
 SOFT_HYPHEN = "\u00ad"
 _ACCENT = re.compile("[\u0300-\u036f]")
 
@@ -31,7 +42,7 @@ _CHARACTERS_PER_WORD = 10
 _BETWEEN_PARTS = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 # Closing punctuation with any quotes after it, a blank line, or a line break before a bullet, row or heading.
-_SENTENCE_END = re.compile(r"""[.!?]["'”’)\]*_]*\s+|[。！？]\s*|\n[ \t>]*\n\s*|\n(?=[ \t>]*(?:[-*+|#]|\d+\.) )""")
+_SENTENCE_END = re.compile(r"""[.!?]["'”’)\]*_]*\s+|[。！？।؟]\s*|\n[ \t>]*\n\s*|\n(?=[ \t>]*(?:[-*+|#]|\d+\.) )""")
 # What stands before a full stop that ends no sentence: "Dr", or an initial such as "J".
 _ABBREVIATION = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|St|Jr|Sr|Prof|Gen|Lt|Col|Rev|No|Inc|Co|vs|ca)|\b[^\W\d])$")
 _ABBREVIATION_WINDOW = 6
@@ -72,15 +83,47 @@ def stem(word: str) -> str:
         return str(_stemmer.stemWord(word))
 
 
+def stem_all(folded: list[str]) -> list[str]:
+    """As `stem`, for made-up words that should not crowd its cache."""
+    with _stemmer_lock:
+        return list(_stemmer.stemWords(folded))
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether a text has Chinese, Japanese, Korean, Thai or a script like them."""
+    return bool(CJK.search(text) or _THAI_AND_ITS_KIN.search(text))
+
+
+def is_abbreviation(word: str) -> bool:
+    """Whether a word is a title such as "Mr", or an initial."""
+    return bool(_ABBREVIATION.fullmatch(word))
+
+
 def terms(text: str) -> list[str]:
-    """The stems that the keyword index holds. CJK has no spaces, so it yields characters and pairs."""
-    stems: list[str] = []
+    """What the keyword index holds of a text: its words as English stems, without English stop words."""
+    if text.isascii():
+        return [stem(word) for word in words(text) if word not in STOP]
+    found: list[str] = []
+    for index, part in enumerate(_TO_SEGMENT.split(_VOWEL_POINT.sub("", text))):
+        found += _segmented(part) if index % 2 else _spaced(part)
+    return found
+
+
+def _spaced(text: str) -> Iterator[str]:
     for word in words(text):
-        if not word.isascii() and CJK.match(word):
-            stems.extend(_unigrams_and_bigrams(word))
+        if _HANGUL.match(word):
+            # Korean joins its particles to its nouns.
+            yield from _unigrams_and_bigrams(word)
         elif word not in STOP:
-            stems.append(stem(word))
-    return stems
+            yield stem(word)
+
+
+def _segmented(run: str) -> Iterator[str]:
+    """A Han word comes with its characters, since a name that the dictionary lacks is cut differently each time."""
+    for word in map(fold, WordBreaker(run, "en")):
+        if any(map(str.isalnum, word)):
+            yield word
+            yield from _HAN.findall(word) if len(word) > 1 else ()
 
 
 def _unigrams_and_bigrams(word: str) -> Iterator[str]:
@@ -100,9 +143,10 @@ def size(text: str) -> int:
     """Measures a text in words. Ten characters count as one, so that text without spaces is measured too."""
     parts = text.split()
     by_characters = sum(map(len, parts)) // _CHARACTERS_PER_WORD
-    # A CJK word is about one and a half characters long.
+    # A CJK word is about one and a half characters long, and a Thai word four.
     by_cjk_characters = len(CJK.findall(text)) * 2 // 3
-    return max(len(parts), by_characters, by_cjk_characters)
+    by_thai_characters = 0 if text.isascii() else len(_THAI_AND_ITS_KIN.findall(text)) // 4
+    return max(len(parts), by_characters, by_cjk_characters, by_thai_characters)
 
 
 def sentences(text: str) -> Iterator[tuple[int, int]]:

@@ -51,6 +51,8 @@ class Searched(_Event):
     query: str
     found: list[int]
     queue: list[int]
+    within: str = ""
+    """The document, section, folder or time to which the search was narrowed."""
 
 
 class Found(_Event):

@@ -43,7 +43,7 @@ class Steps:
         self, run: Run, agent: Agent, model: TaskRunner, planner: Planner, reading_words: int, slice_words: int
     ) -> None:
         self._run, self._agent, self._model, self._planner, self._work = run, agent, model, planner, run.workers.run
-        self._question = questions.direct(agent.candidates.question)
+        self._question = questions.direct(agent.candidates.searched.whole)
         self._reading_words, self._slice_words = reading_words, slice_words
         self._sub_questions = SubQuestions(run, agent)
 

@@ -2,9 +2,11 @@
 
 from traversal.actions import Action, Answer, Conclude, Load
 from traversal.agent import saved_answers
-from traversal.agent.navigators.local import compare, confidence, excerpts
+from traversal.agent.checks.grounds import Grounds
+from traversal.agent.navigators.local import compare, confidence, excerpts, mismatches
 from traversal.agent.navigators.local.conflicts import ConflictResolver
 from traversal.agent.navigators.local.extractive_reader import ExtractiveReader, Finding
+from traversal.agent.navigators.local.reading import Quote
 from traversal.agent.navigators.local.segments import Segment
 from traversal.agent.navigators.local.subquestions import SubQuestions
 from traversal.agent.roles import Prompts
@@ -14,7 +16,7 @@ from traversal.models.calibration import SAME_SUBJECT, WIDE_GAP
 from traversal.plans import Chain, Choice, Comparison
 from traversal.protocols import Planner, Reader
 from traversal.retrieval import derived
-from traversal.text import questions, words
+from traversal.text import languages, questions, words
 from traversal.text.overlap import f1
 
 _MOST_FOR_A_LIST = 12
@@ -28,7 +30,8 @@ class Answering:
     """Works out one turn's actions for an agent that has finished its walk."""
 
     def __init__(self, run: Run, agent: Agent, prompts: Prompts, planner: Planner, reader: Reader) -> None:
-        self._run, self._agent, self._question, self._planner = run, agent, agent.question, planner
+        self._run, self._agent, self._planner = run, agent, planner
+        self._question = agent.candidates.searched.for_reading
         self._reader = ExtractiveReader(run.corpus, agent.candidates, prompts, reader, is_root=not agent.parent)
         self._sub_questions = SubQuestions(run, agent)
 
@@ -38,7 +41,7 @@ class Answering:
         for saved in self._run.corpus.store.derived.get(candidates.reusable_answers):
             outcome = saved_answers.outcome_of(saved)
             is_current = set(saved.sources) <= set(candidates.loaded) and max(candidates.loaded) <= saved.body["newest"]
-            is_same = derived.is_same(self._question, saved.text)
+            is_same = derived.is_same(self._agent.question, saved.text)
             if is_current and self._still_trusted(outcome) and (is_same or self._agrees(outcome, saved.text)):
                 why = f"From the answer saved for “{saved.text}”, with its quotes checked again."
                 quotes = self._sub_questions.quotes([outcome])
@@ -73,6 +76,8 @@ class Answering:
         """An answer, or the loads or the delegation that one needs first."""
         if finding := self._reader.read_rows(self._agent.queried) or self._reader.next_episode():
             return self._answer(finding, finding.signals.get("settled"))
+        if self._is_foreign():
+            return self._answer(Finding(None, [], {}))
         if questions.asks_for_all(self._question):
             return self._more_items() or self._read()
         plan = self._sub_questions.plan(self._planner)
@@ -81,6 +86,11 @@ class Answering:
         if isinstance(plan, Choice):
             return self._read(unresolved=True, options=plan.options)
         return self._chain(plan) if plan and not questions.is_yes_no(self._question) else self._read()
+
+    def _is_foreign(self) -> bool:
+        """Whether the best passage is in a language that the reader and the grammar do not know."""
+        may_be = self._run.corpus.store.writer.is_multilingual() or Grounds(self._question, ()).is_foreign
+        return may_be and not self._agent.parent and languages.foreign_share([self._reader.passages[0].body]) > 0
 
     def _more_items(self) -> list[Action]:
         """The items of a list are spread over more passages than a walk loads."""
@@ -147,8 +157,11 @@ class Answering:
         """The span if it has earned `answered`. Otherwise the root shows the source, and a sub-agent its guess."""
         agent = self._agent
         probability = confidence.probability(finding.signals) if probability is None else probability
-        is_sure = probability >= confidence.SURE and not finding.signals.get("doubt") and not agent.short_of
         shown = [] if agent.parent else self._shown(finding, probability)
+        quotes = finding.quotes or [Quote(segment.passage, segment.text) for segment in shown]
+        if mismatch := mismatches.reason(self._run.corpus_of(agent), agent.candidates, quotes):
+            finding.signals["doubt"], finding.why = 1, f"{mismatch} {finding.why}".strip()
+        is_sure = probability >= confidence.SURE and not finding.signals.get("doubt") and not agent.short_of
         is_rows = any(quote.passage.kind in ("table", "tool") for quote in finding.quotes)
         is_silent = not finding.answer or confidence.is_silence(finding.signals, probability)
         if not (is_sure and finding.answer) and not shown and (is_silent or not (agent.parent or is_rows)):

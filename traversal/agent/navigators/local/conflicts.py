@@ -34,7 +34,7 @@ class ConflictResolver:
 
     def __init__(self, reader: ExtractiveReader, finding: Finding) -> None:
         self._reader, self._finding, self._cited = reader, finding, finding.quotes[-1].passage
-        self._precedence = Precedence(reader.corpus, reader.candidates.question)
+        self._precedence = Precedence(reader.corpus, reader.candidates.searched.text)
         self._saved = max((recalled.newest for recalled in reader.candidates.recalled), default=0)
 
     def _is_news(self, passage: Passage) -> bool:
@@ -45,11 +45,14 @@ class ConflictResolver:
         reader, cited, overrules = self._reader, self._cited, self._precedence.overrules
         if any(quote.passage == passage for quote in self._finding.quotes):
             return False
+        # What another contract says does not contradict the one that was asked about.
+        if reader.candidates.searched.is_outside(passage) and not reader.candidates.searched.is_outside(cited):
+            return False
         if passage.document_id == cited.document_id and not overrules(passage, cited):
             return False
         if overrules(cited, passage) and not self._precedence.only_newer(cited, passage):
             return False
-        if self._precedence.is_later(passage) or is_aside(reader.candidates.question, passage, cited):
+        if self._precedence.is_later(passage) or is_aside(reader.candidates.searched.text, passage, cited):
             return False
         if self._is_news(passage):
             return reader.rerank_score(passage) >= SAME_SUBJECT

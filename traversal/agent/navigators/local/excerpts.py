@@ -13,7 +13,7 @@ from traversal.actions import Excerpt
 from traversal.agent.navigators.local.reading import Quote
 from traversal.agent.navigators.local.segments import Segment, segments
 from traversal.models.calibration import FEATURE_UNIT, NOTHING_FOUND, UNRELATED
-from traversal.retrieval import scorer
+from traversal.retrieval import narrowing, scorer
 from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.speakers import is_aside
@@ -38,12 +38,13 @@ class Excerpter:
     """Rates the segments of the loaded passages for one question. `benchmarks/answers.py` fits its weights."""
 
     def __init__(self, corpus: Corpus, candidates: Candidates) -> None:
-        self._corpus, self._candidates, self._question = corpus, candidates, questions.direct(candidates.question)
+        self._corpus, self._candidates, query = corpus, candidates, candidates.searched
+        self._question = questions.direct(query.for_reading)
         loaded = corpus.passages(candidates.loaded)
         standing = [one for one in loaded if candidates.by_id[one.id].overruled_by not in candidates.loaded]
         standing = [one for one in standing if not any(is_aside(self._question, one, other) for other in standing)]
-        self.passages = standing or loaded
-        """Those loaded, less any that another overrules or that only an assistant said."""
+        self.passages = narrowing.worth_reading(candidates, standing) or loaded
+        """Those loaded, less any that another overrules, that only an assistant said, or that are of another source."""
         self.segments = [segment for passage in self.passages for segment in segments(passage)]
         self._weights = corpus.weights(corpus.module(loaded[0]), words.term_set(self._question))
 

@@ -60,7 +60,7 @@ class ExtractiveReader:
     def __init__(self, corpus: Corpus, candidates: Candidates, prompts: Prompts, reader: Reader, is_root: bool) -> None:
         """Only the root rates segments, since a sub-agent shows no excerpt."""
         self.corpus, self.candidates, self._prompts, self._reader = corpus, candidates, prompts, reader
-        self._question, self.is_root = questions.direct(candidates.question), is_root
+        self._question, self.is_root = questions.direct(candidates.searched.for_reading), is_root
         self.passages = corpus.passages(candidates.loaded)
         scores = {id: candidate.rerank_score for id, candidate in candidates.by_id.items()}
         self._rerank_scores = {id: score for id, score in scores.items() if score is not None}
@@ -288,8 +288,6 @@ class ExtractiveReader:
             "lacks name": float(not set(words.terms(" ".join(names))) <= set(words.terms(cited))),
             "best fit": max([UNRELATED, *self._rerank_scores.values()]) / FEATURE_UNIT,
             "first lead": probabilities[0],
-            # In a page, as against a record, the walk is less sure of passages that prove right.
-            "in page": float(any(quote.passage.line != quote.passage.last_line for quote in quotes)),
             "second lead": sum(probabilities[1:2]),
             "question length": min(len(words.term_set(self._question)), 20) / 10,
             "repeats question": float(bool(said) and said <= words.term_set(self._question)),

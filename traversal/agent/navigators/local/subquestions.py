@@ -39,7 +39,7 @@ class SubQuestions:
     def plan(self, planner: Planner) -> Plan | None:
         """How a planner would split the agent's question."""
         corpus, candidates = self._run.corpus, self._agent.candidates
-        question = questions.direct(candidates.question)
+        question = questions.direct(candidates.searched.whole)
         searched = corpus.narrowed(module for module in corpus.scope.modules if module.id in candidates.modules)
         [best] = corpus.passages(candidates.loaded[:1])
         return planner.plan(question, names.titles(searched, question), best.body)
