@@ -25,10 +25,10 @@ from traversal.retrieval import scorer
 from traversal.text import words
 from traversal.text.overlap import f1
 
-COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 10, "2wiki": 120, "hotpotqa": 120}
-FIT_COUNTS = COUNTS | {"2wiki": 50, "hotpotqa": 60}
+COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 10} | dict.fromkeys(sets.WIKI, 60)
+FIT_COUNTS = COUNTS | dict.fromkeys(("covid-papers", "fairytales", *sets.WIKI), 50)
 FACTUAL = ("fact", "table")
-KINDS = ("chain", "several", "child", "in page", "in list")
+KINDS = ("chain", "several", "child", "in list")
 FAULTS = (
     *("read silence", "unresolved", "lacks name", "lacks number", "repeats question", "answer length"),
     *("question length", "open question", "rival segment", "rival covers"),
@@ -140,13 +140,21 @@ def is_evidence(question, segment):
     return segment.passage.document in documents and any(f" {words.key(phrase)} " in text for phrase in phrases)
 
 
-def fitted(examples, signs):
-    """A logistic model. A few hundred questions are too few to trust a weight that points against common sense."""
+def fitted(examples, asked, signs):
+    """A few hundred questions are too few to trust a weight that points against common sense."""
     features, labels, weights = zip(*examples, strict=True)
     names = sorted({name for row in features for name in row} - {"doubt", "settled"})
     rows = np.array([[row.get(name, 0) for name in names] for row in features], float)
-    signs = np.array([signs(name) for name in names])
-    return learn(names, rows, np.array(labels, float), np.array(weights, float), 0, 3000, decay=3e-4, signs=signs)
+    counts = {group: len(runs) for group, runs in asked.items()}
+    return learn(
+        names,
+        rows,
+        np.array(labels, float),
+        np.array(weights, float),
+        counts,
+        3e-4 * sum(weights),
+        [*map(signs, names)],
+    )
 
 
 def fit_excerpts(asked):
@@ -156,7 +164,7 @@ def fit_excerpts(asked):
             # People's own questions are the ones that count.
             weight = 3 if group == "everyday" else 1
             examples += [(features, is_evidence(one.question, segment), weight) for segment, features in one.segments]
-    fitted(examples, lambda name: 0 if name in ("row", "size") else 1).save(excerpts.WEIGHTS)
+    fitted(examples, asked, lambda name: 0 if name in ("row", "size") else 1).save(excerpts.WEIGHTS)
     scorer.load.cache_clear()
 
 
@@ -168,7 +176,7 @@ def fit_confidence(asked):
             is_root_answer = id == "0" or (id == "0.2" and one.findings["0"][1].get("chain"))
             if answer and is_root_answer and not signals.get("doubt"):
                 examples.append((signals, is_right(one.question, answer), 1))
-    fitted(examples, lambda name: 0 if name in KINDS else -1 if name in FAULTS else 1).save(confidence.WEIGHTS)
+    fitted(examples, asked, lambda name: 0 if name in KINDS else -1 if name in FAULTS else 1).save(confidence.WEIGHTS)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
-"""Fits traversal/retrieval/weights.json: `python benchmarks/fit.py [--check]`.
+"""Rebuilds traversal/retrieval/weights.json from nothing: `python benchmarks/fit.py`.
 
-Walks the `fit` questions with the current weights, labels every candidate met on the way as needed or not, and
-fits a new network to those rows from a random start. A third of the questions are asked in lower case.
-`--check` instead fits without one kind of set at a time, and reports the recall on it.
+It walks the `fit` questions, labels every candidate met on the way as needed or not, and fits a scorer to those rows.
+The first walks go by `START`, and each later round by the weights of the round before. It also fits one scorer without
+each collection, which `recall.py` reports on. Nothing in it is random but by a fixed seed.
 """
 
-import argparse
 import functools
-import pickle
+import itertools
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -21,7 +21,35 @@ from traversal.retrieval import walk as walks
 from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.queue import Queue
 
-UNITS = 24
+START = scorer.Scorer(
+    {"vector place": 1.5, "keyword place": 1.5, "clause place": 1, "rerank place": 2, "rerank gap": 2}
+    | {"newly named": 2, "adds to first": 2, "sources": 1, "mention": 2, "follow-up": 1.5, "hop rerank": 1},
+    bias=-5,
+)
+"""A guess that needs no data: high hits and strong edges are likelier."""
+ROUNDS = (0.25, 1, 1)
+"""The share of the questions that each round walks."""
+COLLECTIONS = {
+    **{name: {name: 100} for name in ("fairytales", "covid-papers", "meetings", "locomo", *sets.WIKI)},
+    "xquad-mixed": {"xquad-mixed": 50},
+    "timeqa": {"timeqa": 80},
+    "folders": dict.fromkeys(sets.FOLDERS, 70),
+    "everyday": dict.fromkeys(sets.EVERYDAY["fit"], 25),
+}
+"""What is left out together, with the most questions to take from each of its sets."""
+COUNTS = {name: count for counts in COLLECTIONS.values() for name, count in counts.items()}
+_UNLIKELY, _THINNING = 0.003, 8
+"""Of the rows that are this unlikely and not needed, one in so many stands for all."""
+
+
+class Examples(NamedTuple):
+    """The labelled rows of one question's walk."""
+
+    recall: float
+    names: list
+    rows: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
 
 
 class Watched(frontier.Frontier):
@@ -37,16 +65,23 @@ class Watched(frontier.Frontier):
         return table
 
 
+def left_out(collection):
+    """Where the weights lie that were fitted without a collection."""
+    return sets.CACHE / f"without-{collection}.json"
+
+
 def walk(corpus, question, weights=None, loads=None, kind=Watched, k=5):
-    """The hits that `retrieve` would give, and the tables that were scored on the way."""
+    """The hits that `retrieve` would give, and the frontier that found them."""
     root = role(Bundle(), "root").for_hits(k)
     watched = kind(corpus, Candidates(question=question), weights)
     effort = walks.Effort(root.seed_pairs, root.load_pairs[:loads])
-    return corpus.passages(walks.Walk(watched, Queue(), effort).run()[:k]), watched.tables
+    return corpus.passages(walks.Walk(watched, Queue(), effort).run()[:k]), watched
 
 
-def examples(corpus, question, tables, names):
+def examples(corpus, question, text, fitted):
     """A candidate is needed if it holds evidence that no loaded passage does."""
+    hits, watched = walk(corpus, text, fitted, k=question.top)
+    query, dice = watched.candidates.searched, np.random.default_rng(0)
 
     @functools.cache
     def holds(id):
@@ -54,62 +89,55 @@ def examples(corpus, question, tables, names):
         places = {n for n, place in enumerate(question.evidence) if place.is_in(passage, passage.text)}
         return places | ({passage.document} & set(question.support))
 
+    tables = [(table, loaded) for table, loaded in watched.tables if table.rows]
+    # The table of seeds lacks the features of routes, so the fullest one names them all.
+    names, parts = max((list(table.features) for table, _ in tables), key=len), []
     for table, loaded in tables:
-        if table.rows:
-            have = set().union(*map(holds, loaded))
-            labels = np.array([bool(holds(id) - have) for id, _ in table.rows], np.float32)
-            columns = [table.features.get(name, np.zeros(len(labels))) for name in names]
-            yield np.column_stack(columns).astype(np.float32), labels
+        have = set().union(*map(holds, loaded))
+        labels = np.array([bool(holds(id) - have) for id, _ in table.rows])
+        rows = np.column_stack([table.features.get(name, np.zeros(len(labels))) for name in names]).astype(np.float32)
+        weights = np.where(labels | (fitted.probabilities(table.features) > _UNLIKELY), 1, _THINNING)
+        # What lies outside a focus is judged by a rule.
+        is_judged = [not query.is_outside(*corpus.passages([id])) for id, _ in table.rows]
+        kept = (dice.random(len(labels)) < 1 / weights) & is_judged
+        parts.append((rows[kept], labels[kept], weights[kept] / len(tables)))
+    return Examples(question.recall(hits), names, *map(np.concatenate, zip(*parts, strict=True)))
 
 
-def gather(name, weights):
-    """The features' names, and each question's recall, rows and labels."""
-    found, names = [], None
+def gather(name, count, fitted):
+    """The examples of a set's first questions. A third of them are asked in lower case."""
+    found = []
     with sets.corpora(name) as new_corpus:
-        for number, question in enumerate([q for q in sets.questions(name, "fit") if q.answers][:120]):
-            corpus = new_corpus(question)
+        for number, question in enumerate(sets.sample(name, "fit", COUNTS[name])[:count]):
             text = question.question.lower() if number % 3 == 2 else question.question
             # Half of the walks go on to the end, so that the weights also learn what a finished one looks like.
             with mock.patch.object(walks, "_WORTH_LOADING", walks._WORTH_LOADING * (number % 2)):
-                hits, tables = walk(corpus, text, weights, k=question.top)
-            # The table of seeds lacks the features of routes, so the fullest one names them all.
-            names = names or max((list(table.features) for table, _ in tables), key=len)
-            rows, labels = zip(*examples(corpus, question, tables, names), strict=True)
-            found.append((question.recall(hits), np.concatenate(rows), np.concatenate(labels)))
-    print(f"{name}: recall {100 * np.mean([recall for recall, *_ in found]):.1f} of {len(found)} before", flush=True)
-    return names, found
+                found.append(examples(new_corpus(question), question, text, fitted))
+    print(f"  {name}: recall {100 * np.mean([one.recall for one in found]):.1f} of {len(found)}", flush=True)
+    return found
 
 
-def fit(names, gathered, **options):
-    """Every question counts the same, however many rows it has."""
-    found = [one for questions in gathered.values() for one in questions]
-    rows, labels = (np.concatenate([one[n] for one in found]) for n in (1, 2))
-    shares = np.concatenate([np.full(len(one[2]), 1 / len(one[2])) for one in found])
-    return learn(names, rows, labels, shares, **{"units": UNITS} | options)
+def table_of(gathered):
+    found = list(itertools.chain(*gathered.values()))
+    names = max((one.names for one in found), key=len)
+    rows = np.concatenate([np.pad(one.rows, ((0, 0), (0, len(names) - len(one.names)))) for one in found])
+    return names, rows, np.concatenate([one.labels for one in found]), np.concatenate([one.weights for one in found])
 
 
-def recall(name, part, weights=None, limit=None, change=str, **options):
-    with sets.corpora(name) as new_corpus:
-        questions = [question for question in sets.questions(name, part) if question.answers][:limit]
-        return [q.recall(walk(new_corpus(q), change(q.question), weights, k=q.top, **options)[0]) for q in questions]
+def fit(gathered):
+    return learn(*table_of(gathered), {name: len(found) for name, found in gathered.items()})
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--check", action="store_true", help="needs the rows of an earlier run")
-    saved = sets.CACHE / "rows.pickle"
-    if parser.parse_args().check:
-        names, gathered = pickle.loads(saved.read_bytes())
-        for group in (["2wiki"], ["musique"], sets.FOLDERS):
-            weights = fit(names, {name: found for name, found in gathered.items() if name not in group})
-            scores = [score for name in group for score in recall(name, "test", weights, 60)]
-            print(f"fitted without {', '.join(group)}: {100 * np.mean(scores):.1f} of {len(scores)}", flush=True)
-        return
-    gathered = {}
-    for name in (*sets.FOLDERS, *sets.QA, "locomo"):
-        names, gathered[name] = gather(name, scorer.load(frontier.WEIGHTS))
-    saved.write_bytes(pickle.dumps((names, gathered)))
-    fit(names, gathered).save(frontier.WEIGHTS)
+    fitted = START
+    for number, share in enumerate(ROUNDS, 1):
+        print(f"round {number}", flush=True)
+        counts = [int(share * count) for count in COUNTS.values()]
+        gathered = dict(zip(COUNTS, sets.in_parallel(gather, COUNTS, counts, itertools.repeat(fitted)), strict=True))
+        fitted = fit(gathered)
+    fitted.save(frontier.WEIGHTS)
+    for collection, names in COLLECTIONS.items():
+        fit({name: found for name, found in gathered.items() if name not in names}).save(left_out(collection))
 
 
 if __name__ == "__main__":

@@ -1,28 +1,34 @@
-"""Fits a `Network` to labelled rows with Adam. Seeded, so the same rows give the same weights."""
+"""Fits a `Scorer` to labelled rows by Newton's method. There is one best fit, so the same rows give the same one."""
 
 import numpy as np
 
-from traversal.retrieval.scorer import Network
+from traversal.retrieval.scorer import Scorer
+
+_LONGEST_STEP = 2
 
 
-def learn(names, signals, labels, weights, units, steps=6000, decay=1e-4, signs=0):
-    """`signs` holds the direct weight of each signal above (1) or below (-1) zero."""
-    random = np.random.default_rng(0)
-    hidden = random.normal(0, 0.2, (len(names) + 1, units))
-    output = np.concatenate([random.normal(0, 0.2, units), np.zeros(len(names) + 1)])
-    moments = [[np.zeros_like(p), np.zeros_like(p)] for p in (hidden, output)]
-    batches = random.choice(len(labels), (steps, 512), p=weights / weights.sum())
-    for step, rows in enumerate(batches, 1):
-        x = np.hstack([signals[rows], np.ones((len(rows), 1))])
-        active = np.maximum(0, x @ hidden)
-        both = np.hstack([active, x])
-        error = (1 / (1 + np.exp(-(both @ output).clip(-30, 30))) - labels[rows]) / len(rows)
-        slopes = x.T @ (np.outer(error, output[:units]) * (active > 0)), both.T @ error
-        for values, slope, moment in zip((hidden, output), slopes, moments, strict=True):
-            slope = slope + decay * values
-            moment[0] = 0.9 * moment[0] + 0.1 * slope
-            moment[1] = 0.999 * moment[1] + 0.001 * slope**2
-            size = 0.02 * (1 - step / steps) * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-            values -= size * moment[0] / (np.sqrt(moment[1]) + 1e-8)
-        output[units:-1] *= output[units:-1] * signs >= 0
-    return Network(list(names), hidden, output)
+def learn(names, rows, labels, weights, fitted_on, penalty=1.0, signs=0):
+    """`signs` holds the weight of each feature above (1) or below (-1) zero. `penalty` is on the squared weights."""
+    table, signs = np.column_stack([rows, np.ones(len(rows))]), np.append(np.broadcast_to(signs, len(names)), 0)
+    free = np.ones(len(names) + 1, bool)
+    while True:
+        fitted = np.zeros(len(free))
+        fitted[free] = _newton(table[:, free], labels, weights, penalty)
+        worst = np.argmin(fitted * signs)
+        if fitted[worst] * signs[worst] >= 0:
+            return Scorer(dict(zip(names, fitted.tolist(), strict=False)), float(fitted[-1]), fitted_on)
+        free[worst] = False
+
+
+def _newton(table, labels, weights, penalty):
+    """The last column is the bias's, which has no penalty."""
+    fitted, penalties = np.zeros(table.shape[1]), np.append(np.full(table.shape[1] - 1, penalty), 0)
+    for _ in range(50):
+        probabilities = 1 / (1 + np.exp(-(table @ fitted).clip(-30, 30)))
+        slope = table.T @ (weights * (probabilities - labels)) + penalties * fitted
+        curvature = (table.T * (weights * probabilities * (1 - probabilities))) @ table + np.diag(penalties)
+        step = np.linalg.solve(curvature, slope)
+        fitted -= step * min(1, _LONGEST_STEP / max(abs(step).max(), 1e-12))
+        if abs(step).max() < 1e-5:
+            break
+    return fitted

@@ -1,17 +1,44 @@
-"""Recall on the questions that nothing was fitted on: `python benchmarks/recall.py --help`."""
+"""Recall on the questions that nothing was fitted on: `python benchmarks/recall.py --help`.
+
+The walk goes by weights that were fitted without the whole collection, which `fit.py` must have written first.
+"""
 
 import argparse
+import itertools
+import random
+import re
+import string
+from typing import NamedTuple
 from unittest import mock
 
 import fit
 import numpy as np
 import sets
 
-from traversal.retrieval import neighbours
+from traversal.retrieval import neighbours, scorer
 from traversal.retrieval.flat import flat as search_flat
+from traversal.text import words
 
-GROUPS = {name: [(name, "test")] for name in (*sets.QA, "locomo")}
-GROUPS |= {f"folders, {part}": [(name, part) for name in sets.FOLDERS] for part in ("test", "held-out")}
+
+class Group(NamedTuple):
+    """Questions that are reported together."""
+
+    names: tuple
+    collection: str | None
+    """What to leave out of the fit. None for a set that is never in it."""
+    part: str = "test"
+    count: int | None = None
+
+
+GROUPS = {
+    **{name: Group((name,), name if name in fit.COLLECTIONS else None) for name in sets.PEOPLE},
+    "xquad-mixed": Group(("xquad-mixed",), "xquad-mixed", count=100),
+    "locomo": Group(("locomo",), "locomo"),
+    "folders, test": Group(sets.FOLDERS, "folders"),
+    "folders, held-out": Group(sets.FOLDERS, "folders", "held-out"),
+    **{name: Group((name,), name, count=120) for name in sets.WIKI},
+    "timeqa": Group(("timeqa",), "timeqa", count=100),
+}
 
 
 class InArrivalOrder(fit.Watched):
@@ -26,88 +53,82 @@ class InArrivalOrder(fit.Watched):
         return []
 
 
-def measure(group, count, find):
-    """Each question with its recall."""
-    found = []
-    for name, part in GROUPS[group]:
-        questions = [question for question in sets.questions(name, part) if question.answers]
-        with sets.corpora(name) as corpus:
-            # These two are in the order of their conversations and subjects, so the sample is spread out.
-            step = max(1, len(questions) // count) if name in ("locomo", "timeqa") else 1
-            found += [(q, q.recall(find(corpus(q), q))) for q in questions[::step][:count]]
+def measure(group, count, ways):
+    """The recall of each question, by each way of finding. The ways share a `Corpus`, and so its look-ups."""
+    found, chosen = {way: [] for way in ways}, GROUPS[group]
+    for name in chosen.names:
+        with sets.corpora(name) as new_corpus:
+            for question in sets.sample(name, chosen.part, count or chosen.count):
+                corpus = new_corpus(question)
+                for way, find in ways.items():
+                    found[way].append(question.recall(find(corpus, question)))
     return found
+
+
+def bm25(corpus, question):
+    return corpus.passages(corpus.by_keyword(corpus.search_terms(question.question)))
+
+
+def vectors(corpus, question):
+    return corpus.passages(corpus.by_vector(corpus.embed(question.question)))
 
 
 def flat(corpus, question):
     return corpus.passages(id for id, _ in search_flat(corpus, question.question, question.top))
 
 
-def vectors(corpus, question):
-    return corpus.passages(corpus.by_vector(corpus.embed(question.question), question.top))
+def walk(group=None, change=str, **options):
+    """With no group, by the shipped weights."""
+    collection = group and GROUPS[group].collection
+    weights = scorer.load(fit.left_out(collection)) if collection else None
+    return lambda corpus, q: fit.walk(corpus, change(q.question), weights, k=q.top, **options)[0]
 
 
-def walk(change=str, **options):
-    return lambda corpus, question: fit.walk(corpus, change(question.question), k=question.top, **options)[0]
+def with_typos(question):
+    """Two of its longer words each get a letter dropped, added, changed, or swapped with the next."""
+    dice = random.Random(question)
+    long = [word for word in re.finditer(r"\b[A-Za-z]{5,}\b", question) if words.terms(word[0])]
+    for word in sorted(dice.sample(long, min(2, len(long))), key=lambda word: -word.start()):
+        at, letter = dice.randrange(word.start() + 1, word.end() - 1), dice.choice(string.ascii_lowercase)
+        first, second = question[at : at + 2]
+        slip = dice.choice([second, first + letter + second, letter + second, second + first])
+        question = question[:at] + slip + question[at + 2 :]
+    return question
 
 
-def mean(found, type=None):
-    return f"{100 * np.mean([recall for question, recall in found if type in (None, question.type)]):.1f}"
+def table(group, count):
+    ways = {"vectors": vectors, "BM25": bm25, "flat": flat, "shipped": walk(), "walk": walk(group)}
+    found = measure(group, count, ways)
+    means = ", ".join(f"{way} {100 * np.mean(found[way]):.1f}" for way in ways if way != "walk")
+    print(f"{group} ({len(found['walk'])}): {means}, left out {sets.percent(found['walk'])}", flush=True)
 
 
-def table(count, groups):
-    singles = {"flat": [], "walk": []}
-    for group in groups:
-        # With one piece of evidence a question, these need more questions for the same interval.
-        size = 2 * count if group in ("timeqa", "locomo") else count
-        found = {
-            way: measure(group, size, find) for way, find in (("vectors", vectors), ("flat", flat), ("walk", walk()))
-        }
-        for way in singles if group.startswith("folders") else ():
-            singles[way] += found[way]
-        walked = sets.percent([recall for _, recall in found["walk"]])
-        print(
-            f"{group} ({len(found['walk'])}): vectors {mean(found['vectors'])}, flat {mean(found['flat'])}, walk "
-            f"{walked}",
-            flush=True,
-        )
-    if singles["walk"]:
-        print("single-hop folder questions:", {way: mean(found, "single") for way, found in singles.items()})
-    for group in (group for group in (*sets.WIKI, "folders, test") if group in groups):
-        print(
-            f"{group}: as written {mean(measure(group, 50, walk()))}, lower case "
-            f"{mean(measure(group, 50, walk(str.lower)))}",
-            flush=True,
-        )
+def wording(group, count):
+    found = measure(group, count, {"as written": walk(group), "two typos": walk(group, with_typos)})
+    print(f"{group} ({len(found['two typos'])}):", {way: sets.percent(one) for way, one in found.items()}, flush=True)
 
 
-def without(*ways):
-    return mock.patch.multiple(neighbours.Neighbours, **dict.fromkeys(ways, lambda _: iter(())))
+def ablate(group, count):
+    def without(*ways):
+        def find(corpus, question):
+            with mock.patch.multiple(neighbours.Neighbours, **dict.fromkeys(ways, lambda _: iter(()))):
+                return walk(group)(corpus, question)
 
+        return find
 
-def ablate(count, groups):
-    def row(name, find):
-        print(f"{name}:", {group: mean(measure(group, count, find)) for group in groups}, flush=True)
-
-    for loads in (4, 2, 1, 0):
-        row(f"{loads + 1} steps", walk(loads=loads))
-    row("queue in order of arrival", walk(kind=InArrivalOrder))
-    removed = {
-        "links, mentions and shared names": ("_links", "_backlinks", "_mentions", "_mentioned_in", "_shared"),
-        "follow-up search": ("_follow_up",),
-        "next passage": ("_next",),
-    }
-    for name, ways in removed.items():
-        with without(*ways):
-            row(f"without {name}", walk())
+    ways = {f"{loads + 1} steps": walk(group, loads=loads) for loads in (4, 2, 1, 0)}
+    ways["queue in order of arrival"] = walk(group, kind=InArrivalOrder)
+    ways["no links, mentions or names"] = without("_links", "_backlinks", "_mentions", "_mentioned_in", "_shared")
+    ways["no follow-up search"] = without("_follow_up")
+    found = measure(group, count, ways)
+    print(f"{group}:", {way: f"{100 * np.mean(recalls):.1f}" for way, recalls in found.items()}, flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=120, help="questions of each set; twice that of two")
-    parser.add_argument("--ablate", action="store_true")
-    parser.add_argument("--sets", nargs="+", choices=GROUPS)
+    parser.add_argument("--count", type=int, help="questions of each set")
+    parser.add_argument("--typos", action="store_const", const=wording, dest="report", help="what two typos cost")
+    parser.add_argument("--ablate", action="store_const", const=ablate, dest="report", help="what each part adds")
+    parser.add_argument("--sets", nargs="+", choices=GROUPS, default=list(GROUPS))
     args = parser.parse_args()
-    if args.ablate:
-        ablate(args.count, args.sets or ("2wiki", "musique", "folders, held-out"))
-    else:
-        table(args.count, args.sets or GROUPS)
+    list(sets.in_parallel(args.report or table, args.sets, itertools.repeat(args.count)))

@@ -7,20 +7,24 @@ and model outputs are cached.
 import contextlib
 import functools
 import hashlib
+import multiprocessing
 import os
 import pickle
 import shutil
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+from filelock import FileLock
 
 from traversal import Memory
 from traversal.documents import View
 from traversal.evaluation.harness import add
 from traversal.evaluation.intervals import interval
+from traversal.evaluation.questions import Evidence
 from traversal.evaluation.sets import QuestionSet, read_set
 from traversal.models import local
 from traversal.models.centring import unit
@@ -36,6 +40,7 @@ QA = (*WIKI, "timeqa")
 FOLDERS = ("rustc-dev-guide", "obsidian-tasks", "logseq-docs", "hound", "pride")
 PEOPLE = ("aws-docs", "covid-papers", "fairytales", "meetings", "xquad-mixed")
 """Folders whose questions people wrote."""
+MULTILINGUAL = ("xquad-mixed",)
 EVERYDAY = {"fit": ("allotments", "clinic", "ledgerly"), "test": ("handbook", "home", "minutes", "project")}
 
 
@@ -62,10 +67,30 @@ def questions(name, part):
         return read_set(everyday(name)).questions if name in EVERYDAY.get(part, ()) else []
     if name in QA + PEOPLE:
         every = read_set(DATA / ("qa" if name in QA else "folders") / name).questions
+        for question in every if name in PEOPLE else ():
+            question.evidence = [ChosenQuote(**dict(evidence)) for evidence in question.evidence]
         return {"fit": every[::2], "test": every[1::2], "held-out": []}[part]
     if part == "test":
         return [] if name == "pride" else read_set(DATA / "folders" / name).questions
     return read_set(HERE / "questions" / part / f"{name}.jsonl", documents(name)).questions
+
+
+def sample(name, part, count=None):
+    """At most so many answerable questions, spread over the set, which may be in the order of its subjects."""
+    answerable = [question for question in questions(name, part) if question.answers]
+    if count is None or count >= len(answerable):
+        return answerable
+    is_in_order = name in ("locomo", "timeqa")
+    return answerable[:: len(answerable) // count if is_in_order else 1][:count]
+
+
+class ChosenQuote(Evidence):
+    """A quote that a script chose within what people labelled. By those sets' rule, half of a long one is enough."""
+
+    def is_in(self, hit, text):
+        parts = (self.quote or "").split()
+        halves = [parts[: len(parts) // 2], parts[len(parts) // 2 :]] if len(parts) >= 10 else []
+        return any(Evidence(path=self.path, quote=" ".join(half)).is_in(hit, text) for half in [parts, *halves])
 
 
 class Remembered:
@@ -82,14 +107,16 @@ class Remembered:
         return [self._known[key] for key in keys]
 
     def save(self):
-        saved = pickle.loads(self._path.read_bytes()) if self._path.exists() else {}
-        draft = self._path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(pickle.dumps(saved | self._known))
-        draft.replace(self._path)
+        with FileLock(f"{self._path}.lock"):
+            saved = pickle.loads(self._path.read_bytes()) if self._path.exists() else {}
+            if not saved.keys() >= self._known.keys():
+                draft = self._path.with_suffix(f".{os.getpid()}")
+                draft.write_bytes(pickle.dumps(saved | self._known))
+                draft.replace(self._path)
 
 
 def memory(name):
-    opened = Memory(CACHE / name)
+    opened = Memory(CACHE / name, multilingual=name in MULTILINGUAL)
     if not opened.status().modules:
         with remembering():
             add(opened, read_set(LOCOMO) if name == "locomo" else QuestionSet(documents(name), []))
@@ -103,24 +130,31 @@ def _remembered(kind):
         "ranker": (local.CrossEncoder, "score"),
         "reader": (local.LocalReader, "read"),
     }[kind]
-    real, cache = getattr(model, method), Remembered(kind)
+    real, caches = getattr(model, method), {}
 
     def answer(self, inputs):
+        if self.name not in caches:
+            caches[self.name] = Remembered(Path(self.name).name)
+        cache = caches[self.name]
         if kind == "reader":
             return cache([inputs], lambda prompts: [real(self, *prompts)])[0]
         outputs = cache(inputs, functools.partial(real, self))
         return np.array(outputs) if kind == "embedder" else outputs
 
-    return model, method, answer, cache
+    def save():
+        for cache in caches.values():
+            cache.save()
+
+    return model, method, answer, save
 
 
 @contextlib.contextmanager
 def remembering():
     """Local models answer from disk where they can. Never use this while timing."""
     with contextlib.ExitStack() as stack:
-        for model, method, answer, cache in map(_remembered, ("embedder", "ranker", "reader")):
+        for model, method, answer, save in map(_remembered, ("embedder", "ranker", "reader")):
             stack.enter_context(mock.patch.object(model, method, answer))
-            stack.callback(cache.save)
+            stack.callback(save)
         yield
 
 
@@ -158,6 +192,12 @@ def random_vectors():
         return unit(dice.normal(size=(len(texts), 24)) @ basis)
 
     return mock.patch.object(local.LocalEmbedder, "embed", embed)
+
+
+def in_parallel(work, *arguments):
+    """As `map`, with a process for each core, since a walk on remembered outputs is all Python."""
+    with ProcessPoolExecutor(local.cores(), multiprocessing.get_context("spawn")) as pool:
+        yield from pool.map(work, *arguments)
 
 
 def seconds(work, *args, **options):

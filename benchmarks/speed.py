@@ -1,4 +1,4 @@
-"""Query times beside a plain Chroma query with 30 hits reranked: `python benchmarks/speed.py [--large]`."""
+"""Times beside `--flat`, and a plain Chroma query with 30 hits reranked: `python benchmarks/speed.py [--large]`."""
 
 import json
 import random
@@ -51,13 +51,15 @@ def warm(name):
 
         for question in questions[: COUNT + 1]:
             reading.clear()
-            times = [sets.seconds(plain, question), sets.seconds(memory.retrieve, question)]
+            times = [sets.seconds(plain, question)]
+            times += [sets.seconds(memory.retrieve, question, walk=walks) for walks in (True, False)]
             with mock.patch.object(LocalReader, "read", timed):
                 whole = sets.seconds(memory.ask, question, learn=False)
             rows.append([*times, whole, whole - sum(reading), len(reading)])
-        base, retrieve, whole, ask, calls = (median(column) for column in zip(*rows[1:], strict=True))
+        base, retrieve, flat, whole, ask, calls = (median(column) for column in zip(*rows[1:], strict=True))
     print(
-        f"{name}: baseline {base:.3f} s, retrieve {retrieve / base:.2f}×, ask {whole:.2f} s, "
+        f"{name}: baseline {base:.3f} s, flat {flat / base:.2f}×, retrieve {retrieve / base:.2f}× "
+        f"({retrieve / flat:.2f}× flat), ask {whole:.2f} s, "
         f"ask without its {calls:g} reader calls {ask / base:.2f}×",
         flush=True,
     )
@@ -104,5 +106,6 @@ if __name__ == "__main__":
     if "--large" in sys.argv:
         large()
     else:
+        warm("covid-papers")
         warm("rustc-dev-guide")
         cold("2wiki", *warm("2wiki"))
