@@ -26,12 +26,12 @@ from traversal.text import words
 from traversal.text.overlap import f1
 
 COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 10} | dict.fromkeys(sets.WIKI, 60)
-FIT_COUNTS = COUNTS | dict.fromkeys(("covid-papers", "fairytales", *sets.WIKI), 50)
+FIT_COUNTS = COUNTS | dict.fromkeys(sets.WIKI, 50) | dict.fromkeys(("covid-papers", "fairytales"), 110)
 FACTUAL = ("fact", "table")
 KINDS = ("chain", "several", "child", "in list")
 FAULTS = (
     *("read silence", "unresolved", "lacks name", "lacks number", "repeats question", "answer length"),
-    *("question length", "open question", "rival segment", "rival covers"),
+    *("question length", "open question", "rival segment", "rival covers", "narrowed"),
 )
 
 
@@ -171,11 +171,11 @@ def fit_excerpts(asked):
 def fit_confidence(asked):
     """On the root's answer, and on that of the last sub-agent where the root took it over."""
     examples = []
-    for one in (one for runs in asked.values() for one in runs):
+    for group, one in ((group, one) for group, runs in asked.items() for one in runs):
         for id, (answer, signals) in one.findings.items():
             is_root_answer = id == "0" or (id == "0.2" and one.findings["0"][1].get("chain"))
             if answer and is_root_answer and not signals.get("doubt"):
-                examples.append((signals, is_right(one.question, answer), 1))
+                examples.append((signals, is_right(one.question, answer), 2 if group == "people" else 1))
     fitted(examples, asked, lambda name: 0 if name in KINDS else -1 if name in FAULTS else 1).save(confidence.WEIGHTS)
 
 

@@ -5,6 +5,7 @@ import random
 import resource
 import subprocess
 import sys
+import uuid
 from statistics import median
 from unittest import mock
 
@@ -23,7 +24,7 @@ def baseline(memory):
     view = View(tuple(store.sources.modules()))
     passages = store.catalog.passages(view, store.modules.passages(view.modules[0]))
     collection, vectors = (
-        chromadb.EphemeralClient().create_collection(f"plain-{id(memory)}"),
+        chromadb.EphemeralClient().create_collection(uuid.uuid4().hex),
         store.vectors.of(passages),
     )
     for start in range(0, len(vectors), 5000):

@@ -19,6 +19,7 @@ from traversal.retrieval.clauses import step_asked
 from traversal.retrieval.corpus import Corpus
 from traversal.text import questions, relative_dates, words
 from traversal.text.dates import MONTHS, spelled
+from traversal.text.numbers import NUMBER_WORDS
 from traversal.text.overlap import f1
 
 _READ_WORDS = 380
@@ -36,6 +37,11 @@ _TIME = re.compile(
 _CLOSED = re.compile(r"\b(who|whom|whose|when|where|which|how (many|much|old|long)|what (year|time|day))\b", re.I)
 """Asks for a name or a figure, where a span has clear ends."""
 _COUNTED = re.compile(r"\b(when|how (many|much|old|long)|(what|which) (year|date|version))\b", re.I)
+
+
+def _has_figure(answer: str) -> bool:
+    """In digits or in words. A weekday or a month counts as one."""
+    return bool(re.search(r"\d", answer) or _TIME.search(answer) or NUMBER_WORDS.keys() & set(words.words(answer)))
 
 
 @dataclass
@@ -287,11 +293,13 @@ class ExtractiveReader:
             "loaded covers": self.covers(" ".join(passage.searchable for passage in self.passages)),
             "lacks name": float(not set(words.terms(" ".join(names))) <= set(words.terms(cited))),
             "best fit": max([UNRELATED, *self._rerank_scores.values()]) / FEATURE_UNIT,
+            # Within a named source, the best passage leads whether or not it has the answer.
+            "narrowed": float(self.candidates.searched.is_confined),
             "first lead": probabilities[0],
             "second lead": sum(probabilities[1:2]),
             "question length": min(len(words.term_set(self._question)), 20) / 10,
             "repeats question": float(bool(said) and said <= words.term_set(self._question)),
-            "lacks number": float(bool(_COUNTED.match(self._question)) and not re.search(r"\d", answer)),
+            "lacks number": float(bool(_COUNTED.match(self._question)) and not _has_figure(answer)),
             "open question": float(not _CLOSED.search(self._question)),
             "answer length": min(len(answer.split()), 10) / 5,
         }
