@@ -199,12 +199,14 @@ def test_context_has_every_layer_within_its_tokens(weeks, tokens):
     weeks.sleep()
     weeks.remember("猫が好きです。")
     weeks.remember("Fixed the tap.", at="2024-03-18")
+    weeks.remember("Swept the yard.")
     found = weeks.context("Which pet did I adopt?", tokens)
     assert library().token_counter(text=found.text) <= found.tokens <= tokens
     assert "Be terse." in found.text and (tokens < 150 or "zebrafish" in found.text)
     if tokens == 3000:
         titles = [line[3:] for line in found.text.split("\n") if line.startswith("## ")]
-        assert titles[:7] == ["Identity", "Years", "Months", "Weeks", "Days", "Not yet summarised", "Today"]
+        assert titles[:6] == ["Identity", "Standing facts", "Years", "Months", "Weeks", "Days"]
+        assert titles[6:8] == ["Not yet summarised", "Today"]
 
 
 def test_identity_reaches_every_agent_and_must_fit(diary, serve):

@@ -57,8 +57,10 @@ async def test_read_only_limited_to_a_module_and_cancelled(example, serve):
             "outline",
             "show",
             "context",
+            "facts",
         }
         assert (await mcp.call_tool("show", {"id": "pin"})).is_error
+        assert (await mcp.call_tool("facts", {})).structured_content["facts"] == []
         filtered = await mcp.call_tool("search", {"question": "heron", "where": {"title": "Maren Varn"}})
         assert {hit["title"] for hit in filtered.structured_content["hits"]} == {"Maren Varn"}
         assert (await mcp.call_tool("search", {"question": "pin", "module": "episodes"})).is_error

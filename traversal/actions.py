@@ -196,6 +196,12 @@ class DismissSaved(_Action):
     kind: Literal["dismiss saved"] = "dismiss saved"
 
 
+class Count(_Action):
+    """Ends the agent with the number of days on which episodes tell of what its question asks about."""
+
+    kind: Literal["count"] = "count"
+
+
 class LastTurn(_Action):
     """Says that a limit allows no turn after this one. It has no result."""
 
@@ -220,7 +226,7 @@ class Invalid(_Action):
 
 
 Tool = Search | Find | Outline | Read | Load | Rank | Note | Unload | Delegate | Sweep | Query | Answer
-AnyAction = Tool | Conclude | Guide | ReadOn | LoadSources | DismissSaved | LastTurn | Stop | Invalid
+AnyAction = Tool | Conclude | Guide | ReadOn | LoadSources | DismissSaved | Count | LastTurn | Stop | Invalid
 Action = Annotated[AnyAction, Field(discriminator="kind")]
 TOOLS: dict[str, type[Tool]] = {tool.model_fields["kind"].default: tool for tool in get_args(Tool)}
 """The actions that a role may grant, and that a chat model can call, by name."""

@@ -419,6 +419,9 @@ class Slept(BaseModel):
 
     dry_run: bool
     """Nothing was changed; the lists say what would go."""
+    facts_written: int = 0
+    facts_ended: int = 0
+    """Both by a chat model."""
     summarised: list[str] = []
     split: list[str] = []
     compressed: list[Interference] = []
@@ -454,6 +457,52 @@ class Context(BaseModel):
 
     def __str__(self) -> str:
         return self.text
+
+
+class Fact(BaseModel):
+    """Something that holds about a person or a thing, with the quote that it rests on."""
+
+    id: str
+    text: str
+    """The quote itself, unless a chat model has worded it."""
+    subject: str
+    speaker: str | None
+    """None for the memory's owner. In a store that is opened whole, a tenant goes by its module's name."""
+    status: Literal["current", "maybe_overtaken", "ended"]
+    since: datetime.date | None
+    until: datetime.date | None
+    """The days on which it was said, and on which what ended it was."""
+    later: list[str]
+    """The fact that ended it, or those that may have overtaken it."""
+    author: str | None
+    """The chat model that worded it, or `user` for a correction."""
+    source: Citation
+
+
+class Facts(BaseModel):
+    """The standing facts in a scope."""
+
+    facts: list[Fact]
+    warnings: list[str]
+
+
+class Forgotten(BaseModel):
+    """What `forget` has found on a topic."""
+
+    topic: str
+    erased: bool = False
+    episodes: list[Citation]
+    """Each message, whole."""
+    facts: list[str]
+    questions: list[str]
+    notes: list[str]
+    """From the scratchpad."""
+    warnings: list[str]
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether nothing was found."""
+        return not (self.episodes or self.questions or self.notes)
 
 
 class ScratchNote(BaseModel):

@@ -7,8 +7,8 @@ from pydantic import JsonValue, ValidationError
 
 from traversal import actions
 from traversal.actions import Denied
-from traversal.agent import citing, outcomes, sweeps
-from traversal.agent.state import ActionResult, Evidence
+from traversal.agent import citing, outcomes, overtaking, sweeps
+from traversal.agent.state import ActionResult, Evidence, Outcome
 from traversal.agent.turn import MOST_IDLE_TURNS, Turn
 from traversal.text import words
 from traversal.trace import events
@@ -60,7 +60,7 @@ def answer(turn: Turn, action: actions.Answer) -> ActionResult:
         return ActionResult(text="answered")
     if action.answer and cited.evidence and not agent.parent:
         turn.emit(events.AnswerText(text=cited.text, provisional=True))
-    outcome, mendable = outcomes.judged(run, agent, action, cited)
+    outcome, mendable = outcomes.judged(run, agent, action, cited, by_tools=bool(run.costs))
     if mendable and action.sure and run.costs and not (is_final or agent.draft):
         agent.draft, turn.made_progress = outcome, True
         raise Denied(" ".join([*mendable, SENT_BACK]))
@@ -73,12 +73,28 @@ def conclude(turn: Turn, action: actions.Conclude) -> ActionResult:
     run, agent = turn.run, turn.agent
     cited = citing.Citer(run, agent, action.answer).cite()
     outcome, _ = outcomes.judged(run, agent, action.answer, cited)
-    if outcome.status != "answered" and action.excerpts:
-        outcome = outcomes.with_excerpts(outcome, action)
+    if outcome.status != "answered" and (action.excerpts or not action.answer.answer):
+        outcome = _with_excerpts(turn, outcome, action)
     for evidence in outcome.evidence:
         _keep(turn, evidence)
     agent.outcome = outcome
     return ActionResult(text="answered")
+
+
+def _with_excerpts(turn: Turn, doubted: Outcome, action: actions.Conclude) -> Outcome:
+    """The outcome that shows the source, if there is any. A guess that may have been overtaken is taken back."""
+    run, agent, guess = turn.run, turn.agent, action.answer.answer or ""
+    excerpts, may_have_changed = overtaking.shown(run, agent, action.excerpts, guess)
+    if not excerpts:
+        return doubted
+    outcome = outcomes.with_excerpts(doubted, action.model_copy(update={"excerpts": excerpts}))
+    if may_have_changed:
+        outcome.reason = "Several things were said on this; the latest comes first."
+    elif not action.excerpts:
+        outcome.reason = "This is what fits the question best."
+    if guess and overtaking.doubts(run, agent, doubted.evidence, guess, has_judged=False):
+        outcome.guess = None
+    return outcome
 
 
 def _with_data(turn: Turn, action: actions.Answer, is_final: bool) -> actions.Answer:

@@ -6,7 +6,7 @@ from typing import Any
 
 from traversal import actions
 from traversal.actions import Action, Denied
-from traversal.agent import browsing, delegation, evidence, outcomes, query_tools, sweeps, workspace
+from traversal.agent import browsing, counting, delegation, evidence, outcomes, query_tools, sweeps, workspace
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import MOST_IDLE_TURNS, Turn
 from traversal.trace import events
@@ -44,6 +44,7 @@ _HANDLERS: dict[type, Callable[[Turn, Any], Any]] = {
     actions.ReadOn: workspace.read_on,
     actions.LoadSources: workspace.load_sources,
     actions.DismissSaved: workspace.dismiss_saved,
+    actions.Count: counting.count,
     actions.Note: evidence.note,
     actions.Answer: evidence.answer,
     actions.Conclude: evidence.conclude,

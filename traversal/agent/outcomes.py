@@ -1,7 +1,7 @@
 """How an agent ends. Whatever the navigator says, the status is decided here, from checked quotes."""
 
 from traversal.actions import Answer, Conclude
-from traversal.agent import citing, claims, completeness
+from traversal.agent import citing, claims, completeness, overtaking
 from traversal.agent.checks import support
 from traversal.agent.citing import CitedAnswer
 from traversal.agent.run import Run
@@ -16,7 +16,9 @@ _SILENT = "The documents do not tell."
 _INCONCLUSIVE = "The evidence is not conclusive."
 
 
-def judged(run: Run, agent: Agent, action: Answer, cited: CitedAnswer) -> tuple[Outcome, list[str]]:
+def judged(
+    run: Run, agent: Agent, action: Answer, cited: CitedAnswer, by_tools: bool = False
+) -> tuple[Outcome, list[str]]:
     """The outcome of an answer, and those of the doubts about it that the navigator could still clear."""
     limit = agent.short_of or run.ledger.halted
     if not action.answer:
@@ -29,6 +31,7 @@ def judged(run: Run, agent: Agent, action: Answer, cited: CitedAnswer) -> tuple[
         return agent.draft or _with_sweeps(run, agent, Outcome(status="not_found", reason=reason, stopped_by=limit)), []
     verifier = Verifier(run, agent, cited, action.inferred)
     mendable = verifier.doubts() + _inherited_doubts(agent, cited)
+    mendable += overtaking.doubts(run, agent, cited.evidence, cited.text, has_judged=by_tools)
     doubts = ["Some of its quotes are not in the documents and were left out."] if cited.faults else []
     if run.schema and not agent.parent:
         mendable += verifier.doubts_of_data(action.data, run.schema.model_json_schema())

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,10 +13,9 @@ from traversal.agent.checks.grounds import Grounds
 from traversal.agent.citing import CitedAnswer, CitedClaim
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence
-from traversal.text import words
+from traversal.text import small_talk, words
 from traversal.text.dates import spelled
 
-_ABOUT_TALK = re.compile(r"\b(you|your|assistant|say|said|tell|told|suggest\w*|recommend\w*|advi\w+)\b", re.I)
 _LONG_WORDS = 30
 _FREE_SHARE = 0.34
 """Of an explanation's claims, so many may be in words of their own, as long as their names and numbers hold."""
@@ -64,7 +62,7 @@ class Verifier:
         if len(doubted) > _DOUBTS_SPELLED_OUT:
             doubts.append(f"So it is with {len(doubted) - _DOUBTS_SPELLED_OUT} more claims.")
         is_hearsay = all(passage.speaker == "assistant" for passage in self._passages.values())
-        if is_hearsay and not _ABOUT_TALK.search(self._agent.question):
+        if is_hearsay and not small_talk.is_about_talk(self._agent.question):
             doubts.append("Only an assistant said this, which does not show that it is so.")
         return doubts
 

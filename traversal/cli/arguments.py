@@ -9,6 +9,14 @@ from traversal.errors import UsageError
 
 _FILE_METAVARS = ("PATH", "PATH_OR_ID", "FILE", "DIR", "ID")
 _SPLIT_CHOICES = ("subfolder", "topic", "period")
+GROUPS = {
+    "every day": ("ask", "search", "find", "add", "status"),
+    "documents": ("outline", "show", "documents", "sync", "remove"),
+    "an agent's memory": ("remember", "context", "facts", "forget", "sleep", "identity", "scratch", "mcp"),
+    "runs, and what they teach": ("trace", "resume", "eval", "wrong", "alias", "link", "unlink"),
+    "the store": ("modules", "compress", "rollback", "interference", "reindex", "export", "import", "completion"),
+}
+"""The commands, as `--help` and docs/reference.md list them."""
 
 _Subparsers: TypeAlias = "argparse._SubParsersAction[_Parser]"
 
@@ -29,6 +37,14 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """Raise argparse's complaint as a one-line `UsageError`."""
         raise UsageError(f"{message[:1].upper()}{message[1:]}; see `{self.prog} --help`.")
+
+
+class _WithoutCommands(argparse.RawDescriptionHelpFormatter):
+    """Leaves out argparse's own list of the commands, which completion scripts are still made from."""
+
+    def add_argument(self, action: argparse.Action) -> None:
+        if not isinstance(action, argparse._SubParsersAction):
+            super().add_argument(action)
 
 
 class _PrintVersion(argparse.Action):
@@ -53,15 +69,17 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def parser() -> argparse.ArgumentParser:
-    """Build the parser for `traversal`. `--help` lists the commands in the order in which they are added."""
+    """Build the parser for `traversal`."""
     root = _Parser(
         prog="traversal",
-        description="Answers multi-hop questions over your documents, with checked quotes and one hard budget.",
-        epilog='example:\n  traversal ask "Who taught the founder of the guild?" --in ~/notes',
+        description="Answers questions over your documents, with checked quotes and one hard budget.",
+        usage="traversal COMMAND [options]",
     )
     root.add_argument("--version", action=_PrintVersion, nargs=0, help="print the version")
     flags.add_global(root, default=None)
-    commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True, parser_class=_Parser)
+    commands = root.add_subparsers(
+        dest="command", metavar="COMMAND", required=True, parser_class=_Parser, prog="traversal"
+    )
     _define_add(commands)
     _define_ask_and_search(commands)
     _define_browsing(commands)
@@ -75,7 +93,19 @@ def parser() -> argparse.ArgumentParser:
     _define_resume(commands)
     _define_store_upkeep(commands)
     _define_completion(commands)
+    root.description = f"{root.description}\n\n{_listing(commands)}"
+    root.formatter_class = _WithoutCommands
+    root.epilog = 'example:\n  traversal ask "Who taught the founder of the guild?" --in ~/notes'
     return root
+
+
+def _listing(commands: _Subparsers) -> str:
+    """List the commands by group, which argparse cannot."""
+    groups = []
+    for title, names in GROUPS.items():
+        lines = [f"  {name:<14}{commands.choices[name].description}" for name in names]
+        groups.append("\n".join([f"{title}:", *lines]))
+    return "\n\n".join(groups)
 
 
 def _command(commands: _Subparsers, name: str, purpose: str, example: str = "") -> _Parser:
@@ -88,8 +118,8 @@ def _command(commands: _Subparsers, name: str, purpose: str, example: str = "") 
 
 def _define_add(commands: _Subparsers) -> None:
     add = _command(commands, "add", "read folders and files into the store", "~/notes --exclude templates/")
-    add.add_argument("paths", metavar="PATH", nargs="+")
-    add.add_argument("--module", metavar="NAME", help="default: the folder's name")
+    add.add_argument("paths", metavar="PATH", nargs="+", help="a folder or a file")
+    add.add_argument("--module", metavar="NAME", help="where it goes (default: the folder's name)")
     add.add_argument("--exclude", metavar="PATTERN", action="append", help="as in .gitignore; repeatable; remembered")
     add.add_argument(
         "--local-only", action=argparse.BooleanOptionalAction, help="never send its text to a hosted model"
@@ -136,25 +166,44 @@ def _define_browsing(commands: _Subparsers) -> None:
 
 def _define_agent_memory(commands: _Subparsers) -> None:
     """Define the commands with which an agent uses the store as its memory."""
-    remember = _command(commands, "remember", "store an episode", '"Moved to Oslo." --at 2024-03-02')
-    remember.add_argument("text", metavar="TEXT", help="`-` reads stdin")
+    remember = _command(
+        commands,
+        "remember",
+        "store an episode: something that happened or was said",
+        '"Moved to Oslo." --at 2024-03-02',
+    )
+    remember.add_argument("text", metavar="TEXT", help="what to remember; `-` reads stdin")
     remember.add_argument("--at", metavar="DATE", help="when it happened or was said (default: now)")
-    remember.add_argument("--id", metavar="ID", help="the same id again overwrites")
-    remember.add_argument("--module", metavar="NAME", help="default: episodes")
+    remember.add_argument("--id", metavar="ID", help="a name for it; the same one again overwrites")
+    remember.add_argument("--module", metavar="NAME", help="where it goes (default: episodes)")
     remember.add_argument("--frame", metavar="NAME", help="the world in which it is true")
-    remember.add_argument("--speaker", metavar="NAME", default="", help="`assistant` shows only that it was said")
+    remember.add_argument("--speaker", metavar="NAME", default="", help="who said it, if not the user")
     remember.add_argument("--replaces", metavar="ID", help="the memory that this corrects")
 
     context = _command(commands, "context", "print an agent's working memory", '"Where do I live?" --tokens 1500')
-    context.add_argument("question", metavar="QUESTION", nargs="*")
-    context.add_argument("--tokens", metavar="N", type=int, default=2000, help="at most (default 2000)")
+    context.add_argument("question", metavar="QUESTION", nargs="*", help="or the request that the agent must serve")
+    context.add_argument(
+        "--tokens", metavar="N", type=int, default=2000, help="the most that it may take (default 2000)"
+    )
     flags.add_scope(context)
 
+    facts = _command(commands, "facts", "list the standing facts, or correct one", '--correct a12 "I live in Graz."')
+    mode = facts.add_mutually_exclusive_group()
+    mode.add_argument("--history", dest="with_ended", action="store_true", help="also list those that have ended")
+    mode.add_argument("--correct", nargs=2, metavar=("FACT", "TEXT"), help="end it, and remember what holds now")
+    mode.add_argument("--drop", metavar="FACT", help="it never was a fact")
+    flags.add_scope(facts)
+
+    forget = _command(commands, "forget", "erase what is remembered on a topic", '"the job at Norvik"')
+    forget.add_argument("text", metavar="TEXT", nargs="+", help="a name or a few words")
+    forget.add_argument("--yes", action="store_true", help="erase without asking")
+    forget.add_argument("--module", metavar="NAME", help="look only at the episodes of this one")
+
     identity = _command(commands, "identity", "print or set the standing instructions", '"Answer in metric units."')
-    identity.add_argument("text", metavar="TEXT", nargs="?")
+    identity.add_argument("text", metavar="TEXT", nargs="?", help="the new identity; an empty one clears it")
 
     scratch = _command(commands, "scratch", "print or add to the scratchpad", '"The v1 API is gone" --failed')
-    scratch.add_argument("text", metavar="TEXT", nargs="?")
+    scratch.add_argument("text", metavar="TEXT", nargs="?", help="a note to add")
     scratch.add_argument("--failed", action="store_true", help="it records a failure, and is never dropped")
     scratch.add_argument("--clear", action="store_true", help="empty it first")
 
@@ -171,26 +220,26 @@ def _define_eval(commands: _Subparsers) -> None:
 
 def _define_consolidation(commands: _Subparsers) -> None:
     """Define the commands that summarise, forget and compress, and those that measure or undo a compression."""
-    sleep = _command(commands, "sleep", "summarise what has changed, and forget what has faded", "--dry-run")
+    sleep = _command(commands, "sleep", "write facts and summaries, and forget what has faded", "--dry-run")
     sleep.add_argument("--now", metavar="DATE", help="as if it were then")
     sleep.add_argument("--dry-run", action="store_true", help="show what would go, and change nothing")
     flags.add_model_and_budget(sleep)
 
     compress = _command(commands, "compress", "shrink what a module offers to retrieval", "diary --to 0.5 --dry-run")
-    compress.add_argument("module", metavar="MODULE")
+    compress.add_argument("module", metavar="MODULE", help="its name")
     compress.add_argument("--to", metavar="FRACTION", type=float, required=True, help="of its searchable words")
     compress.add_argument("--dry-run", action="store_true", help="report, and change nothing")
     flags.add_probes(compress)
     flags.add_model_and_budget(compress)
 
     rollback = _command(commands, "rollback", "restore a module's earlier version", "diary")
-    rollback.add_argument("module", metavar="MODULE")
+    rollback.add_argument("module", metavar="MODULE", help="its name")
     rollback.add_argument("--to", metavar="N", type=int, help="this version; 0 is the whole module")
 
     interference = _command(
         commands, "interference", "measure what differs between two versions of a module", "diary --before 0"
     )
-    interference.add_argument("module", metavar="MODULE")
+    interference.add_argument("module", metavar="MODULE", help="its name")
     interference.add_argument("--before", metavar="N", type=int, help="default: the one before the current")
     interference.add_argument("--after", metavar="N", type=int, help="default: the current")
     flags.add_probes(interference)
@@ -199,16 +248,16 @@ def _define_consolidation(commands: _Subparsers) -> None:
 def _define_modules(commands: _Subparsers) -> None:
     modules = _command(commands, "modules", "list modules, or change one", "split vault --by subfolder")
     actions = modules.add_subparsers(dest="act", metavar="ACTION", parser_class=_Parser)
-    _module_action(actions, "list", "the default", takes_module=False)
+    _module_action(actions, "list", "list them, which is the default", takes_module=False)
     _module_action(actions, "create", "make an empty module")
 
     rename = _module_action(actions, "rename", "give it and its parts another name")
-    rename.add_argument("new", metavar="NEW")
+    rename.add_argument("new", metavar="NEW", help="its new name")
 
     _module_action(actions, "drop", "erase it and all that belongs to it")
 
     split = _module_action(actions, "split", "move its documents into parts")
-    split.add_argument("--by", choices=_SPLIT_CHOICES, default="subfolder")
+    split.add_argument("--by", choices=_SPLIT_CHOICES, default="subfolder", help="default: subfolder")
 
     policy = _module_action(actions, "set", "change its policy; see docs/modules.md")
     policy.add_argument("--mode", choices=("retain", "merge", "forget"), help="what `sleep` may do past --words")
@@ -216,8 +265,8 @@ def _define_modules(commands: _Subparsers) -> None:
     policy.add_argument("--every", metavar="DAYS", type=float, help="how often `sleep` tends it")
     policy.add_argument("--max-regression", metavar="X", type=float, help="a compression past it is refused")
     policy.add_argument("--split-at", metavar="N", type=int, help="passages past which `sleep` splits it; 0 for never")
-    policy.add_argument("--split-by", choices=_SPLIT_CHOICES)
-    policy.add_argument("--local-only", action=argparse.BooleanOptionalAction)
+    policy.add_argument("--split-by", choices=_SPLIT_CHOICES, help="how `sleep` splits it")
+    policy.add_argument("--local-only", action=argparse.BooleanOptionalAction, help="keep it from hosted models")
 
 
 def _module_action(actions: _Subparsers, name: str, purpose: str, takes_module: bool = True) -> _Parser:
@@ -225,7 +274,7 @@ def _module_action(actions: _Subparsers, name: str, purpose: str, takes_module: 
     action = actions.add_parser(name, help=purpose, description=purpose)
     flags.add_global(action, default=argparse.SUPPRESS)
     if takes_module:
-        action.add_argument("name", metavar="MODULE")
+        action.add_argument("name", metavar="MODULE", help="its name")
     return action
 
 
@@ -240,15 +289,15 @@ def _define_mcp(commands: _Subparsers) -> None:
 def _define_feedback(commands: _Subparsers) -> None:
     """Define the commands with which a user corrects names, links and answers."""
     alias = _command(commands, "alias", "give a document another name", 'people/Ada.md "the Countess"')
-    alias.add_argument("id", metavar="ID")
-    alias.add_argument("name", metavar="NAME")
+    alias.add_argument("id", metavar="ID", help="the document's path, title or id")
+    alias.add_argument("name", metavar="NAME", help="what else it is called")
     alias.add_argument("--remove", action="store_true", help="take the name back")
 
     link = _command(commands, "link", "link two documents", "a.md b.md")
-    link.add_argument("ids", metavar="ID", nargs=2)
+    link.add_argument("ids", metavar="ID", nargs=2, help="a document's path, title or id")
 
     unlink = _command(commands, "unlink", "keep walks from stepping between two documents", "a.md b.md")
-    unlink.add_argument("ids", metavar="ID", nargs=2)
+    unlink.add_argument("ids", metavar="ID", nargs=2, help="a document's path, title or id")
 
     wrong = _command(commands, "wrong", "mark a run wrong, and take back what it taught", "3f9a")
     wrong.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
@@ -257,7 +306,7 @@ def _define_feedback(commands: _Subparsers) -> None:
 def _define_inspection(commands: _Subparsers) -> None:
     """Define the commands that show a stored passage or a saved run."""
     show = _command(commands, "show", "print a passage or document, with its links", "p12")
-    show.add_argument("id", metavar="ID")
+    show.add_argument("id", metavar="ID", help="a passage (p12), derived memory (a3), or a document's path or title")
 
     trace = _command(commands, "trace", "list runs, and show or explore one", "3f9a --why notes/plan.md")
     mode = trace.add_mutually_exclusive_group()
@@ -274,7 +323,7 @@ def _define_inspection(commands: _Subparsers) -> None:
 
 def _define_resume(commands: _Subparsers) -> None:
     resume = _command(commands, "resume", "finish a run that was interrupted or ran out", "3f9a --max-steps 100")
-    resume.add_argument("run", metavar="RUN")
+    resume.add_argument("run", metavar="RUN", help="its id, or the start of that")
     flags.add_budget(resume)
 
 
@@ -286,11 +335,11 @@ def _define_store_upkeep(commands: _Subparsers) -> None:
     _command(commands, "sync", "pick up changes in everything added")
 
     remove = _command(commands, "remove", "erase folders, files or records from the store", "~/notes/secret.md")
-    remove.add_argument("targets", metavar="PATH_OR_ID", nargs="*")
+    remove.add_argument("targets", metavar="PATH_OR_ID", nargs="*", help="a folder, a file, or a document's id")
     remove.add_argument("--module", metavar="NAME", help="look only here; with nothing else named, empty it")
 
     reindex = _command(commands, "reindex", "rebuild the vector index, or switch embedder", "--embedder NAME")
-    reindex.add_argument("--embedder", metavar="NAME")
+    reindex.add_argument("--embedder", metavar="NAME", help="embed everything again with this one")
     reindex.add_argument(
         "--multilingual", action=argparse.BooleanOptionalAction, help="switch to the models for many languages, or back"
     )
@@ -298,12 +347,12 @@ def _define_store_upkeep(commands: _Subparsers) -> None:
     export = _command(commands, "export", "write the whole store, or one tenant, as JSONL", "backup.jsonl")
     export.add_argument("--module", dest="only", metavar="NAME", action="append", help="the tenant's own; repeatable")
     export.add_argument("--shared", metavar="NAME", action="append", help="one that it also reads, which stays behind")
-    export.add_argument("path", metavar="FILE")
+    export.add_argument("path", metavar="FILE", help="a file that does not exist yet")
 
     import_ = _command(commands, "import", "fill an empty store from an export", "backup.jsonl --store new")
-    import_.add_argument("path", metavar="FILE")
+    import_.add_argument("path", metavar="FILE", help="one that `export` wrote")
 
 
 def _define_completion(commands: _Subparsers) -> None:
     completion = _command(commands, "completion", "print a shell's completion script", "bash >> ~/.bash_completion")
-    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"))
+    completion.add_argument("shell", choices=("bash", "zsh", "tcsh"), help="the shell")

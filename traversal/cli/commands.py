@@ -10,6 +10,7 @@ from traversal.budget.limits import Budget
 from traversal.cli import display, questions, reports
 from traversal.cli.flags import LIMITS
 from traversal.consolidation.policy import Policy
+from traversal.errors import UsageError
 from traversal.ingest.folders import absolute
 from traversal.memory import Memory
 from traversal.results import Done
@@ -31,6 +32,8 @@ def call(memory: Memory, args: Namespace) -> BaseModel:
         "eval": lambda: _evaluate(memory, args),
         "remember": lambda: _remember(memory, args),
         "context": lambda: memory.context(args.question, args.tokens, **options(args)),
+        "facts": lambda: _facts(memory, args),
+        "forget": lambda: memory.forget(" ".join(args.text), module=args.module, confirm=args.confirm),
         "sleep": lambda: memory.sleep(args.now, dry_run=args.dry_run, **options(args)),
         "identity": lambda: Done(message=memory.identity(args.text)),
         "scratch": lambda: memory.scratch(args.text, failed=args.failed, clear=args.clear),
@@ -87,6 +90,14 @@ def _ask(memory: Memory, args: Namespace) -> BaseModel:
 
 def _remember(memory: Memory, args: Namespace) -> BaseModel:
     return memory.remember(args.text, **_given(args, "at", "id", "module", "frame", "speaker", "replaces"))
+
+
+def _facts(memory: Memory, args: Namespace) -> BaseModel:
+    if not (args.correct or args.drop is not None):
+        return memory.facts(history=args.with_ended, **options(args))
+    if options(args):
+        raise UsageError("A fact's id says where it is; leave out the flags for a scope.")
+    return memory.correct_fact(*args.correct) if args.correct else memory.drop_fact(args.drop)
 
 
 def _evaluate(memory: Memory, args: Namespace) -> BaseModel:

@@ -1,5 +1,6 @@
 """Opens the store, runs a command under the live view, and prints what it returns."""
 
+import functools
 import json
 import sys
 from argparse import Namespace
@@ -8,9 +9,10 @@ from typing import Any, cast
 
 from pydantic import BaseModel
 from rich.console import Console
+from rich.prompt import Confirm
 
 from traversal import results
-from traversal.cli import browsing, commands, display, figures, questions, reports, session, steps
+from traversal.cli import browsing, commands, display, figures, questions, remembered, reports, session, steps
 from traversal.cli.live import LiveView
 from traversal.cli.text import new_console
 from traversal.errors import UsageError
@@ -27,6 +29,8 @@ _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Batch: display.batch,
     results.Context: reports.context,
     results.Done: reports.done,
+    results.Facts: remembered.facts,
+    results.Forgotten: remembered.outcome,
     results.Fate: display.fate,
     results.Interference: figures.interference,
     results.Matches: browsing.matches,
@@ -98,6 +102,8 @@ class _CommandRunner:
         is_single_run = self._args.command in ("ask", "search", "resume") and not _is_batch(self._args)
         view = LiveView(self._err, follows_run=is_single_run)
         self._memory._services.watcher = view
+        if self._args.command == "forget":
+            self._args.confirm = functools.partial(self._confirm_forgetting, view)
         try:
             with view:
                 result = commands.call(self._memory, self._args)
@@ -114,6 +120,15 @@ class _CommandRunner:
         for warning in getattr(result, "warnings", ()):
             view.notice(warning)
         return result
+
+    def _confirm_forgetting(self, view: LiveView, found: results.Forgotten) -> bool:
+        """Show what would be erased, and ask if there is someone to answer."""
+        view.stop()
+        if not self._args.json:
+            remembered.found(self._out, found)
+        if self._args.yes or self._args.json or not sys.stdin.isatty():
+            return bool(self._args.yes)
+        return Confirm.ask("Erase all of this?", console=self._err, default=False)
 
     def run_session(self) -> None:
         """Run `ask` for each question that the user types, with the same flags every time."""

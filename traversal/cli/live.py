@@ -46,6 +46,10 @@ class LiveView(Watcher):
             self._live.start()
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """End the animation, as before the user is asked something."""
         self._live.stop()
 
     def notice(self, text: str) -> None:

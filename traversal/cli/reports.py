@@ -176,6 +176,8 @@ def scratchpad(out: Console, pad: Scratchpad) -> None:
 
 def slept(out: Console, result: Slept) -> None:
     """Print what `sleep` summarised, split, compressed and forgot, or after a dry run what it would have."""
+    if result.facts_written or result.facts_ended:
+        out.print(f"Wrote {counted(result.facts_written, 'standing fact')}, and ended {result.facts_ended:,}.")
     if result.summarised:
         verb = "Would summarise" if result.dry_run else "Summarised"
         periods = words.shorten(", ".join(result.summarised), 200)

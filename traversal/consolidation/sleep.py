@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from traversal.consolidation import connecting, forgetting, splitting, versions
+from traversal.consolidation import connecting, facts, forgetting, splitting, statements, versions
 from traversal.consolidation.curator import Curator
 from traversal.consolidation.policy import policy_of
 from traversal.consolidation.summaries import SummaryWriter
@@ -24,7 +24,7 @@ _BUDGET_SHARE = 0.9
 
 
 def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: bool) -> Slept:
-    """Splits, summarises and compresses the modules that are due, then makes links and forgets what has expired.
+    """Splits the modules that are due, writes their facts and summaries, compresses them, makes links and forgets.
 
     A dry run reports what would be done, and makes no call to the chat model.
     """
@@ -34,6 +34,8 @@ def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: b
     synced = services.folders.sync([] if dry_run else store.sources.roots(), wait=False)
     for module in _due_modules(services, now):
         report.split += _split_if_due(services, module, dry_run)
+    if not dry_run:
+        _tend_facts(services, list(_due_modules(services, now)), curator, report)
     # The modules are listed again, so that the parts just made are among them.
     for module in _due_modules(services, now):
         report.summarised += _summarise(services, module, now, curator, dry_run)
@@ -60,6 +62,15 @@ def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: b
         report.warnings.append(f"Left out because it is local-only, and the embedder or ranker is hosted: {names}.")
     report.warnings += synced.warnings + synced.news()
     return report
+
+
+def _tend_facts(services: Services, modules: list[Module], curator: Curator | None, report: Slept) -> None:
+    """They come before the summaries, since they matter more if the budget ends."""
+    statements.catch_up(services, View(tuple(modules)))
+    if curator:
+        for module in services.store.facts.with_episodes(modules):
+            report.facts_written += facts.write(services, module, curator)
+        report.facts_ended = facts.reconcile(services, modules, curator)
 
 
 def run_due_upkeep(services: Services) -> None:

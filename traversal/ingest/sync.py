@@ -266,7 +266,7 @@ class RootSync:
         for document in verdict.documents:
             characters_read += sum(len(chunk.text) for chunk in document.chunks)
             self._fraction_read = done + share * min(1, characters_read / len(source.data))
-            if (path, document.id) not in self._removals:
+            if (path, document.id) not in self._removals and self._outlives_forgetting(document):
                 file.document_ids.append(document.id)
                 self._queue_document(file, document, old_hashes.get(document.id))
         if file.document_ids:
@@ -286,6 +286,12 @@ class RootSync:
             self._finish_file(file, row)
 
         self._queued_writes.append(finish)
+
+    def _outlives_forgetting(self, document: Document) -> bool:
+        """Takes what the user had forgotten out of a document. False if that was all of it."""
+        had_chunks = bool(document.chunks)
+        document.chunks = self._store.forgotten.without(self._root.module, document.chunks)
+        return bool(document.chunks) or not had_chunks
 
     def _source(self, path: str) -> Source:
         """A file as its reader gets it, but for its bytes."""

@@ -212,7 +212,7 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
         since: Day = None,
         until: Day = None,
     ) -> results.Context:
-        """Working memory: identity, recent episodes, summaries, and quotes that bear on the question."""
+        """Working memory: the date, facts, recent episodes, summaries, and quotes that bear on the question."""
         with _explained():
             await downloads.wait("search")
             return await memory.acontext(
@@ -220,6 +220,13 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
                 min(tokens, _MOST_TOKENS),
                 **_without_model(scope(None, frame, None, where=where, since=since, until=until)),
             )
+
+    @app.tool(annotations=_READS)
+    async def facts(module: str | None = None, frame: str | None = None, as_of: str | None = None) -> results.Facts:
+        """What holds about the user, such as their home or allergies, each with its date and its quote."""
+        with _explained():
+            await downloads.wait("search")
+            return await memory.afacts(modules=module, frame=frame, as_of=as_of)
 
     async def remember(
         text: str, at: str | None = None, speaker: str = "", replaces: str | None = None, frame: str | None = None

@@ -9,7 +9,7 @@ from typing import Any, Self, Unpack, cast
 from traversal import results, settings
 from traversal.background import in_thread, iterate
 from traversal.budget.limits import Budget
-from traversal.consolidation import sleep, splitting, versions
+from traversal.consolidation import sleep, splitting, statements, versions
 from traversal.consolidation.curator import open_curator
 from traversal.consolidation.learning import after_question
 from traversal.consolidation.policy import SplitBy
@@ -22,12 +22,14 @@ from traversal.memory import (
     adding,
     browsing,
     documents,
+    facts,
     feedback,
     history,
     inspecting,
     modules,
     remembering,
     tools,
+    topics,
     transfer,
 )
 from traversal.memory.twins import blocking, threaded, with_help
@@ -78,6 +80,7 @@ class Memory:
     ) -> None:
         """Opens the store in a folder, or makes it. What is not given comes from the settings.
 
+        store: Its folder, or a postgresql:// address.
         modules: Nothing outside them can be reached, and new things go into the first.
         read_only: Shared modules, which it can also read, but not change.
         multilingual: True makes a new store one for other languages than English, which it then stays.
@@ -112,7 +115,7 @@ class Memory:
         )
         # An empty list of shared modules must not open the whole store.
         opened_on = None if modules is None and read_only is None else listed(modules)
-        self._services = Services(chosen, own, opened_on, listed(read_only), after_question)
+        self._services = Services(chosen, own, opened_on, listed(read_only), statements.catch_up, after_question)
 
     def close(self) -> None:
         """Closes the store. Later calls are refused."""
@@ -266,10 +269,32 @@ class Memory:
 
         return await recalled(self._services, question or "", tokens, options)
 
+    def facts(self, *, history: bool = False, **options: Unpack[ScopeOptions]) -> results.Facts:
+        """Lists the standing facts with their sources. `history` adds those that have ended."""
+        return facts.listed(self._services, history, options)
+
+    def correct_fact(self, id: str, text: str) -> Done:
+        """Ends the fact with this id, and remembers `text` as what holds from now on."""
+        return facts.correct(self._services, id, text)
+
+    def drop_fact(self, id: str) -> Done:
+        """Says that what was taken for a fact is none. Its episode stays."""
+        return facts.drop(self._services, id)
+
+    def forget(self, text: str, *, module: str | None = None, confirm: topics.Confirm = False) -> results.Forgotten:
+        """Finds the episodes, facts, notes and past questions on a topic, and erases them if `confirm` is True.
+
+        `confirm` may also be a function, which is given what was found and says whether to erase just that.
+        """
+        return topics.forget(self._services, text, module, confirm)
+
+    afacts, aforget = threaded(facts), threaded(forget)
+    acorrect_fact, adrop_fact = threaded(correct_fact), threaded(drop_fact)
+
     def sleep(
         self, now: When | None = None, *, dry_run: bool = False, **options: Unpack[ModelOptions]
     ) -> results.Slept:
-        """Summarises what has changed, applies the modules' policies, and forgets what has faded."""
+        """Writes facts and summaries of what has changed, applies the modules' policies, and forgets what has faded."""
         services = self._services
         return sleep.sleep(
             services, moment(now, services.zone) if now else services.now(), open_curator(services, options), dry_run

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from traversal.consolidation import statements
 from traversal.consolidation.curator import open_curator
 from traversal.consolidation.questions import write_questions
 from traversal.documents import Document, View
@@ -51,6 +52,8 @@ def add(
     folders, consent = services.folders, Consent(paths, not_local_only=local_only is not None and not local_only)
     enrolled = folders.enrol(paths, module, exclude, local_only, frame, encoding)
     report = folders.count(folders.sync(enrolled, consent=consent))
+    read = tuple(module for module in services.view().modules if module.name in report.modules)
+    statements.catch_up(services, View(read))
     report.warnings += _language_advice(services, report)
     for private in services.view().modules:
         roots = services.roots([private]) if private.local_only and private.id not in were_private else []

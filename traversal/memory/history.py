@@ -12,7 +12,7 @@ def runs(services: Services, search: str, limit: int) -> list[RunSummary]:
     """Lists the latest runs whose id, question or answer contains every word of `search`."""
     search_words = words.fold(search).split()
     matches: list[RunSummary] = []
-    for id, started, question, status, answer in services.store.journal.summaries(services.owner):
+    for id, started, question, status, answer, _ in services.store.journal.summaries(services.owner):
         if len(matches) >= limit:
             break
         text = words.fold(f"{id} {question} {answer or ''}")

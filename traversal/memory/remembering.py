@@ -46,7 +46,7 @@ def remember(
     if replaces:
         replaced = _passage_to_replace(services, replaces, id)
         replaced_document = replaced.document_id
-        module = _module_of_correction(services, replaced, module)
+        module = module_of_correction(services, replaced, module)
         frame = frame or replaced.frame
     _refuse_if_replaced(services, id, module)
 
@@ -139,7 +139,7 @@ def _passage_to_replace(services: Services, replaces: str, id: str) -> Passage:
     return latest
 
 
-def _module_of_correction(services: Services, replaced: Passage, asked: str | None) -> str:
+def module_of_correction(services: Services, replaced: Passage, asked: str | None) -> str:
     """A tenant's correction stays in its own module, where no one else sees it. Any other joins what it corrects."""
     module = replaced.module
     if services.owner and services.module_named(services.own_module()).family != replaced.family:

@@ -51,7 +51,7 @@ class Corpus:
         self.consulted: set[int] = set()
         """By any agent of the run: searched, or reached by a link."""
         self.today = now.date()
-        self._embedder = embedder
+        self.embedder = embedder
         self._modules = {module.id: module for module in view.modules}
         self._known: dict[int, Known] = {}
         self._vectors: dict[str, Vector] = {}
@@ -134,7 +134,7 @@ class Corpus:
     def embed_all(self, texts: Sequence[str]) -> Vector:
         """The vectors of several queries, made in one batch."""
         if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-            self._vectors.update(zip(new, self._embedder.embed(new, asked=True), strict=True))
+            self._vectors.update(zip(new, self.embedder.embed(new, asked=True), strict=True))
         return np.array([self._vectors[text] for text in texts])
 
     def vectors(self, ids: Iterable[int]) -> dict[int, Vector]:

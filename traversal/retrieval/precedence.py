@@ -10,7 +10,7 @@ from traversal.models.calibration import NARROW_GAP, WIDE_GAP
 from traversal.retrieval import years
 from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.speakers import is_aside
+from traversal.retrieval.speakers import OWN, is_aside
 from traversal.text import words
 
 _COMPARED = 6
@@ -26,6 +26,8 @@ class _Standing(NamedTuple):
     chapter: float
     recency: int
     """Higher for a later date up to the time asked about; 0 if undated."""
+    moment: str
+    """Orders what the owner said on one day."""
 
 
 class Precedence:
@@ -60,6 +62,7 @@ class Precedence:
             frame_depth=len(passage.frame or ""),
             chapter=(passage.chapter or 0) if in_story else 0,
             recency=-recency if self.is_later(passage) else recency,
+            moment=(passage.moment or "") if passage.speaker in OWN else "",
         )
 
     def overrules(self, one: Passage, other: Passage) -> bool:
@@ -67,11 +70,14 @@ class Precedence:
         first, second = self._standing(one), self._standing(other)
         if first <= second or is_aside(self._question, one, other):
             return False
+        if first._replace(moment="") == second._replace(moment="") and not (first.moment and second.moment):
+            return False
         return not self.only_newer(one, other) or bool(first.recency and second.recency)
 
     def only_newer(self, one: Passage, other: Passage) -> bool:
         """Whether they differ in date alone. Both then claim to hold; others are about another time or world."""
-        return self._standing(one)._replace(recency=0) == self._standing(other)._replace(recency=0)
+        timeless = [self._standing(passage)._replace(recency=0, moment="") for passage in (one, other)]
+        return timeless[0] == timeless[1]
 
     def remark(self, passage: Passage) -> str:
         """For a trace: whether a passage with a span of validity holds."""

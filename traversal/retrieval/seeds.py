@@ -5,6 +5,8 @@ from traversal.retrieval.candidates import Candidates, Route
 from traversal.retrieval.clauses import clauses
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.derived import recall
+from traversal.retrieval.standing import StandingFacts, is_about_oneself
+from traversal.retrieval.succession import Succession
 from traversal.retrieval.understanding import CONCENTRATED, understand
 from traversal.text import words
 
@@ -12,6 +14,7 @@ _CLAUSE_HITS = 8
 _HITS_IN_A_PAGE = 4
 # A question that is merely like an earlier one says little: it may be about someone else.
 _HIGHEST_PRIOR = {"question": 0.7, "digest": 0.7}
+_FACT_BEARS, _FACT_PRIOR = 0.65, 0.5
 _WAYS = {"question": "question seed", "answer": "saved answer", "digest": "compressed lead"}
 
 
@@ -20,7 +23,7 @@ def seed_candidates(corpus: Corpus, candidates: Candidates) -> None:
     query = candidates.query = understand(corpus, candidates.question)
     corpus.embed_all([query.text, query.whole, *clauses(query.text)])
     by_name = () if query.is_confined else (_named, _in_named_pages)
-    for find in (_hits, _clause_hits, *by_name, _coded, _defined, _around_episodes, _recalled):
+    for find in (_hits, _clause_hits, *by_name, _coded, _defined, _around_episodes, _recalled, _standing):
         find(corpus, candidates)
 
 
@@ -114,3 +117,18 @@ def _recalled(corpus: Corpus, candidates: Candidates) -> None:
         for id, candidate in candidates.by_id.items():
             if 0 < recalled.newest < id and candidate.is_within(3):
                 candidates.raise_prior(id, 0.5, Route("newer than the saved answer"))
+
+
+def _standing(corpus: Corpus, candidates: Candidates) -> None:
+    """For a question about oneself, the facts on its subject. A change is often told in none of its words."""
+    if not is_about_oneself(corpus, candidates.searched):
+        return
+    standing = StandingFacts.of(corpus)
+    for fact, merit in standing.answering(candidates.searched.text, _FACT_BEARS):
+        later = Succession(corpus).later(fact)[:1]
+        for one in [fact, *later]:
+            candidates.raise_prior(
+                one.passage, _FACT_PRIOR * min(1, merit), Route("standing fact", standing.subject(one))
+            )
+        if standing.ended_by(fact):
+            candidates.add(fact.passage).overruled_by = later[0].passage

@@ -6,6 +6,8 @@ from collections.abc import Collection
 from traversal.documents import Passage
 from traversal.text import words
 
+OWN = ("", "user")
+"""The speakers that stand for the memory's owner."""
 FIRST_PERSON = re.compile(r"\b(i|me|my|we|our)\b", re.I)
 # A name that is only called out, as in "Thanks, Ana!", has punctuation after it.
 _IN_SENTENCE = re.compile(r"\b\w+(?=['’]s\b| \w)")

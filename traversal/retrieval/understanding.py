@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from traversal.retrieval import references, series, spelling
+from traversal.retrieval import occasions, references, series, spelling
 from traversal.retrieval.corpus import HITS, Corpus
 from traversal.retrieval.query import STRONG, WEAK, Focus, Query
 from traversal.retrieval.references import MOST_PASSAGES, Reference
+from traversal.retrieval.speakers import FIRST_PERSON
 from traversal.retrieval.within import MOST_LOADED
 from traversal.text import dates, periods, sources, words
 
@@ -46,7 +47,7 @@ def understand(corpus: Corpus, question: str) -> Query:
     places, ruled_out = list(_named_places(corpus, whole)), list(_ruled_out(corpus, whole))
     # A date or a "last" within a title is a part of that title.
     rest = _blanked(whole, places + ruled_out)
-    places += [*_periods(corpus, rest), *_series_end(corpus, rest)]
+    places += [*_periods(corpus, rest), *(_occasion(corpus, rest) or _series_end(corpus, rest))]
     places = _agreeing(places)
     rest = _blanked(whole, places + ruled_out)
     is_cut = rest != whole and words.terms(rest)
@@ -138,6 +139,16 @@ def _periods(corpus: Corpus, question: str) -> Iterator[_Place]:
             day = " ".join(words.terms(dates.spelled(date.fromisoformat(written[0][1]))))
             ids += corpus.by_keyword_each([], HITS, [day])[0]
         yield _Place("time", period.text, sorted(set(ids)), STRONG if is_one_day else WEAK)
+
+
+def _occasion(corpus: Corpus, question: str) -> list[_Place]:
+    """The episode of the last or the first time that the one who asks did something."""
+    asked = occasions.END.search(question)
+    told = occasions.occasions(corpus, question) if asked and FIRST_PERSON.search(question) else None
+    if not (asked and told and told.found):
+        return []
+    is_first = "first" in asked[0].lower()
+    return [_Place("occasion", asked[0], [told.found[0 if is_first else -1].passage.id], STRONG)]
 
 
 def _series_end(corpus: Corpus, question: str) -> Iterator[_Place]:

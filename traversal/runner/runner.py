@@ -64,6 +64,7 @@ class QuestionRunner:
             services.reader.prepare()
         self._corpus = services.corpus(self._access.view)
         if request.has_agents:
+            services.before_question(services, self._access.view)
             # langgraph takes a second to import, which a flat search is spared.
             import traversal.agent.loop
             import traversal.store.checkpoints  # noqa: F401

@@ -72,10 +72,12 @@ class Services:
         own: OwnParts,
         modules: list[str] | None,
         read_only: list[str],
+        before_question: Callable[["Services", View], None],
         after_question: Callable[..., list[str]],
     ) -> None:
-        """`after_question` learns from a run that has ended, and returns warnings."""
-        self.settings, self.own, self.after_question = settings, own, after_question
+        """`before_question` brings derived memory up to date. `after_question` learns, and returns warnings."""
+        self.settings, self.own = settings, own
+        self.before_question, self.after_question = before_question, after_question
         self.watcher = Watcher()
         self.bundle = Bundle(settings.overrides)
         self.tools: dict[tuple[int, str], Tool] = {}

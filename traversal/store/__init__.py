@@ -6,6 +6,8 @@ from traversal.store.catalog import Catalog
 from traversal.store.contents import Contents
 from traversal.store.database import Database
 from traversal.store.derived import DerivedMemory
+from traversal.store.facts import Facts
+from traversal.store.forgotten import Forgotten
 from traversal.store.items import Items
 from traversal.store.journal import Journal
 from traversal.store.keywords import Keywords
@@ -39,12 +41,14 @@ class Store:
         self.contents = Contents(self.database, self.keywords)
         self.vectors = Vectors(self.database, shared.index, is_remote=bool(chroma_url))
         self.derived = DerivedMemory(self.database)
+        self.facts = Facts(self.database)
         self.learned_links = LearnedLinks(self.database)
         self.timeline = Timeline(self.database)
         self.layers = Layers(self.database)
         self.modules = Modules(self.database)
         self.items = Items(self.database)
         self.tombstones = Tombstones(self.database)
+        self.forgotten = Forgotten(self.database)
         self.journal = Journal(self.database)
 
     def size(self) -> int:

@@ -13,7 +13,7 @@ from traversal.store.database import Database
 from traversal.store.sql import IN, at_most, many, owned_by
 from traversal.store.vectors import Vector
 
-Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme", "digest"]
+Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme", "digest", "fact"]
 """What a derived memory is.
 
 - `question`: a question that its source passage answers, written ahead of time to seed searches.
@@ -21,6 +21,7 @@ Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "t
 - `asked`: a question that the owner asked, kept as an episode.
 - `day`, `week`, `month`, `year` and `theme`: summaries of episodes.
 - `digest`: a short stand-in (a lead) for a passage that a compression masked. Its key starts with the version.
+- `fact`: a standing fact, which `retrieval/standing.py` explains.
 """
 Embed = Callable[[Sequence[str]], Vector]
 
@@ -142,6 +143,11 @@ class DerivedMemory:
         """Lists the questions that were kept as an owner's episodes after a given time."""
         return self._select("kind = 'asked' AND owner = ? AND used > ?", owner, since.isoformat())
 
+    def questions(self, view: View) -> list[Derived]:
+        """Lists the saved answers and kept questions of a view's owner. With no owner, they are anyone's."""
+        owned, args = owned_by(view.owner or None)
+        return self._select(f"kind IN ('answer', 'asked') AND {owned}", *args)
+
     def unused_since(self, kind: Kind, owner: str | None, since: datetime) -> list[Derived]:
         """Lists the memories of a kind that were last used before a given time. An owner of None means anyone."""
         owned, args = owned_by(owner)
@@ -207,7 +213,7 @@ class DerivedMemory:
         """Returns the ids and vectors of what an owner's search can match in a module, cached until they change."""
         # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.
         searchable = (
-            "FROM derived WHERE module = ? AND kind != 'asked' AND (owner = ? OR kind != 'answer') "
+            "FROM derived WHERE module = ? AND kind NOT IN ('asked', 'fact') AND (owner = ? OR kind != 'answer') "
             "AND (key LIKE ? OR kind != 'digest')"
         )
         args = module.id, owner, f"{module.version} %"

@@ -90,6 +90,7 @@ class ListedRun(NamedTuple):
     status: str
     """The status of its result, or else `erased`, `wrong`, `unfinished` or `searched`."""
     answer: str | None
+    owner: str
 
 
 class LoggedQuestion(NamedTuple):
@@ -147,7 +148,7 @@ class Journal:
             "SELECT id, started, question, "
             "CASE WHEN erased = 1 THEN 'erased' WHEN wrong != 0 THEN 'wrong' WHEN result IS NULL THEN 'unfinished' "
             "ELSE coalesce(json_extract(result, '$.status'), 'searched') END, "
-            f"json_extract(result, '$.answer') FROM runs WHERE {owned} ORDER BY rowid DESC",
+            f"json_extract(result, '$.answer'), owner FROM runs WHERE {owned} ORDER BY rowid DESC",
             *args,
         )
         return [ListedRun(*row) for row in rows]

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from traversal.documents import Module
-from traversal.store import derived, journal, keywords, timeline
+from traversal.store import derived, facts, journal, keywords, timeline
 from traversal.store.database import Database
 from traversal.store.run_record import erase_runs
 from traversal.store.sql import IN, many
@@ -88,6 +88,7 @@ class Modules:
                 db.execute(sql, (target, *key, id))
                 db.execute("UPDATE derived SET module = ? WHERE id = ?", (target, id))
             timeline.mark_changed(db, passages)
+            facts.read_again(db, target)
             db.execute("UPDATE modules SET revision = revision + 1 WHERE id IN (?, ?)", (source.id, target))
             self._db.set_meta(f"purge {source.id}", "moved")
 

@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from traversal.documents import Chunk, Document, searchable
-from traversal.store import keywords
+from traversal.store import facts, keywords
 from traversal.store.catalog import FRAME_COLUMNS
 from traversal.store.database import Database
 from traversal.store.sql import IN, many
@@ -110,6 +110,8 @@ class PassageRows:
             if stored.place != (wanted := self._place(position)):
                 sql = f"UPDATE passages SET ({_PLACE_COLUMNS}) = ({_PLACE_PLACEHOLDERS}) WHERE id = ?"
                 self._db.execute(sql, (*wanted, stored.id))
+                if chunk.moment is not None:
+                    facts.mark_revised(self._db, self._module)
         if kept:
             self._update_anchors_and_links(kept)
         self.insert(new, vectors)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable
 
 from traversal.documents import searchable
+from traversal.store import facts
 from traversal.store.database import Database
 
 Embed = Callable[[list[str], bool], list[bytes]]
@@ -43,6 +44,7 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
             db.execute("UPDATE modules SET revision = revision + 1")
             database.set_meta("embedder", name)
             database.delete_meta("format 1 embedder")
+            database.delete_meta(facts.CLASSIFIER)
             database.set_meta("epoch", uuid.uuid4().hex)
             return count
 

@@ -246,6 +246,11 @@ CREATE TABLE tombstones (
     shingles INTEGER NOT NULL, whole INTEGER NOT NULL, fingerprints TEXT NOT NULL, lifted INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (reason, path, document, file_hash)
 );
+-- Messages and facts that the user has had forgotten. forgotten.py explains the columns.
+CREATE TABLE forgotten (
+    module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE, hash TEXT NOT NULL,
+    PRIMARY KEY (module, hash)
+) WITHOUT ROWID;
 -- What the user gave with --encoding, as JSON by path.
 ALTER TABLE roots ADD COLUMN encodings TEXT NOT NULL DEFAULT '{}';
 -- The edition of the readers that read the file, and the kinds of content that they left out, as JSON.
@@ -291,6 +296,7 @@ CREATE INDEX runs_by_owner ON runs (owner);
 CREATE INDEX layers_by_owner ON layers (owner);
 CREATE INDEX link_uses_by_owner ON link_uses (owner);
 CREATE INDEX derived_by_owner ON derived (kind, owner);
+CREATE INDEX facts_by_module ON derived (module, id) WHERE kind = 'fact';
 CREATE INDEX files_by_path ON files (path);
 CREATE INDEX unread_files ON files (root) WHERE stamp = '';
 -- Format 1 marked and pooled some models' texts otherwise, and its vectors serve until the store is embedded again.

@@ -24,7 +24,8 @@ _SAW_MORE = f"SELECT run FROM run_passages WHERE run IN {_RUNS} AND passage NOT 
 
 _CONDITIONS = {
     "modules": f"id IN {_MODULES}",
-    **dict.fromkeys(("roots", "documents", "passages", "unslept", "versions", "tombstones"), f"module IN {_MODULES}"),
+    **dict.fromkeys(("roots", "documents", "passages", "unslept", "versions"), f"module IN {_MODULES}"),
+    **dict.fromkeys(("tombstones", "forgotten"), f"module IN {_MODULES}"),
     **dict.fromkeys(("removals", "files"), f"root IN {_ROOTS}"),
     **dict.fromkeys(("names", "items"), f"document IN {_DOCUMENTS}"),
     **dict.fromkeys(("vectors", "anchors", "links", "masks"), f"passage IN {_PASSAGES}"),

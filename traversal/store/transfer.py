@@ -15,7 +15,7 @@ from traversal.store.tenant_rows import TenantRows
 _TABLES = (
     *("modules", "roots", "removals", "files", "documents", "names", "passages", "vectors", "anchors", "links"),
     *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
-    *("runs", "run_passages", "events", "replies", "ledger", "tombstones"),
+    *("runs", "run_passages", "events", "replies", "ledger", "tombstones", "forgotten"),
 )
 _BATCH_ROWS = 500
 _SETTINGS = ("embedder", "timezone", "format 1 embedder", keywords.MULTILINGUAL)

@@ -238,6 +238,23 @@ class Writer:
                 _bump_revision(db, module)
             return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,))
 
+    def drop_passages(self, passages: Sequence[int]) -> None:
+        """Deletes passages from their documents, which close the gaps, or go too if nothing is left of them."""
+        with self._db.write() as db:
+            documents: dict[tuple[int, int], list[int]] = {}
+            for id, module, document in db.rows(
+                f"SELECT id, module, document FROM passages WHERE id {IN}", many(passages)
+            ):
+                documents.setdefault((module, document), []).append(id)
+            for (module, document), ids in documents.items():
+                self._drop_passages(db, module, ids)
+                left = db.column("SELECT id FROM passages WHERE document = ? ORDER BY position", document)
+                for position, id in enumerate(left):
+                    db.execute("UPDATE passages SET position = ? WHERE id = ?", (position, id))
+                if not left:
+                    db.execute("DELETE FROM documents WHERE id = ?", (document,))
+                _bump_revision(db, module)
+
     def alias(self, document: int, name: str, keep: bool) -> None:
         """Gives a document an alias or, if `keep` is false, takes it away. An edit of the file leaves it alone."""
         with self._db.write() as db:

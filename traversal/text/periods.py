@@ -40,6 +40,13 @@ class Period(NamedTuple):
         first, last = (self.first, self.last) if self.has_year else self.in_year(day.year)
         return first <= day <= last
 
+    def latest(self, today: date) -> tuple[date, date]:
+        """Its first and last day. If it has no year, they are of the last time that it began."""
+        if self.has_year:
+            return self.first, self.last
+        this_year = self.in_year(today.year)
+        return this_year if this_year[0] <= today else self.in_year(today.year - 1)
+
     def in_year(self, year: int) -> tuple[date, date]:
         """The first and last day that it has in a year."""
         month = self.first.month

@@ -1,6 +1,9 @@
 """What kind of answer an English question asks for."""
 
 import re
+from datetime import date
+
+from traversal.text import periods
 
 _PLEASE = r"\W*(?:please |(?:can|could) you )*"
 _ORDER = r"(?:list|enumerate|name|give|show|find|tell)\b"
@@ -22,6 +25,9 @@ _COURTESY = re.compile(
 _EXPLANATION = re.compile(rf"(^|[.,;:!] )\W*(why\b|how (to\b|come\b|{_AUXILIARY})|explain\b|describe\b)", re.I)
 _SEVERAL = re.compile(r"(^|[.,;:!] )\W*(what|which|who) (?:\w+ )?(are|were) the \w+(?<!s)s\b|\ball the\b", re.I)
 _MOST_KEYWORDS = 5
+_NOW = re.compile(r"\b(now|still|currently|these days|at the moment|nowadays)\b", re.I)
+_PAST = re.compile(r"\b(did|was|were|had|used to|ever|happened|previous\w*|former\w*|before)\b", re.I)
+_REPORTED = re.compile(r"\bdid (I|we) (say|tell you|mention)\b", re.I)
 
 
 def direct(question: str) -> str:
@@ -69,6 +75,14 @@ def asks_for_list(question: str) -> bool:
 def asks_for_account(question: str) -> bool:
     """Whether it asks for a comparison or an explanation, whose bullets are points and not the items of a list."""
     return bool(_COMPARES.search(question) or _ACCOUNT.match(question))
+
+
+def is_about_now(question: str, today: date) -> bool:
+    """Whether it asks how things stand, and not how they stood or what happened."""
+    is_about_then = _PAST.search(question) and not _REPORTED.search(question)
+    names_the_past = any(period.latest(today)[1] < today for period in periods.named_in(question, today))
+    names_the_past |= any(int(year) < today.year for year in re.findall(r"\b(?:1\d|20)\d\d\b", question))
+    return bool(_NOW.search(question)) or not (is_about_then or names_the_past)
 
 
 def is_two_questions(question: str) -> bool:

@@ -149,13 +149,13 @@ def size(text: str) -> int:
     return max(len(parts), by_characters, by_cjk_characters, by_thai_characters)
 
 
-def sentences(text: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each sentence, list item or table row."""
+def sentences(text: str, any_case: bool = False) -> Iterator[tuple[int, int]]:
+    """The start and end of each sentence, list item or table row. With `any_case`, one need not open with a capital."""
     start = 0
     for end in _SENTENCE_END.finditer(text):
         if end[0][0] == "." and "\n\n" not in end[0]:
             abbreviated = _ABBREVIATION.search(text, max(0, end.start() - _ABBREVIATION_WINDOW), end.start())
-            if abbreviated or text[end.end() : end.end() + 1].islower():
+            if abbreviated or (not any_case and text[end.end() : end.end() + 1].islower()):
                 continue
         sentence = text[start : end.end()].rstrip()
         if sentence:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from traversal.actions import Action, Answer, Conclude, Rank, Sweep
-from traversal.agent import previews, scopes
+from traversal.agent import counting, previews, scopes
 from traversal.agent.navigators.guided import replies
 from traversal.agent.navigators.guided.material import Material, source_text
 from traversal.agent.navigators.guided.tasks import TaskRunner, Written
@@ -54,6 +54,7 @@ class Steps:
             return [Answer()]
         return (
             await self._work(lookup.queries, run, agent)
+            or await self._work(counting.wanted, run, agent)
             or await self._work(absence.not_found, run, agent)
             or await self._work(self._sweep)
             or await self._split()

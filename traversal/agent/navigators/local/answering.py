@@ -21,6 +21,8 @@ from traversal.text.overlap import f1
 
 _MOST_FOR_A_LIST = 12
 """Passages."""
+_WORTH_LISTING = 0.02
+"""Of the best segment's probability. The items of a list are not rivals, as other segments are."""
 _PARTIAL = "These fit the question best, and the list may be partial; `traversal find` counts exact words."
 _NOTHING = "No answer could be read from the documents."
 _WITH_A_MODEL = "A chat model reads better: try --model builtin, which needs no key, or another --model."
@@ -169,7 +171,8 @@ class Answering:
             remedy = (
                 "Counting rows takes a chat model that calls tools; give --model." if counts_rows else _WITH_A_MODEL
             )
-            return [Answer(why=_NOTHING if agent.parent else f"{_NOTHING} {remedy}")]
+            nothing = Answer(why=_NOTHING if agent.parent else f"{_NOTHING} {remedy}")
+            return [Conclude(answer=nothing, excerpts=[])]
         is_unseen = not any(finding.answer in segment.prose for segment in shown) if finding.answer else False
         if shown and is_unseen and not (is_sure or finding.why or finding.is_span):
             finding.why = f"The likeliest answer is “{finding.answer}”, from this."
@@ -195,4 +198,6 @@ class Answering:
         probabilities = excerpter.probabilities(read, finding.signals.get("read", 0))
         if excerpter.is_unrelated or confidence.nothing_fits(probabilities.max(), finding.signals, probability):
             return []
+        if questions.asks_for_all(self._question):
+            return excerpter.best(probabilities, least=_WORTH_LISTING)
         return excerpter.best(probabilities)

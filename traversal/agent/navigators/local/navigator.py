@@ -1,6 +1,7 @@
 """Walks in the queue's order, then hands over to `Answering`."""
 
 from traversal.actions import Action, Answer, DismissSaved, ReadOn
+from traversal.agent import counting
 from traversal.agent.navigators.local import absence, lookup
 from traversal.agent.navigators.local.answering import Answering
 from traversal.agent.roles import Prompts
@@ -30,6 +31,8 @@ class LocalNavigator:
             return [Answer()]
         if queries := lookup.queries(run, agent):
             return queries
+        if count := counting.wanted(run, agent) or counting.of_a_period(run, agent):
+            return count
         if refusal := absence.not_found(run, agent):
             return refusal
         answering = Answering(run, agent, self._prompts, self._planner, self._reader)

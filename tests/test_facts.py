@@ -1,0 +1,287 @@
+import json
+import re
+import shutil
+from datetime import UTC, date, datetime
+from unittest import mock
+
+import pytest
+from conftest import holds
+from server import call
+
+from traversal import Budget, Memory, UsageError
+from traversal.models.local import EMBEDDER
+from traversal.models.subjects import SubjectClassifier
+
+NOW = datetime(2025, 7, 6, 12, tzinfo=UTC)
+LIFE = {
+    "01-05": "I live in Bergen.",
+    "01-06": "I'm allergic to cashews.",
+    "01-09": "I drive a Peugeot 208.",
+    "01-15": "My sister is called Runa.",
+    "01-26": "My brother is called Eirik.",
+    "02-01": "Thanks, that helps!",
+    "03-03": "Went swimming before work.",
+    "03-20": "We have settled in Trieste at last.",
+    "04-02": "Swam 40 lengths this morning.",
+    "04-09": "Skipped swimming, too tired.",
+    "04-15": "I went swimming with Jo yesterday.",
+    "04-28": "Going swimming tomorrow.",
+    "06-11": "Quick swim at the lido.",
+    "06-12": "Repaired the garden gate.",
+}
+
+
+def opened(store, **options):
+    return Memory(store, clock=lambda: NOW, **options)
+
+
+@pytest.fixture
+def life(store):
+    with opened(store) as memory:
+        for day, text in LIFE.items():
+            memory.remember(text, at=f"2025-{day}", id=day)
+        yield memory
+
+
+def fact(memory, word, **options):
+    [found] = [one for one in memory.facts(history=True, **options).facts if word in one.source.quote]
+    return found
+
+
+def log(*turns):
+    return "\n".join(json.dumps({"role": role, "content": text, "timestamp": at}) for role, text, at in turns)
+
+
+@pytest.mark.both_databases
+def test_lasting_statements_are_listed_with_their_sources_and_fall_with_them(life, store):
+    texts = [one.text for one in life.facts().facts]
+    assert LIFE["01-06"] in texts and not {LIFE["02-01"], LIFE["06-12"]} & set(texts)
+    old, new = fact(life, "Bergen"), fact(life, "Trieste")
+    assert (old.status, old.later, old.subject, new.status) == ("maybe_overtaken", [new.id], "home", "current")
+    assert (new.since, new.source.document) == (date(2025, 3, 20), "03-20")
+    assert {fact(life, word).status for word in ("Runa", "Eirik", "Peugeot")} == {"current"}
+    assert fact(life, "Bergen", as_of="2025-02-01").status == "current"
+    life.remove("03-20")
+    assert fact(life, "Bergen").status == "current" and holds(store, "Trieste") == []
+
+
+def test_a_fact_that_may_be_overtaken_is_not_answered_even_if_it_was_saved(store):
+    with opened(store) as memory:
+        memory.remember("I live in Bergen.", at="2025-01-05")
+        memory.remember("My sister is called Runa.", at="2025-01-06")
+        assert memory.ask("Where do I live?").answer == "Bergen"
+        memory.remember("We have settled in Trieste at last.", at="2025-03-20")
+        memory.remember("My brother is called Eirik.", at="2025-03-21")
+        now = memory.ask("Where do I live?")
+        assert "Trieste" in now.citations[0].quote and now.guess != "Bergen"
+        assert now.status == "unsure" or now.answer == "Trieste"
+        assert memory.ask("Where do I live?", as_of="2025-02-01").answer == "Bergen"
+        assert memory.ask("Where do I live?", as_of="2024-02-01").status != "answered"
+        assert memory.ask("What is my sister called?").answer == "Runa"
+
+
+def test_a_correction_minutes_later_wins_and_a_second_allergy_leaves_the_first(memory, folder):
+    turns = [
+        ("user", "My parking bay is 14.", "2024-01-05T10:00"),
+        ("assistant", "Noted.", "2024-01-05T10:01"),
+        ("user", "Oops, I meant 41.", "2024-01-05T10:03"),
+        ("user", "I am allergic to cashews.", "2024-02-05T10:00"),
+        ("user", "I am allergic to mussels.", "2024-03-05T10:00"),
+    ]
+    memory.add(folder({"chat.jsonl": log(*turns)}))
+    bay = memory.ask("What is my parking bay?")
+    assert "41" in bay.citations[0].quote and (bay.status == "unsure" or bay.answer == "41")
+    allergies = memory.ask("What am I allergic to?").answer
+    assert "cashews" in allergies and "mussels" in allergies
+    assert fact(memory, "cashews").status == "current"
+
+
+def test_a_chat_model_is_sent_back_to_a_later_statement_that_it_has_not_read(life, serve):
+    def stubborn(seen):
+        return [call("answer", answer="Bergen", quotes=["I live in Bergen."])]
+
+    # Two steps load the older statement alone.
+    result = life.ask("Do I live in Bergen, or where?", budget=Budget(steps=2), **serve(stubborn).options)
+    assert result.status == "unsure" and "20 March 2025" in result.reason
+
+
+def curator(seen):
+    task, _, prompt = seen.texts[-1].partition("Now these:")
+    if "standing fact" in task:
+        numbers = {text: number for number, text in re.findall(r"^\[(\d+)\] user: (.*)", prompt, re.M)}
+        wordings = {
+            "03-20": "We have settled in Trieste.",
+            "01-09": "I drive a Peugeot 308.",
+            "01-15": "I own a yacht.",
+        }
+        return "\n".join(f"{numbers[LIFE[day]]}: {text}" for day, text in wordings.items() if LIFE[day] in numbers)
+    pairs = re.findall(r"\[(\d+)\]\nEarlier: (.*)\nLater: (.*)", prompt)
+    said = [f"{n}: {'ended' if 'Bergen' in old and 'Trieste' in new else 'holds'}" for n, old, new in pairs]
+    return "\n".join(said) or "A quiet time."
+
+
+@pytest.mark.both_databases
+def test_a_model_words_facts_and_ends_them_and_code_checks_its_words(life, serve):
+    server = serve(curator)
+    short = life.sleep(budget=Budget(calls=1), **server.options)
+    assert (short.stopped_by, short.facts_written, short.facts_ended) == ("calls", 2, 0)
+    assert life.sleep(budget=Budget(calls=3), **server.options).facts_ended == 1
+    assert sum("standing fact" in seen.text for seen in server.requests) == 1
+    assert fact(life, "Trieste").text == "We have settled in Trieste."
+    assert fact(life, "Peugeot").text == LIFE["01-09"]
+    assert not any("yacht" in one.text or "Bergen" in one.text for one in life.facts().facts)
+    old = fact(life, "Bergen")
+    assert (old.status, old.since, old.until) == ("ended", date(2025, 1, 5), date(2025, 3, 20))
+    assert "Bergen" not in life.context().text.partition("## Standing facts")[2].partition("##")[0]
+    assert fact(life, "Bergen", as_of="2025-02-01").status == "current"
+    life.remove("03-20")
+    assert fact(life, "Bergen").status == "current"
+
+
+def test_a_model_cannot_end_one_allergy_with_another(store, serve):
+    with opened(store) as memory:
+        memory.remember("I am allergic to cashews.", at="2025-01-01")
+        memory.remember("I am allergic to mussels.", at="2025-02-01")
+        server = serve(lambda seen: "1: ended" if "Earlier:" in seen.text else "none")
+        assert memory.sleep(**server.options).facts_ended == 0
+        assert any("Later: I am allergic to mussels." in seen.text for seen in server.requests)
+        assert fact(memory, "cashews").status == "current"
+
+
+def test_the_user_corrects_or_drops_a_fact_and_an_export_keeps_that(life, cli, tmp_path):
+    assert cli("facts", "--correct", fact(life, "Peugeot").id, "I drive a Dacia.").code == 0
+    assert cli("facts", "--drop", fact(life, "Eirik").id).code == 0
+    listed = cli("facts").out
+    assert "Dacia" in listed and "Peugeot" not in listed and "Eirik" not in listed
+    assert "ended by" in cli("facts", "--history").out
+    assert "Dacia" in life.ask("What car do I drive?").citations[0].quote
+    for wrong in (["--drop", "a99999"], ["--drop", "p1"], ["--drop", "a1", "--as-of", "2020"]):
+        assert cli("facts", *wrong).code == 2
+    life.export(tmp_path / "all.jsonl")
+    with opened(tmp_path / "copy") as copy:
+        copy.import_(tmp_path / "all.jsonl")
+        assert copy.facts(history=True).facts == life.facts(history=True).facts
+
+
+def test_facts_stay_with_their_tenant_speaker_and_frame(store):
+    with opened(store, modules="ana") as ana, opened(store, modules="bo") as bo, opened(store) as whole:
+        ana.remember("I live in Bergen.", at="2025-01-05")
+        ana.remember("I live in Mordor.", at="2025-02-05", frame="game")
+        ana.remember("I live in Quito.", at="2025-02-06", speaker="Runa")
+        ana.remember("I live in the cloud.", at="2025-02-07", speaker="assistant")
+        bo.remember("I live in Trieste.", at="2025-03-05")
+        assert [(one.speaker, one.status) for one in ana.facts().facts] == [(None, "current"), ("Runa", "current")]
+        assert [one.text for one in ana.facts(frame="game").facts] == ["I live in Mordor."]
+        assert fact(whole, "Bergen").status == "current"
+        assert "Bergen" not in bo.context("Where do I live?").text
+        with pytest.raises(UsageError, match="no fact"):
+            bo.drop_fact(fact(ana, "Bergen").id)
+        assert bo.forget("Bergen", confirm=True).is_empty
+
+
+def test_context_opens_with_the_date_and_has_the_constraint_before_small_talk(life):
+    for minute in range(12):
+        life.remember(f"Thanks, sounds great{'!' * minute}", at=f"2025-07-06T08:{minute:02}")
+    text = life.context("Give me a recipe for korma", 300).text
+    assert text.splitlines()[1:3] == ["Today is Sunday 2025-07-06.", "## Standing facts"]
+    assert "cashews" in text and "Thanks" not in text
+    assert "Bergen" not in text or "Trieste" in text
+    assert "Thanks" in life.context("Give me a recipe for korma", 5000).text
+    then = life.context("Where do I live?", as_of="2025-02-01").text
+    assert "As of 2025-02-01." in then and "Bergen" in then and "Trieste" not in then
+
+
+def test_time_phrases_select_episodes_by_their_dates(life):
+    april = life.ask("How many times did I go swimming in April?")
+    assert (april.status, april.answer) == ("unsure", "2") and "2 sentences" in april.reason
+    assert [one.document for one in april.citations] == ["04-02", "04-15"]
+    assert life.ask("How many times have I swum?").answer == "4"
+    assert life.ask("How many times did I swim in February?").status == "not_found"
+    assert life.retrieve("When was the last time I went swimming?").hits[0].document == "06-11"
+    assert life.retrieve("When did I first swim?").hits[0].document == "03-03"
+    assert [one.document for one in life.ask("What did I do last month?").citations] == ["06-11", "06-12"]
+    assert "garden gate" in life.context("What did I do last month?", 250).text
+
+
+@pytest.mark.both_databases
+def test_forget_shows_a_topic_and_erases_it_only_when_told_to(life, store, cli):
+    life.ask("Is Runa my sister?")
+    life.scratch("Buy Runa a present")
+    shown = cli("forget", "Runa")
+    assert all(text in shown.out for text in (LIFE["01-15"], "Is Runa my sister?", "present", "Nothing was erased"))
+    assert not life.forget("Runa", confirm=lambda found: False).erased and fact(life, "Runa")
+    assert cli("forget", "Runa", "--yes", "--json").json["erased"]
+    assert holds(store, "Runa") == [] and fact(life, "Eirik")
+    assert cli("forget", "the", "--yes").code == 2
+
+
+def test_a_forgotten_message_stays_out_when_its_log_grows_and_the_rest_stays_in(memory, folder, store):
+    turns = [
+        ("user", "Should I write to Quennell again?", "2024-01-05T10:00"),
+        ("assistant", "Better to wait.", "2024-01-05T10:01"),
+        ("user", "I am allergic to cashews.", "2024-01-05T10:03"),
+    ]
+    root = folder({"chat.jsonl": log(*turns), "people.md": "Quennell runs the bakery."})
+    memory.add(root)
+    found = memory.forget("Quennell", confirm=True)
+    assert len(found.episodes) == 2 and "people.md" in found.warnings[0] and "chat.jsonl" in found.warnings[1]
+    assert [hit.text for hit in memory.show("chat.jsonl#1").passages] == ["I am allergic to cashews."]
+    folder({"chat.jsonl": log(*turns, ("user", "I live in Bergen.", "2024-01-05T10:05"))})
+    shutil.move(root / "chat.jsonl", root / "old.jsonl")
+    (root / "people.md").unlink()
+    assert {one.subject for one in memory.facts().facts} == {"allergy", "home"}
+    assert holds(store, "Quennell") == []
+
+
+def test_a_correction_ends_one_half_of_a_sentence_and_outlasts_a_renaming(memory, folder):
+    turns = [
+        ("user", "I live in Bergen and I am allergic to cashews.", "2024-01-05T10:00"),
+        ("user", "I play the oboe.", "2024-01-05T10:01"),
+    ]
+    root = folder({"chat.jsonl": log(*turns)})
+    memory.add(root)
+    memory.correct_fact(fact(memory, "Bergen").id, "I live in Trieste.")
+    memory.drop_fact(fact(memory, "oboe").id)
+    shutil.move(root / "chat.jsonl", root / "old.jsonl")
+    assert [one.text for one in memory.facts().facts] == ["I am allergic to cashews.", "I live in Trieste."]
+    with pytest.raises(UsageError, match="has been ended"):
+        memory.correct_fact(fact(memory, "Bergen").id, "I live in Linz.")
+
+
+@pytest.mark.parametrize(
+    ("question", "speaker", "later", "at"),
+    [
+        ("Where does Runa live?", "Eirik", "Runa moved to Berlin last week.", "2025-06-01"),
+        ("Where do I live?", "Eirik", "I live in Berlin.", "2025-06-01"),
+        ("Where am I living in 2025?", "Runa", "I moved to Berlin.", "2025-06-01"),
+        ("Where do I live?", "Runa", "I live in Berlin.", "2027-06-01"),
+    ],
+)
+def test_neither_old_news_nor_another_persons_nor_a_future_home_is_answered(store, question, speaker, later, at):
+    with opened(store) as memory:
+        memory.remember("I live in Paris.", speaker="Runa", at="2025-01-01")
+        memory.remember(later, speaker=speaker, at=at)
+        result = memory.ask(question)
+        is_news = "moved" in later
+        assert "Berlin" in result.answer or not is_news
+        assert result.status == "unsure" or result.answer == ("Berlin" if is_news else "Paris")
+
+
+def test_forget_takes_a_correction_along_and_leaves_other_tenants_questions(store):
+    with opened(store, modules="ana") as ana, opened(store, modules="bo") as bo, opened(store) as whole:
+        bo.remember("My bank PIN is 4471.", at="2025-01-01T10:00")
+        bo.remember("Sorry, I meant 4417.", at="2025-01-01T10:01")
+        ana.remember("I play the oboe.")
+        ana.retrieve("What is my bank PIN?")
+        assert whole.forget("my bank PIN", module="bo", confirm=True).erased
+        assert holds(store, "I meant") == [] and len(ana.runs()) == 1
+
+
+def test_another_embedder_learns_the_subjects_once(store, hashed):
+    assert SubjectClassifier.shipped(EMBEDDER), "run `python benchmarks/lives.py fit`"
+    with mock.patch.object(SubjectClassifier, "learned", wraps=SubjectClassifier.learned) as learned:
+        for text in ("I live in Bergen.", "I am allergic to cashews."):
+            with hashed(store) as memory:
+                memory.remember(text, at="2025-01-01")
+                assert text in memory.context(text).text
+    assert learned.call_count == 1

@@ -1,0 +1,133 @@
+"""The occasions on which something was done, for "how many times" and "the last time". They rest on exact words."""
+
+import itertools
+import re
+from datetime import date
+from typing import NamedTuple
+
+from traversal.documents import Passage
+from traversal.retrieval import years
+from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.speakers import FIRST_PERSON
+from traversal.text import periods, relative_dates, verbs, words
+from traversal.text.small_talk import is_small_talk
+
+COUNT = re.compile(r"\bhow (many (times|days)|often (?=did|have|has|was))|\bnumber of times\b", re.I)
+END = re.compile(r"\b(?:the |my |our )?(?P<end>last|first) time\b|\b(?:I|we) (?P<verb_end>last|first)\b", re.I)
+_ASKING = words.term_set("many times often number days last first time ever so far total altogether now say tell")
+_ANYTHING = words.term_set("happen done go went get got talk discuss say said tell anything summarise summarize")
+_LIGHT = words.term_set("go get take make see visit play attend eat meet come")
+"""Verbs that a diary may leave out, or swap for another: "Tennis with Bo"."""
+_NOT_DONE = re.compile(
+    r"\b(not|never|no|\w+n t|didnt|cant|wont|skip\w*|miss\w*|will|ll|shall|would|might|should|must|want\w*|hop(e|ing)"
+    r"|plan\w*|maybe|if|going to|need to|have to|booked|remind|love|like|hate|enjoy)\b"
+)
+"""Before the deed's own word."""
+_CALLED_OFF = re.compile(r"\b(cancel|postpon|called off)", re.I)
+_SOMEONE_ELSE = re.compile(r"\W*(he|she|they|my \w+) (\w+ed|went|is|has|goes|swam|ran|saw|took)\b", re.I)
+_CLAUSE_END = re.compile(r"[,;:]| (?:but|so|and|because|though) ")
+_MOST_PASSAGES = 5000
+
+
+class Occasion(NamedTuple):
+    """One sentence that tells of it."""
+
+    day: date
+    passage: Passage
+    start: int
+    end: int
+
+
+class Occasions(NamedTuple):
+    """All that were found for a question."""
+
+    words: list[str]
+    """What was looked for, as the question has it."""
+    period: str
+    found: list[Occasion]
+    """One for each day, in order."""
+    left_out: int
+    """Sentences with those words that deny, plan, ask or tell of someone else."""
+
+
+def occasions(corpus: Corpus, question: str) -> Occasions | None:
+    """The days on which episodes say that a question's deed was done. None if no episode has its words."""
+    today = corpus.view.as_of or corpus.today
+    spans, period = _spans(question, today)
+    sought = _sought(question.replace(period, " ") if period else question)
+    told = [one for passage in _with_words(corpus, sought) for one in _sentences(passage, sought)]
+    if not told or spans is None:
+        return None
+    is_asked = [one for one in told if one.day <= today and (not spans or any(a <= one.day <= b for a, b in spans))]
+    done = [one for one in is_asked if _is_done(one, sought, is_own=bool(FIRST_PERSON.search(question)))]
+    by_day = {one.day: one for one in reversed(done)}
+    return Occasions(sought, period, [by_day[day] for day in sorted(by_day)], len(is_asked) - len(done))
+
+
+def of_a_period(corpus: Corpus, question: str) -> Occasions | None:
+    """All that was told on the days of a question that names nothing else, as "What did I do last month?"."""
+    today = corpus.view.as_of or corpus.today
+    spans, period = _spans(question, today)
+    if not spans or spans[0][0] == spans[0][1] or words.term_set(question.replace(period, " ")) - _ANYTHING:
+        return None
+    timeline, modules = corpus.store.timeline, corpus.scope.modules
+    ids = [id for one in modules for id in timeline.on(corpus.scope, one.id, *spans[0], _MOST_PASSAGES)]
+    told = [one for one in corpus.passages(ids) if one.speaker != "assistant" and not is_small_talk(one.body)]
+    found = [Occasion(one.written, one, 0, len(one.text)) for one in told if one.written]
+    return Occasions([], period, sorted(found, key=lambda one: one.passage.moment or ""), 0) if found else None
+
+
+def _spans(question: str, today: date) -> tuple[list[tuple[date, date]] | None, str]:
+    """The days within which a question asks, and its words for them. None if it only bounds a time: "before May"."""
+    named = periods.named_in(question, today)
+    if len(named) == 1:
+        return [named[0].latest(today)], named[0].text
+    if named or re.search(r"\b(before|after|since|until|between)\b", question, re.I):
+        return None, ""
+    asked = years.years(words.term_set(question))
+    return [(date(year, 1, 1), date(year, 12, 31)) for year in asked], " ".join(map(str, asked))
+
+
+def _sought(question: str) -> list[str]:
+    named = [word for word in words.words(question) if word not in words.STOP and words.stem(word) not in _ASKING]
+    telling = [word for word in named if not verbs.forms(word) & _LIGHT]
+    return list(dict.fromkeys(telling or named))
+
+
+def _with_words(corpus: Corpus, sought: list[str]) -> list[Passage]:
+    """The dated episodes with the rarest of the words, in any form."""
+    if not sought:
+        return []
+    rarest = min(sought, key=lambda word: sum(corpus.counts(verbs.forms(word)).values()))
+    ids = {id for form in verbs.forms(rarest) for id, *_ in corpus.store.contents.texts(corpus.scope, [form])}
+    passages = corpus.passages(sorted(ids)) if len(ids) <= _MOST_PASSAGES else []
+    return [one for one in passages if one.moment is not None and one.speaker != "assistant"]
+
+
+def _sentences(passage: Passage, sought: list[str]) -> list[Occasion]:
+    found = []
+    for start, end in words.sentences(passage.text, any_case=True):
+        sentence = passage.text[start:end]
+        terms = set(words.terms(f"{passage.speaker} {sentence}"))
+        if passage.written and all(terms & verbs.forms(word) for word in sought):
+            days = [first for _, (first, _) in relative_dates.spans(sentence, passage.written)]
+            # What is said of tomorrow keeps its own day, and is then left out as a plan.
+            found.append(Occasion(min([passage.written, *days[:1]]), passage, start, end))
+    return found
+
+
+def _is_done(occasion: Occasion, sought: list[str], is_own: bool) -> bool:
+    passage = occasion.passage
+    sentence = passage.text[occasion.start : occasion.end]
+    forms = frozenset[str]().union(*map(verbs.forms, sought))
+    clauses = [clause for clause in _CLAUSE_END.split(sentence) if forms & words.term_set(clause)]
+    for clause in clauses or [sentence]:
+        days = [first for _, (first, _) in relative_dates.spans(clause, passage.written or occasion.day)]
+        is_ahead = any(day > (passage.written or occasion.day) for day in days)
+        before = " ".join(itertools.takewhile(lambda word: words.stem(word) not in forms, words.words(clause)))
+        is_another = is_own and _SOMEONE_ELSE.match(clause) and not forms & words.term_set(" ".join(clause.split()[:2]))
+        if not (
+            is_ahead or is_another or clause.endswith("?") or _NOT_DONE.search(before) or _CALLED_OFF.search(clause)
+        ):
+            return True
+    return False
