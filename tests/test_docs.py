@@ -1,6 +1,7 @@
 """The examples in the docs, run as they stand."""
 
 import re
+import runpy
 import shlex
 
 import pytest
@@ -56,3 +57,8 @@ def test_every_command_and_setting_is_documented_and_every_link_leads_somewhere(
     for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_reference_is_what_the_code_says():
+    page = runpy.run_path(str(PROJECT / "docs/reference.py"))["page"]()
+    assert page == (PROJECT / "docs/reference.md").read_text(encoding="utf-8"), "run `python docs/reference.py`"
