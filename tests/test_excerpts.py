@@ -191,3 +191,12 @@ def test_which_questions_ask_for_yes_or_no(question, expected):
 def test_a_german_question_gets_no_english_verdict(memory, folder):
     result = memory.ask("Was kostet der Eintritt?", within=folder({"bad.md": "Der Eintritt kostet 4 Euro."}))
     assert "4 Euro" in result.answer and result.guess != "yes"
+
+
+def test_what_a_page_says_of_its_own_subject_contradicts_no_other_page(memory, folder):
+    pages = {
+        "Ponuka Vubato.md": "Ponuka Vubato was a printer by trade. Ponuka's teacher was Kalupa Telana.",
+        "Kalupa Telana.md": "Kalupa Telana was a cooper by trade, born in Dema in 1702.",
+    }
+    result = memory.ask("What was the trade of Kalupa Telana?", within=folder(pages))
+    assert (result.guess or result.answer) == "cooper" and "differ" not in result.reason

@@ -65,6 +65,12 @@ class ConflictResolver:
             return False
         return reader.rerank_score(passage) >= min(reader.rerank_score(cited) - WIDE_GAP, MAY_ANSWER)
 
+    def _is_of_its_own_subject(self, quote: Quote) -> bool:
+        """Whether the question names the cited page, and this sentence is about the title of its own page instead."""
+        asked, said = words.term_set(self._reader.candidates.searched.text), words.term_set(quote.text)
+        named, own = words.term_set(self._cited.title), words.term_set(quote.passage.title)
+        return bool(named and own) and named <= asked and own <= said and not (named & said or own & asked)
+
     def resolve(self) -> Finding:
         """The finding as it was, or else one that takes a rival answer into account."""
         for passage in filter(self._is_worth_reading, self._reader.passages):
@@ -73,6 +79,8 @@ class ConflictResolver:
             if self._is_news(passage):
                 least = rival.silence / 8
             tells = rival.probability >= least
+            if rival.quote and self._is_of_its_own_subject(rival.quote):
+                continue
             if rival.quote and tells and _differ(rival.answer, self._finding.answer or ""):
                 return self._against(rival.answer, rival.quote)
         return self._finding
