@@ -80,7 +80,7 @@ def statements(passage: Passage) -> list[Statement]:
 
 
 def _halves(sentence: Statement) -> list[Statement]:
-    """ "I live in Leeds and I am vegan" is two statements, of which one can end alone."""
+    """Splits a sentence like "I live in Leeds and I am vegan", since one of its halves can end alone."""
     passage, start, end = sentence
     joint = _JOINT.search(passage.text, start, end) if _OPENS_WITH_ONESELF.match(passage.text, start) else None
     if not joint or len(passage.text[start : joint.start()].split()) < _SHORTEST_CLAUSE:

@@ -1,5 +1,6 @@
 """Lists the standing facts, and takes the user's corrections of them."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from traversal.documents import Passage
 from traversal.errors import UsageError
 from traversal.ingest import scan
 from traversal.memory import remembering
-from traversal.retrieval.fact_table import Fact
+from traversal.retrieval.fact_table import Fact, fact_table
 from traversal.retrieval.standing import StandingFacts
 from traversal.retrieval.succession import Succession
 from traversal.runner.options import ScopeOptions, check_known, new_scope
@@ -27,16 +28,19 @@ def listed(services: Services, history: bool, options: Mapping[str, Any]) -> res
     warnings += [f"Left out because it is local-only, and the embedder is hosted: {one.name}." for one in left_out]
     corpus = services.corpus(view)
     standing, succession = StandingFacts.of(corpus), Succession(corpus)
-    clear = [fact for fact in standing.facts if fact.is_clear]
-    rows = {one.row for fact in clear for one in [fact, standing.ended_by(fact) or fact, *succession.later(fact)]}
+    later = functools.cache(lambda row: succession.later(standing.facts[row]))
+    rows: set[int] = set()
+    for fact in standing.facts:
+        if fact.is_clear:
+            # What ends or overtakes a listed fact is listed too, however faint it is.
+            ending = standing.ended_by(fact) or fact
+            rows.update(one.row for one in [fact, ending, *later(fact.row)])
     chosen = [fact for fact in standing.facts if fact.row in rows and (history or not standing.ended_by(fact))]
     passages = services.store.catalog.passages(view, [fact.passage for fact in chosen])
     stale = services.folders.stale(passages.values())
     fresh = {id: passage for id, passage in passages.items() if passage.path not in stale}
     facts = [
-        _described(standing, fact, succession.later(fact), fresh[fact.passage])
-        for fact in chosen
-        if fact.passage in fresh
+        _described(standing, fact, later(fact.row), fresh[fact.passage]) for fact in chosen if fact.passage in fresh
     ]
     facts.sort(key=lambda fact: (fact.speaker or "", fact.subject))
     return results.Facts(facts=facts, warnings=[*warnings, *map(scan.withheld, sorted(stale))])
@@ -72,10 +76,8 @@ def correct(services: Services, id: str, text: str) -> results.Done:
     """Ends a fact with a new statement, which is remembered as an episode."""
     item, source = _named(services, id)
     store = services.store
-    standing = StandingFacts(services.corpus(services.view()))
-    for ending in (standing.ended_by(fact) for fact in standing.in_passage(source.id) if fact.id == item.id):
-        if ending:
-            raise UsageError(f"{id} has been ended by a{ending.id}; correct that one.")
+    if ending := fact_table(services.corpus(services.view())).endings.get(item.key):
+        raise UsageError(f"{id} has been ended by a{ending.id}; correct that one.")
     module = remembering.module_of_correction(services, source, None)
     episode = remembering.remember(services, text, None, None, module, source.frame, source.speaker, None)
     if not episode.id:

@@ -47,8 +47,7 @@ class _Topic:
 
     def passages(self) -> list[Passage]:
         corpus = self._corpus
-        rarest = min(self._forms, key=lambda forms: sum(corpus.counts(forms).values()))
-        ids = {id for form in rarest for id, *_ in corpus.store.contents.texts(corpus.view, [form])}
+        ids = corpus.having_rarest(self._forms)
         found = {one.id: one for one in corpus.passages(ids) if self.is_named_in(one.searchable)}
         hits = [*corpus.by_vector(corpus.embed(self._text)), *corpus.by_keyword(corpus.search_terms(self._text))]
         others = [one for one in corpus.passages(dict.fromkeys(hits)) if one.id not in found]

@@ -13,7 +13,7 @@ from traversal.text import periods, relative_dates, verbs, words
 from traversal.text.small_talk import is_small_talk
 
 COUNT = re.compile(r"\bhow (many (times|days)|often (?=did|have|has|was))|\bnumber of times\b", re.I)
-END = re.compile(r"\b(?:the |my |our )?(?P<end>last|first) time\b|\b(?:I|we) (?P<verb_end>last|first)\b", re.I)
+END = re.compile(r"\b(?:the |my |our )?(?:last|first) time\b|\b(?:I|we) (?:last|first)\b", re.I)
 _ASKING = words.term_set("many times often number days last first time ever so far total altogether now say tell")
 _ANYTHING = words.term_set("happen done go went get got talk discuss say said tell anything summarise summarize")
 _LIGHT = words.term_set("go get take make see visit play attend eat meet come")
@@ -54,9 +54,11 @@ def occasions(corpus: Corpus, question: str) -> Occasions | None:
     """The days on which episodes say that a question's deed was done. None if no episode has its words."""
     today = corpus.view.as_of or corpus.today
     spans, period = _spans(question, today)
+    if spans is None:
+        return None
     sought = _sought(question.replace(period, " ") if period else question)
     told = [one for passage in _with_words(corpus, sought) for one in _sentences(passage, sought)]
-    if not told or spans is None:
+    if not told:
         return None
     is_asked = [one for one in told if one.day <= today and (not spans or any(a <= one.day <= b for a, b in spans))]
     done = [one for one in is_asked if _is_done(one, sought, is_own=bool(FIRST_PERSON.search(question)))]
@@ -98,8 +100,7 @@ def _with_words(corpus: Corpus, sought: list[str]) -> list[Passage]:
     """The dated episodes with the rarest of the words, in any form."""
     if not sought:
         return []
-    rarest = min(sought, key=lambda word: sum(corpus.counts(verbs.forms(word)).values()))
-    ids = {id for form in verbs.forms(rarest) for id, *_ in corpus.store.contents.texts(corpus.scope, [form])}
+    ids = corpus.having_rarest(map(verbs.forms, sought))
     passages = corpus.passages(sorted(ids)) if len(ids) <= _MOST_PASSAGES else []
     return [one for one in passages if one.moment is not None and one.speaker != "assistant"]
 
@@ -126,8 +127,7 @@ def _is_done(occasion: Occasion, sought: list[str], is_own: bool) -> bool:
         is_ahead = any(day > (passage.written or occasion.day) for day in days)
         before = " ".join(itertools.takewhile(lambda word: words.stem(word) not in forms, words.words(clause)))
         is_another = is_own and _SOMEONE_ELSE.match(clause) and not forms & words.term_set(" ".join(clause.split()[:2]))
-        if not (
-            is_ahead or is_another or clause.endswith("?") or _NOT_DONE.search(before) or _CALLED_OFF.search(clause)
-        ):
+        is_denied = _NOT_DONE.search(before) or _CALLED_OFF.search(clause)
+        if not (is_ahead or is_another or is_denied or clause.endswith("?")):
             return True
     return False

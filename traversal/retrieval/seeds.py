@@ -123,9 +123,9 @@ def _standing(corpus: Corpus, candidates: Candidates) -> None:
     """For a question about oneself, the facts on its subject. A change is often told in none of its words."""
     if not is_about_oneself(corpus, candidates.searched):
         return
-    standing = StandingFacts.of(corpus)
+    standing, succession = StandingFacts.of(corpus), Succession(corpus)
     for fact, merit in standing.answering(candidates.searched.text, _FACT_BEARS):
-        later = Succession(corpus).later(fact)[:1]
+        later = succession.later(fact)[:1]
         for one in [fact, *later]:
             candidates.raise_prior(
                 one.passage, _FACT_PRIOR * min(1, merit), Route("standing fact", standing.subject(one))

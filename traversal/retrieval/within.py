@@ -10,6 +10,7 @@ import numpy as np
 
 from traversal.retrieval.corpus import HITS, Corpus
 from traversal.retrieval.query import Focus, Query
+from traversal.retrieval.scorer import Array
 from traversal.store.keywords import saturation
 
 MOST_LOADED = 400
@@ -35,11 +36,15 @@ def search(corpus: Corpus, ids: Sequence[int], text: str, k: int = HITS) -> Hits
         return Hits([], [])
     counts = np.array([[one.sequence.count(f" {term} ") for term in terms] for one in known], float)
     lengths = np.array([[one.size] for one in known], float)
-    having = (counts > 0).sum(0)
-    idf = np.log1p((len(known) - having + 0.5) / (having + 0.5))
+    idf = _idf((counts > 0).sum(0), len(known))
     scores = saturation(counts, lengths / max(1, lengths.mean())) @ idf
     by_keyword = [known[index].passage.id for index in np.argsort(-scores, kind="stable")[:k] if scores[index] > 0]
     return Hits(corpus.closest((one.passage.id for one in known), vector, k), by_keyword)
+
+
+def _idf(having: Array, total: int) -> Array:
+    """BM25's inverse document frequency of terms, from how many of `total` passages have each."""
+    return np.log1p((total - having + 0.5) / (having + 0.5))
 
 
 def searches(corpus: Corpus, query: Query, k: int = HITS) -> list[Hits]:
@@ -67,5 +72,5 @@ def weights(corpus: Corpus, ids: Iterable[int], terms: Sequence[str]) -> dict[st
     """As `Corpus.weights`, by each term's rarity among these passages."""
     known = corpus.know(ids).values()
     having = np.array([sum(term in one.terms for one in known) for term in terms], float)
-    rarities = np.where(having, np.log1p((len(known) - having + 0.5) / (having + 0.5)) / np.log(len(known) + 2), 0.2)
+    rarities = np.where(having, _idf(having, len(known)) / np.log(len(known) + 2), 0.2)
     return dict(zip(terms, (rarities / (rarities.sum() or 1)).tolist(), strict=True))
