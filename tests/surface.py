@@ -60,7 +60,7 @@ def python():
             yield from members(f"{path}.{name}", getattr(importlib.import_module(path), name))
     for path in ("traversal.results", "traversal.trace.events"):
         for name, value in vars(importlib.import_module(path)).items():
-            if inspect.isclass(value) and value.__module__ == path and not name.startswith("_"):
+            if inspect.isclass(value) and value.__module__.startswith(path) and not name.startswith("_"):
                 yield from members(f"{path}.{name}", value)
 
 

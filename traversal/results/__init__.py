@@ -1,0 +1,68 @@
+"""What the calls of `Memory` return. `--json` prints the same fields."""
+
+from traversal.results.browsing import (
+    DocumentMatches,
+    DocumentSummary,
+    Matches,
+    Outline,
+    OutlineEntry,
+    Shown,
+    ShownDerived,
+    ShownLink,
+)
+from traversal.results.passages import Citation, Hit
+from traversal.results.questions import (
+    AgentResult,
+    Answer,
+    Batch,
+    BatchItem,
+    Claim,
+    Coverage,
+    Fate,
+    Retrieval,
+    RunSummary,
+    Trace,
+    Usage,
+    saved_result,
+)
+from traversal.results.remembering import Context, Fact, Facts, Forgotten, Remembered, ScratchNote, Scratchpad
+from traversal.results.upkeep import Change, Done, Interference, ModuleStatus, Slept, StoreStatus, VersionStatus
+
+__all__ = [
+    "AgentResult",
+    "Answer",
+    "Batch",
+    "BatchItem",
+    "Change",
+    "Citation",
+    "Claim",
+    "Context",
+    "Coverage",
+    "DocumentMatches",
+    "DocumentSummary",
+    "Done",
+    "Fact",
+    "Facts",
+    "Fate",
+    "Forgotten",
+    "Hit",
+    "Interference",
+    "Matches",
+    "ModuleStatus",
+    "Outline",
+    "OutlineEntry",
+    "Remembered",
+    "Retrieval",
+    "RunSummary",
+    "ScratchNote",
+    "Scratchpad",
+    "Shown",
+    "ShownDerived",
+    "ShownLink",
+    "Slept",
+    "StoreStatus",
+    "Trace",
+    "Usage",
+    "VersionStatus",
+    "saved_result",
+]
