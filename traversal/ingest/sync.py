@@ -11,6 +11,7 @@ from pathlib import Path
 
 from traversal.documents import Document
 from traversal.ingest import episodes, fields, formats, scan
+from traversal.ingest.batches import BatchWriter, Vectors
 from traversal.ingest.departures import Departures
 from traversal.ingest.report import Problem, Report
 from traversal.ingest.screening import CAUSES, GUARDED, Consent, Screen
@@ -25,11 +26,6 @@ from traversal.text.counts import counted
 Progress = Callable[[str, float], None]
 """Takes the name of the work and the fraction of it that is done."""
 
-_Write = Callable[[dict[str, bytes]], object]
-"""A change to the store that waits for its batch to be embedded. It takes the batch's vectors, by text."""
-
-_BATCH_PASSAGES = 128
-"""Passages embedded between commits: about the most that a crash can cost."""
 _MAX_PROBLEMS_PER_FILE = 100
 
 
@@ -45,10 +41,7 @@ class _PendingFile:
 
 
 class RootSync:
-    """One pass over one root, which stores new and changed files and drops deleted ones.
-
-    Writes are queued and committed a batch at a time, once the batch's passages are embedded.
-    """
+    """One pass over one root, which stores new and changed files and drops deleted ones."""
 
     def __init__(
         self,
@@ -62,19 +55,13 @@ class RootSync:
         consent: Consent,
         lock: Lock,
     ) -> None:
-        self._lock = lock
         self._store = store
-        self._embedder = embedder
         self._readers = readers
         self._root = root
         self._report = report
-        self._progress = progress
         self._zone = zone
         self._consent = consent
-        self._queued_texts: list[str] = []
-        self._queued_writes: list[_Write] = []
-        self._fraction_read = 0.0
-        self._fraction_stored = 0.0
+        self._batches = BatchWriter(store, embedder, lock, functools.partial(progress, root.path.name))
         self._removals: set[tuple[str, str]] = set()
         """What the user removed: a path, and a document's id or "" for all of it."""
         self._deleted_by_hash: dict[str, list[tuple[str, int]]] = {}
@@ -237,7 +224,8 @@ class RootSync:
         for path, status in sorted(changed.items()):
             self._sync_file(path, status, known.get(path), done_bytes / total_bytes, status.st_size / total_bytes)
             done_bytes += status.st_size
-        self._flush()
+        self._batches.flush()
+        self._report.embedded += self._batches.embedded
 
     def _sync_file(self, path: str, status: os.stat_result, known: File | None, done: float, share: float) -> None:
         """Reads one file and queues its writes. `done` and `share` are the fractions of the work before and in it."""
@@ -253,7 +241,7 @@ class RootSync:
         if known and is_unchanged and self._has_same_reader(path, known):
             self._report.unchanged += 1
             if stamp:
-                self._queued_writes.append(lambda _: self._store.writer.close_file(replace(known, stamp=stamp)))
+                self._batches.queue(lambda _: self._store.writer.close_file(replace(known, stamp=stamp)))
             return
 
         old_hashes = self._store.sources.hashes(known.id) if known else {}
@@ -265,7 +253,7 @@ class RootSync:
                 self._departures.note_withheld(self._root, path, content_hash, reason, self._peek(path))
         for document in verdict.documents:
             characters_read += sum(len(chunk.text) for chunk in document.chunks)
-            self._fraction_read = done + share * min(1, characters_read / len(source.data))
+            self._batches.fraction_read = done + share * min(1, characters_read / len(source.data))
             if (path, document.id) not in self._removals and self._outlives_forgetting(document):
                 file.document_ids.append(document.id)
                 self._queue_document(file, document, old_hashes.get(document.id))
@@ -285,7 +273,7 @@ class RootSync:
             row = File(id, stamp, content_hash, problems, reader, verdict.withheld, omissions, formats.EDITION)
             self._finish_file(file, row)
 
-        self._queued_writes.append(finish)
+        self._batches.queue(finish)
 
     def _outlives_forgetting(self, document: Document) -> bool:
         """Takes what the user had forgotten out of a document. False if that was all of it."""
@@ -333,34 +321,14 @@ class RootSync:
         else:
             self._report.updated += 1
 
-        def put(vectors: dict[str, bytes]) -> None:
+        def put(vectors: Vectors) -> None:
             self._store.writer.put(self._root.module, self._file_id(file), document, content_hash, vectors)
 
+        def put_part(positions: list[int], vectors: Vectors) -> None:
+            self._store.writer.put_part(self._root.module, self._file_id(file), document, positions, vectors)
+
         texts = [searchable_chunk(document, chunk) for chunk in document.chunks]
-        if len(texts) > _BATCH_PASSAGES:
-            self._store_in_parts(file, document, texts)
-        self._queued_texts += texts
-        self._queued_writes.append(put)
-        if len(self._queued_texts) >= _BATCH_PASSAGES:
-            self._flush()
-
-    def _store_in_parts(self, file: _PendingFile, document: Document, texts: list[str]) -> None:
-        """Embeds and commits a long document's new passages a batch at a time, all but the last."""
-        known = self._store.writer.known_vectors(texts)
-        new = sorted({text: position for position, text in enumerate(texts) if text not in known}.values())
-        start_fraction, end_fraction = self._fraction_stored, self._fraction_read
-        for end in range(_BATCH_PASSAGES, len(new), _BATCH_PASSAGES):
-            positions = new[end - _BATCH_PASSAGES : end]
-            self._fraction_read = start_fraction + (end_fraction - start_fraction) * end / len(new)
-            self._queued_texts += [texts[position] for position in positions]
-            self._queued_writes.append(functools.partial(self._put_part, file, document, positions))
-            self._flush()
-        self._fraction_read = end_fraction
-
-    def _put_part(
-        self, file: _PendingFile, document: Document, positions: list[int], vectors: dict[str, bytes]
-    ) -> None:
-        self._store.writer.put_part(self._root.module, self._file_id(file), document, positions, vectors)
+        self._batches.queue_document(texts, put, put_part)
 
     def _file_id(self, file: _PendingFile) -> int:
         """The id of the file's row, which is opened on first use so that it falls in the batch's transaction."""
@@ -385,26 +353,3 @@ class RootSync:
         """A file's documents by the part of their names that a rename leaves alone, such as `#2` of `log.json#2`."""
         file_name = self._relative_name(path)
         return {name.removeprefix(file_name): id for name, id in self._store.sources.documents(file_id).items()}
-
-    def _flush(self) -> None:
-        """Embeds the queued passages, and then commits the queued writes in one transaction."""
-        # Embedding stays outside the transaction, so that other processes never wait for the model.
-        vectors = self._store.writer.known_vectors(self._queued_texts)
-        missing = [text for text in dict.fromkeys(self._queued_texts) if text not in vectors]
-        fraction_queued = self._fraction_read - self._fraction_stored
-        for start in range(0, len(missing), _BATCH_PASSAGES):
-            self._progress(self._root.path.name, self._fraction_stored + fraction_queued * start / len(missing))
-            texts = missing[start : start + _BATCH_PASSAGES]
-            self._embedder.prepare()
-            for text, vector in zip(texts, self._embedder.embed(texts), strict=True):
-                vectors[text] = vector.tobytes()
-        if self._queued_writes:
-            with self._store.writer.transaction():
-                self._lock.check()
-                if self._queued_texts:
-                    self._store.writer.claim_embedder(self._embedder.name)
-                for write in self._queued_writes:
-                    write(vectors)
-        self._report.embedded += len(missing)
-        self._queued_texts, self._queued_writes = [], []
-        self._fraction_stored = self._fraction_read

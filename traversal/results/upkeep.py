@@ -1,6 +1,5 @@
 """The state of a store, and reports of what has changed it."""
 
-
 from pydantic import BaseModel
 
 from traversal.budget.limits import Limit
