@@ -203,6 +203,22 @@ def test_time_phrases_select_episodes_by_their_dates(life):
     assert "garden gate" in life.context("What did I do last month?", 250).text
 
 
+def test_what_is_told_later_counts_for_the_day_that_it_names(life):
+    life.remember("I swam across the bay on 2 June.", at="2025-07-03", id="late")
+    life.remember("Swimming gala on 20 July.", at="2025-07-04")
+    assert [one.document for one in life.ask("What did I do last month?").citations] == ["late", "06-11", "06-12"]
+    assert life.ask("How many times did I swim in June?").answer == "2"
+    assert life.ask("How many times did I swim in July?").status == "not_found"
+
+
+def test_a_name_that_the_embedder_does_not_know_hides_no_change(store):
+    with opened(store) as memory:
+        memory.remember("I work at Initech as a data analyst.", at="2025-01-03")
+        memory.remember("First day at Hooli went well.", at="2025-03-02")
+        result = memory.ask("Where do I work?")
+    assert result.status == "unsure" and result.answer.index("Hooli") < result.answer.index("Initech")
+
+
 @pytest.mark.both_databases
 def test_forget_shows_a_topic_and_erases_it_only_when_told_to(life, store, cli):
     life.ask("Is Runa my sister?")

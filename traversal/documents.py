@@ -43,6 +43,11 @@ class Frame:
     """Orders episodes: the time in UTC, or empty for "after what came before". None outside episodes."""
     speaker: str = ""
 
+    @property
+    def is_told_by_a_person(self) -> bool:
+        """Whether it is an episode, and not an assistant's turn, which is no evidence of what holds or was done."""
+        return self.moment is not None and self.speaker != "assistant"
+
 
 @dataclass(frozen=True)
 class Chunk(Frame):

@@ -3,7 +3,6 @@
 from traversal.actions import Excerpt
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence
-from traversal.documents import Passage
 from traversal.retrieval.fact_table import Fact
 from traversal.retrieval.standing import StandingFacts, is_about_a_state, is_about_oneself
 from traversal.retrieval.succession import Succession
@@ -21,7 +20,7 @@ def rivals(run: Run, agent: Agent, evidence: list[Evidence], answer: str) -> lis
     None of it counts if the question is about the past.
     """
     corpus, query = run.corpus_of(agent), agent.candidates.searched
-    episodes = {one.id: one for one in corpus.passages(one.passage for one in evidence) if _is_said(one)}
+    episodes = {one.id: one for one in corpus.passages(one.passage for one in evidence) if one.is_told_by_a_person}
     if not episodes or query.is_confined or not is_about_a_state(corpus, query):
         return []
     succession, found = Succession(corpus), dict[str, Fact]()
@@ -31,10 +30,6 @@ def rivals(run: Run, agent: Agent, evidence: list[Evidence], answer: str) -> lis
     surest = list(found.values())[:_SHOWN]
     run.record.saw(fact.passage for fact in surest)
     return sorted(surest, key=lambda fact: -fact.row)
-
-
-def _is_said(passage: Passage) -> bool:
-    return passage.moment is not None and passage.speaker != "assistant"
 
 
 def quote_of(fact: Fact) -> Evidence:
@@ -64,7 +59,7 @@ def doubts(run: Run, agent: Agent, evidence: list[Evidence], answer: str, has_ju
 def _from_the_future(run: Run, agent: Agent, evidence: list[Evidence]) -> list[str]:
     corpus = run.corpus_of(agent)
     as_of, cited = corpus.view.as_of, corpus.passages(one.passage for one in evidence)
-    if as_of and cited and all(_is_said(one) and one.written and one.written > as_of for one in cited):
+    if as_of and cited and all(one.is_told_by_a_person and one.written and one.written > as_of for one in cited):
         return [f"This was only said after {spelled(as_of)}."]
     return []
 

@@ -133,8 +133,11 @@ def _may_tell_of_someone(text: str) -> bool:
 
 
 def _read(said: list[Statement], embedder: Embedder, classifier: SubjectClassifier) -> list[_Reading]:
-    """A fact is often one clause of a sentence about something else, so each clause is judged too."""
-    parts = [[one.text, *_clauses(one.text)] for one in said]
+    """A fact is often one clause of a sentence about something else, so each clause is judged too.
+
+    So is the sentence without its names, since an embedder takes a firm called Orange for a fruit.
+    """
+    parts = [[one.text, *_clauses(one.text), changes.without_names(one.text)] for one in said]
     texts = list(dict.fromkeys(itertools.chain(*parts)))
     vectors = dict(zip(texts, embedder.embed(texts), strict=True)) if texts else {}
     readings = []

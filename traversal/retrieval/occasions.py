@@ -2,14 +2,14 @@
 
 import itertools
 import re
-from datetime import date
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from traversal.documents import Passage
 from traversal.retrieval import years
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.speakers import FIRST_PERSON
-from traversal.text import periods, relative_dates, verbs, words
+from traversal.text import periods, verbs, words
 from traversal.text.small_talk import is_small_talk
 
 COUNT = re.compile(r"\bhow (many (times|days)|often (?=did|have|has|was))|\bnumber of times\b", re.I)
@@ -67,16 +67,36 @@ def occasions(corpus: Corpus, question: str) -> Occasions | None:
 
 
 def of_a_period(corpus: Corpus, question: str) -> Occasions | None:
-    """All that was told on the days of a question that names nothing else, as "What did I do last month?"."""
+    """All that was told on or of the days of a question that names nothing else, as "What did I do last month?"."""
     today = corpus.view.as_of or corpus.today
     spans, period = _spans(question, today)
     if not spans or spans[0][0] == spans[0][1] or words.term_set(question.replace(period, " ")) - _ANYTHING:
         return None
+    first, last = spans[0]
+    dated = [(one.written, one) for one in _told(corpus, first, last)]
+    for later in _told(corpus, last + timedelta(1), today):
+        within = [start for start, end in _times_told_of(later.text, later.written) if first <= start and end <= last]
+        dated += [(day, later) for day in within[:1]]
+    found = [Occasion(day, one, 0, len(one.text)) for day, one in dated if day and not is_small_talk(one.body)]
+    found.sort(key=lambda one: (one.day, one.passage.moment or ""))
+    return Occasions([], period, found, 0) if found else None
+
+
+def _told(corpus: Corpus, first: date, last: date) -> list[Passage]:
     timeline, modules = corpus.store.timeline, corpus.scope.modules
-    ids = [id for one in modules for id in timeline.on(corpus.scope, one.id, *spans[0], _MOST_PASSAGES)]
-    told = [one for one in corpus.passages(ids) if one.speaker != "assistant" and not is_small_talk(one.body)]
-    found = [Occasion(one.written, one, 0, len(one.text)) for one in told if one.written]
-    return Occasions([], period, sorted(found, key=lambda one: one.passage.moment or ""), 0) if found else None
+    ids = [id for one in modules for id in timeline.on(corpus.scope, one.id, first, last, _MOST_PASSAGES)]
+    return [one for one in corpus.passages(ids) if one.is_told_by_a_person]
+
+
+def _times_told_of(text: str, written: date | None) -> list[tuple[date, date]]:
+    """The spans of days that a text names. One without a year is the nearest to the day on which it was written."""
+    if not written:
+        return []
+    spans = []
+    for period in periods.named_in(text, written):
+        near = [period.in_year(written.year + step) for step in (-1, 0, 1)]
+        spans.append(period[1:3] if period.has_year else min(near, key=lambda span: abs(span[0] - written)))
+    return spans
 
 
 def _spans(question: str, today: date) -> tuple[list[tuple[date, date]] | None, str]:
@@ -102,7 +122,7 @@ def _with_words(corpus: Corpus, sought: list[str]) -> list[Passage]:
         return []
     ids = corpus.having_rarest(map(verbs.forms, sought))
     passages = corpus.passages(sorted(ids)) if len(ids) <= _MOST_PASSAGES else []
-    return [one for one in passages if one.moment is not None and one.speaker != "assistant"]
+    return [one for one in passages if one.is_told_by_a_person]
 
 
 def _sentences(passage: Passage, sought: list[str]) -> list[Occasion]:
@@ -111,7 +131,7 @@ def _sentences(passage: Passage, sought: list[str]) -> list[Occasion]:
         sentence = passage.text[start:end]
         terms = set(words.terms(f"{passage.speaker} {sentence}"))
         if passage.written and all(terms & verbs.forms(word) for word in sought):
-            days = [first for _, (first, _) in relative_dates.spans(sentence, passage.written)]
+            days = [first for first, _ in _times_told_of(sentence, passage.written)]
             # What is said of tomorrow keeps its own day, and is then left out as a plan.
             found.append(Occasion(min([passage.written, *days[:1]]), passage, start, end))
     return found
@@ -123,7 +143,7 @@ def _is_done(occasion: Occasion, sought: list[str], is_own: bool) -> bool:
     forms = frozenset[str]().union(*map(verbs.forms, sought))
     clauses = [clause for clause in _CLAUSE_END.split(sentence) if forms & words.term_set(clause)]
     for clause in clauses or [sentence]:
-        days = [first for _, (first, _) in relative_dates.spans(clause, passage.written or occasion.day)]
+        days = [first for first, _ in _times_told_of(clause, passage.written)]
         is_ahead = any(day > (passage.written or occasion.day) for day in days)
         before = " ".join(itertools.takewhile(lambda word: words.stem(word) not in forms, words.words(clause)))
         is_another = is_own and _SOMEONE_ELSE.match(clause) and not forms & words.term_set(" ".join(clause.split()[:2]))

@@ -40,6 +40,11 @@ def names(text: str) -> frozenset[str]:
     return words.term_set(" ".join(_NAME.findall(text)))
 
 
+def without_names(text: str) -> str:
+    """The text less the words that `names` gives."""
+    return words.squeeze(_NAME.sub("", text))
+
+
 def names_its_own_topic(text: str) -> bool:
     """Whether it opens with what it is about, as "My locker is…" and "I collect…" do, and "It went up" does not."""
     return bool(re.match(r"(my|our|i|we)\b", text, re.I)) and not re.search(r"\b(it|him|her|them|one)\b", text, re.I)

@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from traversal.text import relative_dates, sources
-from traversal.text.dates import MONTHS, SUPPORTED_YEARS
+from traversal.text.dates import MONTHS, SUPPORTED_YEARS, parse_date
 
 _SHORT_MONTHS = [name[:3] for name in MONTHS]
 _MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept)"
@@ -23,6 +23,7 @@ _FORMS = [
         rf"(?:in|during|last|this|the) {_MONTH}",
     )
 ]
+_IN_DIGITS = re.compile(rf"(?<![\w./-])(\d\d?)([./-])(\d\d?)\2{_YEAR}(?![./-]?\w)")
 _LEAP_YEAR = 2000
 
 
@@ -55,16 +56,26 @@ class Period(NamedTuple):
 
 
 def named_in(text: str, today: date) -> list[Period]:
-    """The periods within which a text asks. A date that only bounds a time, as in "before 3 May", is none."""
-    found = {match.span(): Period(match[0], *days) for match, days in relative_dates.spans(text, today)}
+    """The periods within which a text asks. A date that only bounds a time, as in "before 3 May", is none.
+
+    A date such as 11/3/2025 gives both of its readings.
+    """
+    found = {match.span(): [Period(match[0], *days)] for match, days in relative_dates.spans(text, today)}
+    found |= {match.span(): _readings(match) for match in _IN_DIGITS.finditer(text)}
     for form in _FORMS:
         for match in form.finditer(text):
             is_taken = any(start < match.end() and match.start() < end for start, end in found)
             if not is_taken and (period := _period(match)):
-                found[match.span()] = period
+                found[match.span()] = [period]
     if any(sources.is_shifted(text, start) for start, _ in found):
         return []
-    return list(found.values())
+    return [period for readings in found.values() for period in readings]
+
+
+def _readings(match: re.Match[str]) -> list[Period]:
+    """The days that a date in digits may be, with the day first and with the month first."""
+    days = [parse_date(f"{match['year']}-{month}-{day}") for day, month in (match.group(1, 3), match.group(3, 1))]
+    return [Period(match[0], day, day) for day in dict.fromkeys(days) if day and day.year in SUPPORTED_YEARS]
 
 
 def _period(match: re.Match[str]) -> Period | None:

@@ -45,10 +45,13 @@ def _other_source(corpus: Corpus, query: Query, quotes: Sequence[Quote]) -> str:
 
 def _other_time(corpus: Corpus, query: Query, quotes: Sequence[Quote]) -> str:
     """A quote that was written at another time may still tell of the one that is asked about."""
-    for period in periods.named_in(query.text, corpus.view.as_of or corpus.today):
-        told = {*words.words(" ".join(f"{quote.passage.context} {quote.text}" for quote in quotes))}
-        is_told = MONTHS[period.first.month - 1] in told or words.term_set(period.text) <= set(map(words.stem, told))
-        days = [quote.passage.written for quote in quotes]
-        if not is_told and all(day and not period.includes(day) for day in days):
+    named = periods.named_in(query.text, corpus.view.as_of or corpus.today)
+    told = {*words.words(" ".join(f"{quote.passage.context} {quote.text}" for quote in quotes))}
+    days = [quote.passage.written for quote in quotes]
+    for period in named:
+        readings = [one for one in named if one.text == period.text]
+        is_told = any(MONTHS[one.first.month - 1] in told for one in readings)
+        is_told |= words.term_set(period.text) <= set(map(words.stem, told))
+        if not is_told and all(day and not any(one.includes(day) for one in readings) for day in days):
             return period.text
     return ""
