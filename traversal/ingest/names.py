@@ -11,13 +11,14 @@ from urllib.parse import unquote
 from traversal.documents import Chunk, Document, Link, NameKind
 from traversal.ingest.blocks import CONTEXT_CHARACTERS, anchor
 from traversal.ingest.source import Source
-from traversal.text import dates, words
+from traversal.text import dates, periods, words
 
 # Site generators link to `page.html` for `page.md`, so pages are compared without these endings.
 _PAGE = re.compile(r"\.(md|markdown|mdx|txt|rst|adoc|asciidoc|x?html?|pdf|docx|epub|[ct]sv|jsonl?|org)$", re.I)
 _ATTACHMENT = re.compile(r"\.(png|jpe?g|gif|svg|webp|bmp|avif|mp[34]|mov|webm|wav|m4a|ogg|zip|canvas)$", re.I)
 # "https:", "mailto:" or "//example.org"
 _WEB = re.compile(r"[a-z][a-z0-9+.-]*:|//", re.I)
+_OPENING_CHARACTERS = 200
 _INDEX_PAGES = ("index", "readme")
 
 
@@ -39,12 +40,34 @@ def page_document(
     names.append(("title", title))
     names.append(("title", file_title))
     names += [("alias", alias) for alias in aliases]
-    if named_day := dates.find_day(source.stem):
+    if named_day := _named_day(source, chunks, day):
         chunks = [replace(chunk, written=chunk.written or named_day) for chunk in chunks]
     if file_title.lower() in _INDEX_PAGES:
         file_title = posixpath.basename(posixpath.dirname(source.name))
-    known_as = byline(title, [file_title, dates.spelled_in(source.stem), dates.spelled(day) if day else ""])
+    named_date = dates.spelled(named_day) if named_day else dates.spelled_in(source.stem)
+    known_as = byline(title, [file_title, named_date, dates.spelled(day) if day else ""])
     return Document(source.name, title, chunks, names, byline=known_as)
+
+
+def _named_day(source: Source, chunks: list[Chunk], in_metadata: date | None) -> date | None:
+    """The day in a file's name. Of several readings it is the one that the metadata or the opening words confirm."""
+    day, possible = dates.find_day(source.stem), dates.readings(source.stem)
+    if day or not possible or not chunks:
+        return day
+    opening = f"{chunks[0].heading} {chunks[0].text}"[:_OPENING_CHARACTERS]
+    told = [one for one in periods.named_in(opening, possible[0]) if any(map(str.isalpha, one.text))]
+    confirmed = [one for one in possible if one == in_metadata or any(_is_day(period, one) for period in told)]
+    if len(confirmed) == 1:
+        return confirmed[0]
+    if not chunks[0].written:
+        choices = " or ".join(map(dates.spelled, possible))
+        source.problems.append((None, f"its name may mean {choices}, so it has no date; name it like {possible[0]}"))
+    return None
+
+
+def _is_day(period: periods.Period, day: date) -> bool:
+    """Whether a period is this day, by its month's name. "Today" confirms nothing."""
+    return any(map(str.isdigit, period.text)) and period.first == period.last and period.includes(day)
 
 
 def byline(title: str, others: Iterable[str]) -> str:

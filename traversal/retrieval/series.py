@@ -84,7 +84,10 @@ def _is_numbered(name: str) -> bool:
 
 
 def _member(name: str, ids: list[int], day: str = "") -> _Member:
-    version, named_day = _VERSION.search(name), dates.find_date(name)
+    named_day = dates.find_date(name)
+    # "Minutes 19.05.2026" has a date, and no version.
+    is_a_date = any(day == str(one) or one == named_day for one in dates.readings(name))
+    version = _VERSION.search(dates.IN_DIGITS.sub("", name) if is_a_date else name)
     numbers = tuple(int(part[:18]) for part in version[1].split(".")) if version else ()
     return _Member(name, day or str(named_day or ""), numbers, ids)
 

@@ -26,10 +26,25 @@ _FORMS = [
     # Saturday, March 2nd, 2024
     re.compile(rf"(?:[a-z]+day,? )?{_MONTH} {_DAY},? {_YEAR}", re.I),
 ]
-_IN_A_NAME = re.compile(
-    r"(?<!\d)(?:(?:19|20)\d\d(?:[-_. ]\d\d?[-_. ]\d\d?|\d{4}|[-_]\d\d)"  # 2024-03-02, 20240302, 2024-03
-    rf"|\d\d?[-_ ](?:{_MONTH_NAMES})[-_ ]\d{{4}}|(?:{_MONTH_NAMES})[-_ ]\d\d?,?[-_ ]\d{{4}})(?!\d)",  # 2 March 2024
-    re.I,
+_GAP = r"[-_., ]{0,2}"
+_NAMED_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_IN_A_NAME = [
+    re.compile(rf"(?<!\d){form}(?!\d)", re.I)
+    for form in (
+        rf"{_NAMED_YEAR}[-_. ](?P<month>\d\d?)[-_. ](?P<day>\d\d?)",
+        rf"{_NAMED_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+        rf"(?<![a-z]){_DAY}{_GAP}(?:of )?{_MONTH}{_GAP}{_NAMED_YEAR}",
+        rf"(?<![a-z]){_MONTH}{_GAP}{_DAY}[-_., ]{{1,2}}{_NAMED_YEAR}",
+        rf"{_NAMED_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}",
+    )
+]
+_MONTH_IN_A_NAME = [
+    re.compile(rf"(?<!\d){form}(?!\d)", re.I)
+    for form in (rf"{_NAMED_YEAR}[-_](?P<month>\d\d)", rf"(?<![a-z]){_MONTH}{_GAP}{_NAMED_YEAR}")
+]
+# "25/3/2025" or "19.05.26", but no part of a longer version or address.
+IN_DIGITS = re.compile(
+    r"(?<![^\W_])(?<!\d[./-])(?:\d\d?([./_-])\d\d?\1(?:19|20)\d\d|\d\d([./_-])\d\d\2\d\d)(?![./-]?\d)(?![^\W_])"
 )
 _NOON = time(12)
 
@@ -60,31 +75,44 @@ def last_day(text: str) -> date | None:
     return date(first.year, month, calendar.monthrange(first.year, month)[1])
 
 
-def _date_in_name(name: str) -> str:
-    """The date in a name such as "minutes_20240302", in a form that `parse_date` reads."""
-    found = _IN_A_NAME.search(name)
-    if not found:
-        return ""
-    if found[0].isdigit():
-        return f"{found[0][:4]}-{found[0][4:6]}-{found[0][6:]}"
-    return re.sub(r"[-_. ]", " " if re.search("[a-z]", found[0], re.I) else "-", found[0])
+def readings(text: str) -> list[date]:
+    """The days that a text's first date in digits may be: with the day, the month or a short year first."""
+    match = IN_DIGITS.search(text)
+    if not match:
+        return []
+    first, second, third = re.findall(r"\d+", match[0])
+    orders = [(third, second, first), (third, first, second)]
+    if len(third) == 2:
+        orders = [(f"20{year}", month, day) for year, month, day in (*orders, (first, second, third))]
+    days = [parse_date("-".join(order)) for order in orders]
+    return list(dict.fromkeys(filter(None, days)))
+
+
+def _first_date(name: str, forms: list[re.Pattern[str]]) -> date | None:
+    for form in forms:
+        for match in form.finditer(name):
+            day = match.groupdict().get("day") or 1
+            if found := parse_date(f"{match['year']}-{_month_number(match['month'])}-{day}"):
+                return found
+    return None
 
 
 def find_day(name: str) -> date | None:
-    """The day that a file's name holds, if any."""
-    return parse_date(_date_in_name(name), whole=True)
+    """The day that a file's name holds, if it can be only one."""
+    possible = readings(name)
+    return _first_date(name, _IN_A_NAME) or (possible[0] if len(possible) == 1 else None)
 
 
 def find_date(name: str) -> date | None:
     """As `find_day`, with a month standing for its first day."""
-    return parse_date(_date_in_name(name))
+    return find_day(name) or _first_date(name, _MONTH_IN_A_NAME)
 
 
 def spelled_in(name: str) -> str:
     """The day or month that a file's name holds, as people would ask for it; or else ""."""
     if day := find_day(name):
         return spelled(day)
-    month = parse_date(_date_in_name(name))
+    month = find_date(name)
     return spelled(month).partition(" ")[2] if month else ""
 
 

@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from traversal.text import relative_dates, sources
-from traversal.text.dates import MONTHS, SUPPORTED_YEARS, parse_date
+from traversal.text.dates import IN_DIGITS, MONTHS, SUPPORTED_YEARS, readings
 
 _SHORT_MONTHS = [name[:3] for name in MONTHS]
 _MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept)"
@@ -23,7 +23,7 @@ _FORMS = [
         rf"(?:in|during|last|this|the) {_MONTH}",
     )
 ]
-_IN_DIGITS = re.compile(rf"(?<![\w./-])(\d\d?)([./-])(\d\d?)\2{_YEAR}(?![./-]?\w)")
+_LIKE_A_VERSION = re.compile(r"\d\d\.\d\d\.\d\d")
 _LEAP_YEAR = 2000
 
 
@@ -58,10 +58,12 @@ class Period(NamedTuple):
 def named_in(text: str, today: date) -> list[Period]:
     """The periods within which a text asks. A date that only bounds a time, as in "before 3 May", is none.
 
-    A date such as 11/3/2025 gives both of its readings.
+    A date such as 11/3/2025 gives each of its readings.
     """
     found = {match.span(): [Period(match[0], *days)] for match, days in relative_dates.spans(text, today)}
-    found |= {match.span(): _readings(match) for match in _IN_DIGITS.finditer(text)}
+    for match in IN_DIGITS.finditer(text):
+        if not _LIKE_A_VERSION.fullmatch(match[0]):
+            found[match.span()] = [Period(match[0], day, day) for day in readings(match[0])]
     for form in _FORMS:
         for match in form.finditer(text):
             is_taken = any(start < match.end() and match.start() < end for start, end in found)
@@ -69,13 +71,7 @@ def named_in(text: str, today: date) -> list[Period]:
                 found[match.span()] = [period]
     if any(sources.is_shifted(text, start) for start, _ in found):
         return []
-    return [period for readings in found.values() for period in readings]
-
-
-def _readings(match: re.Match[str]) -> list[Period]:
-    """The days that a date in digits may be, with the day first and with the month first."""
-    days = [parse_date(f"{match['year']}-{month}-{day}") for day, month in (match.group(1, 3), match.group(3, 1))]
-    return [Period(match[0], day, day) for day in dict.fromkeys(days) if day and day.year in SUPPORTED_YEARS]
+    return [period for possible in found.values() for period in possible]
 
 
 def _period(match: re.Match[str]) -> Period | None:
