@@ -301,3 +301,12 @@ def test_another_embedder_learns_the_subjects_once(store, hashed):
                 memory.remember(text, at="2025-01-01")
                 assert text in memory.context(text).text
     assert learned.call_count == 1
+
+
+def test_forgetting_a_thing_twice_leaves_the_others_of_its_kind(store):
+    with opened(store) as memory:
+        memory.remember("I live in Oslo.", at="2025-01-05", id="home")
+        memory.remember("I drive a Golf.", at="2025-01-06")
+        assert memory.forget("Bergen").is_empty and memory.forget("my Peugeot").is_empty
+        assert memory.forget("my car").facts == ["I drive a Golf."]
+        assert [one.document for one in memory.forget("my address").episodes] == ["home"]

@@ -6,6 +6,7 @@
 import hashlib
 import itertools
 import re
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -133,13 +134,14 @@ def _may_tell_of_someone(text: str) -> bool:
 
 
 def _read(said: list[Statement], embedder: Embedder, classifier: SubjectClassifier) -> list[_Reading]:
-    """A fact is often one clause of a sentence about something else, so each clause is judged too.
-
-    So is the sentence without its names, since an embedder takes a firm called Orange for a fruit.
-    """
-    parts = [[one.text, *_clauses(one.text), changes.without_names(one.text)] for one in said]
-    texts = list(dict.fromkeys(itertools.chain(*parts)))
-    vectors = dict(zip(texts, embedder.embed(texts), strict=True)) if texts else {}
+    """A fact is often one clause of a sentence about something else, so each clause is judged too."""
+    parts = [[one.text, *_clauses(one.text)] for one in said]
+    vectors = _embedded(itertools.chain(*parts), embedder)
+    # A name can hide the subject, since an embedder takes a firm called Orange for a fruit.
+    for own in parts:
+        if all(classifier.subjects(vectors[text]).max() < _CLEAR_SUBJECT for text in own):
+            own.append(changes.without_names(own[0]))
+    vectors |= _embedded((own[-1] for own in parts if own[-1] not in vectors), embedder)
     readings = []
     for own in parts:
         kinds = [classifier.kind(text, vectors[text]) for text in own]
@@ -155,6 +157,11 @@ def _read(said: list[Statement], embedder: Embedder, classifier: SubjectClassifi
         [vector] = unit((vectors[own[0]] + 2 * vectors[own[best]])[None])
         readings.append(_Reading(round(lasts, 2), max(kind["correction"] for kind in kinds) >= _AMENDS, vector))
     return readings
+
+
+def _embedded(texts: Iterable[str], embedder: Embedder) -> dict[str, Vector]:
+    distinct = list(dict.fromkeys(texts))
+    return dict(zip(distinct, embedder.embed(distinct), strict=True)) if distinct else {}
 
 
 def _clauses(text: str) -> list[str]:

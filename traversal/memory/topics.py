@@ -9,6 +9,7 @@ from traversal.consolidation import statements
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.models.calibration import EVIDENCE
+from traversal.models.subjects import SUBJECTS
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.standing import StandingFacts
 from traversal.runner.services import Services
@@ -19,8 +20,18 @@ Confirm = bool | Callable[[results.Forgotten], bool]
 _LONGEST_TOPIC = 300
 _ALIKE = 0.55
 """The similarity from which a fact or a question is on the topic, whatever its words."""
-_ON_THE_SUBJECT = 0.9
-"""The merit of a fact as an answer to the topic."""
+_ALSO_CALLED = {
+    "home": "address",
+    "work": "job employer career",
+    "vehicle": "car",
+    "medication": "medicine meds",
+    "health": "medical",
+    "money": "finances",
+    "partner": "relationship",
+    "manager": "boss",
+    "study": "education",
+}
+"""Other names for a whole subject of facts."""
 _FILLERS = words.term_set("everything anything thing stuff said told know")
 
 
@@ -55,10 +66,9 @@ class _Topic:
         found |= {one.id: one for one, score in zip(others, scores, strict=True) if score >= EVIDENCE}
         standing = StandingFacts.of(corpus)
         alike = [fact for fact in standing.facts if standing.similarity(fact, self._text) >= _ALIKE]
-        if not found:
-            # "My address" and "my health" have none of the words of what they stand for.
-            alike += [fact for fact, _ in standing.answering(self._text, _ON_THE_SUBJECT) if fact.is_clear]
-        alike += [fact for fact in standing.facts if fact.is_clear and self.is_named_in(standing.subject(fact))]
+        # "My health" has none of the words of what it stands for. But "my cat" does not stand for every pet.
+        subjects = {name for name in SUBJECTS if self.is_named_in(f"{name} {_ALSO_CALLED.get(name, '')}")}
+        alike += [fact for fact in standing.facts if fact.is_clear and standing.subject(fact) in subjects]
         return [*(found | {one.id: one for one in corpus.passages(fact.passage for fact in alike)}).values()]
 
 
