@@ -271,3 +271,11 @@ def test_a_wrong_mark_outlives_the_erasing_of_its_run(memory, folder):
     memory.wrong()
     folder({"roses.md": "Red roses."})
     assert memory.ask("What is the gate code?").reason == "You marked this answer wrong before."
+
+
+def test_a_saved_answer_still_says_that_its_sources_differ(memory):
+    refunds = {"2023-05-01": "A refund takes five working days.", "2024-02-01": "A refund takes one working day."}
+    memory.add_records([{"title": "Refunds", "text": text, "date": day} for day, text in refunds.items()])
+    first, again = memory.ask("How long does a refund take?"), memory.ask("How long does a refund take?")
+    assert first.reason.startswith("Sources differ") and "answer saved" in again.reason
+    assert again.reason.endswith(first.reason)

@@ -185,3 +185,35 @@ def test_narrowing_stays_within_the_view(store, hashed, folder):
 )
 def test_periods(text, days):
     assert [str(day) for period in periods.named_in(text, date(2024, 12, 2)) for day in period[1:3]] == days
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["19 Sept 2026", "Sept. 19, 2026 (final)", "19th of September 2026", "19.09.2026", "9-19-2026", "2026 Sep 19"],
+)
+def test_a_day_in_a_name_dates_the_file_however_it_is_written(memory, folder, name):
+    minutes = {"Minutes 30.04.2026.txt": "Tom Becker chaired.", f"Minutes {name}.txt": "Lucy Okafor chaired."}
+    assert not memory.add(folder(minutes)).problems
+    assert {str(one.date) for one in memory.documents()} == {"2026-04-30", "2026-09-19"}
+    assert "Lucy" in memory.retrieve("Who chaired the latest meeting?").hits[0].text
+
+
+def test_a_name_with_two_readings_is_dated_by_its_text_or_else_reported(memory, folder):
+    minutes = {
+        "Minutes 19.05.26.txt": "Meeting, Tues 19th May\n\nLucy chaired.",
+        "Minutes 3-4-2026.txt": "Tom chaired.",
+    }
+    [problem] = memory.add(folder(minutes)).problems
+    assert "3 April 2026 or 4 March 2026" in problem.cause
+    assert [one.date for one in memory.documents()] == [date(2026, 5, 19), None]
+
+
+def test_the_newest_of_several_revisions_wins(memory, folder):
+    minutes = {
+        "Team meeting 3 March 2026.txt": "Present: Lucy Okafor, Tom Becker\n\nThe training budget is £4,000.",
+        "minutes_2026-04-14.md": "# Team meeting\n\n## Budget\nThe training budget was cut to £2,500.",
+        "Minutes 19.05.2026.txt": "Team meeting\n\nPresent: Lucy Okafor\n\nThe training budget is now £3,100.",
+    }
+    memory.add(folder(minutes))
+    result = memory.ask("What is the training budget?")
+    assert "£3,100" in result.answer and result.reason.startswith("Sources differ: Minutes 19.05.2026.txt")

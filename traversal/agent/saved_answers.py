@@ -5,11 +5,15 @@ from typing import Any
 from traversal.agent.state import Outcome
 from traversal.store.derived import Derived
 
+SOURCES_DIFFER = "Sources differ: "
+"""Opens the one remark that a saved answer keeps, since it is as true the next time."""
+
 
 def body_of(outcome: Outcome) -> dict[str, Any]:
     """What a saved answer keeps of an outcome."""
     body = outcome.model_dump(include={"answer", "inferred", "evidence", "signals"})
-    return body | {"chance": outcome.probability}
+    differing = outcome.reason.partition(SOURCES_DIFFER)[2]
+    return body | {"chance": outcome.probability} | ({"reason": SOURCES_DIFFER + differing} if differing else {})
 
 
 def outcome_of(saved: Derived) -> Outcome:

@@ -45,7 +45,9 @@ class Answering:
             is_current = set(saved.sources) <= set(candidates.loaded) and max(candidates.loaded) <= saved.body["newest"]
             is_same = derived.is_same(self._agent.question, saved.text)
             if is_current and self._still_trusted(outcome) and (is_same or self._agrees(outcome, saved.text)):
-                why = f"From the answer saved for “{saved.text}”, with its quotes checked again."
+                why = (
+                    f"From the answer saved for “{saved.text}”, with its quotes checked again. {outcome.reason}".strip()
+                )
                 quotes = self._sub_questions.quotes([outcome])
                 finding = Finding(outcome.answer, quotes, outcome.signals, outcome.inferred, why)
                 return self._answer(finding, max(outcome.probability, confidence.SURE))

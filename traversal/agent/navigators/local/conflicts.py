@@ -1,7 +1,10 @@
 """Another loaded passage may answer the same question differently. Then the one that holds wins, or both are cited."""
 
+from datetime import date
+
 from traversal.agent.navigators.local.extractive_reader import ExtractiveReader, Finding
 from traversal.agent.navigators.local.reading import Quote
+from traversal.agent.saved_answers import SOURCES_DIFFER
 from traversal.documents import Passage
 from traversal.models.calibration import MAY_ANSWER, SAME_SUBJECT, WIDE_GAP
 from traversal.retrieval.precedence import Precedence
@@ -43,7 +46,8 @@ class ConflictResolver:
 
     def _is_worth_reading(self, passage: Passage) -> bool:
         reader, cited, overrules = self._reader, self._cited, self._precedence.overrules
-        if any(quote.passage == passage for quote in self._finding.quotes):
+        # The passage that led to the cited one may well be a later word on the same thing.
+        if any(quote.passage == passage for quote in self._finding.quotes) and not overrules(passage, cited):
             return False
         # What another contract says does not contradict the one that was asked about.
         if reader.candidates.searched.is_outside(passage) and not reader.candidates.searched.is_outside(cited):
@@ -73,7 +77,9 @@ class ConflictResolver:
 
     def resolve(self) -> Finding:
         """The finding as it was, or else one that takes a rival answer into account."""
-        for passage in filter(self._is_worth_reading, self._reader.passages):
+        # The first rival decides, so of three minutes that each revise a figure, the newest must be read first.
+        newest_first = sorted(self._reader.passages, key=lambda one: one.written or date.min, reverse=True)
+        for passage in filter(self._is_worth_reading, newest_first):
             rival = self._reader.ask([passage])
             least = rival.silence if passage.written else 0.6
             if self._is_news(passage):
@@ -95,6 +101,7 @@ class ConflictResolver:
             sides.reverse()
         undecided = not (wins or loses)
         given = f"{finding.answer}; {answer}" if undecided and self._is_news(quote.passage) else sides[0][0]
-        quotes = [*finding.quotes[:-1], *(quote for _, quote in sides)]
-        why = f"Sources differ: {'; '.join(_says(*side) for side in sides)}."
+        bridges = [one for one in finding.quotes[:-1] if one.passage != quote.passage]
+        quotes = [*bridges, *(quote for _, quote in sides)]
+        why = f"{SOURCES_DIFFER}{'; '.join(_says(*side) for side in sides)}."
         return Finding(given, quotes, finding.signals | {"doubt": undecided}, why=why, is_whole=True)
