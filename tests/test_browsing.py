@@ -159,3 +159,20 @@ def test_previews_show_more_than_a_heading(memory, folder, serve):
     )
     previews = re.findall(r"^\d+\. p\d+ .*", server.requests[0].text, re.M)
     assert len(previews) == 8 and all("Rain fell" in preview for preview in previews)
+
+
+def test_jotted_lines_are_quoted_apart_and_wrapped_prose_is_not(memory, folder):
+    wrapped = "The spare key to the boathouse has been kept since the spring by the\nwarden of the upper lock"
+    memory.add(folder({"home/jots.txt": "key is with Mrs Doyle at no. 14\ndog is called Biscuit\n", "b.txt": wrapped}))
+    [match] = memory.find("Biscuit").matches
+    assert (match.line, match.quote) == (2, "dog is called Biscuit")
+    assert memory.find("warden").matches[0].line == 1
+
+
+def test_a_file_in_a_subfolder_is_shown_by_its_bare_name_but_not_removed_by_it(memory, folder):
+    memory.add(folder({"work/tides.txt": "High at six.", "work/a.txt": "One.", "home/a.txt": "Two."}))
+    assert memory.show("tides.txt").passages[0].document == "work/tides.txt"
+    with pytest.raises(UsageError, match="2 files are called"):
+        memory.show("a.txt")
+    with pytest.raises(UsageError, match=r"did you mean 'work/tides\.txt'"):
+        memory.remove("tides.txt")

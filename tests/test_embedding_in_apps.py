@@ -106,3 +106,18 @@ async def test_every_item_of_a_stream_has_a_kind_and_aclose_closes(example):
     await example.aclose()
     with pytest.raises(UsageError, match="closed"):
         example.status()
+
+
+def test_a_new_tenants_first_question_finds_nothing_and_is_no_error(store):
+    with Memory(store, modules="newcomer") as tenant:
+        result = tenant.ask("When was my order sent?")
+        assert result.status == "not_found" and "no documents in these modules" in result.warnings[0]
+        assert tenant.find("order").total == 0
+
+
+def test_an_option_that_takes_no_effect_is_named(memory, folder):
+    notes = folder({"pier.md": "The pier is 40 m long."})
+    assert memory.add(notes, model="openai/any", budget="deep").warnings[-1].endswith(": model, budget.")
+    assert memory.retrieve("pier", price=(1, 2)).warnings == ["Not used, since there is no chat model: price."]
+    with pytest.raises(UsageError, match="True is no name"):
+        Memory(notes.parent / "other", read_only=True)

@@ -96,6 +96,8 @@ class Remover:
         if not firsts and _PASSAGE_ID.fullmatch(id):
             firsts = [int(id[1:])]
         matches = list(catalog.passages(self._view, firsts).values())
+        if not matches and (files := catalog.with_file_name(self._view, id)):
+            raise UsageError(f"The store has no path or document {id!r}; did you mean {files[0][1]!r}?")
         if not matches:
             raise UsageError(f"The store has no path or document {id!r}; `traversal documents` lists what it has.")
         if len(matches) > 1:

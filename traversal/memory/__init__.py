@@ -48,6 +48,7 @@ from traversal.runner.options import (
     listed,
     new_request,
     new_session,
+    unused,
 )
 from traversal.runner.runner import run_question
 from traversal.runner.services import OwnParts, Services
@@ -159,7 +160,10 @@ class Memory:
             named += map(absolute, listed(given))
         patterns = None if exclude is None else listed(exclude)
         writer = options if questions else None
-        return adding.add(self._services, named, module, patterns, local_only, frame, encoding, writer)
+        report = adding.add(self._services, named, module, patterns, local_only, frame, encoding, writer)
+        if not questions:
+            report.warnings += unused(options, options, "`add` needs a chat model only for `questions`")
+        return report
 
     def add_records(self, records: Iterable[Mapping[str, object]], *, module: str | None = None) -> list[str]:
         """Adds documents that have no file, with the fields of a JSONL record. Returns their ids."""

@@ -29,7 +29,8 @@ _MAX_LINKED_PASSAGES = 500
 def passages_of(services: Services, id: str) -> list[Passage]:
     """Finds the passages that a user means by `id`, and raises `UsageError` if there are none.
 
-    It is tried as a document's id or path, then as a passage id such as `p12`, and then as a title or alias.
+    It is tried as a document's id or path, then as a passage id such as `p12`, then as a title or alias, and last
+    as the name of a file in a subfolder.
     """
     catalog, view = services.store.catalog, services.view()
     ids = []
@@ -40,6 +41,10 @@ def passages_of(services: Services, id: str) -> list[Passage]:
     if not ids:
         for document in _documents_called(services, view, id):
             ids += catalog.passages_in_document(view, document)
+    if not ids and (files := catalog.with_file_name(view, id)):
+        if len(files) > 1:
+            raise UsageError(f"{len(files)} files are called {id!r}; give its folder too, as in {files[0][1]!r}.")
+        ids = catalog.passages_in_document(view, files[0][0])
     passages = list(catalog.passages(view, ids).values())
     if not passages and (cause := services.folders.why_not_read(id)):
         raise UsageError(f"{id} was skipped, so it is not in the store: {cause}.")

@@ -68,7 +68,7 @@ class Pattern:
 
     def spans(self, passage: Passage) -> list[tuple[int, int]]:
         """The sentences of a matching passage that hold a match, or of a long one the part around its first."""
-        text, sentences = passage.text, list(words.sentences(passage.text)) or [(0, len(passage.text))]
+        text, sentences = passage.text, list(words.sentences_or_lines(passage.text)) or [(0, len(passage.text))]
         spans: list[tuple[int, int]] = []
         for match in self._expression.finditer(text, timeout=MOST_SECONDS):
             if not spans or match.start() > spans[-1][1]:

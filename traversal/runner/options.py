@@ -5,7 +5,7 @@ The text beside each argument is what `help()` shows.
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Annotated, Any, TypedDict
 
@@ -94,8 +94,16 @@ def check_known(options: Mapping[str, Any], known: type) -> None:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
+def unused(options: Mapping[str, Any], names: Iterable[str], cause: str) -> list[str]:
+    """A warning of those of the named options that were given. The first release took them, so they are not refused."""
+    given = [name for name in names if options.get(name) not in (None, "", Budget())]
+    return [f"Not used, since {cause}: {', '.join(given)}."] if given else []
+
+
 def listed(value: Any) -> list[Any]:
     """One name or path, several, or None, as a list."""
+    if value and not isinstance(value, Iterable | os.PathLike):
+        raise UsageError(f"{value!r} is no name or path; give one, or a list of them.")
     return [value] if isinstance(value, str | os.PathLike) else list(value or ())
 
 
@@ -131,7 +139,8 @@ def new_scope(services: Services, options: Mapping[str, Any]) -> Scope:
 
 
 def _day(services: Services, when: When) -> date:
-    return moment(when, services.zone).astimezone(services.zone).date()
+    # A year is often given as a number.
+    return moment(str(when) if isinstance(when, int) else when, services.zone).astimezone(services.zone).date()
 
 
 def new_request(services: Services, kind: Kind, question: str, k: int, options: Mapping[str, Any]) -> Request:
@@ -146,6 +155,8 @@ def new_request(services: Services, kind: Kind, question: str, k: int, options: 
     if kind not in ("ask", "walk") and isinstance(options.get("navigator"), str):
         raise UsageError("A flat search has no navigator; leave out one or the other.")
     history, warnings = recent(options.get("history"))
+    if options.get("model", services.settings.model) in (None, "", "local"):
+        warnings += unused(options, ("api_base", "price"), "there is no chat model")
     return Request(
         **dict(new_scope(services, options)),
         kind=kind,

@@ -25,9 +25,10 @@ def sync_and_resolve(services: Services, scope: Scope, may_be_empty: bool = Fals
     if view.is_filtered and not services.store.catalog.is_empty(View(view.modules, view.within, any_frame=True)):
         warnings.append("No document meets the filter; `traversal documents --json` shows their fields and dates.")
     else:
-        cause = f"There are no documents in {scope.within or 'the store'}"
-        # A question whose last document has just been deleted was no wrong call.
-        if not report.removed and not any(module.revision for module in view.modules):
+        cause = f"There are no documents in {scope.within or ('these modules' if services.owner else 'the store')}"
+        # A new tenant's first question is no wrong call, nor is one whose last document has just been deleted.
+        is_a_tenants = services.owner and not scope.within
+        if not (is_a_tenants or report.removed or any(module.revision for module in view.modules)):
             raise UsageError(f"{cause}; `traversal add PATH` reads them and says what it skips.")
         warnings.append(f"{cause}.")
     return view, warnings

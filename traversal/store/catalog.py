@@ -132,6 +132,12 @@ class Catalog:
             rows = self._db.rows(f"{select} WHERE d.file IN (SELECT id FROM files WHERE path = ?) ORDER BY d.id", path)
         return [DocumentLocation(*row) for row in rows]
 
+    def with_file_name(self, view: View, name: str) -> list[tuple[int, str]]:
+        """The numbers and names of the documents that have this name within some subfolder."""
+        sql = f"SELECT id, name FROM documents WHERE module {IN} AND instr(name, ?) > 0 ORDER BY id"
+        rows = self._db.rows(sql, many(module.id for module in view.modules), f"/{name}")
+        return [(id, whole) for id, whole in rows if whole.endswith(f"/{name}")]
+
     def holds(self, view: View, text: str) -> bool:
         """Tells whether a passage or a derived memory in the view's modules contains the opening of this text."""
         modules = many(module.id for module in view.modules)

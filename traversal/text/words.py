@@ -1,5 +1,6 @@
 """Text as words: the one definition of a search term, a name's key and a sentence."""
 
+import itertools
 import re
 import threading
 import unicodedata
@@ -45,6 +46,11 @@ _BETWEEN_PARTS = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)\]*_]*\s+|[。！？।؟]\s*|\n[ \t>]*\n\s*|\n(?=[ \t>]*(?:[-*+|#]|\d+\.) )""")
 # What stands before a full stop that ends no sentence: "Dr", or an initial such as "J".
 _ABBREVIATION = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|St|Jr|Sr|Prof|Gen|Lt|Col|Rev|No|Inc|Co|vs|ca)|\b[^\W\d])$")
+_PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
+_LINE = re.compile(r"\S.*")
+_LAST_STOP = re.compile(r"[.!?:;。！？।؟]\W*$")
+_LEAST_WRAP, _RAGGED = 60, 10
+"""Characters: the narrowest width at which text is wrapped, and how far short of the width a wrapped line may stop."""
 _ABBREVIATION_WINDOW = 6
 """How many characters before a full stop are searched for an abbreviation."""
 
@@ -164,6 +170,22 @@ def sentences(text: str, any_case: bool = False) -> Iterator[tuple[int, int]]:
     rest = text[start:].rstrip()
     if rest:
         yield start, start + len(rest)
+
+
+def sentences_or_lines(text: str) -> Iterator[tuple[int, int]]:
+    """As `sentences`, but in notes that are jotted a line at a time, each line counts as one."""
+    for paragraph in _PARAGRAPH.finditer(text):
+        lines = list(_LINE.finditer(text, *paragraph.span()))
+        for part in lines if _are_jotted([line[0] for line in lines]) else [paragraph]:
+            yield from ((part.start() + start, part.start() + end) for start, end in sentences(part[0]))
+
+
+def _are_jotted(lines: list[str]) -> bool:
+    """Prose ends with a stop, and where it is wrapped, its lines are filled or break off at a comma."""
+    if _LAST_STOP.search(lines[-1][-_ABBREVIATION_WINDOW:]) or any(line.rstrip().endswith(",") for line in lines[:-1]):
+        return False
+    width = max(_LEAST_WRAP, *map(len, lines))
+    return any(len(line) + len(following.split()[0]) + _RAGGED < width for line, following in itertools.pairwise(lines))
 
 
 def squeeze(text: str) -> str:

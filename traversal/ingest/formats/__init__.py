@@ -71,6 +71,12 @@ def is_database(name: str) -> bool:
     return _BUILT_IN.get(extension(name)) == "database.read"
 
 
+def _remedy(suffix: str) -> str:
+    # In "notes v1.2" or "Dr. Okafor", the dot begins no extension.
+    is_part_of_the_name = suffix[1:].isdigit() or " " in suffix
+    return "; if it is plain text, add .txt to its name" if is_part_of_the_name else _REMEDIES.get(suffix, "")
+
+
 def _read_built_in(source: Source) -> Iterable[Document]:
     name = _BUILT_IN[languages.file_type(source.name)]
     if name in _SCREENED or (name == "records.read_json" and len(source.data) < _MAX_KEY_FILE):
@@ -101,7 +107,7 @@ class FileReaders:
         if cause := skipping.cause_by_name(PurePath(path).name):
             return cause
         if languages.file_type(path) not in _BUILT_IN:
-            return f"no reader for {extension(path)} files{_REMEDIES.get(extension(path), '')}"
+            return f"no reader for {extension(path)} files{_remedy(extension(path))}"
         return None
 
     def custom_name(self, path: str) -> str:

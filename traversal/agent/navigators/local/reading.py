@@ -77,7 +77,7 @@ def best_sentence(passage: Passage, question: str, holding: re.Pattern[str] | No
     It is more than one if the match runs over several, or only the next is about the question.
     """
     asked, text = set(words.terms(question)), passage.text
-    spans = list(words.sentences(text))
+    spans = list(words.sentences_or_lines(text))
     if holding and (match := holding.search(text)) and not any(holding.search(text[a:b]) for a, b in spans):
         over = [(start, end) for start, end in spans if start < match.end() and match.start() < end]
         return Quote(passage, text[over[0][0] : over[-1][1]].strip())

@@ -140,7 +140,7 @@ class _Cutter:
         return Segment(self._passage, end - len(written.lstrip()), start + len(written.rstrip()), kind, text)
 
     def _sentences(self, start: int, end: int) -> Iterator[Segment]:
-        for first, last in words.sentences(self._text[start:end]):
+        for first, last in words.sentences_or_lines(self._text[start:end]):
             spans = [(start + first, start + last)]
             if words.size(self._text[start + first : start + last]) > _LONGEST_WORDS:
                 # Transcripts and logs have lines, and few sentences.
