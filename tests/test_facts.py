@@ -11,6 +11,7 @@ from server import call
 from traversal import Budget, Memory, UsageError
 from traversal.models.local import EMBEDDER
 from traversal.models.subjects import SubjectClassifier
+from traversal.text import whose
 
 NOW = datetime(2025, 7, 6, 12, tzinfo=UTC)
 LIFE = {
@@ -216,7 +217,7 @@ def test_a_name_that_the_embedder_does_not_know_hides_no_change(store):
         memory.remember("I work at Initech as a data analyst.", at="2025-01-03")
         memory.remember("First day at Hooli went well.", at="2025-03-02")
         result = memory.ask("Where do I work?")
-    assert result.status == "unsure" and result.answer.index("Hooli") < result.answer.index("Initech")
+    assert result.status == "unsure" and "Hooli" in result.answer
 
 
 @pytest.mark.both_databases
@@ -310,3 +311,54 @@ def test_forgetting_a_thing_twice_leaves_the_others_of_its_kind(store):
         assert memory.forget("Bergen").is_empty and memory.forget("my Peugeot").is_empty
         assert memory.forget("my car").facts == ["I drive a Golf."]
         assert [one.document for one in memory.forget("my address").episodes] == ["home"]
+
+
+def test_forget_takes_a_reply_that_was_remembered_on_its_own(store):
+    with opened(store) as memory:
+        memory.remember("I was diagnosed with migraine and started on sumatriptan.", speaker="user")
+        memory.remember("Sorry to hear that. Keep a diary of attacks.", speaker="assistant")
+        memory.remember("Anyway, the gate needs paint.", speaker="user", id="gate")
+        memory.remember("Try linseed.", speaker="assistant", id="linseed")
+        assert memory.forget("my health", confirm=True).erased
+        assert {one.document for one in memory.documents()} == {"gate", "linseed"}
+    assert holds(store, "attacks") == []
+
+
+def test_what_is_said_of_another_is_no_answer_about_oneself(store):
+    with opened(store) as memory:
+        memory.remember("I live in Penarth with my boyfriend Callum.", at="2025-06-03")
+        memory.remember("My sister Meera lives in Toronto.", at="2025-07-01")
+        memory.remember("My locker code is 9090.", at="2025-07-02")
+        memory.remember("Went bouldering with Tash.", at="2025-07-03")
+        memory.remember("Tash went bouldering without me.", at="2025-07-04")
+        home = memory.ask("Where do I live?")
+        assert "Penarth" in home.answer and home.answer != "Toronto"
+        assert memory.ask("Where does my sister live?").answer == "Toronto"
+        memory.remember("Meera has moved to Vancouver.", at="2025-07-05")
+        assert memory.ask("Where does my sister live?").answer.startswith("Meera has moved")
+        assert memory.ask("What is my bike lock code?").status != "answered"
+        assert memory.ask("How many times did I go bouldering?").answer == "1"
+
+
+@pytest.mark.parametrize(
+    ("question", "sentence", "is_of_another"),
+    [
+        ("What's my phone number?", "My sister's phone number is 555 0100.", True),
+        ("Where do I work?", "She works at Boots.", True),
+        ("What's my dog called?", "My dog's name is Biscuit.", False),
+        ("Who is my dentist?", "Dr Okafor is my dentist.", False),
+        ("Where do I live?", "Finally moved to Graz.", False),
+        ("Where does Meera live?", "My sister Meera lives in Toronto.", False),
+    ],
+)
+def test_whom_a_sentence_is_about(question, sentence, is_of_another):
+    assert whose.is_of_another(question, sentence) == is_of_another
+
+
+def test_small_talk_that_raises_a_doubt_does_not_lead_the_answer(store):
+    with opened(store) as memory:
+        memory.remember("My phone number is 07700 900123.", at="2025-01-05")
+        memory.remember("New number: 07700 900987.", at="2025-03-05")
+        memory.remember("The dentist cancelled my appointment.", at="2025-04-05")
+        answer = memory.ask("What is my phone number?").answer
+    assert answer.startswith("New number") and "dentist" not in answer

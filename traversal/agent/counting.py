@@ -40,8 +40,8 @@ def of_a_period(run: Run, agent: Agent) -> list[Action]:
         for one in told.found
         if one in fullest
     ]
-    extent = "all" if len(fullest) == len(told.found) else f"the fullest {len(fullest)} of {len(told.found):,} messages"
-    why = f"This is {extent} that was said in or of that time ({told.period}), without the small talk."
+    extent = "all" if len(fullest) == len(told.found) else f"the fullest {len(fullest)} of {len(told.found):,}"
+    why = f"These are {extent} messages from or about that time ({told.period}), without the small talk."
     return [actions.Conclude(answer=actions.Answer(why=why), excerpts=excerpts)]
 
 

@@ -84,12 +84,12 @@ def conclude(turn: Turn, action: actions.Conclude) -> ActionResult:
 def _with_excerpts(turn: Turn, doubted: Outcome, action: actions.Conclude) -> Outcome:
     """The outcome that shows the source, if there is any. A guess that may have been overtaken is taken back."""
     run, agent, guess = turn.run, turn.agent, action.answer.answer or ""
-    excerpts, may_have_changed = overtaking.shown(run, agent, action.excerpts, guess)
+    excerpts, remark = overtaking.shown(run, agent, action.excerpts, guess)
     if not excerpts:
         return doubted
     outcome = outcomes.with_excerpts(doubted, action.model_copy(update={"excerpts": excerpts}))
-    if may_have_changed:
-        outcome.reason = "Several things were said on this; the latest comes first."
+    if remark:
+        outcome.reason = remark
     elif not action.excerpts:
         outcome.reason = "This is what fits the question best."
     if guess and overtaking.doubts(run, agent, doubted.evidence, guess, has_judged=False):

@@ -6,16 +6,18 @@ from traversal.agent.state import Agent, Evidence
 from traversal.retrieval.fact_table import Fact
 from traversal.retrieval.standing import StandingFacts, is_about_a_state, is_about_oneself
 from traversal.retrieval.succession import Succession
-from traversal.text import small_talk, words
+from traversal.text import changes, small_talk, whose, words
 from traversal.text.dates import spelled
 
 _SHOWN = 3
 _ALSO_SHOWN, _SHOWN_ALONE = 0.6, 0.9
 """Merits of a fact: beside other excerpts, and where the walk found none."""
+_NEARLY_AS_TELLING, _FAINT, _IF_OF_ANOTHER = 0.65, 0.6, 0.75
+"""Shares of a merit."""
 
 
-def rivals(run: Run, agent: Agent, evidence: list[Evidence], answer: str) -> list[Fact]:
-    """The facts that may overtake some evidence, or hold beside it. The latest comes first.
+def _rivals(run: Run, agent: Agent, evidence: list[Evidence], answer: str) -> list[Fact]:
+    """The facts that may overtake some evidence, or hold beside it.
 
     None of it counts if the question is about the past.
     """
@@ -27,9 +29,31 @@ def rivals(run: Run, agent: Agent, evidence: list[Evidence], answer: str) -> lis
     for quote in (one for one in evidence if one.passage in episodes):
         later = succession.rivals(episodes[quote.passage], quote.start, quote.end, query.whole, answer)
         found |= {fact.key: fact for fact in later}
-    surest = list(found.values())[:_SHOWN]
-    run.record.saw(fact.passage for fact in surest)
-    return sorted(surest, key=lambda fact: -fact.row)
+    return list(found.values())
+
+
+def _most_telling(run: Run, agent: Agent, facts: list[Fact], quoted: str) -> list[tuple[Fact, float]]:
+    """The few rivals of some quoted text that bear most on the question, the latest first.
+
+    Each has its merit, as a share of the best fact's. Small talk may raise a doubt, but is not shown beside real news.
+    """
+    if not facts:
+        return []
+    question = agent.candidates.searched.whole
+    of_all = StandingFacts.of(run.corpus_of(agent)).merits(question)
+
+    def merit(fact: Fact) -> float:
+        # These may have none of the question's words: "Sorry, I meant Thursday", or "Meera has moved".
+        names_what_changed = changes.tells_of_change(fact.text) and changes.share_a_name(quoted, fact.text)
+        if fact.amends or any(fact.verdicts.values()) or names_what_changed:
+            return 1
+        share = float(of_all[fact.row] / of_all.max())
+        return share * _IF_OF_ANOTHER if whose.is_of_another(question, fact.text) else share
+
+    best = sorted(((fact, merit(fact)) for fact in facts), key=lambda pair: -pair[1])[:_SHOWN]
+    telling = [(fact, share) for fact, share in best if share >= _NEARLY_AS_TELLING * best[0][1]]
+    run.record.saw(fact.passage for fact, _ in telling)
+    return sorted(telling, key=lambda pair: -pair[0].row)
 
 
 def quote_of(fact: Fact) -> Evidence:
@@ -46,10 +70,12 @@ def doubts(run: Run, agent: Agent, evidence: list[Evidence], answer: str, has_ju
     telling = [
         one for one in evidence if one.passage in passages and said & words.term_set(one.text(passages[one.passage]))
     ]
-    for fact in rivals(run, agent, telling or evidence, answer):
-        is_told = any(one.passage == fact.passage for one in telling or evidence)
-        is_judged = has_judged and fact.passage in agent.has_read
-        if not (is_told or is_judged):
+    grounds = telling or evidence
+    known = {one.passage for one in grounds}.union(agent.has_read if has_judged else ())
+    rivals = _rivals(run, agent, grounds, answer)
+    quoted = " ".join(one.text(passages[one.passage]) for one in grounds if one.passage in passages)
+    for fact, _ in _most_telling(run, agent, rivals, quoted):
+        if fact.passage not in known:
             agent.candidates.add(fact.passage)
             when = f" on {spelled(fact.written)}" if fact.written else ""
             found.append(f"What was said{when} (p{fact.passage}) may overtake it, or hold beside it.")
@@ -77,23 +103,29 @@ def _with_facts(run: Run, agent: Agent, excerpts: list[Excerpt]) -> list[Excerpt
     quoted = _evidence(excerpts)
     facts = [fact for fact, _ in answering if not any(one.contains(quote_of(fact)) for one in quoted)]
     run.record.saw(fact.passage for fact in facts)
-    return [*_excerpts(run, facts), *excerpts] if is_from_episodes else [*excerpts, *_excerpts(run, facts)]
+    if not is_from_episodes:
+        return [*excerpts, *_excerpts(run, facts)]
+    return sorted([*_excerpts(run, facts), *excerpts], key=lambda one: whose.is_of_another(query.whole, one.text))
 
 
-def shown(run: Run, agent: Agent, excerpts: list[Excerpt], answer: str) -> tuple[list[Excerpt], bool]:
-    """What to show in place of an answer that was not trusted, and whether things may have changed.
+def shown(run: Run, agent: Agent, excerpts: list[Excerpt], answer: str) -> tuple[list[Excerpt], str]:
+    """What to show in place of an answer that was not trusted, with a remark if things may have changed.
 
     If they may have, the later statements are shown too, and episodes come latest first.
     """
     excerpts = _with_facts(run, agent, excerpts)
-    later = [fact for one in excerpts[:2] for fact in rivals(run, agent, _evidence([one]), answer)]
+    rivals = {fact.key: fact for one in excerpts[:2] for fact in _rivals(run, agent, _evidence([one]), answer)}
+    later = _most_telling(run, agent, list(rivals.values()), " ".join(one.text for one in excerpts[:2]))
     if not later:
-        return excerpts, False
-    quoted = _evidence(excerpts)
-    new = {fact.key: fact for fact in later if not any(one.contains(quote_of(fact)) for one in quoted)}
-    together = [*_excerpts(run, list(new.values())[:_SHOWN]), *excerpts[:_SHOWN]]
+        return excerpts, ""
+    quoted = _evidence(excerpts[:_SHOWN])
+    new = [fact for fact, _ in later if not any(one.contains(quote_of(fact)) for one in quoted)]
+    together = [*excerpts[:_SHOWN], *_excerpts(run, new)]
+    if all(merit < _FAINT for _, merit in later):
+        return together, "Something that was said later may have changed this."
     moments = {one.id: one.moment or "" for one in run.corpus.passages(one.passage for one in together)}
-    return sorted(together, key=lambda one: (moments.get(one.passage, ""), one.passage), reverse=True), True
+    together.sort(key=lambda one: (moments.get(one.passage, ""), one.passage, one.spans), reverse=True)
+    return together, "Several things were said on this; the latest comes first."
 
 
 def _evidence(excerpts: list[Excerpt]) -> list[Evidence]:

@@ -40,20 +40,21 @@ def _provenance(fact: Fact) -> str:
 
 def found(out: Console, result: Forgotten) -> None:
     """Print all that is on a topic."""
-    said = [f"{join_nonempty(', ', str(one.date or ''), one.speaker or '')}: {one.quote}" for one in result.episodes]
+    said = [
+        f"{join_nonempty(', ', one.module, str(one.date or ''), one.speaker or '')}: {one.quote}"
+        for one in result.episodes
+    ]
     lists = {"message": said, "fact": result.facts, "past question": result.questions, "note": result.notes}
     for name, lines in lists.items():
         if lines:
             out.print(counted(len(lines), name), style="bold")
         for line in lines:
-            out.print(
-                Padding(safe_text(words.shorten(line.removeprefix(": "), _LINE_CHARACTERS)), (0, 0, 0, 2), expand=False)
-            )
+            out.print(Padding(safe_text(words.shorten(line, _LINE_CHARACTERS)), (0, 0, 0, 2), expand=False))
 
 
 def outcome(out: Console, result: Forgotten) -> None:
     """Say whether it was erased."""
     if result.is_empty:
-        out.print(safe_text(f"Nothing is remembered about “{result.topic}”."))
+        out.print(safe_text(f"Nothing was found on “{result.topic}”. Try other words, or see `traversal facts`."))
     else:
         out.print("Erased." if result.erased else "Nothing was erased; --yes erases all of this.")

@@ -1,7 +1,7 @@
 """`forget`: finds the episodes, facts, notes and past questions on a topic, and erases them once that is confirmed."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from traversal import results
@@ -24,8 +24,9 @@ _ALSO_CALLED = {
     "home": "address",
     "work": "job employer career",
     "vehicle": "car",
-    "medication": "medicine meds",
-    "health": "medical",
+    "health": "medical history",
+    "medication": "medicine meds health medical history",
+    "allergy": "health medical history",
     "money": "finances",
     "partner": "relationship",
     "manager": "boss",
@@ -153,7 +154,20 @@ def _with_replies(corpus: Corpus, episodes: list[Passage]) -> list[Passage]:
                 is_replying = True
                 sentences = (passage.text[start:end] for start, end in words.sentences(passage.text))
                 asked += [words.squeeze(sentence)[:40] for sentence in sentences if sentence.endswith("?")]
+    for passage in list(found.values()):
+        found |= {one.id: one for one in _remembered_replies(corpus, passage)}
     return sorted(found.values(), key=lambda one: (one.moment, one.id))
+
+
+def _remembered_replies(corpus: Corpus, message: Passage) -> Iterator[Passage]:
+    """An assistant's turns that follow a message as episodes of their own, as `remember` stores them."""
+    turn = message
+    while following := corpus.store.timeline.beside(corpus.view, turn, after=True):
+        [turn] = corpus.passages([following])
+        is_much_later = turn.written and message.written and (turn.written - message.written).days > 1
+        if turn.speaker != "assistant" or turn.path or is_much_later:
+            return
+        yield turn
 
 
 def _what_stays(services: Services, topic: _Topic, passages: list[Passage], episodes: list[Passage]) -> list[str]:

@@ -6,10 +6,10 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from traversal.documents import Passage
-from traversal.retrieval import years
+from traversal.retrieval import spelling, years
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.speakers import FIRST_PERSON
-from traversal.text import periods, verbs, words
+from traversal.text import changes, periods, verbs, whose, words
 from traversal.text.small_talk import is_small_talk
 
 COUNT = re.compile(r"\bhow (many (times|days)|often (?=did|have|has|was))|\bnumber of times\b", re.I)
@@ -24,7 +24,6 @@ _NOT_DONE = re.compile(
 )
 """Before the deed's own word."""
 _CALLED_OFF = re.compile(r"\b(cancel|postpon|called off)", re.I)
-_SOMEONE_ELSE = re.compile(r"\W*(he|she|they|my \w+) (\w+ed|went|is|has|goes|swam|ran|saw|took)\b", re.I)
 _CLAUSE_END = re.compile(r"[,;:]| (?:but|so|and|because|though) ")
 _MOST_PASSAGES = 5000
 
@@ -61,7 +60,8 @@ def occasions(corpus: Corpus, question: str) -> Occasions | None:
     if not told:
         return None
     is_asked = [one for one in told if one.day <= today and (not spans or any(a <= one.day <= b for a, b in spans))]
-    done = [one for one in is_asked if _is_done(one, sought, is_own=bool(FIRST_PERSON.search(question)))]
+    others = _names(told) if FIRST_PERSON.search(question) else None
+    done = [one for one in is_asked if _is_done(one, sought, others)]
     by_day = {one.day: one for one in reversed(done)}
     return Occasions(sought, period, [by_day[day] for day in sorted(by_day)], len(is_asked) - len(done))
 
@@ -137,7 +137,8 @@ def _sentences(passage: Passage, sought: list[str]) -> list[Occasion]:
     return found
 
 
-def _is_done(occasion: Occasion, sought: list[str], is_own: bool) -> bool:
+def _is_done(occasion: Occasion, sought: list[str], others: frozenset[str] | None) -> bool:
+    """`others` are the names of people whose deeds do not count. With None, anyone's do."""
     passage = occasion.passage
     sentence = passage.text[occasion.start : occasion.end]
     forms = frozenset[str]().union(*map(verbs.forms, sought))
@@ -146,8 +147,17 @@ def _is_done(occasion: Occasion, sought: list[str], is_own: bool) -> bool:
         days = [first for first, _ in _times_told_of(clause, passage.written)]
         is_ahead = any(day > (passage.written or occasion.day) for day in days)
         before = " ".join(itertools.takewhile(lambda word: words.stem(word) not in forms, words.words(clause)))
-        is_another = is_own and _SOMEONE_ELSE.match(clause) and not forms & words.term_set(" ".join(clause.split()[:2]))
+        subject = whose.subject_of(clause)
+        is_another = others is not None and whose.is_a_person(subject, others) and not forms & words.term_set(subject)
         is_denied = _NOT_DONE.search(before) or _CALLED_OFF.search(clause)
         if not (is_ahead or is_another or is_denied or clause.endswith("?")):
             return True
     return False
+
+
+def _names(told: list[Occasion]) -> frozenset[str]:
+    """The terms that some sentences write as names. A first word has its capital anyway, so it must be no English."""
+    sentences = [one.passage.text[one.start : one.end] for one in told]
+    first_words = [word for sentence in sentences for word in words.words(whose.subject_of(sentence))[:1]]
+    unknown = words.term_set(" ".join(word for word in first_words if not spelling.is_english(word)))
+    return unknown.union(*map(changes.names, sentences))

@@ -31,7 +31,7 @@ def corrections(corpus: Corpus, question: str) -> dict[str, str]:
     counts = corpus.counts(term for word in written for term in corpus.search_terms(word))
     lacking = [word for word in written if _is_lacking(corpus, word, counts)]
     # "Sued" is no slip for "used", though no document has it.
-    typos = [word for word in lacking if word.lower() not in _english()]
+    typos = [word for word in lacking if not is_english(word)]
     is_another_language = len(typos) > 2 and len(typos) > len(question.split()) / 2
     if is_another_language or len(typos) > _MOST_TYPOS:
         return {}
@@ -52,6 +52,11 @@ def _is_spelt_out(word: str) -> bool:
 def _is_lacking(corpus: Corpus, word: str, counts: dict[str, int]) -> bool:
     terms = corpus.search_terms(word)
     return bool(terms) and not any(counts[term] for term in terms)
+
+
+def is_english(word: str) -> bool:
+    """Whether the dictionary has a word."""
+    return word.lower() in _english()
 
 
 @functools.cache

@@ -115,9 +115,13 @@ class StandingFacts:
         on_subject = subjects @ np.sqrt(self.classifier.subjects_asked(asked))
         return np.asarray(on_subject + 1.5 * (vectors @ asked).clip(0))
 
+    def merits(self, question: str) -> Vector:
+        """For each fact, how well it would answer a question: its bearing, less if it may be small talk."""
+        return np.asarray(self.bearing(question) * self.table.lasts**0.3)
+
     def answering(self, question: str, least: float) -> list[tuple[Fact, float]]:
         """The few facts that best answer a question about oneself, each with a merit of `least` or more."""
-        merits = self.bearing(question) * self.table.lasts**0.3
+        merits = self.merits(question)
         best = self.best(merits, question, _ANSWERING)
         return [
             (one, float(merits[one.row]))

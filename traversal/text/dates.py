@@ -36,6 +36,7 @@ _IN_A_NAME = [
         rf"(?<![a-z]){_DAY}{_GAP}(?:of )?{_MONTH}{_GAP}{_NAMED_YEAR}",
         rf"(?<![a-z]){_MONTH}{_GAP}{_DAY}[-_., ]{{1,2}}{_NAMED_YEAR}",
         rf"{_NAMED_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}",
+        rf"(?<![a-z]){_DAY}-?{_MONTH}-?(?P<year>\d\d)",  # 22-Aug-26
     )
 ]
 _MONTH_IN_A_NAME = [
@@ -91,8 +92,8 @@ def readings(text: str) -> list[date]:
 def _first_date(name: str, forms: list[re.Pattern[str]]) -> date | None:
     for form in forms:
         for match in form.finditer(name):
-            day = match.groupdict().get("day") or 1
-            if found := parse_date(f"{match['year']}-{_month_number(match['month'])}-{day}"):
+            year, day = f"20{match['year']}"[-4:], match.groupdict().get("day") or 1
+            if found := parse_date(f"{year}-{_month_number(match['month'])}-{day}"):
                 return found
     return None
 

@@ -3,6 +3,7 @@
 from datetime import date
 
 from traversal.agent.navigators.local.extractive_reader import ExtractiveReader, Finding
+from traversal.agent.navigators.local.mismatches import is_of_another
 from traversal.agent.navigators.local.reading import Quote
 from traversal.agent.saved_answers import SOURCES_DIFFER
 from traversal.documents import Passage
@@ -77,6 +78,7 @@ class ConflictResolver:
 
     def resolve(self) -> Finding:
         """The finding as it was, or else one that takes a rival answer into account."""
+        question = self._reader.candidates.searched.whole
         # The first rival decides, so of three minutes that each revise a figure, the newest must be read first.
         newest_first = sorted(self._reader.passages, key=lambda one: one.written or date.min, reverse=True)
         for passage in filter(self._is_worth_reading, newest_first):
@@ -85,7 +87,7 @@ class ConflictResolver:
             if self._is_news(passage):
                 least = rival.silence / 8
             tells = rival.probability >= least
-            if rival.quote and self._is_of_its_own_subject(rival.quote):
+            if rival.quote and (self._is_of_its_own_subject(rival.quote) or is_of_another(question, rival.quote)):
                 continue
             if rival.quote and tells and _differ(rival.answer, self._finding.answer or ""):
                 return self._against(rival.answer, rival.quote)

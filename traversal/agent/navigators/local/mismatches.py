@@ -1,4 +1,4 @@
-"""Tells when quotes may answer another question than the one that was asked: of another source, time or name."""
+"""Tells when quotes may answer another question than the one that was asked: of another source, time or person."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from traversal.retrieval.candidates import Candidates
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.query import Query
 from traversal.retrieval.understanding import CONCENTRATED
-from traversal.text import periods, sources, words
+from traversal.text import periods, sources, whose, words
 from traversal.text.dates import MONTHS
 
 _SHOWN_CHARACTERS = 80
@@ -23,11 +23,18 @@ def reason(corpus: Corpus, candidates: Candidates, quotes: Sequence[Quote]) -> s
         return f"This is not from “{words.shorten(name, _SHOWN_CHARACTERS)}”."
     if any(quote.passage.id in query.ruled_out for quote in quotes):
         return "This is from a document that the question leaves aside."
+    if is_of_another(query.whole, quotes[-1]):
+        return "This may be about someone or something else."
     for typed, name in query.corrections.items():
         # Marta may be a slip for Maria, or another person.
         if typed[0].isupper() and not candidates.question.startswith(typed):
             return f"No document has “{typed}”, and this is about “{name}”."
     return ""
+
+
+def is_of_another(question: str, quote: Quote) -> bool:
+    """Whether one asks about oneself, and is quoted on somebody else."""
+    return quote.passage.is_told_by_a_person and whose.is_of_another(question, quote.text)
 
 
 def _other_source(corpus: Corpus, query: Query, quotes: Sequence[Quote]) -> str:
