@@ -104,6 +104,8 @@ class Writer:
 
     def claim_embedder(self, name: str) -> None:
         """Records the embedder whose vectors are about to be stored, after checking that it is allowed."""
+        if self.embedder() == name:
+            return
         self.check_embedder(name)
         self._db.set_meta("embedder", name)
         if not self.has_format_1_vectors(name):
