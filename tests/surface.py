@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import dataclasses
 import importlib
 import inspect
 import tempfile
@@ -10,12 +11,17 @@ import typing
 from pydantic import BaseModel
 
 from traversal import Memory
+from traversal.agent import view
 from traversal.cli.arguments import parser
 from traversal.integrations.mcp import server
 from traversal.settings import Settings
 
 CLASSES = {
-    "traversal": ["Memory", "Budget", "TraversalError", "UsageError"],
+    "traversal": ["Memory", "Budget", "ModelObject", "TraversalError", "UsageError"],
+    "traversal.actions": [
+        *("Search", "Find", "Outline", "Read", "Load", "Unload", "Rank"),
+        *("Note", "Delegate", "Sweep", "Query", "Answer"),
+    ],
     "traversal.integrations.langchain": ["TraversalRetriever", "TraversalTool", "add_documents"],
     "traversal.integrations.langgraph": ["TraversalStore"],
     "traversal.integrations.testing": ["ScriptedModel", "call", "answer"],
@@ -64,6 +70,12 @@ def python():
                 yield from members(f"{path}.{name}", value)
 
 
+def navigator_state():
+    """The fields of what a navigator's `decide` is given. The engine's own are kept out of its repr."""
+    for shown in (view.AgentView, view.PassageView, view.NoteView, view.ChildView, view.ResultView):
+        yield from (f"state {shown.__name__}.{field.name}" for field in dataclasses.fields(shown) if field.repr)
+
+
 def flags(command, name="traversal"):
     for action in command._actions:
         if isinstance(action, argparse._SubParsersAction):
@@ -81,7 +93,7 @@ def mcp_tools():
 
 def surface():
     settings = [f"setting {name}" for name in Settings.model_fields]
-    return {*python(), *flags(parser()), *mcp_tools(), *settings}
+    return {*python(), *navigator_state(), *flags(parser()), *mcp_tools(), *settings}
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What each release offered keeps working. The files in `released/` were written by that release, and never change."""
+"""What release 1 offered keeps working. The files in `released/` were written by their release, and never change."""
 
 import asyncio
 import contextlib
@@ -17,6 +17,7 @@ from traversal.integrations.langgraph import TraversalStore
 from traversal.store.schema import FORMAT
 
 RELEASED = PROJECT / "tests/released"
+OVERRIDES = [RELEASED / "overrides-1", RELEASED / "overrides-2"]
 POISONED = "Queen Ysolde was poisoned by [[Dorran Quill]]"
 
 
@@ -88,7 +89,7 @@ def test_runs_that_release_1_left_unfinished_go_on(store, serve):
     assert [seen.turn for seen in server.requests] == [2, 2], "the replies that were paid for are reused"
 
 
-@pytest.mark.parametrize("overrides", [None, RELEASED / "overrides-1"], ids=["bundled", "overridden"])
+@pytest.mark.parametrize("overrides", [None, *OVERRIDES], ids=["bundled", "1", "2"])
 def test_scripted_calls_of_every_tool_with_every_argument(store, overrides):
     def replies(memory):
         queen, tool = (memory.show(name).passages[-1].passage for name in ("people/Ysolde Varn.md", "tides"))
@@ -112,8 +113,9 @@ def test_scripted_calls_of_every_tool_with_every_argument(store, overrides):
     assert kinds >= {"started", "searched", "loaded", "noted", "unloaded", "queried", "ranked", "called", "finished"}
 
 
-def test_the_overridden_upkeep_prompts_still_render(store):
-    with Memory(store, overrides=RELEASED / "overrides-1") as memory:
+@pytest.mark.parametrize("overrides", OVERRIDES, ids=["1", "2"])
+def test_the_overridden_upkeep_prompts_still_render(store, overrides):
+    with Memory(store, overrides=overrides) as memory:
         memory.add(EXAMPLE / "places")
         memory.remember("The kiln cracked.", at="2021-03-02")
         with testing.ScriptedModel(lambda messages: "1: What is it known for?") as model:
