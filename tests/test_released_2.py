@@ -1,4 +1,4 @@
-"""What release 2 added keeps working. `test_released.py` checks its surface and its overrides with those of release 1."""
+"""What release 2 added keeps working. `test_released.py` checks its surface and overrides, with those of release 1."""
 
 import contextlib
 import gzip
