@@ -4,6 +4,5 @@ _IN_ORDER = """zero one two three four five six seven eight nine ten eleven twel
 seventeen eighteen nineteen twenty"""
 
 NUMBER_WORDS = {word: value for value, word in enumerate(_IN_ORDER.split())}
-SCALE_WORDS = {"thousand": 10**3, "million": 10**6, "billion": 10**9}
 NUMBER_WORD_PATTERN = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
 """For a regular expression. The longest come first, so that "seventeen" is not read as "seven"."""
