@@ -47,6 +47,8 @@ server = Server(script)
 options = server.options | {"learn": False, "sync": False}
 with sets.scratch() as folder, Memory(folder / "store") as memory:
     memory.add(EXAMPLE)
+    # The outputs that other benchmarks have cached would count towards the peak of memory.
+    sets.CACHE = folder
     # The first of each fills the cache, which sets the local models' time aside.
     with sets.remembering():
         one, four = (median([children(memory, count) for _ in range(4)][1:]) for count in (1, 4))
