@@ -349,6 +349,8 @@ def test_what_is_said_of_another_is_no_answer_about_oneself(store):
         ("Who is my dentist?", "Dr Okafor is my dentist.", False),
         ("Where do I live?", "Finally moved to Graz.", False),
         ("Where does Meera live?", "My sister Meera lives in Toronto.", False),
+        ("Who rang while I was out?", "The plumber called at noon.", False),
+        ("Where did I work before I retired?", "She worked at Boots.", True),
     ],
 )
 def test_whom_a_sentence_is_about(question, sentence, is_of_another):

@@ -6,6 +6,8 @@ from traversal.text import verbs, words
 
 _SELF = re.compile(r"\b(i|we)\b", re.I)
 _MINE = re.compile(r"\b(?:my|our) ((?:[\w'’-]+ ?){1,3})", re.I)
+_SETTING = re.compile(r"\b(?:after|before|while|since|until|because) (?:i|we|my|our)\b[^,]*", re.I)
+"""A clause that only sets the scene, as in "Who rang while I was out?". It does not say whom the question is about."""
 _OWNER = re.compile(r"(\w+)['’]s\b")
 _WORD = re.compile(r"\w[\w'’-]*")
 _OTHERS = ("he", "she", "they", "his", "her", "their")
@@ -41,13 +43,28 @@ def is_a_person(subject: str, names: frozenset[str]) -> bool:
     return bool(opening) and (opening[0] in (*_OTHERS, "my") or bool(words.term_set(subject) & names))
 
 
+def follows_a_pronoun(answer: str, sentence: str, name: frozenset[str]) -> bool:
+    """Whether an answer is said of a "he" or "she" who cannot be the one named, since the name only comes after it.
+
+    "She was born in Graz and married Tom Weir" does not say where Tom Weir was born. The name is given as terms.
+    """
+    before, _, after = sentence.partition(answer)
+    opens_with_one = any(word in _OTHERS for word in words.words(before)[:1])
+    return opens_with_one and not name & words.term_set(before) and name <= words.term_set(after)
+
+
+def _asks_of_oneself(question: str) -> bool:
+    main_clause = _SETTING.sub("", question)
+    return bool(_SELF.search(main_clause) or _MINE.search(main_clause))
+
+
 def is_of_another(question: str, sentence: str) -> bool:
     """Whether a question about oneself gets a sentence about someone or something else.
 
     "Where do I live?" is not answered by "My sister lives in Toronto", nor "my bike lock code" by "my locker code".
     """
     subject = subject_of(sentence)
-    if not subject or not (_SELF.search(question) or _MINE.search(question)):
+    if not subject or not _asks_of_oneself(question):
         return False
     asked, about = words.term_set(question), words.term_set(subject)
     if words.term_set(" ".join(_OWNER.findall(subject))) - asked:

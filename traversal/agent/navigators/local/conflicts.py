@@ -10,7 +10,7 @@ from traversal.documents import Passage
 from traversal.models.calibration import MAY_ANSWER, SAME_SUBJECT, WIDE_GAP
 from traversal.retrieval.precedence import Precedence
 from traversal.retrieval.speakers import is_aside
-from traversal.text import words
+from traversal.text import whose, words
 from traversal.text.overlap import f1
 from traversal.text.values import values
 
@@ -70,11 +70,13 @@ class ConflictResolver:
             return False
         return reader.rerank_score(passage) >= min(reader.rerank_score(cited) - WIDE_GAP, MAY_ANSWER)
 
-    def _is_of_its_own_subject(self, quote: Quote) -> bool:
-        """Whether the question names the cited page, and this sentence is about the title of its own page instead."""
+    def _is_of_its_own_subject(self, answer: str, quote: Quote) -> bool:
+        """Whether the question names the cited page, and this answer is about the subject of its own page instead."""
         asked, said = words.term_set(self._reader.candidates.searched.text), words.term_set(quote.text)
         named, own = words.term_set(self._cited.title), words.term_set(quote.passage.title)
-        return bool(named and own) and named <= asked and own <= said and not (named & said or own & asked)
+        if not (named and own and named <= asked) or own & asked:
+            return False
+        return (own <= said and not named & said) or whose.follows_a_pronoun(answer, quote.text, named)
 
     def resolve(self) -> Finding:
         """The finding as it was, or else one that takes a rival answer into account."""
@@ -87,9 +89,9 @@ class ConflictResolver:
             if self._is_news(passage):
                 least = rival.silence / 8
             tells = rival.probability >= least
-            if rival.quote and (self._is_of_its_own_subject(rival.quote) or is_of_another(question, rival.quote)):
+            if not (rival.quote and tells and _differ(rival.answer, self._finding.answer or "")):
                 continue
-            if rival.quote and tells and _differ(rival.answer, self._finding.answer or ""):
+            if not (self._is_of_its_own_subject(rival.answer, rival.quote) or is_of_another(question, rival.quote)):
                 return self._against(rival.answer, rival.quote)
         return self._finding
 
