@@ -53,6 +53,7 @@ def _isolated(tmp_path_factory):
             if ours or name.endswith(("_API_KEY", "_AUTH_TOKEN", "_API_BASE", "_BASE_URL", "OLLAMA_HOST")):
                 patch.delenv(name)
         patch.setenv("TRAVERSAL_CONFIG", str(folder / "config.toml"))
+        patch.setenv("XDG_STATE_HOME", str(folder))
         patch.setenv("PYTHONPATH", str(Path(offline.__file__).parent), prepend=os.pathsep)
         yield
 
@@ -218,10 +219,13 @@ def holds(folder, pattern):
 
 
 class _HashedWords(Embeddings):
+    def __init__(self, dimensions):
+        self._dimensions = dimensions
+
     def embed_query(self, text):
-        vector = np.zeros(64)
+        vector = np.zeros(self._dimensions)
         for word in re.findall(r"\w+", text.lower()):
-            vector += np.random.default_rng(zlib.crc32(word.encode())).standard_normal(64)
+            vector += np.random.default_rng(zlib.crc32(word.encode())).standard_normal(self._dimensions)
         return (vector / max(np.linalg.norm(vector), 1)).tolist()
 
     def embed_documents(self, texts):
@@ -231,4 +235,4 @@ class _HashedWords(Embeddings):
 @pytest.fixture
 def hashed():
     """Opens a store with an embedder of hashed words, for tests that need many passages and no meaning."""
-    return lambda store, **options: Memory(store, embedder=_HashedWords(), **options)
+    return lambda store, dimensions=64, **options: Memory(store, embedder=_HashedWords(dimensions), **options)

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import socket
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
@@ -95,7 +94,7 @@ class Services:
         if own.ranker is not None:
             _ = self._ranker
         self.root_span(None)
-        self.store = Store(settings.store, settings.chroma_url, settings.machine or socket.gethostname())
+        self.store = Store(settings.store, settings.chroma_url, settings.machine)
         self.workers = Workers(self.store.name)
         self.owner, self._own = "", list[int]()
         self.gate = Gate(self.store.sources.local_only_among)

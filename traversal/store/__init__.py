@@ -1,7 +1,13 @@
 """All storage: SQLite with Chroma as a disposable index, or PostgreSQL. No other package uses any of them."""
 
+import contextlib
+import socket
+import uuid
 from pathlib import Path
 
+import platformdirs
+
+from traversal.private_files import open_private
 from traversal.store.catalog import Catalog
 from traversal.store.contents import Contents
 from traversal.store.database import Database
@@ -16,24 +22,37 @@ from traversal.store.learned_links import LearnedLinks
 from traversal.store.links import Links
 from traversal.store.modules import Modules
 from traversal.store.shared import open_shared
-from traversal.store.sources import Sources
+from traversal.store.sources import Machine, Sources
 from traversal.store.timeline import Timeline
 from traversal.store.tombstones import Tombstones
 from traversal.store.vectors import Vectors
 from traversal.store.writer import Writer
 
 
+def _this_machine(name: str | None) -> Machine:
+    """A machine whose home folder cannot be written to has only its host name."""
+    if name:
+        return Machine(name)
+    file = platformdirs.user_state_path("traversal") / "machine"
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with open_private(file, "x") as new:
+            new.write(uuid.uuid4().hex)
+    return Machine(socket.gethostname(), file.read_text() if file.is_file() else "")
+
+
 class Store:
     """One handle on the store in a folder or at a database's address, with an object for each kind of data in it."""
 
-    def __init__(self, address: Path | str, chroma_url: str | None = None, machine: str = "") -> None:
+    def __init__(self, address: Path | str, chroma_url: str | None = None, machine: str | None = None) -> None:
         """`machine` names this one among those that share a database."""
         shared = self._shared = open_shared(address, chroma_url)
         self._is_open = True
         self.name, self.folder, self.memo = shared.dialect.name, shared.dialect.folder, shared.memo
         self.is_read_only = shared.dialect.is_read_only
         self.database = Database(shared.dialect, shared.pool)
-        self.sources = Sources(self.database, "" if self.folder else machine)
+        self.sources = Sources(self.database, Machine() if self.folder else _this_machine(machine))
+        self.sources.renew_machine()
         self.writer = Writer(self.database)
         self.catalog = Catalog(self.database)
         self.links = Links(self.database)

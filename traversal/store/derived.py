@@ -12,6 +12,7 @@ from traversal.documents import Module, View
 from traversal.store.database import Database
 from traversal.store.sql import IN, at_most, many, owned_by
 from traversal.store.vectors import Vector
+from traversal.text import words
 
 Kind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme", "digest", "fact"]
 """What a derived memory is.
@@ -98,7 +99,7 @@ class DerivedMemory:
                 source_ids = many(sources)
                 if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", source_ids) < len(sources):
                     continue
-                unique_key = item.kind, item.module, item.owner, item.key
+                unique_key = item.kind, item.module, item.owner, words.bounded(item.key)
                 db.execute("DELETE FROM derived WHERE (kind, module, owner, key) = (?, ?, ?, ?)", unique_key)
                 id = db.value(
                     "INSERT INTO derived (kind, module, owner, key, text, body, vector, run, used) "
@@ -137,7 +138,7 @@ class DerivedMemory:
 
     def saved_answers(self, owner: str, key: str) -> list[Derived]:
         """Lists an owner's saved answers to one question, in any module."""
-        return self._select("kind = 'answer' AND owner = ? AND key = ?", owner, key)
+        return self._select("kind = 'answer' AND owner = ? AND key = ?", owner, words.bounded(key))
 
     def asked_since(self, owner: str, since: datetime) -> list[Derived]:
         """Lists the questions that were kept as an owner's episodes after a given time."""

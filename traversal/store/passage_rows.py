@@ -149,10 +149,11 @@ class PassageRows:
         anchors: _Rows = []
         links: _Rows = []
         for id, chunk in chunks.items():
-            anchors += [(id, anchor) for anchor in dict.fromkeys(chunk.anchors)]
+            anchors += [(id, words.bounded(anchor)) for anchor in dict.fromkeys(chunk.anchors)]
             for link in chunk.links:
                 target = words.fold(link.target)
-                links.append((id, self._family, target, target.rpartition("/")[2], link.fragment, link.label))
+                tail = words.bounded(target.rpartition("/")[2])
+                links.append((id, self._family, target, tail, words.bounded(link.fragment), link.label))
         return {"anchors": anchors, "links": links}
 
     def _update_anchors_and_links(self, kept: Mapping[int, Chunk]) -> None:

@@ -10,13 +10,9 @@ from traversal.store.database import Database
 Embed = Callable[[list[str], bool], list[bytes]]
 """Takes texts, and whether they are questions."""
 
-_NEXT_VECTORS = (
-    "CREATE TABLE IF NOT EXISTS next_vectors (passage INTEGER PRIMARY KEY "
-    "REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL)"
-)
 _NEXT_BATCH = (
     "SELECT p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = p.document "
-    "WHERE p.id > (SELECT coalesce(max(passage), 0) FROM next_vectors) ORDER BY p.id LIMIT 128"
+    "WHERE p.id > (SELECT coalesce(max(passage), 0) FROM pending_vectors) ORDER BY p.id LIMIT 128"
 )
 """Selects the first passages that have no new vector yet."""
 
@@ -27,8 +23,7 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
     The old vectors serve until one transaction swaps them all for the new ones.
     """
     with database.write() as db:
-        db.execute(db.dialect.definition(_NEXT_VECTORS))
-        db.execute("DELETE FROM next_vectors WHERE embedder != ?", (name,))
+        db.execute("DELETE FROM pending_vectors WHERE embedder != ?", (name,))
     while True:
         _embed_passages(database, name, embed)
         derived = _embed_derived(database, embed, questions=True) | _embed_derived(database, embed, questions=False)
@@ -37,8 +32,8 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
             if database.rows(_NEXT_BATCH) or set(database.column("SELECT id FROM derived")).difference(derived):
                 continue
             db.execute("DELETE FROM vectors")
-            count = db.execute("INSERT INTO vectors SELECT passage, vector FROM next_vectors")
-            db.execute("DROP TABLE next_vectors")
+            count = db.execute("INSERT INTO vectors SELECT passage, vector FROM pending_vectors")
+            db.execute("DELETE FROM pending_vectors")
             for id, vector in derived.items():
                 db.execute("UPDATE derived SET vector = ? WHERE id = ?", (vector, id))
             db.execute("UPDATE modules SET revision = revision + 1")
@@ -60,11 +55,11 @@ def _embed_derived(database: Database, embed: Embed, questions: bool) -> dict[in
 
 
 def _embed_passages(database: Database, name: str, embed: Embed) -> None:
-    """Fills `next_vectors` for the passages that it lacks, and commits each batch."""
+    """Fills `pending_vectors` for the passages that it lacks, and commits each batch."""
     while rows := database.rows(_NEXT_BATCH):
         texts = {id: searchable(title, heading, context, body) for id, title, heading, context, body in rows}
         vectors = embed(list(texts.values()), False)
         with database.write() as db:
             for id, vector in zip(texts, vectors, strict=True):
-                sql = "INSERT INTO next_vectors SELECT id, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING"
+                sql = "INSERT INTO pending_vectors SELECT id, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING"
                 db.execute(sql, (name, vector, id))

@@ -79,7 +79,7 @@ class RunRecord:
         def write(db: Database) -> None:
             if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", many(ids)) < len(ids):
                 erase_runs(db, [self.id])
-            seen = f"SELECT r.id, p.id FROM runs r, passages p WHERE r.id = ? AND erased = 0 AND p.id {IN}"
+            seen = f"SELECT r.id, p.id FROM runs r JOIN passages p ON r.id = ? WHERE erased = 0 AND p.id {IN}"
             db.execute(f"INSERT INTO run_passages {seen} ON CONFLICT DO NOTHING", (self.id, many(ids)))
 
         if ids:

@@ -1,7 +1,7 @@
 """The tables. A change of format appends a step to MIGRATIONS; released steps never change.
 
 A step is split on semicolons, and its comments stand on lines of their own. It is written for SQLite, and
-`postgres.py` translates its types.
+`postgres_sql.py` translates its types.
 
 Wherever it appears, `owner` says whose a row is: the JSON list of the modules that a `Memory` was opened on, or empty
 for one that was opened on the whole store.
@@ -303,5 +303,17 @@ CREATE INDEX unread_files ON files (root) WHERE stamp = '';
 INSERT INTO meta SELECT 'format 1 embedder', value FROM meta WHERE key = 'embedder'
 """
 
-MIGRATIONS = (_FIRST, _SECOND)
+_THIRD = """
+-- What tells the machine that syncs the root when its name has changed. `Machine` explains it.
+ALTER TABLE roots ADD COLUMN machine_token TEXT NOT NULL DEFAULT '';
+-- A question can be too long for an index.
+DROP INDEX runs_marked_wrong;
+CREATE INDEX runs_by_wrong_answer ON runs (wrong);
+-- The vectors of the embedder that the store is being switched to.
+CREATE TABLE pending_vectors (
+    passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL
+)
+"""
+
+MIGRATIONS = (_FIRST, _SECOND, _THIRD)
 FORMAT = len(MIGRATIONS)

@@ -79,11 +79,23 @@ class DocumentFile(NamedTuple):
     root: int
 
 
+class Machine(NamedTuple):
+    """One of the machines that share a database. Either field tells it, so that it is known when the other changes."""
+
+    name: str = ""
+    """Its host name, or what the user calls it. It is empty for a store that only one machine can reach."""
+    token: str = ""
+    """A random one that its user's home folder keeps. It is empty if the user has named the machine."""
+
+    def is_same(self, other: "Machine") -> bool:
+        """Whether this is the machine that was recorded as the other."""
+        return self.name in ("", other.name) or (bool(self.token) and self.token == other.token)
+
+
 class Sources:
     """Keeps track of where documents come from: modules, their roots, and the files under those."""
 
-    def __init__(self, database: Database, machine: str) -> None:
-        """`machine` is empty for a store that only one machine can reach."""
+    def __init__(self, database: Database, machine: Machine) -> None:
         self._db, self.machine = database, machine
         self.scope: set[int] | None = None
         """If set, `modules` and `roots` show only these modules and their parts."""
@@ -152,14 +164,20 @@ class Sources:
         return self._with_parts(self.scope)
 
     def _roots(self, condition: str, *args: object) -> list[Root]:
-        select = "SELECT id, module, path, is_folder, device, excludes, frame, encodings, machine FROM roots"
-        rows = self._db.rows(f"{select} WHERE {condition} ORDER BY id", *args)
+        select = "SELECT id, module, path, is_folder, device, excludes, frame, encodings, machine, machine_token"
+        rows = self._db.rows(f"{select} FROM roots WHERE {condition} ORDER BY id", *args)
         roots = []
-        for id, module, path, is_folder, device, excludes, frame, encodings, machine in rows:
+        for id, module, path, is_folder, device, excludes, frame, encodings, *machine in rows:
             options = json.loads(excludes), frame, json.loads(encodings)
-            is_elsewhere = self.machine not in ("", machine)
+            is_elsewhere = not self.machine.is_same(Machine(*machine))
             roots.append(Root(id, module, Path(path), bool(is_folder), device, *options, is_elsewhere))
         return roots
+
+    def renew_machine(self) -> None:
+        """Records this machine's present name and token with the roots that know it by only one of them."""
+        half_known = "(machine = ?1) != (machine_token = ?2)"
+        if self.machine.token and self._db.value(f"SELECT 1 FROM roots WHERE {half_known}", *self.machine):
+            self._db.rows(f"UPDATE roots SET (machine, machine_token) = (?1, ?2) WHERE {half_known}", *self.machine)
 
     def all_roots(self) -> list[Root]:
         """Lists every root, including those of modules that this store's user may not see."""
@@ -216,9 +234,10 @@ class Sources:
     def put_root(self, module: int, path: Path, excludes: list[str]) -> Root:
         """Registers a folder or file as a root of a module. One that is already a root stays in its own module."""
         self._db.rows(
-            "INSERT INTO roots (module, path, is_folder, device, excludes, machine) VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
+            "INSERT INTO roots (module, path, is_folder, device, excludes, machine, machine_token) "
+            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
             "ON CONFLICT (path) DO UPDATE SET (is_folder, device, excludes) = (?3, ?4, ?5)",
-            *(module, str(path), path.is_dir(), str(path.stat().st_dev), json.dumps(excludes), self.machine),
+            *(module, str(path), path.is_dir(), str(path.stat().st_dev), json.dumps(excludes), *self.machine),
         )
         return next(root for root in self.roots() if root.path == path)
 

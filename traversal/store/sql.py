@@ -1,7 +1,8 @@
-"""The few forms that the store's SQL needs beyond what SQLite and PostgreSQL share. `postgres.py` translates them.
+"""The few forms that the store's SQL needs beyond what both databases share. `postgres_sql.py` translates them.
 
 Statements are written for SQLite, with `?` or `?1` for arguments. They may use `instr` and `json_extract`, and give
 its planner hints: `INDEXED BY`, `CROSS JOIN … ON`, and `+` before a column. Flags are the numbers 0 and 1.
+Tables are joined with `JOIN`, and never with a comma.
 """
 
 from collections.abc import Iterable

@@ -9,7 +9,9 @@ from traversal.errors import UsageError, brief
 from traversal.store import filters, keywords
 from traversal.store.database import Database, Rejected
 from traversal.store.schema import FORMAT
+from traversal.store.sources import Machine
 from traversal.store.tenant_rows import TenantRows
+from traversal.text import words
 
 # Each table comes after those it refers to.
 _TABLES = (
@@ -17,6 +19,8 @@ _TABLES = (
     *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
     *("runs", "run_passages", "events", "replies", "ledger", "tombstones", "forgotten"),
 )
+_KEYS = {"anchors": ("anchor",), "names": ("name", "key"), "links": ("tail", "fragment"), "derived": ("key",)}
+"""The columns that hold a text as `words.bounded` gives it. Format 2 left them as long as they were."""
 _BATCH_ROWS = 500
 _SETTINGS = ("embedder", "timezone", "format 1 embedder", keywords.MULTILINGUAL)
 
@@ -39,7 +43,7 @@ def export(database: Database, tenant: TenantRows | None = None) -> Generator[st
     yield json.dumps({"rows": count})
 
 
-def restore(database: Database, lines: Iterable[bytes], name: str, machine: str) -> None:
+def restore(database: Database, lines: Iterable[bytes], name: str, machine: Machine) -> None:
     """Fills an empty store from the lines of an export, with all of it or none. Errors call the file `name`.
 
     Folders that no machine has claimed become those of `machine`.
@@ -89,7 +93,7 @@ def _apply_header(database: Database, header: dict[str, Any], name: str) -> None
 class _Importer:
     """Inserts exported rows a batch at a time. A column that an older format lacks gets its default."""
 
-    def __init__(self, db: Database, columns: dict[str, dict[str, bool]], machine: str) -> None:
+    def __init__(self, db: Database, columns: dict[str, dict[str, bool]], machine: Machine) -> None:
         self._db, self._columns, self._machine = db, columns, machine
         self._target = ""
         self._batch: list[list[object]] = []
@@ -101,8 +105,9 @@ class _Importer:
             # A correction may come before the memory that it replaces.
             self._corrections.append((row["replaces"], row["id"]))
             row["replaces"] = None
-        if table == "roots":
-            row["machine"] = row.get("machine") or self._machine
+        if table == "roots" and not row.get("machine"):
+            row["machine"], row["machine_token"] = self._machine
+        row |= {name: words.bounded(row[name]) for name in _KEYS.get(table, ()) if row[name]}
         values = [base64.b64decode(value) if self._columns[table][name] else value for name, value in row.items()]
         if not values or any(isinstance(value, list | dict) for value in values):
             raise ValueError("a value is not a number or text")

@@ -40,8 +40,8 @@ def _insert_names(db: Database, family: int, document_id: int, document: Documen
     rows = []
     for kind, name in dict.fromkeys(document.names):
         # Only names with a key are looked for in prose.
-        key = None if kind == "path" else words.key(name)
-        rows.append((document_id, family, kind, words.fold(name), key))
+        key = None if kind == "path" else words.bounded(words.key(name))
+        rows.append((document_id, family, kind, words.bounded(words.fold(name)), key))
     db.insert("names", rows)
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from traversal.text import words
 from traversal.text.numbers import NUMBER_WORD_PATTERN, NUMBER_WORDS
 
 _ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
@@ -14,7 +15,7 @@ _CHAPTER = re.compile(
 def normalize_frame(name: str) -> str | None:
     """Gives a frame's name its stored form, so that "Novel / Part  One" is "novel/part one". None if it is empty."""
     parts = [" ".join(part.split()).casefold() for part in name.split("/")]
-    return "/".join(part for part in parts if part) or None
+    return words.bounded("/".join(part for part in parts if part)) or None
 
 
 def inherited(name: str | None) -> tuple[list[str], list[str]]:

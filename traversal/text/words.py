@@ -1,5 +1,6 @@
 """Text as words: the one definition of a search term, a name's key and a sentence."""
 
+import hashlib
 import itertools
 import re
 import threading
@@ -40,6 +41,8 @@ _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
 
 _CHARACTERS_PER_WORD = 10
+_LONGEST_KEY = 500
+"""Characters. An entry of a PostgreSQL index holds about 2,700 bytes."""
 _BETWEEN_PARTS = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 # Closing punctuation with any quotes after it, a blank line, or a line break before a bullet, row or heading.
@@ -70,6 +73,14 @@ def words(text: str) -> list[str]:
 def key(name: str) -> str:
     """A name without case, accents or punctuation, for comparing."""
     return " ".join(words(name))
+
+
+def bounded(text: str) -> str:
+    """A text as a database's index can hold it. One that is too long is cut, and ends with a hash of all of it."""
+    if len(text) <= _LONGEST_KEY:
+        return text
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    return text[: _LONGEST_KEY - len(digest)] + digest
 
 
 def split_identifiers(text: str) -> str:

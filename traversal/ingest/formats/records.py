@@ -26,6 +26,7 @@ _BASIC_FIELDS = {"id", "title", "text", "date", "links"}
 _OWN_FIELDS = ("id", "_id", "title", "text", "links", "date", "frame", "valid_from", "valid_to", "chapter", "common")
 """The fields that have a meaning here. A record's other fields are its metadata."""
 _PAGE_LIMIT = 2**31
+_LONGEST_ID = 2000
 _TOO_DEEP = f"nested more than {MAX_NESTING} deep"
 
 
@@ -191,6 +192,9 @@ def _scalar_text(value: object) -> str:
 def _record_document(source: Source, record: dict[str, object], number: int, line: int) -> Document:
     """Builds the document for a record. `number` is its place in the file, and names it if it has no id."""
     id = _scalar_text(record.get("id", record.get("_id"))) or f"{source.name}#{number}"
+    if len(id.encode()) > _LONGEST_ID:
+        id = words.bounded(id)
+        source.omissions.add(f"the end of each id of over {_LONGEST_ID:,} bytes")
     title = words.squeeze(_scalar_text(record.get("title")))
     chunks = _text_chunks(source, normalize_text(str(record["text"])), line)
     page = record.get("page")
