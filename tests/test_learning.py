@@ -239,7 +239,7 @@ def test_question_seeds_lead_to_a_passage_that_search_misses(memory, folder, ser
     assert (hit.document, hit.via) == ("x.txt", "question seed")
 
 
-def test_reasoning_holds_nothing_of_a_source_that_is_not_cited(memory, folder, store, serve):
+def test_a_saved_answer_goes_with_a_source_that_only_a_sub_agent_read(memory, folder, store, serve):
     def script(seen):
         if "salary" in seen.question:
             return answer("zebrafish", "The salary is zebrafish.")
@@ -248,7 +248,7 @@ def test_reasoning_holds_nothing_of_a_source_that_is_not_cited(memory, folder, s
     notes = folder({"pay.md": "The salary is zebrafish.", "office.md": "The office is in Oslo."})
     memory.ask("Where is the office?", within=notes, **serve(script).options)
     memory.remove(notes / "pay.md")
-    assert (learned(memory)[0], holds(store, "zebrafish")) == (1, [])
+    assert (learned(memory)[0], holds(store, "zebrafish")) == (0, [])
 
 
 def test_a_saved_answer_ends_with_its_fact_and_its_scope(store):

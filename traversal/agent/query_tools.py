@@ -12,7 +12,7 @@ from traversal.documents import Passage
 from traversal.errors import brief
 from traversal.models.failures import redact
 from traversal.store import tables
-from traversal.text import words
+from traversal.text import secrets, words
 from traversal.trace import events
 
 
@@ -46,14 +46,16 @@ async def query(turn: Turn, action: actions.Query) -> ActionResult:
 
 async def _rows(run: Run, passage: Passage, text: str) -> tuple[list[str], bool]:
     """What came back, a line each, and whether there was more."""
+    keeps = await run.workers.run(run.corpus.store.sources.keeps_secrets, passage.family)
     if passage.kind == "table":
         try:
-            return await run.workers.run(tables.query, Path(passage.path or ""), text, run.ledger.seconds_left)
+            return await run.workers.run(tables.query, Path(passage.path or ""), text, run.ledger.seconds_left, keeps)
         except tables.BadQuery as cause:
             raise Denied(cause) from None
     try:
         output = await call_application(lambda: run.tools[passage.module_id, passage.document](text), run.app_loop)
     except Exception as error:
         raise Denied(f"the tool failed ({redact(brief(error))})") from error
-    lines = [words.shorten(line, 1000) for line in words.normalize_text(str(output)).split("\n") if line.strip()]
+    text = words.normalize_text(str(output))
+    lines = [words.shorten(line, 1000) for line in (text if keeps else secrets.mask(text)).split("\n") if line.strip()]
     return lines[: tables.MAX_ROWS], len(lines) > tables.MAX_ROWS

@@ -37,6 +37,7 @@ def seed(turn: Turn) -> None:
     run.record.saw(found)
     for recalled in agent.candidates.recalled:
         run.record.saw(recalled.sources)
+    run.record.saw(run.corpus.store.derived.reads(agent.candidates.recalled_answers))
     _report_modules(turn)
     focus = agent.candidates.searched.focus
     within = focus.name if focus else ""

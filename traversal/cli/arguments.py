@@ -124,6 +124,7 @@ def _define_add(commands: _Subparsers) -> None:
     add.add_argument(
         "--local-only", action=argparse.BooleanOptionalAction, help="never send its text to a hosted model"
     )
+    _add_keep_secrets(add)
     add.add_argument(
         "--multilingual", action="store_true", default=None, help="for a new store with text that is not English"
     )
@@ -267,6 +268,12 @@ def _define_modules(commands: _Subparsers) -> None:
     policy.add_argument("--split-at", metavar="N", type=int, help="passages past which `sleep` splits it; 0 for never")
     policy.add_argument("--split-by", choices=_SPLIT_CHOICES, help="how `sleep` splits it")
     policy.add_argument("--local-only", action=argparse.BooleanOptionalAction, help="keep it from hosted models")
+    _add_keep_secrets(policy)
+
+
+def _add_keep_secrets(command: _Parser) -> None:
+    purpose = "leave passwords and keys unmasked, in a local-only module"
+    command.add_argument("--keep-secrets", action=argparse.BooleanOptionalAction, help=purpose)
 
 
 def _module_action(actions: _Subparsers, name: str, purpose: str, takes_module: bool = True) -> _Parser:

@@ -78,7 +78,7 @@ def _budget(args: Namespace) -> Budget:
 
 
 def _add(memory: Memory, args: Namespace) -> BaseModel:
-    given = _given(args, "module", "exclude", "local_only", "encoding", "questions")
+    given = _given(args, "module", "exclude", "local_only", "keep_secrets", "encoding", "questions")
     return memory.add(args.paths, **given, **options(args))
 
 
@@ -121,7 +121,7 @@ def _modules(memory: Memory, args: Namespace) -> BaseModel:
         case "split":
             return memory.split_module(args.name, args.by)
         case "set":
-            return memory.set_policy(args.name, **_given(args, "local_only", *Policy.model_fields))
+            return memory.set_policy(args.name, **_given(args, "local_only", "keep_secrets", *Policy.model_fields))
     return reports.Modules(modules=memory.modules())
 
 

@@ -45,6 +45,7 @@ def found(out: Console, result: Forgotten) -> None:
         for one in result.episodes
     ]
     lists = {"message": said, "fact": result.facts, "past question": result.questions, "note": result.notes}
+    lists |= {"metadata value": result.metadata, "earlier message": result.histories}
     for name, lines in lists.items():
         if lines:
             out.print(counted(len(lines), name), style="bold")

@@ -29,6 +29,7 @@ from traversal.text.counts import counted
 
 _LISTED_PER_CAUSE = 5
 _LISTED_PER_OMISSION = 3
+_LISTED_MASKED = 10
 _LINK_VERBS = {"out": "links to", "in": "linked from", "both": "linked with"}
 _LEARNED_ORIGINS = ("use", "model")
 
@@ -61,7 +62,21 @@ def sync_report(out: Console, report: Report) -> None:
     skipped_paths = {problem.path for problem in report.skipped}
     _print_problems(out, f"Skipped {len(skipped_paths):,}:", report.skipped)
     _print_problems(out, "Read, with problems:", report.problems)
-    _print_omissions(out, report.left_out)
+    _print_masked(out, report.masked)
+    just_masked = {(masked.path, masked.cause) for masked in report.masked}
+    _print_omissions(out, [one for one in report.left_out if (one.path, one.cause) not in just_masked])
+
+
+def _print_masked(out: Console, masked: Sequence[Problem]) -> None:
+    """Print the first places at which a secret was masked."""
+    if not masked:
+        return
+    out.print(f"Masked passwords or keys on {counted(len(masked), 'line')}:", style="yellow")
+    for path, own in itertools.islice(itertools.groupby(masked, lambda one: one.path), _LISTED_MASKED):
+        lines = ", ".join(str(one.line) for one in own if one.line)
+        out.print(safe_text(f"  {short_path(path)}{':' if lines else ''}{words.shorten(lines, 60)}"), soft_wrap=True)
+    if (unlisted := len({one.path for one in masked}) - _LISTED_MASKED) > 0:
+        out.print(f"  and in {counted(unlisted, 'more file')} (--json lists them)", style="dim")
 
 
 def _print_omissions(out: Console, omissions: Sequence[Problem]) -> None:

@@ -51,12 +51,20 @@ _MAX_LEAD_SHARE = 0.2
 _LEADS_PER_CALL = 15
 
 
+class Lead(NamedTuple):
+    """A line that is searched in place of a masked passage."""
+
+    text: str
+    reads: tuple[int, ...] = ()
+    """The passages that a model was shown while it wrote the line."""
+
+
 @dataclass
 class Plan:
     """A proposed version of a module: what it masks, and the leads that it adds."""
 
     masked: list[int]
-    leads: dict[int, str]
+    leads: dict[int, Lead]
     """By passage id, for the masked passages that can still be reached."""
     words: int
     """The size of the version, leads included."""
@@ -217,14 +225,14 @@ def plan(
         kept, with_leads = _select_merging(ranked, lead_costs, budget)
         with_leads += ranked_copies
 
-    leads = {passage.id: extracted[passage.id] for passage in with_leads}
+    leads = {passage.id: Lead(extracted[passage.id]) for passage in with_leads}
     if curator and curator.may_read(module):
         leads |= _write_leads(curator, with_leads, lead_costs)
     kept_ids = {passage.id for passage in kept}
     return Plan(
         masked=[passage.id for passage in passages if passage.id not in kept_ids],
         leads=leads,
-        words=sum(map(size, kept)) + sum(map(words.size, leads.values())),
+        words=sum(map(size, kept)) + sum(words.size(lead.text) for lead in leads.values()),
         whole=whole,
     )
 
@@ -266,7 +274,7 @@ def _fill(passages: list[Passage], costs: dict[int, int], budget: int) -> tuple[
     return taken, rest
 
 
-def _write_leads(curator: Curator, passages: list[Passage], lead_costs: dict[int, int]) -> dict[int, str]:
+def _write_leads(curator: Curator, passages: list[Passage], lead_costs: dict[int, int]) -> dict[int, Lead]:
     """Has a chat model write leads, each no longer than the extract that it replaces."""
     leads = {}
     for start in range(0, len(passages), _LEADS_PER_CALL):
@@ -280,5 +288,5 @@ def _write_leads(curator: Curator, passages: list[Passage], lead_costs: dict[int
             lead = " ".join(line.split()[:limit])
             # Text without spaces can still be too long.
             if words.size(lead) <= limit:
-                leads[passage.id] = lead
+                leads[passage.id] = Lead(lead, tuple(shown.id for shown in batch))
     return leads

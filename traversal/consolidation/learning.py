@@ -1,6 +1,7 @@
 """What a finished question leaves in the graph: saved answers, and links between what served them."""
 
 import itertools
+from dataclasses import replace
 from datetime import datetime
 
 from traversal.agent import saved_answers
@@ -23,6 +24,7 @@ _RUNS_KEPT = 20
 def after_question(services: Services, request: Request, run: Run, root: Agent, outcome: Outcome) -> list[str]:
     """Learns from a run and remembers its question, as far as the request allows. Returns warnings."""
     warnings = []
+    run.record.flush()
     if request.learn:
         try:
             _learn(run, root, services.now())
@@ -47,9 +49,9 @@ def _learn(run: Run, root: Agent, now: datetime) -> None:
     with store.writer.transaction():
         if run.record.is_erased():
             return
-        for agent, item in saved:
-            store.derived.delete(other.id for other in _replaced(run, agent, item))
-        store.derived.put([item for _, item in saved], run.corpus.embed_all)
+        replaced = [other.id for agent, item in saved for other in _replaced(run, agent, item)]
+        store.derived.put([_with_all_seen(run, item) for _, item in saved], run.corpus.embed_all)
+        store.derived.delete(replaced)
         for pair in sorted(pairs):
             one, other = run.corpus.passages(pair)
             if store.learned_links.user_links(one.document_id, owner).get(other.document_id, True):
@@ -76,7 +78,13 @@ def _remember_question(run: Run, question: str, outcome: Outcome, now: datetime)
         body = {"answer": outcome.answer or "not found", "day": str(corpus.today), "scope": corpus.view.scope}
         key, owner = f"{corpus.today} {words.key(question)}", corpus.view.owner
         item = Derived("asked", module, key, question, body, sources, owner, run.record.id, now.isoformat())
-        corpus.store.derived.put([item], corpus.embed_all)
+        corpus.store.derived.put([_with_all_seen(run, item)], corpus.embed_all)
+
+
+def _with_all_seen(run: Run, item: Derived) -> Derived:
+    """What a run wrote may repeat anything that any of its agents was shown, whether it cites that or not."""
+    answers = {id for agent in run.agents.values() for id in agent.candidates.recalled_answers}
+    return replace(item, reads=tuple(run.record.seen()), after=tuple(answers))
 
 
 def _served(agent: Agent, outcome: Outcome) -> set[tuple[int, int]]:
@@ -118,7 +126,8 @@ def _saved_answer(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> De
     for earlier in _replaced(run, agent, item):
         if earlier.body["answer"] == outcome.answer:
             runs += earlier.body["runs"]
-            if not body["reasoning"] and set(earlier.sources) <= set(sources):
+            was_shown = earlier.id in agent.candidates.recalled_answers
+            if was_shown and not body["reasoning"] and set(earlier.sources) <= set(sources):
                 body["reasoning"] = earlier.body["reasoning"]
     # Marking any of these runs as wrong takes the answer back.
     body["runs"] = [*dict.fromkeys(runs), run.record.id][-_RUNS_KEPT:]

@@ -38,8 +38,9 @@ def _questions_for(curator: Curator, module: Module, passages: list[Passage]) ->
         questions = by_passage.setdefault(passages[index].id, [])
         if question not in questions:
             questions.append(question)
-    items = []
+    items, shown = [], tuple(passage.id for passage in passages)
     for passage_id, questions in by_passage.items():
         for number, question in enumerate(questions[:_QUESTIONS_PER_PASSAGE]):
-            items.append(Derived("question", module.id, f"{passage_id} {number}", question, sources=(passage_id,)))
+            key = f"{passage_id} {number}"
+            items.append(Derived("question", module.id, key, question, sources=(passage_id,), reads=shown))
     return items

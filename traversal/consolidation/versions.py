@@ -119,7 +119,10 @@ def _resolve_version(services: Services, module: Module, number: int | None) -> 
 def _store_draft(services: Services, module: Module, plan: compression.Plan, share: float) -> int:
     """Stores a plan's mask and leads as a version that no question sees yet, and returns its number."""
     number = services.store.modules.draft(module, plan.masked, share)
-    leads = [Derived("digest", module.id, f"{number} {id}", text, sources=(id,)) for id, text in plan.leads.items()]
+    leads = [
+        Derived("digest", module.id, f"{number} {id}", lead.text, sources=(id,), reads=lead.reads)
+        for id, lead in plan.leads.items()
+    ]
     services.store.derived.put(leads, services.embedder([module.id]).embed)
     return number
 

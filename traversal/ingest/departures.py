@@ -6,7 +6,7 @@ from typing import Literal
 
 from traversal.documents import Document, Module
 from traversal.ingest import scan
-from traversal.ingest.fingerprints import Content
+from traversal.ingest.fingerprints import Content, Sample
 from traversal.store import Store
 from traversal.store.sources import File, Removal, Root
 from traversal.store.tombstones import Reason, Tombstone
@@ -26,6 +26,8 @@ class Departures:
         self._modules = {module.id: module for module in store.sources.all_modules()}
         self._roots = store.sources.all_roots()
         self._roots_by_path = {root.path: root for root in self._roots}
+        self._due: dict[Module, list[tuple[Tombstone, Sample, bool]]] = {}
+        """The tombstones that lack their fingerprints, each with whether its own text is in the store."""
 
     def around(self, root: Root) -> list[Root]:
         """The other roots that hold this one."""
@@ -49,6 +51,7 @@ class Departures:
                 if file.hash and scan.has_changed(Path(path), file.stamp, file.hash):
                     new = [why for why in reasons if not self._store.tombstones.has((why, path, "", file.hash))]
                     self._bury(path, file, new, root.path)
+        self._engrave()
 
     def _note_missing_root(self, root: Root) -> None:
         """Its files may have been edited past knowing, so while it is missing any new folder could be it."""
@@ -61,6 +64,7 @@ class Departures:
         """Keeps a file or subfolder of a root out, here and wherever it moves."""
         for name, file in self._store.sources.files(root, path).items():
             self._bury(name, file, ["removed", "local-only"], path)
+        self._engrave()
         is_marked = any(removal[:2] == (str(path), "") for removal in self._store.sources.removals(root))
         if (root.is_elsewhere or path.exists()) and not is_marked:
             self._store.sources.mark_removed(root.id, Removal(str(path)))
@@ -80,6 +84,7 @@ class Departures:
             reasons.append("local-only")
         for path, file in self._store.sources.files(root).items():
             self._bury(path, file, reasons, root.path)
+        self._engrave()
 
     def note_removed_documents(self, documents: list[int]) -> None:
         """Keeps documents that came from files out, whatever happens to their names and lines."""
@@ -91,6 +96,7 @@ class Departures:
             self._bury(stored.path, file, ["removed"], None, "" if is_whole_file else name)
             if not is_numbered(stored.path, name):
                 self._store.sources.mark_removed(stored.root, Removal(stored.path, name))
+        self._engrave()
 
     def note_withheld(self, root: Root, path: str, file_hash: str, reason: Reason, documents: list[Document]) -> None:
         """Follows a file that a sync has withheld. It may never have been stored, and may move on."""
@@ -99,6 +105,7 @@ class Departures:
         bodies = [chunk.body for document in documents for chunk in document.chunks]
         if bodies and not self._store.tombstones.has(tombstone.key):
             self._put(tombstone, bodies, self._modules[root.module], is_stored=False)
+            self._engrave()
 
     def trace_old_removal(self, root: Root, removal: Removal, read: Callable[[str], list[Document]]) -> None:
         """Gives a removal of format 1 its tombstones. The store no longer has the text, so it is read from disk."""
@@ -110,6 +117,7 @@ class Departures:
                 folder, file_hash = removal.path if removed.is_dir() else "", scan.content_hash(path.read_bytes())
                 tombstone = Tombstone("removed", str(path), removal.document, file_hash, root.module, folder)
                 self._put(tombstone, bodies, self._modules[root.module], is_stored=False)
+        self._engrave()
         self._store.sources.forget_removal(root, removal)
         if not is_numbered(removal.path, removal.document):
             self._store.sources.mark_removed(root.id, removal._replace(kind="own"))
@@ -126,7 +134,15 @@ class Departures:
                 self._put(tombstone, [text.body for text in texts], self._modules[texts[0].module], is_stored=True)
 
     def _put(self, tombstone: Tombstone, bodies: list[str], module: Module, is_stored: bool) -> None:
-        def others_with(phrase: str, own: int) -> int:
-            return max(0, self._store.keywords.count(module, phrase) - (own if is_stored else 0))
+        self._due.setdefault(module, []).append((tombstone, Content(bodies).sample(), is_stored))
 
-        self._store.tombstones.put(Content(bodies).engraved_on(tombstone, others_with))
+    def _engrave(self) -> None:
+        """Stores the tombstones that are due. Their phrases are counted together, which one by one takes far longer."""
+        for module, due in self._due.items():
+            counts = self._store.keywords.counts_of_many(
+                module, {one for _, sample, _ in due for one in sample.phrases}
+            )
+            with self._store.writer.transaction():
+                for tombstone, sample, is_stored in due:
+                    self._store.tombstones.put(sample.engraved_on(tombstone, counts, is_stored))
+        self._due = {}

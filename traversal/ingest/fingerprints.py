@@ -3,8 +3,9 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from traversal.store.tombstones import Tombstone
 from traversal.text import words
@@ -23,6 +24,25 @@ def _hash(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:5])
 
 
+class Sample(NamedTuple):
+    """A few of some content's shingles."""
+
+    shingles: int
+    """How many the content has."""
+    whole: int
+    phrases: dict[str, tuple[int, int]]
+    """Each with its hash, and how many of the content's passages have it."""
+
+    def engraved_on(self, tombstone: Tombstone, counts: Mapping[str, int], is_stored: bool) -> Tombstone:
+        """The tombstone with the content's fingerprints. `counts` has how many stored passages have each phrase."""
+        others = {hash: counts[phrase] - own * is_stored for phrase, (hash, own) in self.phrases.items()}
+        telling = [hash for hash, count in others.items() if count <= 0]
+        if tombstone.reason != "removed" and len(telling) < len(others) * _SHARE_THAT_MATCHES:
+            # What a backup beside it also says is no less private.
+            telling = [hash for hash, count in others.items() if count <= _NEAR_COPIES]
+        return replace(tombstone, shingles=self.shingles, whole=self.whole, fingerprints=tuple(telling[:_KEPT]))
+
+
 class Content:
     """The shingles of some passages. Case, markup, punctuation and line breaks make no difference to them."""
 
@@ -39,18 +59,11 @@ class Content:
         self.hashes = self._shingles.keys()
         self.whole = _hash(str(sorted(self.hashes)))
 
-    def engraved_on(self, tombstone: Tombstone, others_with: Callable[[str, int], int]) -> Tombstone:
-        """The tombstone with this content's fingerprints.
-
-        `others_with` counts the passages that have a phrase, beyond so many that are this content's own.
-        """
+    def sample(self) -> Sample:
+        """The shingles from which a tombstone's fingerprints are chosen."""
         tried = sorted(self.hashes)[:_MOST_TRIED]
-        others = {hash: others_with(self._shingles[hash], self._passages_with[hash]) for hash in tried}
-        own = [hash for hash in tried if not others[hash]]
-        if tombstone.reason != "removed" and len(own) < len(tried) * _SHARE_THAT_MATCHES:
-            # What a backup beside it also says is no less private.
-            own = [hash for hash in tried if others[hash] <= _NEAR_COPIES]
-        return replace(tombstone, shingles=len(self.hashes), whole=self.whole, fingerprints=tuple(own[:_KEPT]))
+        phrases = {self._shingles[hash]: (hash, self._passages_with[hash]) for hash in tried}
+        return Sample(len(self.hashes), self.whole, phrases)
 
     def matches(self, tombstone: Tombstone) -> bool:
         """Whether this is the tombstone's content, perhaps edited or within more."""

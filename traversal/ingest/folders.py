@@ -1,13 +1,15 @@
 """The user's folders as a whole: adding, syncing, and telling what is stale."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import tzinfo
 from pathlib import Path
 
 from traversal.documents import Module, Passage
 from traversal.errors import UsageError
 from traversal.ingest import formats, ignore, scan, settled
+from traversal.ingest.copies import guarded_from
 from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
 from traversal.ingest.source import codec_name
@@ -23,6 +25,13 @@ _MAX_NAME_CHARACTERS = 200
 _LOCK_WAIT_SECONDS = 2
 """How long a sync that must not block waits for another process to finish with a root."""
 _WAIT_FOREVER = -1
+
+
+def local_path(path: str | os.PathLike[str]) -> Path:
+    """As `absolute`, for something that is to be read."""
+    if re.match(r"[a-z][a-z0-9+]+://", os.fspath(path), re.I):
+        raise UsageError("Traversal reads files and folders, and fetches no address; save the page, and add that file.")
+    return absolute(path)
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
@@ -107,6 +116,7 @@ class Folders:
         local_only: bool | None,
         frame: str | None = None,
         encoding: str | None = None,
+        keep_secrets: bool = False,
     ) -> list[Root]:
         """Registers the paths, and returns the roots that then need a sync.
 
@@ -128,7 +138,28 @@ class Folders:
             if encoding is not None:
                 for path in paths:
                     self._sources.set_encoding(_roots_holding(path, affected.values())[-1], path, encoding)
+            for path in paths if keep_secrets else ():
+                self.keep_secrets(_roots_holding(path, affected.values())[-1].module)
         return [root for root in self._sources.roots() if root.id in affected]
+
+    def keep_secrets(self, family: int) -> None:
+        """Leaves the passwords and keys in a module unmasked from now on."""
+        if not self._sources.local_only_among([family]):
+            raise UsageError("Only a local-only module can keep its secrets; give --local-only too.")
+        self._sources.set_keeps_secrets(family, True)
+
+    def withhold_copies(self, were_private: Collection[int]) -> list[str]:
+        """Withholds the open files that are copies from a module that has just become local-only. Returns warnings."""
+        new = {module.id for module in self._sources.modules() if module.local_only} - set(were_private)
+        roots: list[Root] = []
+        for module in self._sources.modules() if new else ():
+            private = new.intersection(one.id for one in guarded_from(self._store, module))
+            if private and self._sources.is_writable(module.id):
+                self._store.sentences.catch_up()
+                if files := self._store.sentences.copies_of(private, [module.id]):
+                    self._sources.withhold_as_local_only(files)
+                    roots += [root for root in self._sources.roots() if root.module == module.family]
+        return self.sync(roots).warnings if roots else []
 
     def _check_arguments(self, paths: Sequence[Path], module: str | None, exclude: Sequence[str] | None) -> None:
         for path in paths:
@@ -223,7 +254,9 @@ class Folders:
         """
         report = Report()
         families = set()
-        for root in roots:
+        private = {module.id for module in self._sources.modules() if module.local_only}
+        # An original is read before any copy of it.
+        for root in sorted(roots, key=lambda root: root.module not in private):
             families.add(root.module)
             if root.is_elsewhere or self._store.is_read_only:
                 continue

@@ -41,6 +41,8 @@ class Report(BaseModel):
     """In files that were read all the same."""
     left_out: list[Problem] = []
     """What such files hold that is not read on purpose, such as pictures or struck-out text."""
+    masked: list[Problem] = []
+    """The lines of the files just read on which a password or a key was masked."""
     warnings: list[str] = []
     _new_problems: list[Problem] = PrivateAttr(default_factory=list)
 

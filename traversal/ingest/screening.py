@@ -1,4 +1,4 @@
-"""Withholds the files of a sync that hold removed, local-only or another module's content under a new name.
+"""Withholds the files of a sync that hold removed, local-only or another module's content under a new name, or a copy.
 
 The user can always overrule it by adding the path, and each message says how.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from traversal.documents import Document
 from traversal.ingest import scan
+from traversal.ingest.copies import Copies, UnsyncedDocuments
 from traversal.ingest.departures import is_numbered
 from traversal.ingest.fingerprints import Content
 from traversal.store import Store
@@ -18,16 +19,20 @@ from traversal.store.sources import File, Root
 from traversal.store.tombstones import Reason, Tombstone
 
 CAUSES = {
-    "local-only": "it seems to have moved here from a local-only module; `add` it with --local-only, and a new "
+    "local-only": "it seems to have come here from a local-only module; `add` it with --local-only, and a new "
     "--module if the rest of its folder is not private, or `add` its folder with --no-local-only",
     "foreign": "it may have moved here from another module's folder, which has changed or is missing; `add` its own "
     "path to read it here, or with --module to keep it apart",
+    "excerpt": "it repeats some text of a local-only module, and that is left out; `add` the file with "
+    "--no-local-only to read all of it",
     "removed": "it seems to be what you removed, under another name; `add` it to bring it back",
     "record": "a record that is like one you removed is left out; `add` the file to bring it back",
 }
 """What the user is told, by the reason that a file keeps. The gravest comes first."""
 GUARDED: tuple[Reason, ...] = ("local-only", "foreign")
 """The reasons that protect someone's text, as against keeping out what was removed."""
+_IN_PART = ("", "record", "excerpt")
+"""What a file keeps if some or all of it is read."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,12 @@ def _content(documents: Iterable[Document]) -> Content:
 class Screen:
     """Judges the new and changed files of one root's sync against the tombstones."""
 
-    def __init__(self, store: Store, root: Root, known: Mapping[str, File], consent: Consent) -> None:
+    def __init__(
+        self, store: Store, root: Root, known: Mapping[str, File], consent: Consent, unsynced: UnsyncedDocuments
+    ) -> None:
         self._store, self._root, self._known, self._consent = store, root, known, consent
         self._modules = {module.id: module for module in store.sources.all_modules()}
+        self._copies = Copies(store, self._modules[root.module], unsynced)
         self._tenants = store.sources.tenants()
         self._tombstones = list(filter(self._concerns_root, store.tombstones.standing()))
         self._by_hash: dict[int, list[Tombstone]] = {}
@@ -83,7 +91,7 @@ class Screen:
     @functools.cached_property
     def _settled_folders(self) -> set[Path]:
         """Those under which a file has been read before. Any other folder is new."""
-        paths = [Path(path) for path, file in self._known.items() if file.withheld in ("", "record")]
+        paths = [Path(path) for path, file in self._known.items() if file.withheld in _IN_PART]
         return {folder for parent in {path.parent for path in paths} for folder in (parent, *parent.parents)}
 
     def survey(self, changed: Iterable[str], read: Callable[[str], list[Document]]) -> None:
@@ -126,7 +134,7 @@ class Screen:
         earlier = self._known[path].withheld if path in self._known else ""
         # Once withheld, a file stays so however it is edited.
         inherited = [earlier, *(self._suspect_folders.get(folder, "") for folder in Path(path).parents)]
-        reasons = [why for why in inherited if why not in ("", "record") and not self._is_waived(why, path)]
+        reasons = [why for why in inherited if why not in _IN_PART and not self._is_waived(why, path)]
         if self._tombstones and not reasons:
             documents = list(documents)
             for tombstone in self._matching(_content(documents)):
@@ -134,7 +142,23 @@ class Screen:
                     reasons.append(tombstone.reason)
         if reasons:
             return Verdict((), _gravest(reasons))
-        return self._without_removed_records(path, documents)
+        verdict = self._without_removed_records(path, documents)
+        return self._without_copied_text(path, verdict) if self._copies.are_possible else verdict
+
+    def _without_copied_text(self, path: str, verdict: Verdict) -> Verdict:
+        documents = list(verdict.documents)
+        verdict, copied = verdict._replace(documents=documents), self._copies.found_in(documents)
+        if not (copied.is_most or any(copied.excerpts)) or self._store.tombstones.is_lifted_at(path):
+            return verdict
+        if self._is_named("local-only", path):
+            consent = Tombstone("local-only", path, "", "", 0, "")
+            self._store.tombstones.put(consent)
+            self._store.tombstones.lift(consent)
+            return verdict
+        if copied.is_most:
+            return Verdict((), "local-only")
+        copied.cut_from(documents)
+        return Verdict([document for document in documents if document.chunks], "excerpt")
 
     def _without_removed_records(self, path: str, documents: Iterable[Document]) -> Verdict:
         if not any(tombstone.document for tombstone in self._tombstones):
@@ -174,6 +198,8 @@ class Screen:
         if tombstone.path == path:
             # A record with an id of its own is kept out by that id, and its text under another id is a new record.
             return not tombstone.document or is_numbered(path, tombstone.document)
+        if tombstone.reason == "local-only" and tombstone.module:
+            return True
         # While the original is in its place, this is a copy, which the user has made on purpose.
         return scan.has_changed(Path(tombstone.path), "", tombstone.file_hash)
 

@@ -78,6 +78,8 @@ class Source:
     """The user's word on what it is, if it is not Unicode."""
     omissions: set[str] = field(default_factory=set)
     """The kinds of content that were left out on purpose, such as `PICTURES`."""
+    masked_lines: list[int | None] = field(default_factory=list)
+    """Those on which a secret was masked."""
     container: "Source | None" = None
     """The mail that it is attached to."""
     unpacked: int = 0

@@ -10,9 +10,10 @@ from datetime import tzinfo
 from pathlib import Path
 
 from traversal.documents import Document
-from traversal.ingest import episodes, fields, formats, scan
+from traversal.ingest import episodes, fields, formats, masking, scan
 from traversal.ingest.batches import BatchWriter, Vectors
 from traversal.ingest.departures import Departures
+from traversal.ingest.forgotten_text import FORGOTTEN, ForgottenText
 from traversal.ingest.report import Problem, Report
 from traversal.ingest.screening import CAUSES, GUARDED, Consent, Screen
 from traversal.ingest.source import MAX_FILE, Source
@@ -38,6 +39,11 @@ class _PendingFile:
     """None until the first write makes the file's row."""
     document_ids: list[str] = field(default_factory=list)
     """The documents that it holds now. Any others that the store has for it are dropped."""
+
+
+def _relative_name(root: Root, path: str) -> str:
+    base = root.path if root.is_folder else root.path.parent
+    return unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix())
 
 
 class RootSync:
@@ -131,13 +137,24 @@ class RootSync:
                 self._departures.trace_old_removal(self._root, removal, self._peek)
         return {(removal.path, removal.document) for removal in sources.removals(self._root)}
 
-    def _peek(self, path: str) -> list[Document]:
+    def _unsynced(self, root: Root) -> Iterator[Document]:
+        """The documents of another root that no sync has stored as they are now."""
+        sources = self._store.sources
+        known, inner = sources.files(root), {str(one.path) for one in sources.roots_under(root.path)}
+        for path, status in scan.list_files(root, inner, (), self._readers.cause_to_skip).files.items():
+            if path not in known or known[path].stamp != scan.stamp(status):
+                yield from self._peek(path, root)
+
+    def _peek(self, path: str, root: Root | None = None) -> list[Document]:
         """A file's documents, for screening alone. Whatever is wrong with it is reported when it is really read."""
         with contextlib.suppress(OSError):
             if not self._readers.cause_to_skip(path) and Path(path).is_file() and Path(path).stat().st_size <= MAX_FILE:
-                source = self._source(path)
+                source = self._source(path, root or self._root)
                 source.data = Path(path).read_bytes()
-                return list(self._readers.read(source))
+                documents = list(self._readers.read(source))
+                for document in documents:
+                    masking.mask_document(document)
+                return documents
         return []
 
     def _unmounted(self, listing: scan.Listing, known: dict[str, File]) -> list[str]:
@@ -164,11 +181,12 @@ class RootSync:
 
     def _report_withheld(self, files: dict[str, File]) -> None:
         """Warns at every sync of files that may be another module's, since the user has a choice to make."""
-        for reason in GUARDED:
+        for reason in (*GUARDED, "excerpt"):
             paths = sorted(path for path, file in files.items() if file.withheld == reason)
             if paths:
+                extent = "" if reason in GUARDED else " in part"
                 others = f" (as are {len(paths) - 1} more)" if len(paths) > 1 else ""
-                self._report.warnings.append(f"{paths[0]} is withheld{others}: {CAUSES[reason]}.")
+                self._report.warnings.append(f"{paths[0]} is withheld{extent}{others}: {CAUSES[reason]}.")
 
     def _list_files(self, lacking_reader: set[str], *, is_first_sync: bool) -> scan.Listing:
         """Scans the root, and reports what the scan skipped."""
@@ -217,20 +235,23 @@ class RootSync:
     def _sync_files(self, changed: dict[str, os.stat_result], known: dict[str, File]) -> None:
         if not changed:
             return
-        self._screen = Screen(self._store, self._root, known, self._consent)
+        self._screen = Screen(self._store, self._root, known, self._consent, self._unsynced)
+        self._forgotten = ForgottenText(self._store.forgotten.text_of(self._root.module))
+        self._keeps_secrets = self._store.sources.keeps_secrets(self._root.module)
         self._screen.survey(changed, self._peek)
         total_bytes = sum(status.st_size for status in changed.values()) or 1
         done_bytes = 0
         for path, status in sorted(changed.items()):
             self._sync_file(path, status, known.get(path), done_bytes / total_bytes, status.st_size / total_bytes)
             done_bytes += status.st_size
+        self._batches.queue(lambda _: self._store.forgotten.add_text(self._root.module, self._forgotten.learned))
         self._batches.flush()
         self._report.embedded += self._batches.embedded
 
     def _sync_file(self, path: str, status: os.stat_result, known: File | None, done: float, share: float) -> None:
         """Reads one file and queues its writes. `done` and `share` are the fractions of the work before and in it."""
         stamp = scan.trusted_stamp(status)
-        source = self._source(path)
+        source = self._source(path, self._root)
         try:
             source.data = Path(path).read_bytes()
             content_hash = scan.content_hash(source.data)
@@ -254,12 +275,14 @@ class RootSync:
         for document in verdict.documents:
             characters_read += sum(len(chunk.text) for chunk in document.chunks)
             self._batches.fraction_read = done + share * min(1, characters_read / len(source.data))
-            if (path, document.id) not in self._removals and self._outlives_forgetting(document):
+            if (path, document.id) not in self._removals:
                 file.document_ids.append(document.id)
                 self._queue_document(file, document, old_hashes.get(document.id))
         if file.document_ids:
             self._report.read += 1
             self._report.reread += is_unchanged
+            lines = dict.fromkeys(source.masked_lines)
+            self._report.masked += [Problem(path=path, line=line, cause=masking.SECRETS) for line in lines]
         if source.try_again:
             stamp = content_hash = ""
         if verdict.withheld and verdict.is_news:
@@ -275,29 +298,31 @@ class RootSync:
 
         self._batches.queue(finish)
 
-    def _outlives_forgetting(self, document: Document) -> bool:
-        """Takes what the user had forgotten out of a document. False if that was all of it."""
-        had_chunks = bool(document.chunks)
-        document.chunks = self._store.forgotten.without(self._root.module, document.chunks)
-        return bool(document.chunks) or not had_chunks
-
-    def _source(self, path: str) -> Source:
+    def _source(self, path: str, root: Root) -> Source:
         """A file as its reader gets it, but for its bytes."""
-        encoding = self._root.encoding_of(Path(path))
-        return Source(self._relative_name(path), b"", path=Path(path), zone=self._zone, encoding=encoding)
-
-    def _relative_name(self, path: str) -> str:
-        base = self._root.path if self._root.is_folder else self._root.path.parent
-        return unicodedata.normalize("NFC", Path(path).relative_to(base).as_posix())
+        encoding = root.encoding_of(Path(path))
+        return Source(_relative_name(root, path), b"", path=Path(path), zone=self._zone, encoding=encoding)
 
     def _read_documents(self, source: Source) -> Iterator[Document]:
-        """The file's documents, with the frames, chapters and days that their folder and names imply."""
+        """The file's documents, with the frames, chapters and days that their folder and names imply.
+
+        They are without what the user has had forgotten, and their secrets are masked.
+        """
         for document in self._readers.read(source):
             fields.fill(document, source.stem, self._root.frame)
             if document.kind == "source":
                 is_whole_file = document.id == source.name
                 episodes.date_journal_entries(document, source.stem if is_whole_file else "", self._zone)
-            yield document
+            if self._forgotten.cut_from(document):
+                source.omissions.add(FORGOTTEN)
+            lines = [] if self._keeps_secrets else masking.mask_document(document)
+            if lines:
+                source.omissions.add(masking.SECRETS)
+                source.masked_lines += lines
+                # A sentence that was forgotten is known as it was stored.
+                self._forgotten.cut_from(document)
+            if document.chunks:
+                yield document
 
     def _report_new_problems(self, path: str, source: Source) -> list[tuple[int | None, str]]:
         """Reports the problems of a file just read, up to a limit, and returns them for storing."""
@@ -307,7 +332,7 @@ class RootSync:
         if left_out:
             problems.append((None, f"and {left_out} more problems"))
         for line, cause in problems:
-            if cause not in (formats.NO_TEXT, CAUSES["local-only"], CAUSES["foreign"]):
+            if cause not in (formats.NO_TEXT, CAUSES["local-only"], CAUSES["foreign"], CAUSES["excerpt"]):
                 self._report.note_new_problem(Problem(path=path, line=line, cause=cause))
         return problems
 
@@ -351,5 +376,5 @@ class RootSync:
 
     def _documents_by_suffix(self, path: str, file_id: int) -> dict[str, int]:
         """A file's documents by the part of their names that a rename leaves alone, such as `#2` of `log.json#2`."""
-        file_name = self._relative_name(path)
+        file_name = _relative_name(self._root, path)
         return {name.removeprefix(file_name): id for name, id in self._store.sources.documents(file_id).items()}

@@ -15,7 +15,7 @@ from traversal.consolidation.learning import after_question
 from traversal.consolidation.policy import SplitBy
 from traversal.consolidation.versions import PROBES
 from traversal.errors import UsageError
-from traversal.ingest.folders import absolute
+from traversal.ingest.folders import absolute, local_path
 from traversal.ingest.formats.custom import ReadFile
 from traversal.ingest.report import Report
 from traversal.memory import (
@@ -29,9 +29,9 @@ from traversal.memory import (
     modules,
     remembering,
     tools,
-    topics,
     transfer,
 )
+from traversal.memory.forget import Confirm, forget
 from traversal.memory.twins import blocking, threaded, with_help
 from traversal.results import Answer, Done, Interference, Retrieval
 from traversal.runner import dispatch
@@ -146,21 +146,23 @@ class Memory:
         local_only: bool | None = None,
         frame: str | None = None,
         encoding: str | None = None,
+        keep_secrets: bool | None = None,
         questions: bool = False,
         **options: Unpack[ModelOptions],
     ) -> Report:
         """Reads folders and files, and keeps track of them. `exclude` takes .gitignore patterns.
 
-        `encoding` is that of their text where it is not Unicode. With `questions`, a chat model then writes question
-        seeds for the passages that have none.
+        `encoding` is that of their text where it is not Unicode. Passwords and keys are masked, unless a local-only
+        module is to `keep_secrets`. With `questions`, a chat model then writes question seeds for the passages that
+        have none.
         """
         check_known(options, ModelOptions)
         named: list[Path] = []
         for given in paths:
-            named += map(absolute, listed(given))
+            named += map(local_path, listed(given))
         patterns = None if exclude is None else listed(exclude)
         writer = options if questions else None
-        report = adding.add(self._services, named, module, patterns, local_only, frame, encoding, writer)
+        report = adding.add(self._services, named, module, patterns, local_only, frame, encoding, keep_secrets, writer)
         if not questions:
             report.warnings += unused(options, options, "`add` needs a chat model only for `questions`")
         return report
@@ -285,12 +287,12 @@ class Memory:
         """Says that what was taken for a fact is none. Its episode stays."""
         return facts.drop(self._services, id)
 
-    def forget(self, text: str, *, module: str | None = None, confirm: topics.Confirm = False) -> results.Forgotten:
+    def forget(self, text: str, *, module: str | None = None, confirm: Confirm = False) -> results.Forgotten:
         """Finds the episodes, facts, notes and past questions on a topic, and erases them if `confirm` is True.
 
         `confirm` may also be a function, which is given what was found and says whether to erase just that.
         """
-        return topics.forget(self._services, text, module, confirm)
+        return forget(self._services, text, module, confirm)
 
     afacts, aforget = threaded(facts), threaded(forget)
     acorrect_fact, adrop_fact = threaded(correct_fact), threaded(drop_fact)
@@ -371,12 +373,14 @@ class Memory:
         made = splitting.split(self._services, name, by)
         return Done(message=f"Split {name} into {', '.join(made)}." if made else f"Nothing in {name} has a {by}.")
 
-    def set_policy(self, /, name: str, *, local_only: bool | None = None, **policy: object) -> Done:
-        """Sets what `sleep` may do to a module, and whether hosted models may read it.
+    def set_policy(
+        self, /, name: str, *, local_only: bool | None = None, keep_secrets: bool | None = None, **policy: object
+    ) -> Done:
+        """Sets what `sleep` may do to a module, whether hosted models may read it, and whether it keeps its secrets.
 
         It takes `mode`, `words`, `every`, `max_regression`, `split_at` and `split_by`; see docs/modules.md.
         """
-        return modules.set_policy(self._services, name, local_only, policy)
+        return modules.set_policy(self._services, name, local_only, keep_secrets, policy)
 
     def compress(
         self, module: str, to: float, *, dry_run: bool = False, probes: int = PROBES, **options: Unpack[ModelOptions]

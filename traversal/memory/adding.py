@@ -13,13 +13,14 @@ from traversal.ingest import fields
 from traversal.ingest.folders import check_name
 from traversal.ingest.formats.languages import is_code
 from traversal.ingest.formats.records import from_mappings
+from traversal.ingest.masking import mask_document
 from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
 from traversal.ingest.source import Source, Unreadable
+from traversal.memory import revising
 from traversal.models.gate import may_leave
 from traversal.runner.options import ModelOptions
 from traversal.runner.services import Services
-from traversal.store.passage_rows import searchable_chunk
 from traversal.text import frames, languages
 
 _LANGUAGE_SAMPLE = 40
@@ -35,11 +36,14 @@ def add(
     local_only: bool | None,
     frame: str | None,
     encoding: str | None,
+    keep_secrets: bool | None,
     questions: ModelOptions | None,
 ) -> Report:
     """Enrols and reads paths. `questions` are the options of the model that then writes question seeds."""
     if not paths:
         raise UsageError("No path was given; name a file or folder.")
+    if keep_secrets and local_only is False:
+        raise UsageError("Only a local-only module can keep its secrets; leave one of the two out.")
     if questions is not None and not open_curator(services, questions):
         raise UsageError("Question seeds need a chat model; give --model.")
     # An embedder that is not the store's is refused before the paths are enrolled.
@@ -50,10 +54,13 @@ def add(
         )
     were_private = {one.id for one in services.view().modules if one.local_only}
     folders, consent = services.folders, Consent(paths, not_local_only=local_only is not None and not local_only)
-    enrolled = folders.enrol(paths, module, exclude, local_only, frame, encoding)
+    enrolled = folders.enrol(paths, module, exclude, local_only, frame, encoding, bool(keep_secrets))
+    if keep_secrets is False or consent.not_local_only:
+        _stop_keeping_secrets(services, paths, consent.not_local_only)
     report = folders.count(folders.sync(enrolled, consent=consent))
     read = tuple(module for module in services.view().modules if module.name in report.modules)
     statements.catch_up(services, View(read))
+    report.warnings = list(dict.fromkeys(report.warnings + folders.withhold_copies(were_private)))
     report.warnings += _language_advice(services, report)
     for private in services.view().modules:
         roots = services.roots([private]) if private.local_only and private.id not in were_private else []
@@ -70,6 +77,15 @@ def add(
         if writer.stopped_by:
             report.warnings.append(f"The limit on {writer.stopped_by} was reached; add again to write the rest.")
     return report
+
+
+def _stop_keeping_secrets(services: Services, paths: list[Path], is_opened: bool) -> None:
+    sources = services.store.sources
+    for path in paths:
+        innermost = max((root for root in sources.roots() if path.is_relative_to(root.path)), key=lambda one: one.path)
+        if sources.keeps_secrets(innermost.module):
+            revising.stop_keeping_secrets(services, innermost.module)
+            sources.set_local_only(innermost.module, not is_opened)
 
 
 def _language_advice(services: Services, report: Report) -> list[str]:
@@ -89,22 +105,18 @@ def put(
 ) -> tuple[int, str]:
     """Stores documents that have no file, all or none.
 
-    A document with the same id is overwritten. Returns the module's id and name.
+    Their secrets are masked, and a document with the same id is overwritten. Returns the module's id and name.
     """
     name, writer = check_name(module or services.own_module()), services.store.writer
     # A document that is overwritten stays in its part, which may be local-only by itself.
     existing = [known for known in services.store.sources.modules() if known.name == name]
-    embedder = services.embedder(part.id for whole in existing for part in services.with_parts(whole))
-    texts = []
-    for document in documents:
-        texts += [searchable_chunk(document, chunk) for chunk in document.chunks]
-    vectors = writer.known_vectors(texts)
-    if missing := [text for text in dict.fromkeys(texts) if text not in vectors]:
-        embedder.prepare()
-        vectors.update(zip(missing, (row.tobytes() for row in embedder.embed(missing)), strict=True))
+    if not any(services.store.sources.keeps_secrets(whole.family) for whole in existing):
+        for document in documents:
+            mask_document(document)
+    vectors = services.vectors_for(documents, [part.id for whole in existing for part in services.with_parts(whole)])
     with writer.transaction():
         id = services.store.sources.ensure_module(name)
-        writer.claim_embedder(embedder.name)
+        writer.claim_embedder(services.embedder(()).name)
         for document in documents:
             writer.put(id, None, document, hashlib.sha256(repr(document).encode()).hexdigest(), vectors, replaces)
     writer.purge()

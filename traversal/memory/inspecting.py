@@ -88,14 +88,9 @@ def show(services: Services, id: str) -> Shown:
 
 
 def _visible(services: Services, items: list[Derived]) -> list[Derived]:
-    """Keeps the items whose sources are all in view, leaving out the questions and answers of other owners."""
-    visible = []
-    for item in items:
-        if item.kind in ("answer", "asked") and services.owner not in ("", item.owner):
-            continue
-        if len(services.store.catalog.passages(services.view(), item.sources)) == len(item.sources):
-            visible.append(item)
-    return visible
+    """Keeps the items that are in view, leaving out the questions and answers of other owners."""
+    own = [item for item in items if item.kind not in ("answer", "asked") or services.owner in ("", item.owner)]
+    return services.store.derived.in_view(services.view(), own)
 
 
 def _describe_derived(services: Services, item: Derived) -> ShownDerived:

@@ -7,6 +7,7 @@ from traversal.documents import Module
 from traversal.errors import UsageError
 from traversal.ingest.folders import check_name
 from traversal.ingest.removal import Remover
+from traversal.memory import revising
 from traversal.results import Done, ModuleStatus, VersionStatus
 from traversal.runner.services import Services
 from traversal.store import Store
@@ -50,12 +51,16 @@ def create(services: Services, name: str) -> Done:
     return Done(message=f"Created {name}.")
 
 
-def set_policy(services: Services, name: str, local_only: bool | None, changes: dict[str, object]) -> Done:
+def set_policy(
+    services: Services, name: str, local_only: bool | None, keep_secrets: bool | None, changes: dict[str, object]
+) -> Done:
     """Changes the given fields of a module's policy, and keeps the rest.
 
     `local_only`, unless it is None, is set on the module's parts too.
     """
     store, module = services.store, services.writable_module(name)
+    if keep_secrets and local_only is False:
+        raise UsageError("Only a local-only module can keep its secrets; leave one of the two out.")
     fields = store.modules.policy(module) | changes
     for limit in ("words", "split_at"):
         # Zero lifts a limit, so that a flag can say "none".
@@ -66,13 +71,19 @@ def set_policy(services: Services, name: str, local_only: bool | None, changes: 
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"The policy's {first['loc'][0]} is wrong ({first['msg']}); see docs/modules.md.") from None
+    were_private = [one.id for one in store.sources.modules() if one.local_only]
+    if keep_secrets is False or (local_only is False and not keep_secrets):
+        revising.stop_keeping_secrets(services, module.family)
     with store.writer.transaction():
         store.modules.set_policy(module.id, policy.model_dump(exclude_defaults=True))
         if local_only is not None:
             for part in services.with_parts(module):
                 store.sources.set_local_only(part.id, bool(local_only))
+        if keep_secrets:
+            services.folders.keep_secrets(module.family)
+    warnings = services.folders.withhold_copies(were_private)
     settings = ", ".join(f"{key} {value}" for key, value in policy if value is not None)
-    return Done(message=f"{name}: {settings}.")
+    return Done(message=" ".join([f"{name}: {settings}.", *warnings]))
 
 
 def rename(services: Services, name: str, new: str) -> Done:

@@ -12,7 +12,7 @@ from traversal.memory.adding import put
 from traversal.memory.inspecting import passages_of
 from traversal.results import Remembered, ScratchNote, Scratchpad
 from traversal.runner.services import Services
-from traversal.text import frames, words
+from traversal.text import frames, secrets, words
 from traversal.text.dates import When, moment
 from traversal.text.words import normalize_text
 
@@ -60,6 +60,8 @@ def remember(
     document.chunks = [replace(chunk, frame=frame) for chunk in document.chunks]
     _, module_name = put(services, module, [document], replaced_document)
     warnings = [] if new_text == text else ["Recalled context was left out."]
+    if secrets.MASK not in text and any(secrets.MASK in chunk.text for chunk in document.chunks):
+        warnings.append("A password or key was masked; only a local-only module with --keep-secrets keeps them.")
     return Remembered(id=id, module=module_name, at=when, warnings=warnings)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.protocols import Embedder, Model, Ranker, Vectors
+from traversal.text import secrets
 
 
 class Withheld(UsageError):
@@ -68,6 +69,10 @@ class _Gated:
         self.is_relayed, self.prepare = model.is_relayed, model.prepare
         self._clearance = clearance
 
+    def _masked(self, text: str) -> str:
+        """A question, or text that an earlier release stored, may still hold a secret."""
+        return secrets.mask(text) if self.hosted else text
+
 
 class GatedEmbedder(_Gated):
     """An `Embedder` that checks its clearance before each request."""
@@ -79,7 +84,7 @@ class GatedEmbedder(_Gated):
     def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
         """The embedder's vectors, if it may be sent these texts."""
         self._clearance.check(self._embedder)
-        return self._embedder.embed(texts, asked)
+        return self._embedder.embed(list(map(self._masked, texts)), asked)
 
 
 class GatedRanker(_Gated):
@@ -92,4 +97,4 @@ class GatedRanker(_Gated):
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """The ranker's scores, if it may be sent these pairs."""
         self._clearance.check(self._ranker)
-        return self._ranker.score(pairs)
+        return self._ranker.score([(self._masked(question), self._masked(text)) for question, text in pairs])

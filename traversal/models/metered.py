@@ -16,6 +16,7 @@ from traversal.models.retry import CallFailed
 from traversal.models.room import Room
 from traversal.models.tokens import estimate
 from traversal.protocols import ChatModel, Message, Reply
+from traversal.text import secrets
 from traversal.trace.spans import Span
 
 _HIDDEN_TOKENS = 400
@@ -65,6 +66,12 @@ class Payer:
             raise Refused(limit)
         if pause >= self.ledger.seconds_left:
             raise Refused("seconds")
+
+
+def _masked(message: Message) -> Message:
+    """A question, an identity, or text that an earlier release stored, may still hold a secret."""
+    is_ours = message["role"] != "assistant" and isinstance(message.get("content"), str)
+    return message | {"content": secrets.mask(message["content"])} if is_ours else message
 
 
 class MeteredChat:
@@ -129,10 +136,11 @@ class MeteredChat:
         return Attempt(key, cost.tokens, output_tokens, result)
 
     async def _send(self, request: ChatRequest, seconds: float) -> Reply | CallFailed:
+        messages = list(map(_masked, request.messages)) if self.model.hosted else request.messages
         try:
             # A client's own timeout is for each read, which a trickling reply never reaches.
             async with asyncio.timeout(seconds):
-                return await self.model.complete(request.messages, request.tools, request.max_tokens, seconds)
+                return await self.model.complete(messages, request.tools, request.max_tokens, seconds)
         except TimeoutError:
             return CallFailed("transient", f"{self.name} did not reply within {seconds:g} seconds")
         except CallFailed as failure:

@@ -65,17 +65,21 @@ class Forgotten(BaseModel):
     topic: str
     erased: bool = False
     episodes: list[Citation]
-    """Each message, whole."""
+    """Each sentence or line on the topic, and each reply that goes with one."""
     facts: list[str]
     questions: list[str]
     notes: list[str]
-    """From the scratchpad."""
+    """From scratchpads."""
+    metadata: list[str] = []
+    """The names and values in episodes' metadata."""
+    histories: list[str] = []
+    """The earlier messages that were given with a question, as its `history`."""
     warnings: list[str]
 
     @property
     def is_empty(self) -> bool:
         """Whether nothing was found."""
-        return not (self.episodes or self.questions or self.notes)
+        return not (self.episodes or self.questions or self.notes or self.metadata or self.histories)
 
 
 class ScratchNote(BaseModel):

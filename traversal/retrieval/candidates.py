@@ -148,6 +148,11 @@ class Candidates(BaseModel):
             candidate.prior, candidate.prior_route = prior, route
 
     @property
+    def recalled_answers(self) -> list[int]:
+        """The saved answers that are near this question, which a navigator may be shown."""
+        return [recalled.id for recalled in self.recalled if recalled.kind == "answer"]
+
+    @property
     def reusable_answers(self) -> list[int]:
         """The saved answers that may stand for an answer to this question."""
         return [recalled.id for recalled in self.recalled if recalled.reusable]

@@ -70,7 +70,7 @@ def recall(corpus: Corpus, question: str) -> list[Recalled]:
         # A digest is the only way to its passage, so it need not be as near as the others.
         if similarity < _RELATED and item.kind != "digest":
             continue
-        if not sources or len(corpus.store.catalog.passages(corpus.view, sources)) < len(sources):
+        if not sources:
             continue
         entry = Recalled(id=item.id, kind=item.kind, similarity=similarity, sources=sources)
         if item.kind == "answer":

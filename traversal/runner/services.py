@@ -12,7 +12,7 @@ from traversal.agent.run import Tool
 from traversal.background import Workers, stop_if_cancelled
 from traversal.budget.limits import Budget
 from traversal.bundled import Bundle
-from traversal.documents import Module, View
+from traversal.documents import Document, Module, View
 from traversal.errors import UsageError
 from traversal.ingest.folders import Folders, check_name
 from traversal.ingest.formats import FileReaders
@@ -25,6 +25,7 @@ from traversal.protocols import Embedder, Model, Ranker
 from traversal.retrieval.corpus import Corpus
 from traversal.settings import Settings
 from traversal.store import Store
+from traversal.store.passage_rows import searchable_chunk
 from traversal.store.sources import Root
 from traversal.text.dates import moment
 from traversal.trace.events import Event
@@ -194,6 +195,15 @@ class Services:
         name = self.embedder_name or writer.embedder() or local.default_embedder(writer.is_multilingual())
         writer.check_embedder(name)
         return self.embedder_named(name, modules, writer.has_format_1_vectors(name))
+
+    def vectors_for(self, documents: Iterable[Document], modules: Iterable[int]) -> dict[str, bytes]:
+        """The vector of each chunk of some modules' documents, by its searchable text. Stored ones are used again."""
+        texts = [searchable_chunk(document, chunk) for document in documents for chunk in document.chunks]
+        embedder, vectors = self.embedder(modules), self.store.writer.known_vectors(texts)
+        if missing := [text for text in dict.fromkeys(texts) if text not in vectors]:
+            embedder.prepare()
+            vectors.update(zip(missing, (row.tobytes() for row in embedder.embed(missing)), strict=True))
+        return vectors
 
     def ranker(self, modules: Iterable[int]) -> Ranker:
         """The ranker, cleared for text from these modules."""

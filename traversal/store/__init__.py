@@ -21,6 +21,7 @@ from traversal.store.layers import Layers
 from traversal.store.learned_links import LearnedLinks
 from traversal.store.links import Links
 from traversal.store.modules import Modules
+from traversal.store.sentences import Sentences
 from traversal.store.shared import open_shared
 from traversal.store.sources import Machine, Sources
 from traversal.store.timeline import Timeline
@@ -68,6 +69,7 @@ class Store:
         self.items = Items(self.database)
         self.tombstones = Tombstones(self.database)
         self.forgotten = Forgotten(self.database)
+        self.sentences = Sentences(self.database)
         self.journal = Journal(self.database)
 
     def size(self) -> int:

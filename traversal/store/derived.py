@@ -10,6 +10,7 @@ import numpy as np
 
 from traversal.documents import Module, View
 from traversal.store.database import Database
+from traversal.store.scope import visible
 from traversal.store.sql import IN, at_most, many, owned_by
 from traversal.store.vectors import Vector
 from traversal.text import words
@@ -49,6 +50,10 @@ class Derived:
     """When it was last used, in ISO format."""
     id: int = 0
     """0 until it has been loaded from the store."""
+    reads: tuple[int, ...] = ()
+    """The other passages that its author was shown. It may repeat any of them, so it is as private as each."""
+    after: tuple[int, ...] = ()
+    """The saved answers that its author was shown, whose restrictions `put` passes on. They are not stored."""
 
 
 class _CachedMatrix(NamedTuple):
@@ -62,6 +67,19 @@ def delete_made_from(db: Database, passages: Iterable[int], kind: Kind | None = 
     """Deletes the derived memories that have one of these passages as a source; with `kind`, only those of it."""
     dependants = f"SELECT derived FROM derived_sources WHERE passage {IN}"
     db.execute(f"DELETE FROM derived WHERE id IN ({dependants}) AND kind = coalesce(?, kind)", (many(passages), kind))
+
+
+def delete_having_read(db: Database, module: int, passages: Iterable[int]) -> None:
+    """Deletes the derived memories whose authors were shown, or may have been shown, one of a module's passages."""
+    readers = db.column(
+        f"SELECT derived FROM derived_reads WHERE passage {IN} "
+        "UNION SELECT derived FROM derived_modules WHERE module = ? AND is_unknown = 1",
+        *(many(passages), module),
+    )
+    # A masked passage is found only through its digest, so it is offered whole again.
+    digested = f"SELECT passage FROM derived_sources JOIN derived d ON d.id = derived WHERE d.id {IN}"
+    db.execute(f"DELETE FROM masks WHERE passage IN ({digested} AND kind = 'digest')", (many(readers),))
+    db.execute(f"DELETE FROM derived WHERE id {IN}", (many(readers),))
 
 
 def delete_learned_from(db: Database, run: str) -> int:
@@ -87,7 +105,7 @@ class DerivedMemory:
     def put(self, items: Sequence[Derived], embed: Embed) -> int:
         """Embeds and stores derived memories, and returns how many were stored.
 
-        One is skipped if any of its sources has been deleted since it was made.
+        One is skipped if any passage that it was made from or with has been deleted since.
         """
         if not items:
             return 0
@@ -96,9 +114,11 @@ class DerivedMemory:
         with self._db.write() as db:
             for item, vector in zip(items, vectors, strict=True):
                 sources = set(item.sources)
-                source_ids = many(sources)
-                if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", source_ids) < len(sources):
+                passages = sources.union(item.reads)
+                if db.value(f"SELECT count(*) FROM passages WHERE id {IN}", many(passages)) < len(passages):
                     continue
+                sql = f"SELECT module, max(is_unknown) FROM derived_modules WHERE derived {IN} GROUP BY module"
+                inherited = db.rows(sql, many(item.after)) if item.after else []
                 unique_key = item.kind, item.module, item.owner, words.bounded(item.key)
                 db.execute("DELETE FROM derived WHERE (kind, module, owner, key) = (?, ?, ?, ?)", unique_key)
                 id = db.value(
@@ -107,6 +127,8 @@ class DerivedMemory:
                     *(*unique_key, item.text, json.dumps(item.body), vector.tobytes(), item.run, item.used),
                 )
                 db.insert("derived_sources", [(id, source) for source in sources])
+                db.insert("derived_reads", [(id, passage) for passage in passages - sources])
+                db.insert("derived_modules", [(id, *row) for row in inherited])
                 stored += 1
         return stored
 
@@ -123,6 +145,27 @@ class DerivedMemory:
             # Another process may have deleted it between the two queries.
             if sources[id] or self._db.value("SELECT 1 FROM derived WHERE id = ?", id)
         ]
+
+    def reads(self, ids: Iterable[int]) -> list[int]:
+        """Lists the passages that the authors of these memories were shown, besides the sources."""
+        return self._db.column(f"SELECT DISTINCT passage FROM derived_reads WHERE derived {IN}", many(ids))
+
+    def in_view(self, view: View, items: Sequence[Derived]) -> list[Derived]:
+        """Keeps the memories that a view may see, which takes all that their authors saw."""
+        if not items:
+            return []
+        ids, (is_visible, args) = many(item.id for item in items), visible(view, masked_too=True)
+        unseen = f"derived {IN} AND NOT EXISTS (SELECT 1 FROM passages p WHERE p.id = passage AND {is_visible})"
+        hidden: set[int] = set()
+        for table in ("derived_sources", "derived_reads"):
+            hidden.update(self._db.column(f"SELECT derived FROM {table} WHERE {unseen}", ids, *args))
+        modules = many(module.id for module in view.modules)
+        sql = f"SELECT derived FROM derived_modules WHERE derived {IN} AND NOT (module {IN})"
+        hidden.update(self._db.column(sql, ids, modules))
+        if view.is_filtered or view.within:
+            # A model's summary may tell of any episode of its period, and those are too many to list.
+            hidden.update(item.id for item in items if item.run and "first" in item.body)
+        return [item for item in items if item.id not in hidden]
 
     def get(self, ids: Iterable[int]) -> list[Derived]:
         """Loads derived memories by id, the oldest first."""
@@ -189,7 +232,7 @@ class DerivedMemory:
     def nearest(self, view: View, vector: Vector, k: int, least: float) -> list[tuple[Derived, float]]:
         """Finds the `k` derived memories most similar to a vector, each with its similarity, the best first.
 
-        None is less similar than `least`. The caller must check that all of each one's sources are in the view.
+        None is less similar than `least`, and the view may see each.
         """
         similarities: dict[int, float] = {}
         for module in view.modules:
@@ -203,7 +246,7 @@ class DerivedMemory:
         if not similarities:
             return []
         best = sorted(similarities, key=lambda id: (-similarities[id], id))[:k]
-        items = sorted(self.get(best), key=lambda item: -similarities[item.id])
+        items = sorted(self.in_view(view, self.get(best)), key=lambda item: -similarities[item.id])
         return [(item, similarities[item.id]) for item in items]
 
     def digests(self, module: Module) -> list[Derived]:

@@ -100,6 +100,13 @@ class Facts:
                 db.execute("UPDATE derived SET body = ? WHERE id = ?", (json.dumps(body), id))
                 mark_revised(db, module)
 
+    def change_key(self, old: str, new: str) -> None:
+        """Has the verdicts on a fact follow it to its new key."""
+        sql = "UPDATE derived SET body = replace(body, ?1, ?2) WHERE kind = 'fact' AND instr(body, ?1) > 0"
+        with self._db.write() as db:
+            for module in db.column(f"{sql} RETURNING module", old, new):
+                mark_revised(db, module)
+
     def with_episodes(self, modules: Iterable[Module]) -> list[Module]:
         """Those of the modules that hold any episode."""
         by_id = {module.id: module for module in modules}

@@ -1,41 +1,37 @@
-"""Keeps a hash of each forgotten message that is still in a file, and of each dropped fact, so that none returns."""
+"""Keeps hashes of forgotten text that may still be in a file, and the keys of dropped facts, so that none returns."""
 
-import hashlib
 from collections.abc import Iterable
 
-from traversal.documents import Chunk, Passage
 from traversal.store.database import Database
-from traversal.store.sql import IN, many
 
-
-def _hash(said: Chunk | Passage) -> str:
-    return hashlib.sha256(f"{said.written} {said.speaker} {said.text}".encode()).hexdigest()[:32]
+OF_FORMAT_2 = "2:"
+"""Opens the hash of a whole passage with its day and speaker, which is all that format 2 kept."""
+ANY_MODULE = 0
 
 
 class Forgotten:
-    """The table of those hashes. Its `module` is the family."""
+    """The two tables of them. In both, `module` is the family."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def note(self, passages: Iterable[Passage]) -> None:
-        """Records those of these passages that are from a file."""
-        for row in {(passage.family, _hash(passage)) for passage in passages if passage.path}:
-            self.add(*row)
+    def add(self, family: int, key: str) -> None:
+        """Records the key of a dropped fact."""
+        self._db.rows("INSERT INTO forgotten VALUES (?, ?) ON CONFLICT DO NOTHING", family, key)
 
-    def add(self, family: int, hash: str) -> None:
-        """Records the hash of a message, or the key of a fact."""
-        self._db.rows("INSERT INTO forgotten VALUES (?, ?) ON CONFLICT DO NOTHING", family, hash)
-
-    def has(self, family: int, hash: str) -> bool:
+    def has(self, family: int, key: str) -> bool:
         """Whether `add` has recorded this."""
-        return bool(self._db.value("SELECT 1 FROM forgotten WHERE module = ? AND hash = ?", family, hash))
+        return bool(self._db.value("SELECT 1 FROM forgotten WHERE module = ? AND hash = ?", family, key))
 
-    def without(self, family: int, chunks: list[Chunk]) -> list[Chunk]:
-        """The chunks of a document that have not been forgotten."""
-        hashes = {at: _hash(chunk) for at, chunk in enumerate(chunks) if chunk.moment is not None}
-        if not hashes:
-            return chunks
-        sql = f"SELECT hash FROM forgotten WHERE module = ? AND hash {IN}"
-        gone = set(self._db.column(sql, family, many(hashes.values())))
-        return [chunk for at, chunk in enumerate(chunks) if hashes.get(at) not in gone]
+    def add_text(self, family: int, hashes: Iterable[str]) -> None:
+        """Records the hashes of text that was forgotten in a module, or in `ANY_MODULE`."""
+        for hash in hashes:
+            self._db.rows("INSERT INTO forgotten_text VALUES (?, ?) ON CONFLICT DO NOTHING", family, hash)
+
+    def text_of(self, family: int) -> set[str]:
+        """The hashes that hold in a module.
+
+        Unless it is a tenant's, so do those of modules that are gone, since their files may come back in this one.
+        """
+        is_shared = "module NOT IN (SELECT id FROM modules) AND (SELECT tenant FROM modules WHERE id = ?1) = 0"
+        return set(self._db.column(f"SELECT hash FROM forgotten_text WHERE module = ?1 OR {is_shared}", family))

@@ -38,13 +38,13 @@ def erase_runs_that_saw(db: Database, passages: list[int]) -> None:
     erase_runs(db, db.column(f"SELECT DISTINCT run FROM run_passages WHERE passage {IN}", many(passages)))
 
 
-def erase_runs_that_queried(db: Database, tables: list[int]) -> None:
-    """Erases every run that has read rows through one of these passages."""
+def runs_that_queried(db: Database, tables: list[int]) -> list[str]:
+    """Lists the runs that have read rows through one of these passages."""
     saw = f"SELECT run FROM run_passages WHERE passage {IN}"
     passage = "CAST(json_extract(event, '$.passage') AS INTEGER)"
     queried = f"CASE WHEN json_extract(event, '$.kind') = 'queried' THEN {passage} END {IN}"
     sql = f"SELECT DISTINCT run FROM events WHERE run IN ({saw}) AND {queried}"
-    erase_runs(db, db.column(sql, many(tables), many(tables)))
+    return db.column(sql, many(tables), many(tables))
 
 
 def delete_erased_checkpoints(database: Database) -> None:
@@ -152,6 +152,13 @@ class Journal:
             *args,
         )
         return [ListedRun(*row) for row in rows]
+
+    def histories(self, owner: str) -> list[tuple[str, str, list[dict[str, str]]]]:
+        """Lists the id, owner and earlier messages of each run that was given some. An empty owner means anyone."""
+        owned, args = owned_by(owner or None)
+        sql = f"SELECT id, owner, json_extract(request, '$.history') FROM runs WHERE {owned} ORDER BY rowid"
+        rows = self._db.rows(sql, *args)
+        return [(id, owner, json.loads(history)) for id, owner, history in rows if history not in (None, "[]")]
 
     def learned_since(self, run: str | None, owner: str) -> list[str]:
         """Lists an owner's runs after `run` that had learning on and were not marked wrong, the oldest first."""

@@ -35,6 +35,8 @@ _CANDIDATES_PER_HIT = 4
 _BATCH = 500
 _JUDGED_CHARACTERS = 400
 _PHRASES_PER_QUERY = 50
+_PASSAGES_FOR_A_PHRASE = 10
+"""About so many passages can be read in the time that it takes to look one phrase up."""
 _K1, _B = 1.2, 0.75
 
 _Postings = NDArray[np.int64]
@@ -179,6 +181,19 @@ class Keywords:
             known.weight += len(terms)
         self._read_phrases(module, known, [phrase for phrase in new if " " in phrase])
         return {phrase: known.counts[phrase] for phrase in wanted}
+
+    def counts_of_many(self, module: Module, phrases: set[str]) -> dict[str, int]:
+        """As `counts`, but if there are many phrases for the module's size, it reads all its passages once instead."""
+        if len(phrases) * _PASSAGES_FOR_A_PHRASE < self.count(module, ""):
+            return self.counts(module, phrases)
+        counts, lengths = dict.fromkeys(phrases, 0), {len(phrase.split()) for phrase in phrases}
+        sql = "SELECT terms FROM keywords k JOIN passages p ON p.id = k.passage WHERE module = ?"
+        for (row,) in self._db.stream(sql, module.id):
+            terms = row.split()
+            runs = {" ".join(terms[start : start + length]) for length in lengths for start in range(len(terms))}
+            for phrase in runs & phrases:
+                counts[phrase] += 1
+        return counts
 
     def _read_phrases(self, module: Module, known: _Known, phrases: list[str]) -> None:
         found: dict[str, list[Any]] = {phrase: [] for phrase in phrases}

@@ -26,6 +26,10 @@ class Layers:
     def __init__(self, database: Database) -> None:
         self._db = database
 
+    def owners(self) -> list[str]:
+        """Lists everyone who has an identity or a scratchpad."""
+        return self._db.column("SELECT DISTINCT owner FROM layers ORDER BY owner")
+
     def identity(self, owner: str) -> str:
         """Returns an owner's identity text, which is empty if none was set."""
         return self._db.value("SELECT text FROM layers WHERE owner = ? AND kind = 'identity'", owner) or ""

@@ -70,6 +70,8 @@ class Modules:
             journal.delete_erased_checkpoints(self._db)
             for table in ("runs", "derived", "link_uses", "ties", "layers"):
                 db.execute(f"DELETE FROM {table} WHERE {_OWNER_INCLUDES}", (f" {module.id},",))
+            of_a_tenant = "SELECT id FROM modules WHERE id = ? AND tenant = 1"
+            db.execute(f"DELETE FROM forgotten_text WHERE module IN ({of_a_tenant})", (module.id,))
             db.execute("DELETE FROM modules WHERE id = ?", (module.id,))
             self._db.set_meta("purge runs", f"module {module.id}")
 
@@ -87,6 +89,8 @@ class Modules:
                 sql = "DELETE FROM derived WHERE (module, kind, owner, key) = (?, ?, ?, ?) AND id != ?"
                 db.execute(sql, (target, *key, id))
                 db.execute("UPDATE derived SET module = ? WHERE id = ?", (target, id))
+            consulted = "SELECT derived, ?, is_unknown FROM derived_modules WHERE module = ?"
+            db.execute(f"INSERT INTO derived_modules {consulted} ON CONFLICT DO NOTHING", (target, source.id))
             timeline.mark_changed(db, passages)
             facts.read_again(db, target)
             db.execute("UPDATE modules SET revision = revision + 1 WHERE id IN (?, ?)", (source.id, target))

@@ -312,7 +312,31 @@ CREATE INDEX runs_by_wrong_answer ON runs (wrong);
 -- The vectors of the embedder that the store is being switched to.
 CREATE TABLE pending_vectors (
     passage INTEGER PRIMARY KEY REFERENCES passages ON DELETE CASCADE, embedder TEXT NOT NULL, vector BLOB NOT NULL
-)
+);
+-- The passages that the author of a derived memory was shown, cited or not.
+CREATE TABLE derived_reads (
+    derived INTEGER NOT NULL REFERENCES derived ON DELETE CASCADE,
+    passage INTEGER NOT NULL,
+    PRIMARY KEY (derived, passage)
+) WITHOUT ROWID;
+CREATE INDEX derived_by_read ON derived_reads (passage);
+-- For what earlier formats saved: the modules that its run consulted. is_unknown is 1 if no record says which
+-- passages the run read, so that any passage of the module may be among them.
+CREATE TABLE derived_modules (
+    derived INTEGER NOT NULL REFERENCES derived ON DELETE CASCADE,
+    module INTEGER NOT NULL, is_unknown INTEGER NOT NULL,
+    PRIMARY KEY (derived, module)
+) WITHOUT ROWID;
+CREATE INDEX derived_by_module ON derived_modules (module);
+-- 1 for a local-only module whose passwords and keys are not masked.
+ALTER TABLE modules ADD COLUMN keeps_secrets INTEGER NOT NULL DEFAULT 0;
+-- Hashes of forgotten sentences and lines. They outlive their module. The table forgotten now serves only facts.
+CREATE TABLE forgotten_text (module INTEGER NOT NULL, hash TEXT NOT NULL, PRIMARY KEY (module, hash)) WITHOUT ROWID;
+-- A hash of each sentence or line of a passage, which sentences.py explains.
+CREATE TABLE sentences (
+    hash INTEGER NOT NULL, passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE, PRIMARY KEY (hash, passage)
+) WITHOUT ROWID;
+CREATE INDEX sentences_by_passage ON sentences (passage)
 """
 
 MIGRATIONS = (_FIRST, _SECOND, _THIRD)

@@ -14,6 +14,8 @@ from traversal.store.dialect import Lock
 from traversal.store.scope import under
 from traversal.store.sql import IN, many
 
+_READ_AGAIN = "UPDATE files SET stamp = '', hash = ''"
+
 
 @dataclass(frozen=True)
 class Root:
@@ -223,13 +225,33 @@ class Sources:
             return int(id)
 
     def set_local_only(self, module: int, local_only: bool) -> None:
-        """Sets whether the text of a module and its parts must stay on this machine."""
-        self._db.rows("UPDATE modules SET local_only = ? WHERE ? IN (id, parent)", local_only, module)
+        """Sets whether the text of a module and its parts must stay on this machine. One that keeps secrets must."""
+        family = self._db.value("SELECT coalesce(parent, id) FROM modules WHERE id = ?", module)
+        local_only = local_only or self.keeps_secrets(family)
+        sql = "UPDATE modules SET local_only = ?1 WHERE ?2 IN (id, parent) AND local_only != ?1"
+        has_changed = self._db.execute(sql, (local_only, module))
         if local_only:
-            # What was withheld for having left a local-only module can now be read.
-            roots = "SELECT id FROM roots WHERE module = ?"
-            sql = f"UPDATE files SET stamp = '', hash = '' WHERE withheld = 'local-only' AND root IN ({roots})"
-            self._db.rows(sql, module)
+            # What was withheld for having come from a local-only module can now be read.
+            own = "withheld IN ('local-only', 'excerpt') AND root IN (SELECT id FROM roots WHERE module = ?)"
+            self._db.rows(f"{_READ_AGAIN} WHERE {own}", module)
+        elif has_changed:
+            self._db.rows(f"{_READ_AGAIN} WHERE withheld = 'excerpt'")
+
+    def withhold_as_local_only(self, files: Iterable[int]) -> None:
+        """Has the next sync withhold these files. Until then, nothing of them is shown."""
+        self._db.rows(f"{_READ_AGAIN}, withheld = 'local-only' WHERE id {IN}", many(files))
+
+    def keeps_secrets(self, family: int) -> bool:
+        """Whether the passwords and keys in a module, and in its parts, are left unmasked."""
+        return bool(self._db.value("SELECT keeps_secrets FROM modules WHERE id = ?", family))
+
+    def set_keeps_secrets(self, family: int, keeps: bool) -> None:
+        """Sets what `keeps_secrets` says. After a change the module's files are read again."""
+        with self._db.write() as db:
+            if db.execute(
+                "UPDATE modules SET keeps_secrets = ?1 WHERE id = ?2 AND keeps_secrets != ?1", (keeps, family)
+            ):
+                db.execute(f"{_READ_AGAIN} WHERE root IN (SELECT id FROM roots WHERE module = ?)", (family,))
 
     def put_root(self, module: int, path: Path, excludes: list[str]) -> Root:
         """Registers a folder or file as a root of a module. One that is already a root stays in its own module."""
@@ -246,7 +268,7 @@ class Sources:
         with self._db.write() as db:
             sql = "UPDATE roots SET frame = ?1 WHERE id = ?2 AND coalesce(frame, '') != coalesce(?1, '')"
             if db.execute(sql, (frame, root.id)):
-                db.execute("UPDATE files SET stamp = '', hash = '' WHERE root = ?", (root.id,))
+                db.execute(f"{_READ_AGAIN} WHERE root = ?", (root.id,))
 
     def set_encoding(self, root: Root, path: Path, encoding: str) -> None:
         """Sets the encoding at and under a path, or clears it with "". A change has those files read again."""
@@ -257,7 +279,7 @@ class Sources:
             if after != before:
                 db.execute("UPDATE roots SET encodings = ? WHERE id = ?", (json.dumps(after), root.id))
                 files = [file.id for file in self.files(root, path).values()]
-                db.execute(f"UPDATE files SET stamp = '', hash = '' WHERE id {IN}", (many(files),))
+                db.execute(f"{_READ_AGAIN} WHERE id {IN}", (many(files),))
 
     def lock(self, root: Root) -> Lock:
         """Returns the lock to hold while a root is synced, so that two processes never embed the same file."""
@@ -328,7 +350,7 @@ class Sources:
         inside, args = under("path", str(path))
         with self._db.write():
             self._db.rows(
-                f"UPDATE files SET stamp = '', hash = '' WHERE root = ? AND {inside} "
+                f"{_READ_AGAIN} WHERE root = ? AND {inside} "
                 "AND (withheld != '' OR path IN (SELECT path FROM removals UNION SELECT path FROM tombstones))",
                 *(root.id, *args),
             )

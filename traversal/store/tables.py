@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from traversal.errors import brief
-from traversal.text import words
+from traversal.text import secrets, words
 
 MAX_ROWS = 30
 MAX_SECONDS = 2.0
@@ -56,8 +56,15 @@ def _allow_only_reading(action: int, _: str | None, name: str | None, *__: objec
     return sqlite3.SQLITE_OK if action in _READ_ACTIONS and not forbidden else sqlite3.SQLITE_DENY
 
 
+def _hide_secret_columns(action: int, table: str | None, name: str | None, *_: object) -> int:
+    """As `_allow_only_reading`, but a column of passwords or keys reads as null, so no expression can give it away."""
+    if action == sqlite3.SQLITE_READ and name and secrets.is_named_as_secret(name):
+        return sqlite3.SQLITE_IGNORE
+    return _allow_only_reading(action, table, name)
+
+
 @contextlib.contextmanager
-def _open_read_only(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
+def _open_read_only(path: Path, seconds: float, keep_secrets: bool = False) -> Iterator[sqlite3.Connection]:
     """Opens the file for at most `seconds`, and turns every failure inside the block into `BadQuery`."""
     # Even a reader makes side files for a database in WAL mode, unless it is told that nothing will change.
     has_side_files = any(Path(f"{path}-{side}").exists() for side in ("wal", "journal"))
@@ -69,7 +76,7 @@ def _open_read_only(path: Path, seconds: float) -> Iterator[sqlite3.Connection]:
             stored = sum(file.stat().st_size for file in (path, Path(f"{path}-wal")) if file.exists())
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(stored + _MAX_VALUE_BYTES, 2**31 - 1))
             db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_TIME_CHECKS)
-            db.set_authorizer(_allow_only_reading)
+            db.set_authorizer(_allow_only_reading if keep_secrets else _hide_secret_columns)
             yield db
     except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
         cause = f"it took over {seconds:g} seconds" if time.monotonic() > deadline else brief(error)
@@ -80,7 +87,7 @@ def _column_names(cursor: sqlite3.Cursor) -> list[str]:
     return [column[0] for column in cursor.description or ()]
 
 
-def _fetch_as_text(cursor: sqlite3.Cursor, count: int) -> list[str]:
+def _fetch_as_text(cursor: sqlite3.Cursor, count: int, keep_secrets: bool = False) -> list[str]:
     """Fetches up to `count` rows, each as "column: value; column: value" without its nulls and blobs."""
     names = _column_names(cursor)
     lines = []
@@ -88,15 +95,18 @@ def _fetch_as_text(cursor: sqlite3.Cursor, count: int) -> list[str]:
         cells = []
         for name, value in zip(names, row, strict=True):
             if value is not None and not isinstance(value, bytes):
-                cells.append(f"{name}: {words.shorten(str(value), _MAX_CELL_CHARACTERS)}")
-        lines.append(words.shorten("; ".join(cells), _MAX_ROW_CHARACTERS))
+                # Before it is shortened, which could leave half a token.
+                cell = str(value) if keep_secrets else secrets.mask(str(value)[:_MAX_ROW_CHARACTERS])
+                cells.append(f"{name}: {words.shorten(cell, _MAX_CELL_CHARACTERS)}")
+        line = "; ".join(cells)
+        lines.append(words.shorten(line if keep_secrets else secrets.mask(line), _MAX_ROW_CHARACTERS))
     return lines
 
 
-def query(path: Path, sql: str, seconds: float = MAX_SECONDS) -> tuple[list[str], bool]:
+def query(path: Path, sql: str, seconds: float = MAX_SECONDS, keep_secrets: bool = False) -> tuple[list[str], bool]:
     """Runs a read-only query, and returns up to `MAX_ROWS` rows as text, and whether there were more."""
-    with _open_read_only(path, min(seconds, MAX_SECONDS)) as db:
-        rows = _fetch_as_text(db.execute(sql), MAX_ROWS + 1)
+    with _open_read_only(path, min(seconds, MAX_SECONDS), keep_secrets) as db:
+        rows = _fetch_as_text(db.execute(sql), MAX_ROWS + 1, keep_secrets)
     return rows[:MAX_ROWS], len(rows) > MAX_ROWS
 
 

@@ -17,7 +17,9 @@ _PASSAGES = f"(SELECT id FROM passages WHERE module IN {_MODULES})"
 _DERIVED = (
     f"(SELECT id FROM derived d WHERE module IN {_MODULES} "
     f"AND ({_OWNER} OR owner = '' AND kind NOT IN ('answer', 'asked')) "
-    f"AND NOT EXISTS (SELECT 1 FROM derived_sources WHERE derived = d.id AND passage NOT IN {_PASSAGES}))"
+    f"AND NOT EXISTS (SELECT 1 FROM derived_sources WHERE derived = d.id AND passage NOT IN {_PASSAGES}) "
+    f"AND NOT EXISTS (SELECT 1 FROM derived_reads WHERE derived = d.id AND passage NOT IN {_PASSAGES}) "
+    f"AND NOT EXISTS (SELECT 1 FROM derived_modules WHERE derived = d.id AND module NOT IN {_MODULES}))"
 )
 _RUNS = f"(SELECT id FROM runs WHERE {_OWNER})"
 _SAW_MORE = f"SELECT run FROM run_passages WHERE run IN {_RUNS} AND passage NOT IN {_PASSAGES}"
@@ -25,12 +27,12 @@ _SAW_MORE = f"SELECT run FROM run_passages WHERE run IN {_RUNS} AND passage NOT 
 _CONDITIONS = {
     "modules": f"id IN {_MODULES}",
     **dict.fromkeys(("roots", "documents", "passages", "unslept", "versions"), f"module IN {_MODULES}"),
-    **dict.fromkeys(("tombstones", "forgotten"), f"module IN {_MODULES}"),
+    **dict.fromkeys(("tombstones", "forgotten", "forgotten_text"), f"module IN {_MODULES}"),
     **dict.fromkeys(("removals", "files"), f"root IN {_ROOTS}"),
     **dict.fromkeys(("names", "items"), f"document IN {_DOCUMENTS}"),
     **dict.fromkeys(("vectors", "anchors", "links", "masks"), f"passage IN {_PASSAGES}"),
     "derived": f"id IN {_DERIVED}",
-    "derived_sources": f"derived IN {_DERIVED}",
+    **dict.fromkeys(("derived_sources", "derived_reads", "derived_modules"), f"derived IN {_DERIVED}"),
     "link_uses": f"{_OWNER} AND a IN {_PASSAGES} AND b IN {_PASSAGES}",
     "ties": f"{_OWNER} AND a IN {_DOCUMENTS} AND b IN {_DOCUMENTS}",
     **dict.fromkeys(("layers", "runs"), _OWNER),

@@ -64,6 +64,11 @@ class Tombstones:
         """Whether there is one with this key, lifted or not."""
         return bool(self._db.value(f"SELECT 1 FROM tombstones WHERE {_KEY}", *key))
 
+    def is_lifted_at(self, path: str) -> bool:
+        """Whether the user has said of the file at this path that it is not local-only."""
+        sql = "SELECT 1 FROM tombstones WHERE reason = 'local-only' AND path = ? AND module = 0 AND lifted = 1"
+        return bool(self._db.value(sql, path))
+
     def put(self, tombstone: Tombstone) -> None:
         """Stores one, in place of any with its key."""
         *fields, fingerprints = astuple(tombstone)

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable
 from typing import Any
 
 from traversal.errors import UsageError, brief
-from traversal.store import filters, keywords
+from traversal.store import filters, keywords, migrations
 from traversal.store.database import Database, Rejected
 from traversal.store.schema import FORMAT
 from traversal.store.sources import Machine
@@ -18,6 +18,7 @@ _TABLES = (
     *("modules", "roots", "removals", "files", "documents", "names", "passages", "vectors", "anchors", "links"),
     *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
     *("runs", "run_passages", "events", "replies", "ledger", "tombstones", "forgotten"),
+    *("derived_reads", "derived_modules", "forgotten_text"),
 )
 _KEYS = {"anchors": ("anchor",), "names": ("name", "key"), "links": ("tail", "fragment"), "derived": ("key",)}
 """The columns that hold a text as `words.bounded` gives it. Format 2 left them as long as they were."""
@@ -58,7 +59,7 @@ def restore(database: Database, lines: Iterable[bytes], name: str, machine: Mach
         importer = _Importer(db, columns, machine)
         try:
             _, header = next(numbered_lines, (1, b"{}"))
-            _apply_header(database, json.loads(header), name)
+            version = _apply_header(database, json.loads(header), name)
             for count, (number, line) in enumerate(numbered_lines):  # noqa: B007 (the handler names the line)
                 [(table, row)] = json.loads(line).items()
                 # The last line is {"rows": N}, where N counts the lines between it and the header.
@@ -75,10 +76,11 @@ def restore(database: Database, lines: Iterable[bytes], name: str, machine: Mach
             raise UsageError(f"{name} is cut short or lacks lines; export it again.")
         keywords.index_all(db)
         filters.index_all(db)
+        migrations.convert_rows(db, version)
 
 
-def _apply_header(database: Database, header: dict[str, Any], name: str) -> None:
-    """Refuses a file that is not an export of a known format, and stores the settings of one that is."""
+def _apply_header(database: Database, header: dict[str, Any], name: str) -> int:
+    """Stores an export's settings, and returns its format. It refuses a file that is no export of a known format."""
     if "traversal" not in header:
         raise UsageError(f"{name} was not written by `traversal export`; to read documents, use `traversal add`.")
     if header["traversal"] > FORMAT:
@@ -88,6 +90,7 @@ def _apply_header(database: Database, header: dict[str, Any], name: str) -> None
     for key in _SETTINGS:
         if header.get(key):
             database.set_meta(key, header[key])
+    return int(header["traversal"])
 
 
 class _Importer:

@@ -11,6 +11,7 @@ from traversal.errors import UsageError
 from traversal.store import derived, filters, journal, keywords, timeline
 from traversal.store.database import Database
 from traversal.store.passage_rows import PassageRows, text_hash
+from traversal.store.run_record import erase_runs
 from traversal.store.sources import File, Root
 from traversal.store.sql import IN, many
 from traversal.text import words
@@ -223,6 +224,7 @@ class Writer:
         if passages:
             keywords.delete(db, module, passages)
             derived.delete_made_from(db, passages)
+            derived.delete_having_read(db, module, passages)
             timeline.mark_changed(db, passages, erased=True)
             db.execute(f"DELETE FROM passages WHERE id {IN}", (many(passages),))
             journal.erase_runs_that_saw(db, passages)
@@ -239,23 +241,6 @@ class Writer:
                 self._drop_passages(db, module, self._db.column(sql, ids, module))
                 _bump_revision(db, module)
             return db.execute(f"DELETE FROM documents WHERE id {IN}", (ids,))
-
-    def drop_passages(self, passages: Sequence[int]) -> None:
-        """Deletes passages from their documents, which close the gaps, or go too if nothing is left of them."""
-        with self._db.write() as db:
-            documents: dict[tuple[int, int], list[int]] = {}
-            for id, module, document in db.rows(
-                f"SELECT id, module, document FROM passages WHERE id {IN}", many(passages)
-            ):
-                documents.setdefault((module, document), []).append(id)
-            for (module, document), ids in documents.items():
-                self._drop_passages(db, module, ids)
-                left = db.column("SELECT id FROM passages WHERE document = ? ORDER BY position", document)
-                for position, id in enumerate(left):
-                    db.execute("UPDATE passages SET position = ? WHERE id = ?", (position, id))
-                if not left:
-                    db.execute("DELETE FROM documents WHERE id = ?", (document,))
-                _bump_revision(db, module)
 
     def alias(self, document: int, name: str, keep: bool) -> None:
         """Gives a document an alias or, if `keep` is false, takes it away. An edit of the file leaves it alone."""
@@ -282,7 +267,9 @@ class Writer:
             sql = "SELECT p.id FROM documents d JOIN passages p ON p.document = d.id WHERE file = ? AND kind = 'table'"
             passages = self._db.column(sql, file)
             derived.delete_made_from(db, passages, "asked")
-            journal.erase_runs_that_queried(db, passages)
+            for run in journal.runs_that_queried(db, passages):
+                derived.delete_learned_from(db, run)
+                erase_runs(db, [run])
             self._db.set_meta(key, state)
 
     def request_purge(self) -> None:

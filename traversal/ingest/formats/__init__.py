@@ -49,14 +49,12 @@ _REMEDIES = {
     **dict.fromkeys((".xlsb", ".numbers"), "; save it as .xlsx"),
     **dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".7z"), "; unpack it"),
 }
-_SCREENED = ("code.read", "config.read", "plain.read")
-"""The readers of the files in which people keep keys."""
-_MAX_KEY_FILE = 5000
-"""In bytes. A longer text or JSON file is someone's writing or data, even if a token was pasted into it."""
-EDITION = 1
+EDITION = 2
 """Raise this when a built-in reader improves. Each file is then read again, and only what changed is embedded."""
 # ".xyz", but not "xyz", "*.xyz" or ".tar.gz"
 _ONE_EXTENSION = re.compile(r"\.[^./\\\s*]+")
+_EXPORT = re.compile(rb'\W{0,20}"traversal":\s*\d+,\s*"embedder":')
+"""How an export opens. It holds every module's text, local-only or not."""
 NO_TEXT = "it holds no text"
 """The cause given for a file that is sound but empty."""
 
@@ -78,10 +76,7 @@ def _remedy(suffix: str) -> str:
 
 
 def _read_built_in(source: Source) -> Iterable[Document]:
-    name = _BUILT_IN[languages.file_type(source.name)]
-    if name in _SCREENED or (name == "records.read_json" and len(source.data) < _MAX_KEY_FILE):
-        skipping.check_credentials(source.data, is_prose=name == "plain.read" and len(source.data) >= _MAX_KEY_FILE)
-    module, function = name.split(".")
+    module, function = _BUILT_IN[languages.file_type(source.name)].split(".")
     reader: FileReader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
     return reader(source)
 
@@ -124,6 +119,8 @@ class FileReaders:
         reader = self._custom.get(extension(source.name)) or _read_built_in
         has_text = False
         try:
+            if _EXPORT.match(source.data):
+                raise Unreadable("it is an export of a store, which `traversal import` reads")
             documents = reader(source) if source.data else ()
             for document in documents:
                 if document.chunks:

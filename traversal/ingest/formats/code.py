@@ -60,9 +60,9 @@ def _paragraphs(lines: list[Line], owners: list[tuple[str, ...]]) -> Iterator[tu
             yield numbers[0], numbers[-1]
 
 
-def lines_document(source: Source, text: str, blocks: Iterable[Block], hidden: Iterable[Line] = ()) -> Document:
+def lines_document(source: Source, text: str, blocks: Iterable[Block]) -> Document:
     """Makes a document of blocks of whole lines. Its title is the file's path, since stems repeat in a project."""
-    chunks = chunk_blocks(text, blocks, source.name, hidden=[(line.start, line.end) for line in hidden])
+    chunks = chunk_blocks(text, blocks, source.name)
     lines = text.split("\n")
     document = names.page_document(source, source.name, [_indented(chunk, lines) for chunk in chunks])
     # A stem such as "main" or "index" is an ordinary word, and no mention of this file.

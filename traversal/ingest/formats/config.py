@@ -16,24 +16,19 @@ _KEY_MARKS = " -:={[<>\"'"
 
 
 def read(source: Source) -> Iterator[Document]:
-    """Reads a configuration file as one document, without the lines that set a password or a key."""
+    """Reads a configuration file as one document."""
     yield config_document(source, source.text())
 
 
 def config_document(source: Source, text: str) -> Document:
     """Makes a document of a file's settings."""
     skipping.check_machine_made(text, may_be_one_line=source.name.lower().endswith(".xml"))
-    blocks, secrets = [], []
+    blocks = []
     headings: tuple[str, ...] = ()
     parents: list[tuple[int, str]] = []
-    secret_lines = skipping.secret_lines(text.split("\n"))
-    for index, line in enumerate(split_lines(text)):
+    for line in split_lines(text):
         content = line.text.strip()
         if not content:
-            continue
-        if index in secret_lines:
-            source.omissions.add(skipping.SECRETS)
-            secrets.append(line)
             continue
         if section := _SECTION.fullmatch(line.text):
             headings = (words.shorten(section[1], BULLET_CHARACTERS),)
@@ -45,4 +40,4 @@ def config_document(source: Source, text: str) -> Document:
             parents.append(
                 (indent, words.shorten(content[: 2 * BULLET_CHARACTERS].strip(_KEY_MARKS), BULLET_CHARACTERS))
             )
-    return code.lines_document(source, text, blocks, secrets)
+    return code.lines_document(source, text, blocks)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from traversal.documents import Chunk, Document, Link, NameKind
-from traversal.ingest import fields, names, skipping
+from traversal.ingest import fields, names
 from traversal.ingest.formats import assistants, chats, config, slack
 from traversal.ingest.formats.text import chunk_plain_text
 from traversal.ingest.source import MAX_NESTING, Source, Unreadable
@@ -133,7 +133,7 @@ def _documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Do
                 continue
             record = _as_record(value)
             if record is None:
-                other_data += _without_secrets(source, value, line)
+                other_data += data_chunks(value, line)
                 continue
             document = _record_document(source, record, number, line)
             document.metadata = _metadata(value, record)
@@ -226,15 +226,6 @@ def _record_links(record: dict[str, object]) -> tuple[Link, ...]:
     items = written if isinstance(written, list) else [written]
     targets = [_scalar_text(item) for item in items]
     return tuple(Link(target) for target in targets if target)
-
-
-def _without_secrets(source: Source, value: object, line: int) -> list[Chunk]:
-    """Other data is often configuration, so its passwords and keys are left out."""
-    lines = list(_flatten(value, "", 0))
-    kept = [text for text in lines if not skipping.is_secret_field(text)]
-    if len(kept) < len(lines):
-        source.omissions.add(skipping.SECRETS)
-    return chunk_plain_text(normalize_text("\n".join(kept)), line)
 
 
 def data_chunks(value: object, line: int | None) -> list[Chunk]:

@@ -90,6 +90,7 @@ class Sections:
         return [passage for passage in passages if passage.path not in stale]
 
     def _with_fresh_sources(self, items: list[Derived]) -> list[Derived]:
+        items = self._store.derived.in_view(self._view, items)
         source_ids: list[int] = []
         for item in items:
             source_ids += item.sources

@@ -1,0 +1,102 @@
+"""Finds the local-only text that a file of an open module holds, because someone copied or pasted it there."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from traversal.documents import Document, Module
+from traversal.ingest import cutting
+from traversal.store import Store
+from traversal.store.sentences import sentence_hash
+from traversal.store.sources import Root
+from traversal.text import pieces, words
+from traversal.text.pieces import Piece
+
+_TERMS_OF_A_FILE = 2
+_TERMS_OF_AN_EXCERPT = 4
+"""Fewer terms in a row than so many may be the same by chance."""
+
+UnsyncedDocuments = Callable[[Root], Iterable[Document]]
+"""Reads the files of a root that are new or have changed since its last sync."""
+
+
+def guarded_from(store: Store, module: Module) -> list[Module]:
+    """The local-only modules whose text a module may not hold. Two tenants may each have their own copy."""
+    tenants = store.sources.tenants()
+    others = tenants - {module.family} if module.family in tenants else set()
+    private = [one for one in store.sources.all_modules() if one.local_only and one.family not in others]
+    return [] if module.local_only else [one for one in private if one.family != module.family]
+
+
+class Copied(NamedTuple):
+    """What a file holds of local-only text."""
+
+    is_most: bool
+    excerpts: list[dict[int, list[Piece]]]
+    """For each of its documents, the pieces by their chunk's position."""
+
+    def cut_from(self, documents: list[Document]) -> None:
+        """Cuts the excerpts out of the file's documents."""
+        for document, gone in zip(documents, self.excerpts, strict=True):
+            cutting.cut(document, gone)
+
+
+class Copies:
+    """Compares the files of one sync with the local-only modules."""
+
+    def __init__(self, store: Store, module: Module, unsynced: UnsyncedDocuments) -> None:
+        self._store, self._unsynced = store, unsynced
+        self._private = guarded_from(store, module)
+        self.are_possible = bool(self._private)
+        if self._private:
+            store.sentences.catch_up()
+
+    @functools.cached_property
+    def _not_yet_stored(self) -> set[int]:
+        """A file can be copied before any sync has read the original."""
+        families = {module.family for module in self._private}
+        roots = [root for root in self._store.sources.all_roots() if root.module in families and not root.is_elsewhere]
+        texts = [chunk.text for root in roots for document in self._unsynced(root) for chunk in document.chunks]
+        hashes = {sentence_hash(piece.key) for text in texts for piece in pieces.pieces(text)}
+        return hashes - self._store.sentences.known_among(hashes)
+
+    def found_in(self, documents: list[Document]) -> Copied:
+        """The local-only text in the documents of one file."""
+        possible = [list(_possible_pieces(document)) for document in documents]
+        hashes = {sentence_hash(piece.key) for own in possible for _, piece in own}
+        private = self._store.sentences.private_among(hashes, (module.id for module in self._private))
+        private |= hashes & self._not_yet_stored
+        excerpts: list[dict[int, list[Piece]]] = []
+        copied_terms = 0
+        for document, own in zip(documents, possible, strict=True):
+            copied = [(position, piece) for position, piece in own if sentence_hash(piece.key) in private]
+            excerpts.append({})
+            for run in _runs(document, copied) if copied else ():
+                terms = sum(len(words.terms(piece.key)) for _, piece in run)
+                copied_terms += terms
+                for position, piece in run if terms >= _TERMS_OF_AN_EXCERPT else ():
+                    excerpts[-1].setdefault(position, []).append(piece)
+        if copied_terms < _TERMS_OF_A_FILE:
+            return Copied(False, excerpts)
+        all_terms = sum(len(words.terms(chunk.text)) for document in documents for chunk in document.chunks)
+        return Copied(2 * copied_terms > all_terms, excerpts)
+
+
+def _possible_pieces(document: Document) -> Iterator[tuple[int, Piece]]:
+    for position, chunk in enumerate(document.chunks):
+        yield from ((position, piece) for piece in pieces.possible_pieces(chunk.text))
+
+
+def _runs(document: Document, copied: list[tuple[int, Piece]]) -> list[list[tuple[int, Piece]]]:
+    """Groups copied pieces that have no other words between them."""
+    runs = [copied[:1]]
+    for (position, piece), (next_position, following) in itertools.pairwise(copied):
+        text, next_text = document.chunks[position].text, document.chunks[next_position].text
+        between = text[piece.end : following.start]
+        if next_position != position:
+            between = text[piece.end :] + next_text[: following.start] if next_position == position + 1 else "more"
+        if any(map(str.isalpha, between)):
+            runs.append([])
+        runs[-1].append((next_position, following))
+    return runs

@@ -1,0 +1,103 @@
+"""Masks the secrets in a document, whichever reader made it, before any of it is stored or embedded."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from traversal.documents import Chunk, Document
+from traversal.text import secrets, words
+
+SECRETS = "passwords and keys"
+"""What a report calls them."""
+
+
+def mask_document(document: Document) -> list[int | None]:
+    """Masks a document's secrets in place, and returns the line of each. A line is None where there are none."""
+    # The whole text is read at once, since a private key or a setting may reach across passages.
+    whole = "\n".join(chunk.text for chunk in document.chunks)
+    anywhere = set(filter(secrets.is_unmistakable, [*_values(whole), *_in_fields("", document.metadata)]))
+    by_chunk = [_values(chunk.text) | _in_labelled_rows(chunk) for chunk in document.chunks]
+    for values in by_chunk:
+        anywhere.update(filter(secrets.is_unmistakable, values))
+    masker = _Masker(anywhere)
+    lines: list[int | None] = []
+    for position, (chunk, values) in enumerate(zip(document.chunks, by_chunk, strict=True)):
+        if values or (anywhere and masker.is_in(f"{chunk.text} {chunk.context} {chunk.heading}")):
+            masked = document.chunks[position] = masker.chunk(chunk, frozenset(values))
+            lines += _changed_lines(chunk, masked)
+    metadata = masker.fields("", document.metadata)
+    title = masker.text(document.title)
+    if (metadata, title) != (document.metadata, document.title):
+        document.metadata, document.title = metadata, title
+        document.names = [(kind, masker.text(name)) for kind, name in document.names]
+        lines = lines or [None]
+    return lines
+
+
+def _values(text: str) -> set[str]:
+    return {text[start:end] for start, end in secrets.find(text)}
+
+
+def _in_labelled_rows(chunk: Chunk) -> set[str]:
+    """A table's row has its labels only in its body, and a piece of a long line may have its name only there."""
+    if chunk.body == chunk.text:
+        return set()
+    is_column = any(secrets.is_named_as_secret(name.partition(" (")[0]) for name in chunk.context.split(" | "))
+    values = _values(chunk.body) | (secrets.in_cells(chunk.body) if is_column else set())
+    return {value for value in values if value in chunk.text or "|" in chunk.context}
+
+
+def _in_fields(name: str, value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _in_fields(key, item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _in_fields(name, item)
+    elif isinstance(value, str):
+        yield from [value] if secrets.is_value_of(name, value) else _values(value)
+
+
+def _changed_lines(chunk: Chunk, masked: Chunk) -> list[int | None]:
+    pairs = zip(chunk.text.split("\n"), masked.text.split("\n"), strict=False)
+    changed = [number for number, (before, after) in enumerate(pairs) if before != after]
+    return [chunk.line and min(chunk.line + number, chunk.last_line or chunk.line) for number in changed]
+
+
+class _Masker:
+    """Masks texts of one document. A value that is unmistakable is masked wherever the document repeats it."""
+
+    def __init__(self, anywhere: set[str]) -> None:
+        # Code is searched with the parts of its camel-case names, so its body repeats a value in pieces.
+        runs = [run for value in anywhere for run in re.findall(r"\w{6,}", value)]
+        pieces = {words.split_identifiers(run) for run in runs} - set(runs)
+        self._anywhere = sorted(anywhere | pieces, key=len, reverse=True)
+
+    def is_in(self, text: str) -> bool:
+        return any(value in text for value in self._anywhere)
+
+    def text(self, text: str, known: frozenset[str] = frozenset()) -> str:
+        for value in self._anywhere:
+            text = text.replace(value, secrets.MASK)
+        return secrets.mask(text, known)
+
+    def chunk(self, chunk: Chunk, values: frozenset[str]) -> Chunk:
+        text, body = self.text(chunk.text, values), self.text(chunk.body, values)
+        # Those that no name stands before, as in a row of a CSV file.
+        for value in values - _values(chunk.text):
+            as_cell = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)")
+            text, body = as_cell.sub(secrets.MASK, text), as_cell.sub(secrets.MASK, body)
+        heading, context = self.text(chunk.heading, values), self.text(chunk.context, values)
+        links = tuple(link for link in chunk.links if self.text(repr(link)) == repr(link))
+        anchors = chunk.anchors if heading == chunk.heading else ()
+        return replace(chunk, text=text, body=body, heading=heading, context=context, links=links, anchors=anchors)
+
+    def fields(self, name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self.fields(key, item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.fields(name, item) for item in value]
+        if isinstance(value, str):
+            return secrets.MASK if secrets.is_value_of(name, value) else self.text(value)
+        return value
