@@ -44,7 +44,7 @@ def wanders(seen):
 @pytest.mark.parametrize("prose", ["It was the butler, in Paris.", ""])
 def test_prose_is_never_an_answer(ask, prose):
     result, server = ask(in_turn(prose), navigator="tools")
-    assert (result.status, result.answer, len(server.requests)) == ("not_found", None, 2)
+    assert (result.status, result.is_excerpt, len(server.requests)) == ("unsure", True, 2)
     assert "instead of calling tools" in result.reason
     assert POISONED in result.hits[0].text
     assert "butler" not in result.model_dump_json()
@@ -79,7 +79,7 @@ def test_a_mistake_is_explained_and_can_be_mended(ask, bad, told):
 @pytest.mark.parametrize("same", [[call("search", query="eels")], [call("rank", at=2)], answer("Paris", "in Paris")])
 def test_the_same_action_for_ever_ends(ask, same):
     result, server = ask(in_turn(same))
-    assert (result.status, result.answer, result.stopped_by) == ("not_found", None, None)
+    assert (result.status, result.is_excerpt, result.stopped_by) == ("unsure", True, None)
     assert len(server.requests) <= 4
 
 
@@ -93,7 +93,7 @@ def test_endless_delegation(ask):
     numbers = itertools.count()
     result, _ = ask(lambda seen: [call("delegate", questions=[f"Part {next(numbers)}?"])], calls=12, tokens=90_000)
     assert max(agent.id.count(".") for agent in result.agents) == 2
-    assert result.status == "not_found"
+    assert result.status == "unsure"
 
 
 def test_a_child_cannot_ask_its_ancestors_question(ask):
@@ -148,7 +148,7 @@ def test_a_run_that_hits_a_limit_answers_inside_it(ask, limit):
 @pytest.mark.parametrize("limit", ["steps", "calls", "tokens", "usd", "seconds"])
 def test_a_limit_of_zero(ask, limit):
     result, server = ask(in_turn(RIGHT), **{limit: 0})
-    assert (result.status, result.stopped_by, server.requests) == ("not_found", limit, [])
+    assert (result.status, result.stopped_by, server.requests) == ("unsure", limit, [])
 
 
 def test_missing_usage_is_charged_at_the_reservation(ask):
@@ -178,8 +178,16 @@ def test_a_retry_after_beyond_the_deadline_is_not_waited_for(ask):
     assert (result.stopped_by, len(server.requests)) == ("seconds", 1)
 
 
-def test_a_lasting_outage_is_an_error_and_the_run_can_be_resumed(example, serve):
+def test_a_lasting_overload_shows_the_best_hits_and_the_run_can_be_resumed(example, serve):
     server = serve(in_turn(*[Fault(429, headers={"Retry-After": "0"})] * 4, RIGHT))
+    first = example.ask(QUESTION, **server.options)
+    assert (first.status, first.stopped_by) == ("unsure", "overload") and POISONED in first.answer
+    result = example.resume(re.search(r"resume (\w+)", first.reason)[1])
+    assert (result.status, result.usage.calls) == ("answered", 5)
+
+
+def test_a_lasting_outage_is_an_error_and_the_run_can_be_resumed(example, serve, pauses):
+    server = serve(in_turn(*[Fault(500)] * 4, RIGHT))
     with pytest.raises(TraversalError, match="traversal resume") as raised:
         example.ask(QUESTION, **server.options)
     result = example.resume(re.search(r"resume (\w+)", str(raised.value))[1])

@@ -5,6 +5,7 @@ import itertools
 import json
 import random
 import re
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -18,7 +19,7 @@ from traversal.models import gate
 MARK = re.compile(r"zq\d+x")
 TENANTS = ("ana", "bo")
 ACTS = {"add": 2, "remember": 1, "rename": 2, "move": 1, "edit": 1, "policy": 1, "remove": 1, "ask": 3}
-ACTS |= {"resume": 1, "sleep": 1}
+ACTS |= {"resume": 1, "sleep": 1, "ask_locally": 2, "copy": 1, "export": 1, "append": 2, "forget": 1}
 """Each with how often it is chosen."""
 
 
@@ -41,10 +42,12 @@ class World:
     def __init__(self, seed, tmp_path, serve, stack):
         self.dice, self.numbers, self.store = random.Random(seed), itertools.count(), tmp_path / "store"
         self.texts, self.stopped, self.steps, self.sent = {}, [], [], set()
+        self.local_server = serve(self.reply)
         self.servers = {tenant: serve(self.reply) for tenant in TENANTS}
         self.roots = {"ana": tmp_path / "files", "bo": tmp_path / "files/bo"}
         self.roots |= {f"{tenant}-inner": self.roots[tenant] / f"{tenant}-inner" for tenant in TENANTS}
         self.local_only = dict.fromkeys(TENANTS, False) | {f"{tenant}-inner": True for tenant in TENANTS}
+        self.copies = []
         self.files = {}
         """Each file's path, with its marks."""
         parts = {"embedder": ModelObject(Words(), hosted=False), "ranker": ModelObject(Overlap(), hosted=False)}
@@ -61,6 +64,11 @@ class World:
             self.memories[module.partition("-")[0]].set_policy(module, local_only=local_only)
 
     def reply(self, seen):
+        if seen.body["model"] == "tattler":
+            # It cites one passage, and gives the marks of all that it has seen.
+            cited = next(iter(seen.passages), "p1")
+            said = " ".join(dict.fromkeys(MARK.findall(seen.text)))
+            return [call("search", query="keeper lamp", load=8)] if seen.turn == 1 else answer(f"{said} [{cited}]")
         if not seen.body.get("tools"):
             return "A summary."
         notes = [call("note", quote=mark) for mark in MARK.findall("".join(seen.passages.values()))[:2]]
@@ -74,7 +82,7 @@ class World:
     def write(self, path, module, count):
         made = [self.new_text(module) for _ in range(count)]
         lines = [json.dumps({"text": text}) if path.suffix == ".jsonl" else text for _, text in made]
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("\n".join(lines) + "\n")
         self.files[path] = [mark for mark, _ in made]
 
@@ -88,7 +96,7 @@ class World:
 
     def add(self, tenant):
         module = self.dice.choice([tenant, f"{tenant}-inner"])
-        name, count = self.dice.choice([("note.md", 1), ("log.jsonl", 3)])
+        name, count = self.dice.choice([("note.md", 1), ("log.jsonl", 3), ("/2021-03-02.md", 2)])
         if self.roots[module].exists():
             self.write(
                 self.roots[module] / self.dice.choice(["", "sub"]) / f"{next(self.numbers)}{name}", module, count
@@ -129,10 +137,40 @@ class World:
             path.write_text("".join(lines[1:]))
             self.files[path].pop(0)
 
+    def append(self, tenant):
+        path = self.own_file(tenant)
+        if path.suffix == ".md":
+            path.write_text(path.read_text() + f"Another line, number {next(self.numbers)}.\n")
+
+    def copy(self, tenant):
+        """Of a local-only file, into the tenant's other folder."""
+        path = self.own_file(tenant)
+        module, marks = self.module_at(path), self.files[path]
+        is_at_home = all(self.texts[mark].module == module and not self.texts[mark].is_removed for mark in marks)
+        if module == f"{tenant}-inner" and self.local_only[module] and not self.local_only[tenant] and is_at_home:
+            self.copies.append(shutil.copy(path, self.roots[tenant] / f"{next(self.numbers)}{path.suffix}"))
+
+    def export(self, tenant):
+        self.memories[tenant].export(self.roots[self.dice.choice(TENANTS)] / f"{next(self.numbers)}.jsonl")
+
+    def forget(self, tenant):
+        hits = self.memories[tenant].retrieve("keeper lamp door", 50, walk=False).hits
+        marks = sorted({mark for hit in hits if hit.date for mark in MARK.findall(hit.text)})
+        if marks:
+            mark = self.dice.choice(marks)
+            found = self.memories[tenant].forget(mark, confirm=True)
+            self.texts[mark].is_removed |= not any("leaves" in warning for warning in found.warnings)
+
+    def ask_locally(self, tenant):
+        options = self.local_server.options | {"model": "openai/tattler"}
+        self.memories[tenant].ask("What did the keeper hide?", remember=True, **options)
+
     def policy(self, tenant):
         module = self.dice.choice([tenant, f"{tenant}-inner"])
         # What was moved while it was guarded stays withheld, so a move is synced before its guard can fall.
         self.sync()
+        while self.copies:
+            self.copies.pop().unlink(missing_ok=True)
         self.local_only[module] = not self.local_only[module]
         self.memories[tenant].set_policy(module, local_only=self.local_only[module])
 

@@ -40,7 +40,7 @@ def test_more_room_stays_inside_the_budget(example, serve):
     result = example.ask(QUESTION, budget=Budget(tokens=20_000), **server.options)
     caps = [cap(seen) for seen in server.requests]
     assert caps == sorted(set(caps)) and max(caps) < 20_000 and result.usage.tokens <= 20_000
-    assert (result.status, result.stopped_by) == ("not_found", "tokens") and "cut off" in result.reason
+    assert (result.status, result.stopped_by) == ("unsure", "tokens") and "cut off" in result.reason
 
 
 @pytest.mark.parametrize(

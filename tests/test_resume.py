@@ -106,7 +106,7 @@ def test_a_run_that_ran_out_goes_on_with_more(example, serve):
 
     server = serve(script)
     first = example.ask(QUESTION, budget=Budget(calls=2), **server.options)
-    assert (first.status, first.stopped_by) == ("not_found", "calls")
+    assert (first.status, first.stopped_by) == ("unsure", "calls")
     assert example.resume(first.run).stopped_by == "calls"
     second = example.resume(first.run, budget=Budget(calls=5))
     assert (second.status, second.stopped_by, second.usage.calls, second.usage.tokens) == (

@@ -99,3 +99,8 @@ def written(where: Where) -> dict[str, Any]:
     if isinstance(where, Group):
         return {"$and" if where.needs_all else "$or": [written(part) for part in where.parts]}
     return {where.key: {where.operator: where.values[0] if where.operator in _RANGES else list(where.values)}}
+
+
+def keys(where: Where) -> set[str]:
+    """The fields that a filter tests."""
+    return {where.key} if isinstance(where, Clause) else set().union(*map(keys, where.parts))

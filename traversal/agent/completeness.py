@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from traversal.agent import claims
+from traversal.agent import claims, scopes
 from traversal.agent.citing import CitedAnswer
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
@@ -26,10 +26,21 @@ class Partial(NamedTuple):
     """The question asks for all, so this rules out `answered`."""
 
 
+def take_in_new(run: Run, agent: Agent) -> None:
+    """Adds to each of the agent's sweeps the passages that have come into its scope since it began."""
+    for sweep in agent.sweeps:
+        # Format 2 did not note the newest passage.
+        sweep.newest = sweep.newest or max([*sweep.left, *run.record.seen()], default=0)
+        if run.corpus.store.catalog.newest(run.corpus.scope) > sweep.newest:
+            new = [passage.id for passage in scopes.resolve_anew(run, agent, sweep.scope) if passage.id > sweep.newest]
+            sweep.left, sweep.total, sweep.newest = sweep.left + new, sweep.total + len(new), max([sweep.newest, *new])
+
+
 def coverage(run: Run, agent: Agent) -> Coverage | None:
     """What the agent's sweeps have read and left; None if it made none."""
     if not agent.sweeps:
         return None
+    take_in_new(run, agent)
     left = [id for sweep in agent.sweeps for id in sweep.left]
     total = sum(sweep.total for sweep in agent.sweeps)
     unread = {size.id: size for size in run.corpus.store.contents.passages(run.corpus.restricted(left).scope)}

@@ -8,9 +8,11 @@ from pydantic import JsonValue, ValidationError
 from traversal import actions
 from traversal.actions import Denied
 from traversal.agent import citing, outcomes, overtaking, sweeps
+from traversal.agent.checks import support
 from traversal.agent.state import ActionResult, Evidence, Outcome
 from traversal.agent.turn import MOST_IDLE_TURNS, Turn
 from traversal.text import words
+from traversal.text.questions import is_two_questions
 from traversal.trace import events
 
 _FAULTS_SPELLED_OUT = 5
@@ -46,6 +48,9 @@ def answer(turn: Turn, action: actions.Answer) -> ActionResult:
     is_final = bool(turn.last_because) or agent.idle_turns + 1 >= MOST_IDLE_TURNS
     action = _with_data(turn, action, is_final)
     cited = citing.Citer(run, agent, action).cite()
+    if not agent.sweep and _says_not_found(turn, cited):
+        agent.outcome, _ = outcomes.judged(run, agent, actions.Answer(), citing.CitedAnswer("", []))
+        return ActionResult(text="answered")
     for evidence in cited.evidence:
         _keep(turn, evidence)
     faults = cited.faults[:_FAULTS_SPELLED_OUT]
@@ -66,6 +71,16 @@ def answer(turn: Turn, action: actions.Answer) -> ActionResult:
         raise Denied(" ".join([*mendable, SENT_BACK]))
     agent.outcome = outcome
     return ActionResult(text="answered")
+
+
+def _says_not_found(turn: Turn, cited: citing.CitedAnswer) -> bool:
+    """Whether an answer opens by saying that the documents do not tell, in words that are not a source's own."""
+    said = [claim.draft.text for claim in cited.claims if not support.is_aside(claim.draft.text)]
+    if not said or not support.is_about_absence(said[0]):
+        return False
+    # Of two questions, the second may have its answer.
+    is_whole = all(map(support.is_about_absence, said)) or not is_two_questions(turn.agent.question)
+    return is_whole and not any(support.is_about_absence(turn.run.quoted(one)) for one in cited.evidence)
 
 
 def conclude(turn: Turn, action: actions.Conclude) -> ActionResult:

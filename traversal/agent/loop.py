@@ -110,7 +110,7 @@ async def _seed(state: State, runtime: Runtime[AgentLoop]) -> State:
         sweeps.enter_slice(Turn(loop.run, agent, loop.run_child))
     elif not agent.searches:
         await loop.run.workers.run(workspace.seed, Turn(loop.run, agent, loop.run_child))
-    elif any(sweep.left for sweep in agent.sweeps):
+    elif agent.sweeps:
         # The agent has been reopened with more budget.
         agent.turn += 1
         await sweeps.go_on(Turn(loop.run, agent, loop.run_child))

@@ -25,10 +25,10 @@ def judged(
         reason = f"The limit on {limit} was reached before an answer was found." if limit else action.why or _SILENT
         absent = [f"“{find.pattern}”" for find in agent.finds if not (find.passages or find.is_scoped)]
         reason += f" No passage matches {' or '.join(absent)}." if absent else ""
-        return _with_sweeps(run, agent, Outcome(status="not_found", reason=reason, stopped_by=limit)), []
+        return _with_sweeps(run, agent, _without_answer(reason, limit)), []
     if not cited.evidence:
         reason = "The model's answer had no quote that is in the documents, so it is withheld."
-        return agent.draft or _with_sweeps(run, agent, Outcome(status="not_found", reason=reason, stopped_by=limit)), []
+        return agent.draft or _with_sweeps(run, agent, _without_answer(reason, limit)), []
     verifier = Verifier(run, agent, cited, action.inferred)
     mendable = verifier.doubts() + _inherited_doubts(agent, cited)
     mendable += overtaking.doubts(run, agent, cited.evidence, cited.text, has_judged=by_tools)
@@ -54,6 +54,11 @@ def judged(
         stopped_by=limit,
     )
     return _with_sweeps(run, agent, outcome), mendable
+
+
+def _without_answer(reason: str, limit: Limit | None) -> Outcome:
+    """Only a search that has ended can say that there is nothing to find."""
+    return Outcome(status="unsure" if limit else "not_found", reason=reason, stopped_by=limit)
 
 
 def with_excerpts(doubted: Outcome, action: Conclude) -> Outcome:
@@ -105,7 +110,7 @@ def _with_sweeps(run: Run, agent: Agent, outcome: Outcome) -> Outcome:
     update: dict[str, object] = {"coverage": coverage}
     if any(doubts):
         update["reason"] = " ".join(filter(None, [*doubts, outcome.reason]))
-        update["status"] = "unsure" if outcome.status == "answered" else outcome.status
+        update["status"] = "unsure"
         limits = [sweep.stopped_by for sweep in agent.sweeps if sweep.left]
         update["stopped_by"] = next(filter(None, [*limits, outcome.stopped_by]), None)
     return outcome.model_copy(update=update)
@@ -127,14 +132,16 @@ def from_notes(run: Run, agent: Agent, reason: str) -> Outcome:
             status="unsure", answer=answer, evidence=agent.notes, reason=f"{reason} These are the notes so far."
         )
     else:
-        outcome = Outcome(status="not_found", reason=reason)
+        outcome = Outcome(status="unsure", reason=reason)
     return _with_sweeps(run, agent, outcome)
 
 
 def cut_short(run: Run, agent: Agent, limit: Limit, detail: str = "") -> Outcome:
     """The outcome of an agent that a limit has stopped."""
     reason = f"The limit on {limit} was reached. {detail}".strip()
-    if run.ledger.halted:
+    if limit == "overload":
+        reason = detail
+    elif run.ledger.halted:
         reason = f"The provider billed more {limit} than were reserved, so the run stopped."
     return from_notes(run, agent, reason).model_copy(update={"stopped_by": limit})
 

@@ -14,9 +14,22 @@ from traversal.store.contents import PassageSize
 
 def places(run: Run, agent: Agent) -> Places:
     """The folders and documents that the agent can name. They are listed once for a run."""
-    corpus, key = run.corpus_of(agent), ("places", agent.scope and agent.id)
-    known: Places = corpus.memo.setdefault(key, Places(corpus.store, corpus.scope))
+    corpus = run.corpus_of(agent)
+    known: Places = corpus.memo.setdefault(_key(agent), Places(corpus.store, corpus.scope))
     return known
+
+
+def _key(agent: Agent) -> tuple[str, object]:
+    return "places", agent.scope and agent.id
+
+
+def resolve_anew(run: Run, agent: Agent, names: Sequence[str]) -> list[PassageSize]:
+    """As `resolve`, with the documents that have been added during the run. A place that has gone holds nothing."""
+    run.corpus_of(agent).memo.pop(_key(agent), None)
+    try:
+        return resolve(run, agent, names)
+    except Denied:
+        return []
 
 
 def resolve(run: Run, agent: Agent, names: Sequence[str]) -> list[PassageSize]:

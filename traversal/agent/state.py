@@ -51,6 +51,8 @@ class SweepState(BaseModel):
     total: int
     left: list[int]
     """The passages that no slice has read yet, the likeliest first."""
+    newest: int = 0
+    """The latest passage that there was when its scope was last listed."""
     items: list[Item] = []
     remarks: list[str] = []
     """What sub-agents wrote beside their items. It is not checked."""

@@ -6,7 +6,7 @@ import contextvars
 
 from traversal import actions
 from traversal.actions import Denied
-from traversal.agent import scopes, slicing
+from traversal.agent import completeness, scopes, slicing
 from traversal.agent.citing import CitedAnswer
 from traversal.agent.run import Run
 from traversal.agent.slicing import Slice, Slicer
@@ -33,9 +33,8 @@ async def sweep(turn: Turn, action: actions.Sweep) -> ActionResult:
     if not same:
         sizes = await run.workers.run(scopes.resolve, run, agent, scope)
         ids = await run.workers.run(slicing.likeliest_first, run, action.question, sizes)
-        state = SweepState(
-            id=f"s{len(agent.sweeps) + 1}", question=action.question, scope=scope, total=len(ids), left=ids
-        )
+        id, newest = f"s{len(agent.sweeps) + 1}", max(ids, default=0)
+        state = SweepState(id=id, question=action.question, scope=scope, total=len(ids), left=ids, newest=newest)
         agent.sweeps.append(state)
     state = (same or agent.sweeps)[-1]
     await _Sweeper(turn, state).run()
@@ -44,6 +43,7 @@ async def sweep(turn: Turn, action: actions.Sweep) -> ActionResult:
 
 async def go_on(turn: Turn) -> None:
     """Reads what the agent's sweeps have left."""
+    await turn.run.workers.run(completeness.take_in_new, turn.run, turn.agent)
     for state in turn.agent.sweeps:
         if state.left:
             await _Sweeper(turn, state).run()

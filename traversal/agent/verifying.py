@@ -13,7 +13,8 @@ from traversal.agent.checks.grounds import Grounds
 from traversal.agent.citing import CitedAnswer, CitedClaim
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Evidence
-from traversal.text import small_talk, words
+from traversal.retrieval import speakers
+from traversal.text import small_talk, whose, words
 from traversal.text.dates import spelled
 
 _LONG_WORDS = 30
@@ -64,7 +65,21 @@ class Verifier:
         is_hearsay = all(passage.speaker == "assistant" for passage in self._passages.values())
         if is_hearsay and not small_talk.is_about_talk(self._agent.question):
             doubts.append("Only an assistant said this, which does not show that it is so.")
+        if speaker := self._other_speaker():
+            doubts.append(f"The “I” in the source is {speaker}, who may not be the one who asks.")
         return doubts
+
+    def _other_speaker(self) -> str:
+        """Who speaks of themselves, if a question about oneself is answered from that and from none of one's words."""
+        speaker = ""
+        for evidence in self._answer.evidence if whose.asks_of_myself(self._agent.question) else ():
+            if passage := self._passages.get(evidence.passage):
+                span = quotes.TextSpan(evidence.start, evidence.end)
+                if whose.MYSELF.search(" ".join(quotes.whole_sentences(evidence.row or passage.text, span))):
+                    speaker = speakers.other_than_owner(self._run.corpus, passage, evidence.start)
+                    if not speaker or words.term_set(speaker) & words.term_set(self._agent.question):
+                        return ""
+        return speaker
 
     def doubts_of_data(self, data: JsonValue, schema: object) -> list[str]:
         """The names and numbers in structured output must be in the evidence too, or be the schema's own."""

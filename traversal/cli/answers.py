@@ -41,7 +41,7 @@ def _print_text(out: Console, answer: Answer) -> None:
 
 def _print_status(out: Console, answer: Answer) -> None:
     coverage = answer.coverage
-    is_whole = coverage and coverage.read == coverage.total
+    is_whole = coverage and coverage.read == coverage.total and not coverage.unread
     notes = join_nonempty(
         ", ",
         "inferred" if answer.inferred else "",

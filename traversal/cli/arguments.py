@@ -324,7 +324,7 @@ def _define_inspection(commands: _Subparsers) -> None:
     mode.add_argument("--export", metavar="FILE", help="write it as .html or .jsonl")
     mode.add_argument("--delete", metavar="RUN", nargs="+", help="delete these runs, with their questions")
     mode.add_argument("--delete-all", action="store_true", help="delete every run")
-    trace.add_argument("--limit", metavar="N", type=int, default=20, help="runs to list (default 20)")
+    trace.add_argument("--limit", metavar="N", type=int, help="runs to list (default 20)")
     trace.add_argument("run", metavar="RUN", nargs="?", help="default: the latest")
 
 

@@ -127,7 +127,11 @@ def _modules(memory: Memory, args: Namespace) -> BaseModel:
 
 def _trace(memory: Memory, args: Namespace) -> BaseModel:
     if args.list or args.search is not None:
-        return display.Runs(runs=memory.runs(args.search or "", args.limit))
+        if args.run:
+            raise UsageError("A list shows many runs; leave out the run's id.")
+        return display.Runs(runs=memory.runs(args.search or "", **_given(args, "limit")))
+    if args.limit is not None:
+        raise UsageError("--limit is for a list of runs; give --list or --search too.")
     if args.delete or args.delete_all:
         return memory.delete_runs([*filter(None, [args.run]), *(args.delete or ())], all=args.delete_all)
     if args.why:

@@ -44,7 +44,8 @@ def _print_hits(out: Console, hits: Sequence[Hit], max_characters: int) -> None:
 
 
 def _print_not_found(out: Console, answer: Answer) -> None:
-    out.print(Text.assemble(("Not found. ", "bold red"), safe_text(answer.reason)))
+    status = ("Not found. ", "bold red") if answer.status == "not_found" else ("Unsure. ", "bold yellow")
+    out.print(Text.assemble(status, safe_text(answer.reason)))
     if answer.hits:
         out.print("\nThe nearest passages:")
         _print_hits(out, answer.hits[:_NEAREST_HITS], max_characters=240)

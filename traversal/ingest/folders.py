@@ -106,7 +106,7 @@ class Folders:
         self._progress = progress
         self._zone = zone
         self._own_module = own_module
-        self._readers = readers
+        self.readers = readers
 
     def enrol(
         self,
@@ -165,7 +165,7 @@ class Folders:
         for path in paths:
             if not path.exists():
                 raise UsageError(f"{path} does not exist; check the path.")
-            if not path.is_dir() and (cause := self._readers.cause_to_skip(path.name)):
+            if not path.is_dir() and (cause := self.readers.cause_to_skip(path.name)):
                 raise UsageError(f"{path.name} is not read ({cause}); see docs/formats.md.")
         if module is not None:
             check_name(module)
@@ -276,7 +276,7 @@ class Folders:
         return report
 
     def _sync_root(self, root: Root, wait: bool, consent: Consent | None) -> Report:
-        key = "settled", root.id, self._readers.custom_names(), formats.EDITION
+        key = "settled", root.id, self.readers.custom_names(), formats.EDITION
         earlier = self._store.memo.get(key)
         if not consent and isinstance(earlier, settled.Settled) and earlier.still_holds(self._sources.state(root)):
             return earlier.report
@@ -287,7 +287,7 @@ class Folders:
                 return report
             embedder = self._embedder(module.id for module in self._sources.modules() if module.family == root.module)
             state, above = self._sources.state(root), settled.rules_above(root.path)
-            syncing = self._store, embedder, self._readers, root, report, self._progress, self._zone
+            syncing = self._store, embedder, self.readers, root, report, self._progress, self._zone
             listing = RootSync(*syncing, consent or Consent(), lock).run()
         is_idle = not (report.read or report.removed or report.warnings or report.news())
         self._store.memo[key] = settled.Settled.after(listing, above, state, report) if listing and is_idle else None
@@ -326,7 +326,7 @@ class Folders:
             if root.is_elsewhere:
                 continue
             removed = {removal.path for removal in self._sources.removals(root) if not removal.document}
-            causes = dict(scan.list_files(root, (), removed, self._readers.cause_to_skip).skipped)
+            causes = dict(scan.list_files(root, (), removed, self.readers.cause_to_skip).skipped)
             for path, file in self._sources.files(root).items():
                 if file.problems and not self._sources.hashes(file.id):
                     causes[path] = file.problems[0][1]
@@ -337,23 +337,25 @@ class Folders:
         return None
 
     def stale(self, passages: Iterable[Passage]) -> set[str]:
-        """The paths among these passages' files that have changed since they were read.
+        """The paths among these passages' files that have changed since they were read, as far as can be checked."""
+        differing = self._differing(passages)
+        return differing.keys() - self._out_of_reach(differing, elsewhere_too=True)
 
-        Files under a missing root, or another machine's, cannot be checked, and do not count.
-        """
+    def unchecked(self, passages: Iterable[Passage], elsewhere_too: bool) -> set[str]:
+        """The paths among these passages' files that cannot be checked, since their folder or drive is missing."""
+        return self._out_of_reach(self._differing(passages), elsewhere_too)
+
+    def _differing(self, passages: Iterable[Passage]) -> dict[str, int]:
+        """The files that are not on this disk as they were read, each with its root."""
         rows = self._sources.files_of([passage.document_id for passage in passages])
         # Many documents can share a file, which is checked once.
         files = {(path, stamp, content_hash, root_id) for _, path, stamp, content_hash, root_id in rows}
-        changed = []
-        for path, stamp, content_hash, root_id in files:
-            if scan.has_changed(Path(path), stamp, content_hash):
-                changed.append((path, root_id))
-        if not changed:
-            return set()
-        roots = self._sources.roots()
-        missing_roots = {root.id for root in roots if root.is_elsewhere or scan.is_missing(root)}
+        return {path: root for path, stamp, hash, root in files if scan.has_changed(Path(path), stamp, hash)}
+
+    def _out_of_reach(self, files: dict[str, int], elsewhere_too: bool) -> set[str]:
+        roots = self._sources.roots() if files else []
+        missing_roots = {root.id for root in roots if (elsewhere_too if root.is_elsewhere else scan.is_missing(root))}
         unmounted: list[str] = []
         for root in roots:
             unmounted += [mount + os.sep for mount in self._sources.mounts(root) if scan.is_unmounted(mount)]
-        reachable = [path for path, root_id in changed if root_id not in missing_roots]
-        return {path for path in reachable if not path.startswith(tuple(unmounted))}
+        return {path for path, root in files.items() if root in missing_roots or path.startswith(tuple(unmounted))}

@@ -26,7 +26,7 @@ def mask_document(document: Document) -> list[int | None]:
         if values or (anywhere and masker.is_in(f"{chunk.text} {chunk.context} {chunk.heading}")):
             masked = document.chunks[position] = masker.chunk(chunk, frozenset(values))
             lines += _changed_lines(chunk, masked)
-    metadata = masker.fields("", document.metadata)
+    metadata = masker.fields("", document.metadata, frozenset[str]().union(*by_chunk))
     title = masker.text(document.title)
     if (metadata, title) != (document.metadata, document.title):
         document.metadata, document.title = metadata, title
@@ -93,11 +93,11 @@ class _Masker:
         anchors = chunk.anchors if heading == chunk.heading else ()
         return replace(chunk, text=text, body=body, heading=heading, context=context, links=links, anchors=anchors)
 
-    def fields(self, name: str, value: Any) -> Any:
+    def fields(self, name: str, value: Any, known: frozenset[str]) -> Any:
         if isinstance(value, dict):
-            return {key: self.fields(key, item) for key, item in value.items()}
+            return {key: self.fields(key, item, known) for key, item in value.items()}
         if isinstance(value, list):
-            return [self.fields(name, item) for item in value]
+            return [self.fields(name, item, known) for item in value]
         if isinstance(value, str):
-            return secrets.MASK if secrets.is_value_of(name, value) else self.text(value)
+            return secrets.MASK if secrets.is_value_of(name, value, value in known) else self.text(value)
         return value

@@ -15,6 +15,14 @@ from traversal.store.sources import Root
 
 _CauseByName = Callable[[str], str | None]
 
+_HIDDEN = "hidden"
+_REMOVED = "removed by you; `add` it to bring it back"
+_IGNORED = "matches an ignore pattern"
+_INSTALLED = "installed or compiled code"
+_READ_ELSEWHERE = "a symlink; its target is read in its own place"
+LEFT_OUT_ON_PURPOSE = (_HIDDEN, _REMOVED, _IGNORED, _INSTALLED, _READ_ELSEWHERE)
+"""The causes of skipping by which nothing is lost."""
+
 _SETTLED_NS = 2_000_000_000
 """File systems round times, so a file this young could change again without its stamp changing."""
 
@@ -165,16 +173,16 @@ def _cause_to_skip(
     entry: os.DirEntry[str], rules: list[ignore.Rule], root: Root, removed: Collection[str]
 ) -> str | None:
     if entry.name.startswith("."):
-        return "hidden"
+        return _HIDDEN
     if entry.path in removed:
-        return "removed by you; `add` it to bring it back"
+        return _REMOVED
     if ignore.is_ignored(entry.path, entry.is_dir(follow_symlinks=False), rules):
-        return "matches an ignore pattern"
+        return _IGNORED
     if skipping.is_installed(entry.name) and entry.is_dir():
-        return "installed or compiled code"
+        return _INSTALLED
     if entry.is_symlink():
         inside = Path(os.path.realpath(entry.path)).is_relative_to(root.path)
-        return "a symlink; its target is read in its own place" if inside else "a symlink out of the folder"
+        return _READ_ELSEWHERE if inside else "a symlink out of the folder"
     if printable(entry.name) != entry.name:
         return "its name is not valid Unicode; rename it"
     return None

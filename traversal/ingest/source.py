@@ -20,6 +20,12 @@ MAX_NESTING = 100
 PICTURES = "pictures"
 MEDIA = "pictures, recordings and shared files"
 STRUCK_TEXT = "struck-out text"
+LOST_PARTS = "parts that could not be read"
+
+# The words by which a stored problem shows that a file's text may be wrong.
+GUESSED_ENCODING = "it is not UTF-8"
+GUESSED_DATES = "are ambiguous, and were read"
+DAMAGED = "some characters are damaged"
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 # Terminal logs and DOS files hold these, which chardet would take for a sign of binary data.
@@ -95,6 +101,11 @@ class Source:
         """How many mails it is inside."""
         return self.container.depth + 1 if self.container else 0
 
+    def lose(self, line: int | None, cause: str) -> None:
+        """Reports a problem that has cost some of the file's text."""
+        self.problems.append((line, cause))
+        self.omissions.add(LOST_PARTS)
+
     def text(self, declared: str | None = None) -> str:
         """Decodes the file to normalised text, and reports an encoding that had to be guessed.
 
@@ -113,12 +124,14 @@ class Source:
             raise Unreadable("it is binary, not text")
         if encoding not in _UNICODE and not self.data.isascii():
             if not (self.encoding or declared):
-                self.problems.append((None, f"it is not UTF-8, and was read as {encoding}; --encoding names another"))
+                self.problems.append(
+                    (None, f"{GUESSED_ENCODING}, and was read as {encoding}; --encoding names another")
+                )
             encoding = self.encoding or declared or encoding
         text = self.data.decode(encoding, "replace")
         if "\ufffd" in text:
             line = text.count("\n", 0, text.index("\ufffd")) + 1
-            self.problems.append((line, f"some characters are damaged, or are not {encoding}"))
+            self.problems.append((line, f"{DAMAGED}, or are not {encoding}"))
         return normalize_text(text)
 
     def count_unpacked(self, size: int) -> None:

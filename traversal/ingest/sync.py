@@ -16,7 +16,7 @@ from traversal.ingest.departures import Departures
 from traversal.ingest.forgotten_text import FORGOTTEN, ForgottenText
 from traversal.ingest.report import Problem, Report
 from traversal.ingest.screening import CAUSES, GUARDED, Consent, Screen
-from traversal.ingest.source import MAX_FILE, Source
+from traversal.ingest.source import LOST_PARTS, MAX_FILE, Source
 from traversal.protocols import Embedder
 from traversal.store import Store
 from traversal.store.dialect import Lock
@@ -223,7 +223,7 @@ class RootSync:
     def _report_stored_problems(self, files: dict[str, File]) -> None:
         """Lists every file's problems, old and new. A file that gave no document counts as skipped."""
         for path, file in sorted(files.items()):
-            self._report.left_out += [Problem(path=path, cause=kind) for kind in file.omissions]
+            self._report.left_out += [Problem(path=path, cause=kind) for kind in file.omissions if kind != LOST_PARTS]
             if not file.problems:
                 continue
             problems = [Problem(path=path, line=line, cause=cause) for line, cause in file.problems]

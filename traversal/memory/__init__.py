@@ -58,6 +58,12 @@ from traversal.trace.events import Event
 _HITS_OF_AN_ANSWER = 5
 
 
+def _unused_in_upkeep(options: Mapping[str, Any], curator: object, dry_run: bool) -> list[str]:
+    if curator and not dry_run:
+        return []
+    return unused(options, options, "a dry run calls no chat model" if curator else "there is no chat model")
+
+
 @with_help
 class Memory:
     """A store of documents that answers questions. Safe to share between threads and tasks, and across a fork."""
@@ -201,6 +207,8 @@ class Memory:
 
     async def aretrieve(self, question: str, k: int = 5, *, walk: bool = True, **options: Unpack[Options]) -> Retrieval:
         """Finds the `k` passages that together best serve a question. Without `walk` it is one reranked search."""
+        if not walk and options.get("model") not in (None, "", "local"):
+            raise UsageError("A flat search calls no chat model; leave out one or the other.")
         request = new_request(self._services, "walk" if walk else "flat", question, k, options)
         return await run_question(self._services, request, new_session(self._services, options))
 
@@ -302,9 +310,10 @@ class Memory:
     ) -> results.Slept:
         """Writes facts and summaries of what has changed, applies the modules' policies, and forgets what has faded."""
         services = self._services
-        return sleep.sleep(
-            services, moment(now, services.zone) if now else services.now(), open_curator(services, options), dry_run
-        )
+        curator = open_curator(services, options)
+        slept = sleep.sleep(services, moment(now, services.zone) if now else services.now(), curator, dry_run)
+        slept.warnings += _unused_in_upkeep(options, curator, dry_run)
+        return slept
 
     def identity(self, text: str | None = None) -> str:
         """Returns the identity and standing instructions, after setting them if `text` is given."""
@@ -386,7 +395,10 @@ class Memory:
         self, module: str, to: float, *, dry_run: bool = False, probes: int = PROBES, **options: Unpack[ModelOptions]
     ) -> Interference:
         """Shrinks what a module offers to retrieval to a fraction of its words, unless too much regresses."""
-        return versions.compress(self._services, module, to, dry_run, probes, open_curator(self._services, options))
+        curator = open_curator(self._services, options)
+        report = versions.compress(self._services, module, to, dry_run, probes, None if dry_run else curator)
+        report.warnings += _unused_in_upkeep(options, curator, dry_run)
+        return report
 
     def rollback(self, module: str, to: int | None = None) -> Done:
         """Goes back to an earlier version of a module; by default the one that the current was made from."""

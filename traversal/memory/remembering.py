@@ -93,6 +93,8 @@ def identity(services: Services, text: str | None) -> str:
 
 def scratch(services: Services, text: str | None, failed: bool, clear: bool) -> Scratchpad:
     """Returns the scratchpad, after clearing it if asked, and then adding `text` as a note if it is given."""
+    if failed and text is None:
+        raise UsageError("There is no note to mark as a failure; give its text.")
     layers = services.store.layers
     with services.store.writer.transaction():
         if clear:

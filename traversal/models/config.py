@@ -10,7 +10,7 @@ from traversal.models.builtin import BuiltinChat, is_builtin
 from traversal.models.cache import ModelCache
 from traversal.models.metered import MeteredChat
 from traversal.models.objects import ObjectAdapter
-from traversal.models.prices import Price, known_price
+from traversal.models.prices import CAUTIOUS_DOLLARS, Price, known_price
 from traversal.models.provider import Endpoint, provider_of
 from traversal.models.room import LEAST_OUTPUT, Room
 from traversal.models.served import ServedChat
@@ -120,8 +120,10 @@ def require_price(chat: MeteredChat) -> None:
 
 
 def unpriced_warning(chat: MeteredChat, usd: float | None) -> str:
-    """Says that a preset's dollar limit is no guarantee for a model with no price."""
-    return (
-        f"The price of {chat.name} is unknown, so the preset's limit of ${usd:g} holds only as far as its provider "
-        "reports costs; give --price IN,OUT (0,0 if free)."
-    )
+    """Says how a preset's dollar limit is kept for a model with no price."""
+    kept = "holds only as far as its server reports costs"
+    if chat.model.hosted:
+        rates = "${} and ${}".format(*CAUTIOUS_DOLLARS)
+        kept = f"is kept as if a million tokens in and out cost {rates}, unless its provider reports costs"
+    remedy = "give --price IN,OUT (0,0 if free)"
+    return f"The price of {chat.name} is unknown, so the preset's limit of ${usd:g} {kept}; {remedy}."

@@ -11,7 +11,7 @@ from traversal.budget.ledger import Ledger, Refused
 from traversal.budget.limits import NANOS, Amount
 from traversal.models.builtin import BuiltinChat
 from traversal.models.gate import Clearance
-from traversal.models.prices import Price
+from traversal.models.prices import CAUTIOUS_DOLLARS, Price
 from traversal.models.retry import CallFailed
 from traversal.models.room import Room
 from traversal.models.tokens import estimate
@@ -82,7 +82,7 @@ class MeteredChat:
         self.model, self.name, self.price, self.room, self.least_output = model, model.name, price, room, least_output
         self._undercount = 1.0
         """By how much our estimates have proved too low for this model."""
-        self._billed_nanos_a_token = 0.0
+        self._billed_nanos_a_token: float | None = None
         """For a model with no known price: the dearest rate that its provider has reported so far."""
 
     def prepare(self) -> None:
@@ -97,7 +97,9 @@ class MeteredChat:
     def worst(self, input_tokens: int, output_tokens: int) -> Amount:
         """The most that a call with so many tokens can cost."""
         tokens = input_tokens + output_tokens
-        nanos = self.price.worst(input_tokens, output_tokens) if self.price else self._billed_nanos_a_token * tokens
+        is_assumed = self.model.hosted and self._billed_nanos_a_token is None
+        price = self.price or (Price.per_million(CAUTIOUS_DOLLARS) if is_assumed else None)
+        nanos = price.worst(input_tokens, output_tokens) if price else (self._billed_nanos_a_token or 0) * tokens
         return Amount(calls=1, tokens=tokens, nanos=math.ceil(nanos))
 
     def requests(self, messages: list[Message], tools: list[Message], cap: int, window: int) -> list[ChatRequest]:
@@ -168,6 +170,6 @@ class MeteredChat:
             return
         if (result.input_tokens or 0) > request.size:
             self._undercount *= 1.1 * (result.input_tokens or 0) / request.size
-        if result.billed_usd:
-            self._billed_nanos_a_token = max(self._billed_nanos_a_token, cost.nanos / cost.tokens)
+        if result.billed_usd is not None:
+            self._billed_nanos_a_token = max(self._billed_nanos_a_token or 0, cost.nanos / cost.tokens)
         self.room.thinks |= result.cut_off and not (request.may_be_cut and result.text)

@@ -42,6 +42,10 @@ class Price:
         return math.ceil(round(dollars * NANOS, 3))
 
 
+CAUTIOUS_DOLLARS = (5, 25)
+"""For a million input and output tokens of a hosted model whose price is unknown. Few models cost more."""
+
+
 def known_price(endpoint: Endpoint) -> Price | None:
     """The price in litellm's list. Ollama on this machine is free."""
     if endpoint.is_ollama and not endpoint.hosted:

@@ -38,8 +38,10 @@ def marked(model: str, texts: Sequence[str], asked: bool) -> list[str]:
     return [(of_question if asked else of_passage) + text for text in texts]
 
 
-def input_type(provider: str, asked: bool) -> dict[str, str]:
+def input_type(provider: str, model: str, asked: bool) -> dict[str, str]:
     """The argument by which a provider is told the same, if it takes one."""
+    if provider == "bedrock" and "cohere." in model:
+        provider = "cohere"
     if provider not in _INPUT_TYPES:
         return {}
     argument, of_question, of_passage = _INPUT_TYPES[provider]

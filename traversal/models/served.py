@@ -27,7 +27,8 @@ PREFIX = "litellm/"
 _CACHE_MARKERS = [{"location": "message", "role": "system"}, {"location": "message", "index": -1}]
 _STRICT_ABOUT_HISTORY = ("cerebras", "groq", "mistral")
 """These providers turn down a message with a field that they do not know, even one from their own reply."""
-_BATCH = 64
+_BATCH = 32
+"""Texts in one request: as many as Text Embeddings Inference takes by default."""
 _REPLY_SECONDS = 60
 
 
@@ -170,7 +171,7 @@ class ServedEmbedder(_ServedEncoder):
         if self._as_in_format_1:
             return self._embed(texts)
         marked = query_marks.marked(self.name, texts, asked)
-        vectors = self._embed(marked, **query_marks.input_type(self._endpoint.provider, asked))
+        vectors = self._embed(marked, **query_marks.input_type(self._endpoint.provider, self.name, asked))
         return unit(vectors - self._e5_centre) if query_marks.is_e5(self.name) else vectors
 
     @functools.cached_property
@@ -191,16 +192,20 @@ class ServedRanker(_ServedEncoder):
     """A `Ranker` on a provider's rerank route. Its scores need `CalibratedRanker`."""
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """The provider's relevance score for each pair. It takes a request for each distinct question."""
+        """The provider's relevance score for each pair. Each distinct question takes its own requests."""
         passages_of: dict[str, list[str]] = {}
         for question, passage in dict.fromkeys(pairs):
             passages_of.setdefault(question, []).append(passage)
-        scores = {}
+        scores: dict[tuple[str, str], float] = {}
         for question, passages in passages_of.items():
-            reply = self._call("Ranking", library().arerank, query=question, documents=passages, top_n=len(passages))
-            by_index = {row["index"]: row["relevance_score"] for row in reply.results or ()}
-            if by_index.keys() != set(range(len(passages))):
-                raise TraversalError(f"{self.name} scored {len(by_index)} of {len(passages)} passages; use another.")
-            for index, score in by_index.items():
-                scores[question, passages[index]] = float(score)
+            for start in range(0, len(passages), _BATCH):
+                batch = passages[start : start + _BATCH]
+                scores |= {(question, passage): score for passage, score in self._scored(question, batch).items()}
         return [scores[pair] for pair in pairs]
+
+    def _scored(self, question: str, passages: list[str]) -> dict[str, float]:
+        reply = self._call("Ranking", library().arerank, query=question, documents=passages, top_n=len(passages))
+        by_index = {row["index"]: row["relevance_score"] for row in reply.results or ()}
+        if by_index.keys() != set(range(len(passages))):
+            raise TraversalError(f"{self.name} scored {len(by_index)} of {len(passages)} passages; use another.")
+        return {passages[index]: float(score) for index, score in by_index.items()}

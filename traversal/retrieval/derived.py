@@ -65,12 +65,15 @@ def is_same(question: str, saved: str) -> bool:
 def recall(corpus: Corpus, question: str) -> list[Recalled]:
     """The derived memory near a question, nearest first. At most one saved answer is taken for a rewording of it."""
     recalled: list[Recalled] = []
-    for item, similarity in corpus.store.derived.nearest(corpus.view, corpus.embed(question), 10, _DIGEST):
+    nearest = corpus.store.derived.nearest(corpus.view, corpus.embed(question), 10, _DIGEST)
+    allowed = {item.id for item in corpus.store.derived.in_view(corpus.scope, [item for item, _ in nearest])}
+    for item, similarity in nearest:
         sources = list(item.sources)
         # A digest is the only way to its passage, so it need not be as near as the others.
         if similarity < _RELATED and item.kind != "digest":
             continue
-        if not sources:
+        is_routed_to = sources and len(corpus.store.catalog.passages(corpus.view, sources)) == len(sources)
+        if item.id not in allowed or not is_routed_to:
             continue
         entry = Recalled(id=item.id, kind=item.kind, similarity=similarity, sources=sources)
         if item.kind == "answer":

@@ -5,6 +5,7 @@ import fnmatch
 import functools
 import posixpath
 import re
+from pathlib import Path
 
 from traversal.documents import View
 from traversal.errors import UsageError
@@ -111,3 +112,11 @@ class Places:
 
 def _remedy(near: list[str]) -> str:
     return f"the nearest are {', '.join(map(repr, near))}" if near else "`outline` lists what there is"
+
+
+def holds_file(place: str, module: str, name: str, path: Path) -> bool:
+    """Whether a place would take in a file that is not stored. `name` is its path below the added folder."""
+    folded = words.fold(place.strip()).removeprefix("./").rstrip("/")
+    full = words.fold(f"/{module}/{name}")
+    is_pattern = "*" in folded and fnmatch.fnmatchcase(full, f"*/{folded}")
+    return folded in _EVERYTHING or is_pattern or f"/{folded}/" in f"{full}/" or path.is_relative_to(place)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from traversal.documents import Passage
+from traversal.retrieval.corpus import Corpus
 from traversal.text import words
 
 OWN = ("", "user")
@@ -43,6 +44,21 @@ def share_of_named(question: str, passage: Passage) -> float:
         if name and 2 * len(name & asked) > len(name):
             said += len(turn[0])
     return said / max(1, len(passage.body))
+
+
+def other_than_owner(corpus: Corpus, passage: Passage, offset: int) -> str:
+    """Who says what stands at an offset of a passage, unless that is the memory's owner or an assistant."""
+    turns = list(_TURN.finditer(passage.text))
+    if len({turn["speaker"] for turn in turns}) > 1 and not passage.speaker:
+        name = next((turn["speaker"] for turn in turns if turn.start() <= offset < turn.end()), "")
+        return "" if name.lower() in (*OWN, "me") else name
+    if not passage.speaker and passage.kind == "episode" and '"from":' in passage.metadata:
+        return "the writer of a quoted mail"
+    if passage.speaker in (*OWN, "assistant"):
+        return ""
+    # A log may give the name of the one who talks to the assistant.
+    present = {one.speaker for page in corpus.pages([passage.document_id]).values() for one in corpus.passages(page)}
+    return "" if present == {passage.speaker, "assistant"} else passage.speaker
 
 
 def is_aside(question: str, one: Passage, other: Passage) -> bool:

@@ -67,7 +67,7 @@ def _english() -> "SpellChecker":
     return SpellChecker(language="en")
 
 
-def _one_slip_from(word: str) -> set[str]:
+def one_slip_from(word: str) -> set[str]:
     """All that comes of dropping, adding or changing one letter, or of swapping two."""
     block = ord(word[0]) // _SCRIPT_BLOCK * _SCRIPT_BLOCK
     script = {words.fold(chr(block + offset)) for offset in range(_SCRIPT_BLOCK)}
@@ -83,7 +83,7 @@ def _one_slip_from(word: str) -> set[str]:
 
 def _correction(corpus: Corpus, typo: str, question: str) -> str | None:
     folded = words.fold(typo)
-    variants = _one_slip_from(folded)
+    variants = one_slip_from(folded)
     small_words = sorted(word for word in variants & words.STOP if len(word) >= len(folded))
     # Swapped letters are the likeliest slip of all: "waht", "teh".
     swapped = [word for word in small_words if sorted(word) == sorted(folded)]

@@ -88,6 +88,9 @@ class AskOptions(Options, total=False):
     schema: Annotated[type[BaseModel] | None, "A pydantic model. The answer's `data` is an instance of it."]
 
 
+_FOR_A_CHAT_MODEL = [name for name in ModelOptions.__annotations__ if name not in ("budget", "callbacks")]
+
+
 def check_known(options: Mapping[str, Any], known: type) -> None:
     """Refuses a keyword argument that is not in a `TypedDict`, as Python would for a named parameter."""
     if unknown := options.keys() - known.__annotations__.keys():
@@ -95,8 +98,8 @@ def check_known(options: Mapping[str, Any], known: type) -> None:
 
 
 def unused(options: Mapping[str, Any], names: Iterable[str], cause: str) -> list[str]:
-    """A warning of those of the named options that were given. The first release took them, so they are not refused."""
-    given = [name for name in names if options.get(name) not in (None, "", Budget())]
+    """A warning of those of the named options that were given."""
+    given = [name for name in names if options.get(name) not in (None, "", "local", Budget())]
     return [f"Not used, since {cause}: {', '.join(given)}."] if given else []
 
 
@@ -155,7 +158,9 @@ def new_request(services: Services, kind: Kind, question: str, k: int, options: 
     if kind not in ("ask", "walk") and isinstance(options.get("navigator"), str):
         raise UsageError("A flat search has no navigator; leave out one or the other.")
     history, warnings = recent(options.get("history"))
-    if options.get("model", services.settings.model) in (None, "", "local"):
+    if kind == "flat":
+        warnings += unused(options, _FOR_A_CHAT_MODEL, "a flat search calls no chat model")
+    elif options.get("model", services.settings.model) in (None, "", "local"):
         warnings += unused(options, ("api_base", "price"), "there is no chat model")
     return Request(
         **dict(new_scope(services, options)),
@@ -195,7 +200,7 @@ def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:
     _check_model_options(model, options)
     navigator = _named_navigator(model, options)
     if model is None:
-        return ModelConfig(navigator=navigator)
+        return ModelConfig()
     price, effort = options.get("price"), options.get("effort") or (settings.effort if is_configured else None)
     if effort and effort not in EFFORTS:
         raise UsageError(f"The effort is {effort!r}; choose from {', '.join(EFFORTS)}.")
@@ -218,14 +223,13 @@ def model_config(services: Services, options: Mapping[str, Any]) -> ModelConfig:
 
 
 def _named_navigator(model: object, options: Mapping[str, Any]) -> str | None:
-    """With no model the steps are fixed too, so `guided` needs none."""
     name = options.get("navigator")
     if not isinstance(name, str):
         return None
     if name not in ("tools", "guided"):
         raise UsageError(f"There is no navigator {name!r}; choose from tools, guided.")
-    if name == "tools" and model is None:
-        raise UsageError("The navigator `tools` is for a chat model; give a model too.")
+    if model is None:
+        raise UsageError(f"The navigator `{name}` is for a chat model; give a model too.")
     return name
 
 

@@ -4,6 +4,8 @@ import json
 from dataclasses import replace
 from typing import NamedTuple
 
+from traversal import actions
+from traversal.actions import Conclude, Excerpt
 from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent, Outcome
@@ -18,6 +20,7 @@ from traversal.runner.services import Services
 from traversal.text import words
 from traversal.trace import events
 
+_HITS_SHOWN, _WORDS_SHOWN = 3, 200
 _SPARE_HITS = 10
 """More than were asked for, in case some must be withheld."""
 
@@ -50,7 +53,22 @@ class ResultBuilder:
 
     def so_far(self, reason: str) -> Retrieval:
         """The result of a run that is being stopped."""
-        return self.result(outcomes.from_notes(self._run, self.root(), reason))
+        outcome = outcomes.from_notes(self._run, self.root(), reason)
+        return self.result(self.with_best_hits(outcome) if self._request.kind == "ask" else outcome)
+
+    def with_best_hits(self, outcome: Outcome) -> Outcome:
+        """If a run was stopped before it had anything to say, its outcome shows the passages that it rated best."""
+        if outcome.status != "unsure" or outcome.answer:
+            return outcome
+        excerpts, size = list[Excerpt](), 0
+        for passage in self._run.corpus.passages(hit.id for hit in self._walked(outcome)[:_HITS_SHOWN]):
+            size += words.size(passage.text)
+            if size <= _WORDS_SHOWN or not excerpts:
+                excerpts.append(Excerpt(passage=passage.id, spans=[(0, len(passage.text))], text=passage.text))
+        if not excerpts:
+            return outcome
+        said = actions.Answer(why=f"{outcome.reason} These are the best hits so far.")
+        return outcomes.with_excerpts(outcome, Conclude(answer=said, excerpts=excerpts))
 
     def result(self, outcome: Outcome, found: list[ScoredPassage] | None = None) -> Retrieval:
         """The result for the root's outcome. Its hits are those `found`, or else what the walk has passed."""

@@ -17,6 +17,7 @@ from traversal.models.config import unpriced_warning
 from traversal.results import Answer, Retrieval
 from traversal.retrieval.flat import by_vector_alone, flat
 from traversal.runner import access, navigation
+from traversal.runner.caveats import with_caveats
 from traversal.runner.request import Request, Session, saved_form
 from traversal.runner.result_builder import ResultBuilder, ScoredPassage
 from traversal.runner.scope import sync_and_resolve
@@ -168,6 +169,8 @@ class QuestionRunner:
         """Builds the result of a walk, and learns from it. With no outcome, the deadline came first."""
         services, request, root = self._services, self._request, builder.root()
         outcome = outcome or outcomes.cut_short(run, root, "seconds")
+        if request.kind == "ask":
+            outcome = with_caveats(services, run, root.question, builder.with_best_hits(outcome), request.sync)
         if outcome.answer and services.store.journal.was_wrong(root.question, outcome.answer, services.owner):
             outcome = outcome.model_copy(update={"status": "unsure", "reason": "You marked this answer wrong before."})
             request = request.model_copy(update={"learn": False})

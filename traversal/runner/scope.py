@@ -7,9 +7,11 @@ from traversal import filters
 from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.ingest.report import Report
+from traversal.retrieval.spelling import one_slip_from
 from traversal.runner.request import Scope
 from traversal.runner.services import Services
 from traversal.store.sources import Root
+from traversal.text import words
 
 
 def sync_and_resolve(services: Services, scope: Scope, may_be_empty: bool = False) -> tuple[View, list[str]]:
@@ -67,7 +69,9 @@ def resolve(services: Services, scope: Scope) -> View:
     view = View(
         tuple(modules), str(within) if within else None, services.owner, scope.frame, scope.as_of, scope.chapter
     )
-    view = replace(view, where=filters.parse(scope.where), since=scope.since, until=scope.until)
+    if where := filters.parse(scope.where):
+        _check_fields(services, replace(view, any_frame=True), filters.keys(where))
+    view = replace(view, where=where, since=scope.since, until=scope.until)
     if scope.frame and scope.frame != services.settings.frame:
         _check_frame(scope.frame, services.store.catalog.frames(view))
     return view
@@ -84,6 +88,16 @@ def _modules(services: Services, names: list[str]) -> list[Module]:
 
 def _overlapping(roots: list[Root], path: Path | None) -> list[Root]:
     return [root for root in roots if not path or root.path.is_relative_to(path) or path.is_relative_to(root.path)]
+
+
+def _check_fields(services: Services, view: View, keys: set[str]) -> None:
+    """Refuses a misspelled field. No document has it, so a filter that was meant to keep some out would keep none."""
+    catalog = services.store.catalog
+    for key in sorted(key for key in keys if not catalog.has_field(view, key)):
+        for field in catalog.fields(view):
+            given, known = words.key(key) or key, words.key(field) or field
+            if given == known or given in one_slip_from(known) or known in one_slip_from(given):
+                raise UsageError(f"No document here has the field {key!r}; did you mean {field!r}?")
 
 
 def _check_frame(name: str, known: list[str]) -> None:

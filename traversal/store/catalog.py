@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from traversal.documents import Frame, Module, Passage, View
+from traversal.store import filters
 from traversal.store.database import Database
 from traversal.store.scope import visible
 from traversal.store.sql import IN, at_most, many
@@ -161,6 +162,18 @@ class Catalog:
             many(modules),
         )
         return [DocumentRow(*row) for row in rows]
+
+    def has_field(self, view: View, key: str) -> bool:
+        """Whether any document in view has this field in its metadata."""
+        in_view, args = visible(view, masked_too=True)
+        sql = f"SELECT 1 FROM fields x JOIN passages p ON p.document = x.document WHERE key = ? AND {in_view} LIMIT 1"
+        return key in filters.OWN_FIELDS or bool(self._db.value(sql, key, *args))
+
+    def fields(self, view: View) -> list[str]:
+        """Lists the fields by which the documents in view can be filtered."""
+        in_view, args = visible(view, masked_too=True)
+        sql = f"SELECT DISTINCT key FROM fields x JOIN passages p ON p.document = x.document WHERE {in_view}"
+        return [*sorted(self._db.column(sql, *args)), *filters.OWN_FIELDS]
 
     def corrections(self, document: int) -> list[tuple[int, bool]]:
         """Lists the documents that replace this one (True), and the one that it replaces (False)."""

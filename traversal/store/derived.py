@@ -232,7 +232,7 @@ class DerivedMemory:
     def nearest(self, view: View, vector: Vector, k: int, least: float) -> list[tuple[Derived, float]]:
         """Finds the `k` derived memories most similar to a vector, each with its similarity, the best first.
 
-        None is less similar than `least`, and the view may see each.
+        None is less similar than `least`. The caller must put them through `in_view`.
         """
         similarities: dict[int, float] = {}
         for module in view.modules:
@@ -246,7 +246,7 @@ class DerivedMemory:
         if not similarities:
             return []
         best = sorted(similarities, key=lambda id: (-similarities[id], id))[:k]
-        items = sorted(self.in_view(view, self.get(best)), key=lambda item: -similarities[item.id])
+        items = sorted(self.get(best), key=lambda item: -similarities[item.id])
         return [(item, similarities[item.id]) for item in items]
 
     def digests(self, module: Module) -> list[Derived]:

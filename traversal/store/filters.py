@@ -15,7 +15,7 @@ from traversal.store.sql import IN, Condition, many
 _MAX_CHARACTERS = 200
 """Of a key or a text in the index. A longer one is cut, and ends with a hash of all of it."""
 _SIGNS = {"$gt": ">", "$gte": ">=", "$lt": "<", "$lte": "<="}
-_OWN_FIELDS = {"id": "o.name", "title": "o.title", "date": "coalesce(p.written, '')"}
+OWN_FIELDS = {"id": "o.name", "title": "o.title", "date": "coalesce(p.written, '')"}
 """A record's fields that are not among its metadata, and can be filtered by all the same."""
 _BATCH = 1000
 
@@ -94,8 +94,8 @@ def _clause(clause: Clause) -> Condition:
         test, args = f"number {_SIGNS[clause.operator]} ?", [_number(value)]
     sql = f"EXISTS (SELECT 1 FROM fields WHERE document = p.document AND key = ? AND {test})"
     args = [key, *args]
-    if key in _OWN_FIELDS and isinstance(value, str):
-        own_test = test.replace("text", f"'s' || {_OWN_FIELDS[key]}")
+    if key in OWN_FIELDS and isinstance(value, str):
+        own_test = test.replace("text", f"'s' || {OWN_FIELDS[key]}")
         sql = f"({sql} OR EXISTS (SELECT 1 FROM documents o WHERE o.id = p.document AND {own_test}))"
         args += args[1:]
     return f"NOT {sql}" if clause.operator == "$nin" else sql, args

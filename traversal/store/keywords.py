@@ -188,7 +188,7 @@ class Keywords:
             return self.counts(module, phrases)
         counts, lengths = dict.fromkeys(phrases, 0), {len(phrase.split()) for phrase in phrases}
         sql = "SELECT terms FROM keywords k JOIN passages p ON p.id = k.passage WHERE module = ?"
-        for (row,) in self._db.stream(sql, module.id):
+        for row in self._db.column(sql, module.id):
             terms = row.split()
             runs = {" ".join(terms[start : start + length]) for length in lengths for start in range(len(terms))}
             for phrase in runs & phrases:

@@ -311,6 +311,13 @@ class Sources:
         rows = self._db.rows(sql, many(root.id for root in roots))
         return [(root, {cause for _, cause in json.loads(problems)}) for root, problems in rows]
 
+    def problems_of(self, documents: list[int]) -> dict[int, list[str]]:
+        """The causes of the problems in the file of each of these documents that has one."""
+        sql = f"SELECT d.id, problems FROM documents d JOIN files f ON f.id = d.file WHERE d.id {IN}"
+        return {
+            id: [cause for _, cause in json.loads(problems)] for id, problems in self._db.rows(sql, many(documents))
+        }
+
     def files_of(self, documents: list[int]) -> list[DocumentFile]:
         """Lists the file of each of these documents that has one."""
         rows = self._db.rows(

@@ -1,6 +1,7 @@
 """A user's own SQLite file, read under an authorizer that allows nothing but reading."""
 
 import contextlib
+import functools
 import itertools
 import sqlite3
 import time
@@ -56,9 +57,24 @@ def _allow_only_reading(action: int, _: str | None, name: str | None, *__: objec
     return sqlite3.SQLITE_OK if action in _READ_ACTIONS and not forbidden else sqlite3.SQLITE_DENY
 
 
-def _hide_secret_columns(action: int, table: str | None, name: str | None, *_: object) -> int:
-    """As `_allow_only_reading`, but a column of passwords or keys reads as null, so no expression can give it away."""
-    if action == sqlite3.SQLITE_READ and name and secrets.is_named_as_secret(name):
+def _secret_columns(db: sqlite3.Connection) -> set[tuple[str, str]]:
+    """The tables and names of the columns that hold passwords or keys, as their names and first values show."""
+    found = set()
+    stored = "SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE 'CREATE VIRTUAL%'"
+    for (table,) in db.execute(stored).fetchall():
+        columns = _column_names(db.execute(f"SELECT * FROM {_quote_name(table)} LIMIT 0"))
+        for column in filter(secrets.is_named_as_secret, columns):
+            select = (
+                f"SELECT {_quote_name(column)} AS value FROM {_quote_name(table)} WHERE value != '' LIMIT {MAX_ROWS}"
+            )
+            if any(secrets.is_value_of(column, str(value)) for (value,) in db.execute(select)):
+                found.add((table, column))
+    return found
+
+
+def _hiding(columns: set[tuple[str, str]], action: int, table: str | None, name: str | None, *_: object) -> int:
+    """As `_allow_only_reading`, but these columns read as null, so that no expression can give them away."""
+    if action == sqlite3.SQLITE_READ and (table, name) in columns:
         return sqlite3.SQLITE_IGNORE
     return _allow_only_reading(action, table, name)
 
@@ -76,7 +92,8 @@ def _open_read_only(path: Path, seconds: float, keep_secrets: bool = False) -> I
             stored = sum(file.stat().st_size for file in (path, Path(f"{path}-wal")) if file.exists())
             db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(stored + _MAX_VALUE_BYTES, 2**31 - 1))
             db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_TIME_CHECKS)
-            db.set_authorizer(_allow_only_reading if keep_secrets else _hide_secret_columns)
+            db.set_authorizer(_allow_only_reading)
+            db.set_authorizer(functools.partial(_hiding, set() if keep_secrets else _secret_columns(db)))
             yield db
     except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
         cause = f"it took over {seconds:g} seconds" if time.monotonic() > deadline else brief(error)
@@ -94,7 +111,9 @@ def _fetch_as_text(cursor: sqlite3.Cursor, count: int, keep_secrets: bool = Fals
     for row in itertools.islice(cursor, count):
         cells = []
         for name, value in zip(names, row, strict=True):
-            if value is not None and not isinstance(value, bytes):
+            if value is None and not keep_secrets and secrets.is_named_as_secret(name):
+                cells.append(f"{name}: {secrets.MASK}")
+            elif value is not None and not isinstance(value, bytes):
                 # Before it is shortened, which could leave half a token.
                 cell = str(value) if keep_secrets else secrets.mask(str(value)[:_MAX_ROW_CHARACTERS])
                 cells.append(f"{name}: {words.shorten(cell, _MAX_CELL_CHARACTERS)}")

@@ -78,6 +78,7 @@ _IN_A_FIXED_PLACE = re.compile(
 )
 _INSERT = re.compile(r"insert\s+into\s+\S+ ?\(([^()]+)\)\s*VALUES((?:'[^']*'|[^';])+)", re.I)
 _SQL_PART = re.compile(r"'((?:[^']|'')*)'|[(),]")
+_ACCOUNT = re.compile(r"\b(?:user|login|account|host)", re.I)
 _CELL = re.compile(rf"{_NAME}(?: \([^()]{{1,30}}\))?: (?P<value>.+?)(?=; [^;:]{{1,200}}: |$)", re.I | re.M)
 
 _PLACEHOLDER = re.compile(
@@ -129,13 +130,14 @@ def find(text: str, known: Collection[str] = ()) -> list[Span]:
 
 def in_cells(row: str) -> set[str]:
     """The secrets in a table's row that is written as "User: ada; Password: open sesame"."""
-    return {cell["value"] for cell in _CELL.finditer(row) if is_value_of(cell[0].partition(": ")[0], cell["value"])}
+    cells = [(cell[0].partition(": ")[0], cell["value"]) for cell in _CELL.finditer(row)]
+    return {value for name, value in cells if is_value_of(name, value, bool(_ACCOUNT.search(row)))}
 
 
-def is_value_of(name: str, value: str) -> bool:
-    """Whether the whole value of a field with this name is a secret."""
+def is_value_of(name: str, value: str, is_of_an_account: bool = False) -> bool:
+    """Whether the whole value of a field with this name is a secret. Away from an account, "pass" means much else."""
     named = next((found for found in _NAMES.finditer(name) if not name[found.end() :].partition(" (")[0]), None)
-    return bool(named and _is_secret(value, bool(named["password"]), is_literal=True))
+    return bool(named and _is_secret(value, bool(named["password"]), is_of_an_account or name.lower() != "pass"))
 
 
 @functools.lru_cache(maxsize=512)
@@ -207,7 +209,9 @@ def _is_assigned(name: re.Match[str], joint: str, found: re.Match[str], span: Sp
         return bool(found["quote"]) and (is_password or is_setting) and _is_secret(value, is_password, is_setting)
     if found["quote"]:
         return _is_secret(value, is_password, is_literal=True)
-    is_alone = joint != "phrase" and bool(_LINE_END.match(text, span.end))
+    # Alone, it names a password only as a line's key in a file of settings.
+    is_other_pass = name[0] == "Pass" or (name[0] == "pass" and text.endswith("; ", 0, name.start()))
+    is_alone = joint != "phrase" and not is_other_pass and bool(_LINE_END.match(text, span.end))
     return not (_EXPRESSION.fullmatch(value) or _is_variable(value, found[0])) and _is_secret(
         value, is_password, is_alone
     )

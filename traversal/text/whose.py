@@ -4,6 +4,7 @@ import re
 
 from traversal.text import verbs, words
 
+MYSELF = re.compile(r"\b(i|im|my|mine|myself)\b(?!\.e\.)", re.I)
 _SELF = re.compile(r"\b(i|we)\b", re.I)
 _MINE = re.compile(r"\b(?:my|our) ((?:[\w'’-]+ ?){1,3})", re.I)
 _SETTING = re.compile(r"\b(?:after|before|while|since|until|because) (?:i|we|my|our)\b[^,]*", re.I)
@@ -56,6 +57,11 @@ def follows_a_pronoun(answer: str, sentence: str, name: frozenset[str]) -> bool:
 def _asks_of_oneself(question: str) -> bool:
     main_clause = _SETTING.sub("", question)
     return bool(_SELF.search(main_clause) or _MINE.search(main_clause))
+
+
+def asks_of_myself(question: str) -> bool:
+    """Whether a question is about the one who asks, and about nobody with them."""
+    return bool(MYSELF.search(_SETTING.sub("", question)))
 
 
 def is_of_another(question: str, sentence: str) -> bool:

@@ -17,10 +17,18 @@ _GREETING = re.compile(
 _COURTESY = re.compile(
     r"\W*(let me know|(I )?hope (this|that)|feel free|(I'm |I am )?(happy|glad) to|here( is| are|'s))\b", re.I
 )
+_SOURCES = r"\b(?:documents?|documentation|notes|sources?|text|passages?|files|records|minutes|context|material)\b"
+_NOT = r"(?:\b(?:not?|never|nothing|cannot|unable)\b|n['’]t)"
+_TELL = r"\b(?:say|state|mention|specif|tell|explain|describ|indicat|address|answer|determin|information|details)"
 _ABSENCE = re.compile(
-    r"\b(documents?|notes|sources?|text|passages?|files?|I)\b[^.]{0,30}(\bnot?\b|n['’]t|\bnothing\b)[^.]{0,20}"
-    r"\b(say|state|mention|specify|give|name|list|record|tell|find|found|explain|describe)|"
-    r"\b(not|n['’]t) (stated|mentioned|specified|given|named|recorded)\b",
+    # The sources do not tell it, or nothing in them does.
+    rf"{_SOURCES}[^.]{{0,30}}(?:{_NOT}[^.]{{0,20}}(?:{_TELL}|\b(?:give|name|list|record|contain|include|provide))|silent)"
+    rf"|\b(?:none of|nothing in|neither of|nowhere in) [^.]{{0,20}}{_SOURCES}"
+    rf"|{_NOT}[^.]{{0,20}}(?:{_TELL}|\b(?:given|named|recorded|found|covered))"
+    rf"[^.]*\b(?:in|from|by) [^.]{{0,20}}{_SOURCES}"
+    # The same, with the sources understood.
+    rf"|{_NOT} (?:stated|mentioned|specified)\b|^\W*(?:there is )?no (?:information|mention)\b"
+    rf"|\bI\b[^.]{{0,12}}{_NOT}[^.]{{0,12}}\b(?:find|tell|say|know|determine|answer)\b|\bI found no",
     re.I,
 )
 _HAN_OR_KATAKANA = re.compile("[\u4e00-\u9fff]{2,}|[\u30a1-\u30fc]{3,}")

@@ -55,6 +55,7 @@ EDITION = 2
 _ONE_EXTENSION = re.compile(r"\.[^./\\\s*]+")
 _EXPORT = re.compile(rb'\W{0,20}"traversal":\s*\d+,\s*"embedder":')
 """How an export opens. It holds every module's text, local-only or not."""
+AN_EXPORT = "it is an export of a store, which `traversal import` reads"
 NO_TEXT = "it holds no text"
 """The cause given for a file that is sound but empty."""
 
@@ -120,17 +121,17 @@ class FileReaders:
         has_text = False
         try:
             if _EXPORT.match(source.data):
-                raise Unreadable("it is an export of a store, which `traversal import` reads")
+                raise Unreadable(AN_EXPORT)
             documents = reader(source) if source.data else ()
             for document in documents:
                 if document.chunks:
                     has_text = True
                     yield document
         except Unreadable as error:
-            source.problems.append((error.line, str(error)))
+            source.lose(error.line, str(error))
             source.try_again = isinstance(error, ReaderFailed)
         except Exception as error:
             # Parsers raise all kinds of things at damaged files, and one such file must not stop the rest.
-            source.problems.append((None, f"it could not be parsed ({brief(error, 120)})"))
+            source.lose(None, f"it could not be parsed ({brief(error, 120)})")
         if not has_text and not source.problems:
             source.problems.append((None, NO_TEXT))

@@ -31,7 +31,7 @@ def read(source: Source) -> Iterator[Document]:
                     html.decode(Source(path, archive.read(path), source.problems, encoding=source.encoding))
                 )
             except (KeyError, Unreadable):
-                source.problems.append((None, f"its chapter {path} is missing or encrypted"))
+                source.lose(None, f"its chapter {path} is missing or encrypted")
     title = words.squeeze(normalize_text(package.findtext(".//{*}metadata/{*}title") or ""))
     day = parse_date(package.findtext(".//{*}metadata/{*}date") or "", whole=True)
     yield html.build_document(source, chapters, numbered=False, title=title, day=day)

@@ -70,7 +70,7 @@ def compose(source: Source, page: str, composer: Composer, *, numbered: bool, lo
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True)
     root = etree.fromstring(page.encode(), parser) if page.strip() else None
     for error in parser.error_log.filter_from_fatals():
-        source.problems.append((error.line if numbered else None, "nested too deep; the rest was left out"))
+        source.lose(error.line if numbered else None, "nested too deep; the rest was left out")
     if root is not None:
         _Extractor(source, composer, numbered, location, _struck_classes(root)).read(root)
     return root

@@ -106,7 +106,7 @@ def commonmark_blocks(source: Source, text: str, start: int, headings: Headings)
             context=bullet_context(bullets),
         )
         if token.level >= MAX_NESTING - 1:
-            source.problems.append((lines_before + first_line + 1, f"nested over {MAX_NESTING} deep; left out"))
+            source.lose(lines_before + first_line + 1, f"nested over {MAX_NESTING} deep; left out")
         if token.type == "list_item_open":
             bullets.append("")
         elif token.type == "heading_open":

@@ -84,7 +84,7 @@ def _line_values(source: Source, text: str) -> Iterator[tuple[int, object]]:
             if line.strip():
                 yield number, _decoder.decode(line.rstrip(", \t"))
         except (ValueError, RecursionError) as error:
-            source.problems.append((number, f"{_describe_error(error)}; the line was left out"))
+            source.lose(number, f"{_describe_error(error)}; the line was left out")
 
 
 def _json_values(text: str) -> Iterator[tuple[int, object]]:
@@ -138,13 +138,13 @@ def _documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Do
             document = _record_document(source, record, number, line)
             document.metadata = _metadata(value, record)
         except RecursionError:
-            source.problems.append((line, f"{_TOO_DEEP}; the value was left out"))
+            source.lose(line, f"{_TOO_DEEP}; the value was left out")
             continue
         if not document.chunks:
             source.problems.append((line, "the record has no text"))
         elif document.id in lines_by_id:
             first_line = lines_by_id[document.id]
-            source.problems.append((line, f"the id {document.id!r} is taken by line {first_line}; left out"))
+            source.lose(line, f"the id {document.id!r} is taken by line {first_line}; left out")
         else:
             lines_by_id[document.id] = line
             yield document

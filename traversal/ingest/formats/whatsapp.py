@@ -7,7 +7,7 @@ from datetime import datetime
 
 from traversal.documents import Document
 from traversal.ingest.episodes import Turn, log_documents, without_struck
-from traversal.ingest.source import MEDIA, Source
+from traversal.ingest.source import GUESSED_DATES, MEDIA, Source
 from traversal.text.dates import moment
 
 # "14/03/2024, 09:02 - Eli: …" or "[3/14/24, 9:02:11 AM] Eli: …"
@@ -92,7 +92,7 @@ def _date_order(source: Source, stamps: Sequence[re.Match[str]]) -> _Order:
     # Phones that put the month first also have a 12-hour clock, and write no zero before a month.
     order = _MONTH_FIRST if stamps[0]["half"] and not re.search(r"\b0", stamps[0]["date"]) else _DAY_FIRST
     assumed = "month" if order == _MONTH_FIRST else "day"
-    source.problems.append((1, f"dates such as {stamps[0]['date']} are ambiguous, and were read {assumed} first"))
+    source.problems.append((1, f"dates such as {stamps[0]['date']} {GUESSED_DATES} {assumed} first"))
     return order
 
 

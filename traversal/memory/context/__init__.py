@@ -9,7 +9,7 @@ from traversal.memory.context.room import FACTS, QUOTES, Room
 from traversal.memory.context.sections import Sections, escape
 from traversal.models.tokens import estimate
 from traversal.results import Context, Hit
-from traversal.runner.options import Options, check_known, new_request, new_scope, new_session
+from traversal.runner.options import ModelOptions, Options, check_known, new_request, new_scope, new_session, unused
 from traversal.runner.runner import run_question
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
@@ -37,7 +37,9 @@ async def recalled(services: Services, question: str, tokens: int, options: Opti
         request = new_request(services, "walk", question, k, options | {"sync": False})
         found = await run_question(services, request, session)
         await services.workers.run(services.store.journal.delete, [found.run])
-        hits = found.hits
+        hits, warnings = found.hits, warnings + request.warnings
+    elif not question:
+        warnings += unused(options, [*ModelOptions.__annotations__, "navigator"], "there is no question")
     return await in_thread(lambda: _context(services, view, tokens, question, hits, warnings))
 
 

@@ -154,9 +154,11 @@ class ChatNavigator:
             if agent.workspace and not agent.sweep:
                 return [Unload(ids=_least_useful(agent))]
             return [Stop(reason=f"{failure}." if agent.sweep else f"Even with no passage loaded, {failure}.")]
+        remedy = "" if agent.parent else f"; when that is mended, `traversal resume {run.record.id}` goes on"
+        if failure.kind == "overloaded" and not agent.parent:
+            return [Stop(reason=f"{failure}{remedy}.", limit="overload")]
         if agent.notes:
             return [Stop(reason=f"{failure}.")]
-        remedy = "" if agent.parent else f"; when that is mended, `traversal resume {run.record.id}` goes on"
         raise TraversalError(f"{failure}{remedy}.") from failure.__cause__
 
 

@@ -72,6 +72,8 @@ class GuidedNavigator:
             if failure.kind == "wrong call":
                 raise UsageError(str(failure)) from None
             remedy = "" if agent.parent else f"; when that is mended, `traversal resume {run.record.id}` goes on"
+            if failure.kind == "overloaded" and not agent.parent:
+                return [Stop(reason=f"{failure}{remedy}.", limit="overload")]
             raise TraversalError(f"{failure}{remedy}.") from failure.__cause__
 
 

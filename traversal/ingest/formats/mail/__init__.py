@@ -59,7 +59,7 @@ def read_mbox(source: Source) -> Iterator[Document]:
         try:
             mail = replace(from_mime(source, raw), line=line)
         except (Unreadable, ValueError, LookupError, RecursionError) as error:
-            source.problems.append((line, f"a mail was left out ({error})"))
+            source.lose(line, f"a mail was left out ({error})")
             continue
         key = _key(mail.headers.get("Message-ID") or repr(raw))
         if key not in seen:
@@ -165,9 +165,9 @@ def _read_attachment(source: Source, id: str, name: str, data: bytes, line: int 
     readers = formats.FileReaders()
     inner = Source(id, data, zone=source.zone, encoding=source.encoding, omissions=source.omissions, container=source)
     if source.depth >= MAX_NESTING:
-        inner.problems.append((None, f"nested more than {MAX_NESTING} deep"))
+        inner.lose(None, f"nested more than {MAX_NESTING} deep")
     elif cause := readers.cause_to_skip(id):
-        inner.problems.append((None, cause))
+        inner.lose(None, cause)
     else:
         source.count_unpacked(len(data))
         for document in readers.read(inner):

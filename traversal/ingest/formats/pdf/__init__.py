@@ -86,7 +86,7 @@ def _report_blank_pages(source: Source, pages: Sequence[list[Part]], count: int)
     if not with_text:
         raise Unreadable("it has no text layer, as with a scan; run OCR on it first")
     if blank := [str(number) for number in range(1, count + 1) if number not in with_text]:
-        source.problems.append((None, f"no text on page {words.shorten(', '.join(blank), 60)}; a scan needs OCR"))
+        source.lose(None, f"no text on page {words.shorten(', '.join(blank), 60)}; a scan needs OCR")
 
 
 def _title(reader: pypdf.PdfReader, pages: Sequence[list[Part]]) -> str:
