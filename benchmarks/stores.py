@@ -1,6 +1,6 @@
 """A store's costs as it grows, and PostgreSQL beside SQLite: `python benchmarks/stores.py PART…`.
 
-`scale` needs nothing. `same`, `large` and `workers` start a PostgreSQL of their own, as the tests do.
+`scale` and `removal` need nothing. `same`, `large` and `workers` start a PostgreSQL of their own, as the tests do.
 """
 
 import multiprocessing
@@ -77,6 +77,26 @@ def files(folder, count):
         full = sets.seconds(memory.sync)
         idle = median_seconds(lambda _: memory.sync(), range(3))
         return median_seconds(memory.remove, [notes / f"{n}/{n}.txt" for n in range(3)]), full, idle
+
+
+def subfolder(folder, count):
+    """CPU seconds to remove a subfolder whose notes are all written to one template."""
+    notes, dice = folder / f"templated-{count}", random.Random(0)
+    (notes / "old").mkdir(parents=True)
+    (notes / "kept.txt").write_text(sentence(dice))
+    for number in range(count):
+        template = f"Weekly check of pump {number}. The seals were inspected and the oil level was recorded."
+        (notes / f"old/{number}.txt").write_text(f"{template}\n\n{sentence(dice)}")
+    with opened(folder / f"removal-{count}") as memory:
+        memory.add(notes)
+        start = time.process_time()
+        memory.remove(notes / "old")
+        return time.process_time() - start
+
+
+def removal(folder):
+    small, large = subfolder(folder, 500), subfolder(folder, 5000)
+    print(f"removing 500 notes takes {small:.2f} s, and 5,000 take {large:.2f} s: {large / small:.1f}×")
 
 
 def scale(folder):
@@ -192,8 +212,8 @@ def workers(folder, server):
 if __name__ == "__main__":
     for part in sys.argv[1:]:
         with sets.scratch() as scratch:
-            if part == "scale":
-                scale(scratch)
+            if part in ("scale", "removal"):
+                {"scale": scale, "removal": removal}[part](scratch)
                 continue
             postgres = Postgres()
             try:

@@ -106,7 +106,11 @@ def test_the_results_of_queries_and_tools_are_masked(memory, folder, serve):
 
     def script(seen):
         sql = "SELECT name, upper(password) || password AS p, password, note, pass FROM users"
-        turns = [[call("load", ids=["p1", "p2"])], [call("query", id=id, query=sql) for id in ("p1", "p2")], answer("")]
+        turns = [
+            [call("search", query="SQLite table users", load=3)],
+            [call("query", id=id, query=sql) for id in ("p1", "p2")],
+            answer(""),
+        ]
         return turns[seen.turn - 1]
 
     server = serve(script)
