@@ -32,9 +32,12 @@ FILES = {
     "seed.sql": f"INSERT INTO users (name, password) VALUES ('ada', '{WORD}'), ('bo', '{WORD}a');\n",
     "page.md": f"---\npassword: {WORD}\n---\nA page.\n",
     "mail.eml": f"From: ada@shop.test\nSubject: Login\n\nServer=db;Pwd={WORD};Port=1\n",
+    "visit.txt": f"Box       Login  Password\n-----     -----  ---\n4G router  admin  {WORD}\nLogger  tech  lantern\n",
+    "Db.java": f'class Db {{ Object c = DriverManager.getConnection(URL, "shop", "{WORD}"); }}\n',
+    "ldap.yml": 'bindpw: Lantern_58\nadminPassword: "r3d lantern rising"\n',
     "backup": KEY,
 }
-LEAKS = "|".join(["lantern", "b3Bl", *TOKENS])
+LEAKS = "|".join(["antern", "b3Bl", *TOKENS])
 
 
 def sweeps(seen):

@@ -16,8 +16,9 @@ def mask_document(document: Document) -> list[int | None]:
     """Masks a document's secrets in place, and returns the line of each. A line is None where there are none."""
     # The whole text is read at once, since a private key or a setting may reach across passages.
     whole = "\n".join(chunk.text for chunk in document.chunks)
-    anywhere = set(filter(secrets.is_unmistakable, [*_values(whole), *_in_fields("", document.metadata)]))
-    by_chunk = [_values(chunk.text) | _in_labelled_rows(chunk) for chunk in document.chunks]
+    in_text = _values(whole)
+    anywhere = set(filter(secrets.is_unmistakable, [*in_text, *_in_fields("", document.metadata)]))
+    by_chunk = [(_values(one.text) if in_text else set()) | _in_labelled_rows(one) for one in document.chunks]
     for values in by_chunk:
         anywhere.update(filter(secrets.is_unmistakable, values))
     masker = _Masker(anywhere)
@@ -41,7 +42,7 @@ def _values(text: str) -> set[str]:
 
 def _in_labelled_rows(chunk: Chunk) -> set[str]:
     """A table's row has its labels only in its body, and a piece of a long line may have its name only there."""
-    if chunk.body == chunk.text:
+    if chunk.body == chunk.text or not secrets.names_one(chunk.body):
         return set()
     is_column = any(secrets.is_named_as_secret(name.partition(" (")[0]) for name in chunk.context.split(" | "))
     values = _values(chunk.body) | (secrets.in_cells(chunk.body) if is_column else set())
@@ -84,10 +85,12 @@ class _Masker:
 
     def chunk(self, chunk: Chunk, values: frozenset[str]) -> Chunk:
         text, body = self.text(chunk.text, values), self.text(chunk.body, values)
-        # Those that no name stands before, as in a row of a CSV file.
-        for value in values - _values(chunk.text):
+        named = _values(chunk.text)
+        for value in values:
+            # No name stands before a cell of a CSV file, nor before one of a typed table once that is on one line.
             as_cell = re.compile(rf"(?<!\w){re.escape(value)}(?!\w)")
-            text, body = as_cell.sub(secrets.MASK, text), as_cell.sub(secrets.MASK, body)
+            text = text if value in named else as_cell.sub(secrets.MASK, text)
+            body = body if as_cell.search(text) else as_cell.sub(secrets.MASK, body)
         heading, context = self.text(chunk.heading, values), self.text(chunk.context, values)
         links = tuple(link for link in chunk.links if self.text(repr(link)) == repr(link))
         anchors = chunk.anchors if heading == chunk.heading else ()

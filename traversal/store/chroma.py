@@ -24,8 +24,8 @@ from traversal.private_files import lock_file, make_private
 from traversal.store.vector_index import HNSW, NOT_INDEXED, Coverage, ReadBatches
 
 _CHECKSUM_BLOCK_BYTES = 1 << 20
-_MOST_OVERWRITTEN = 5000
-"""Beyond this, building the index again is quicker."""
+_ADDED_FOR_ONE_OVERWRITTEN = 10
+"""So many vectors can be indexed anew in the time that it takes to overwrite one."""
 _DECOY = "0"
 _log = logging.getLogger("traversal")
 _opened_by: list[int] = []
@@ -102,10 +102,11 @@ class Chroma:
         indexed = {module: [id for id in ids if id <= highest[module]] for module, ids in passages.items()}
 
         def overwrite() -> None:
+            size = sum(Coverage(*mark).size for mark in self._marks.values())
+            if sum(map(len, indexed.values())) * _ADDED_FOR_ONE_OVERWRITTEN > size:
+                self._discard()
+                return
             for module, ids in indexed.items():
-                if len(ids) > _MOST_OVERWRITTEN:
-                    self._discard()
-                    return
                 if ids:
                     self._overwrite(module, [str(id) for id in ids])
 

@@ -41,11 +41,11 @@ _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.{40,20000}?)(?:-----END
 _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 
 _PASSWORD = (
-    r"(?:pass(?:w(?:or)?d|phrase|code|wort)s?|(?<![a-z])(?:db|ssh|require)?pass|(?-i:Pass)|pwd|(?<![a-z])p[sw]k?"
+    r"(?:pass(?:w(?:or)?d|phrase|code|wort)s?|(?<![a-z])(?:db|ssh|require)?pass|(?-i:Pass)|pwd?|(?<![a-z])ps[kw]"
     r"|kennwort|wachtwoord|mot de passe|contraseña|senha|hasło|lösenord|пароль|密码|パスワード)"
 )
 _KEY = (
-    r"(?:secret|token|totp|credentials?|(?<![a-z])auth"
+    r"(?:secret|(?<!publickey)token|totp|credentials?|(?<![a-z])auth"
     r"|(?:api|access|secret|private|auth|account|app|client|encryption|signing|master|licen[cs]e)[-_. ]?key(?:_base)?)"
 )
 _NAME = rf"(?:(?P<password>{_PASSWORD})|{_KEY})(?:[-_]?\d{{1,2}}|[-_](?:prod|production|live|staging|dev|test|value))?"
@@ -73,11 +73,17 @@ _IN_A_FIXED_PLACE = re.compile(
     r"""|\bcurl\b[^\n]{0,200}? (?:-u ?|--user )["']?[^\s:]{1,100}:(?P<e>[^\s"']+)"""
     r"|\b(?:(?:mysql|mariadb)\w*\b.{0,200}? -p|(?:sshpass|login)\b.{0,200}? -p |redis-cli\b.{0,200}? -a )"
     r"""["']?(?P<f>[^\s"']+)"""
-    # The second of a pair, after the user's name
-    r"""|(?i:(?:auth|login|credentials?) ?=? ?[(\[])(?:"[^"\n]*"|'[^'\n]*'|\w+), ?["'](?P<g>[^\s"']+)["'][)\]]"""
+    # The argument after the user's name, in a call that signs in
+    r"|(?i:(?:auth|login|credential|connect|bind)\w{0,20} ?=? ?[(\[])(?:[^()\n]{1,300}, ?)?"
+    r"""(?:"[\w.@-]*"|'[\w.@-]*'|\w+), ?["'](?P<argument>[^\s"']+)["'](?=[)\]]|, ?["'\w]+\))"""
 )
 _INSERT = re.compile(r"insert\s+into\s+\S+ ?\(([^()]+)\)\s*VALUES((?:'[^']*'|[^';])+)", re.I)
 _SQL_PART = re.compile(r"'((?:[^']|'')*)'|[(),]")
+_HEADER = re.compile(r"^[\w \t|,;/-]{8,200}$", re.M)
+_NEXT_LINE = re.compile(r"\n(.*)")
+_CELLS_OF_A_LINE = [re.compile(cell) for cell in (r"[^|]*[^|\s][^|]*", r"\S+(?: \S+)*", r"(?:[^,;]|[,;] )+")]
+"""Between bars, between tabs or wider gaps, and between commas."""
+_WORDS_OF_A_NAME = 3
 _ACCOUNT = re.compile(r"\b(?:user|login|account|host)", re.I)
 _CELL = re.compile(rf"{_NAME}(?: \([^()]{{1,30}}\))?: (?P<value>.+?)(?=; [^;:]{{1,200}}: |$)", re.I | re.M)
 
@@ -88,11 +94,12 @@ _PLACEHOLDER = re.compile(
 )
 _EXPRESSION = re.compile(r"[&*!]?[A-Za-z_$]\w*(?:(?:\.|::|->|\?\.)[A-Za-z_]\w*)*(?:[(\[<].*|\.[A-Za-z_]+)")
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(?:[-_ ][^\W\d_]+)*")
+_PASSPHRASE = re.compile(r"[\w!@#&-]+(?: [\w!@#&-]+){1,7}")
 _NO_VALUE = frozenset(
     """true false null none nil yes no on off required optional empty unknown unchanged hidden same str string text
     bytes bool boolean number int any varchar undefined value new await function lambda""".split()  # noqa: SIM905
 )
-_LINE_END = re.compile(r"[ \t]*(?:$|[;&<|]|[ \t]#)", re.M)
+_LINE_END = re.compile(r"[ \t]*(?:$|[;&<|}]|[ \t]#)", re.M)
 _SHORTEST, _SHORTEST_RANDOM, _SHORTEST_TOKEN = 4, 8, 16
 _RANDOM_CASE = 0.28
 """Random letters have more than this share of capitals, and of small letters. A name in camel case has not."""
@@ -105,6 +112,11 @@ class Span(NamedTuple):
     end: int
 
 
+def names_one(text: str) -> bool:
+    """Whether a text has any name that a secret may follow."""
+    return bool(_NAMES.search(text))
+
+
 def is_named_as_secret(name: str) -> bool:
     """Whether a field or column with this name holds passwords or keys."""
     return any(found.end() == len(name) for found in _NAMES.finditer(name))
@@ -115,12 +127,18 @@ def is_unmistakable(value: str) -> bool:
     if len(value) < _SHORTEST_RANDOM or " " in value or not re.search(r"[^\W\d_]", value):
         return False
     is_mixed = min(sum(map(str.isupper, value)), sum(map(str.islower, value))) > len(value) * _RANDOM_CASE
-    return is_mixed or bool(re.search(r"\d|\w[!#$%^&*+?~@]", value))
+    return (is_mixed and not names_one(value)) or bool(re.search(r"\d|\w[!#$%^&*+?~@]", value))
 
 
 def find(text: str, known: Collection[str] = ()) -> list[Span]:
     """The secrets in a text, in order. The `known` values count as secrets after any name of one."""
-    spans = [*_by_shape(text), *_by_place(text), *_in_sql_columns(text), *_by_name(text, known)]
+    spans = [
+        *_by_shape(text),
+        *_by_place(text),
+        *_in_sql_columns(text),
+        *_in_text_columns(text),
+        *_by_name(text, known),
+    ]
     distinct: list[Span] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if not distinct or span.start >= distinct[-1].end:
@@ -169,7 +187,8 @@ def _by_shape(text: str) -> Iterator[Span]:
 def _by_place(text: str) -> Iterator[Span]:
     for found in _IN_A_FIXED_PLACE.finditer(text):
         group = found.lastgroup or 0
-        if not (_PLACEHOLDER.search(found[group]) or _NAMES.fullmatch(found[group])):
+        is_likely = group != "argument" or is_unmistakable(found[group])
+        if is_likely and not (_PLACEHOLDER.search(found[group]) or _NAMES.fullmatch(found[group])):
             yield Span(*found.span(group))
 
 
@@ -182,6 +201,25 @@ def _in_sql_columns(text: str) -> Iterator[Span]:
             column = column + (part[0] == "," and depth == 1) if depth else 0
             if part[1] and column < len(names) and is_value_of(names[column], part[1]):
                 yield Span(*part.span(1))
+
+
+def _in_text_columns(text: str) -> Iterator[Span]:
+    """Those in a table that is typed as lines of text, under a header that names them."""
+    for header in _HEADER.finditer(text) if names_one(text) else ():
+        for cell in _CELLS_OF_A_LINE:
+            names = [name[0].strip() for name in cell.finditer(header[0])]
+            columns = [column for column, name in enumerate(names) if is_named_as_secret(name)]
+            if len(names) < 2 or not columns or max(len(name.split()) for name in names) > _WORDS_OF_A_NAME:
+                continue
+            for line in _NEXT_LINE.finditer(text, header.end()):
+                cells = list(cell.finditer(text, *line.span(1)))
+                if len(cells) != len(names) and re.search(r"\w|^$", line[1]):
+                    break
+                for column in columns if len(cells) == len(names) else ():
+                    value = cells[column][0].strip(' `"')
+                    if is_value_of(names[column], value, bool(_ACCOUNT.search(header[0]))):
+                        start = text.index(value, cells[column].start())
+                        yield Span(start, start + len(value))
 
 
 def _by_name(text: str, known: Collection[str]) -> Iterator[Span]:
@@ -237,7 +275,7 @@ def _is_secret(value: str, is_password: bool, is_literal: bool) -> bool:
         return True
     if not (is_password and is_literal) or value.lower() in _NO_VALUE:
         return False
-    if _PLAIN_WORD.fullmatch(value):
-        is_sentence = " " in value and (value[0].isupper() or not words.STOP.isdisjoint(value.split()))
-        return not (is_sentence or _NAMES.search(value))
-    return " " not in value
+    if " " in value and not _PASSPHRASE.fullmatch(value):
+        return False
+    is_sentence = " " in value and _PLAIN_WORD.fullmatch(value) and value[0].isupper()
+    return not (is_sentence or not words.STOP.isdisjoint(value.lower().split()) or _NAMES.search(value))
