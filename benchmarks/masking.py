@@ -60,7 +60,7 @@ def masked_in(folder):
 with sets.scratch() as scratch:
     with tarfile.open(sets.HERE / "questions/secrets.tar.xz") as archive:
         archive.extractall(scratch, filter="data")
-    for part in ("fit", "test"):
+    for part in ("fit-1", "fit-2", "fit-3", "test"):
         sent_of(scratch / part)
 for ordinary in (sets.DATA, sets.HERE.parent):
     print(f"{ordinary.name}: {masked_in(ordinary):,} lines")

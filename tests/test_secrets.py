@@ -35,6 +35,8 @@ FILES = {
     "visit.txt": f"Box       Login  Password\n-----     -----  ---\n4G router  admin  {WORD}\nLogger  tech  lantern\n",
     "Db.java": f'class Db {{ Object c = DriverManager.getConnection(URL, "shop", "{WORD}"); }}\n',
     "ldap.yml": 'bindpw: Lantern_58\nadminPassword: "r3d lantern rising"\n',
+    "Dockerfile": f"ENV KIOSK_PASS {WORD}\nENV SECRET_KEY=a!{WORD}\n",
+    "desk.txt": f"The password for the weather station is {WORD} (capital V).",
     "backup": KEY,
 }
 LEAKS = "|".join(["antern", "b3Bl", *TOKENS])

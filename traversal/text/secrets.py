@@ -40,13 +40,14 @@ _LONG_RUN = re.compile(r"(?<![\w-])[\w-]{18}")
 _PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.{40,20000}?)(?:-----END|\Z)", re.S)
 _KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
 
+_IN_OTHER_LANGUAGES = "kennwort|wachtwoord|contraseña|senha|hasło|lösenord|пароль|密码|パスワード"
 _PASSWORD = (
     r"(?:pass(?:w(?:or)?d|phrase|code|wort)s?|(?<![a-z])(?:db|ssh|require)?pass|(?-i:Pass)|pwd?|(?<![a-z])ps[kw]"
-    r"|kennwort|wachtwoord|mot de passe|contraseña|senha|hasło|lösenord|пароль|密码|パスワード)"
+    rf"|mot de passe|{_IN_OTHER_LANGUAGES})"
 )
 _KEY = (
-    r"(?:secret|(?<!publickey)token|totp|credentials?|(?<![a-z])auth"
-    r"|(?:api|access|secret|private|auth|account|app|client|encryption|signing|master|licen[cs]e)[-_. ]?key(?:_base)?)"
+    r"(?:(?:api|access|secret|private|auth|account|app|client|encryption|signing|master|licen[cs]e)[-_. ]?key(?:_base)?"
+    r"|secret|(?<!publickey)token|totp|credentials?|(?<![a-z])auth)"
 )
 _NAME = rf"(?:(?P<password>{_PASSWORD})|{_KEY})(?:[-_]?\d{{1,2}}|[-_](?:prod|production|live|staging|dev|test|value))?"
 _VALUE = r"""(?:(?P<quote>\\?["'`])(?P<quoted>[^\n]{1,300}?)(?P=quote)|(?P<bare>[^\s"'`]{1,2000}))"""
@@ -60,22 +61,32 @@ _JOINTS = {
     # define("PASSWORD", x), setPassword(x)
     "argument": r"""(?:["'],\s*|\()""",
     # --password x, PASSWORD 'x', "the password for the router is x"
-    "phrase": r"(?: (?:for|of|to|on)(?: [\w.@-]+){1,4}?)?(?: is| was| to| [-–—])?(?: now)?:?\s+",
+    "phrase": r"(?:(?: (?:for|of|to|on)(?: [\w.@'’-]+){1,6}?)?(?: is| was| to| [-–—]|:))?(?: now)?:?\s+",
 }
 _AFTER_A_NAME = {kind: re.compile(joint + _VALUE, re.I) for kind, joint in _JOINTS.items()}
-_NAMES = re.compile(rf"(?=[acdehklmprstw]|[^\0-~]){_NAME}(?![a-z])", re.I)
-"""It first looks at one letter, which makes it several times as fast."""
-_IN_A_FIXED_PLACE = re.compile(
-    # An address, with or without its scheme
-    r"""://[^\s/:@"']{0,100}:(?P<a>[^\s/"'`]{1,200})@[\w\[$%{]|\w:(?P<b>[^\s:/"'`]{1,200})@(?:tcp|unix)\("""
-    r"|\b(?:Bearer|Basic) (?P<c>(?=[\w.~+/-]*\d)[\w.~+/-]{16,}=*)|(?i:IDENTIFIED (?:WITH \w+ )?BY) '(?P<d>[^'\n]+)'"
-    # An option of a command that takes a password there
-    r"""|\bcurl\b[^\n]{0,200}? (?:-u ?|--user )["']?[^\s:]{1,100}:(?P<e>[^\s"']+)"""
-    r"|\b(?:(?:mysql|mariadb)\w*\b.{0,200}? -p|(?:sshpass|login)\b.{0,200}? -p |redis-cli\b.{0,200}? -a )"
-    r"""["']?(?P<f>[^\s"']+)"""
-    # The argument after the user's name, in a call that signs in
-    r"|(?i:(?:auth|login|credential|connect|bind)\w{0,20} ?=? ?[(\[])(?:[^()\n]{1,300}, ?)?"
-    r"""(?:"[\w.@-]*"|'[\w.@-]*'|\w+), ?["'](?P<argument>[^\s"']+)["'](?=[)\]]|, ?["'\w]+\))"""
+_NAMES = re.compile(rf"{_NAME}(?![a-z])", re.I)
+_STEMS = f"pass|pw|psk|psw|key|secret|token|totp|credential|auth|{_IN_OTHER_LANGUAGES}".split("|")
+"""Every name has one of these. Most texts have none, and that is far quicker to tell."""
+_QUOTED_WORD = r"""["']?([^\s"']+)"""
+_FIXED_PLACES = [
+    re.compile(pattern)
+    for pattern in (
+        # An address, with or without its scheme
+        r"""://[^\s/:@"']{0,100}:([^\s/"'`]{1,200})@[\w\[$%{]""",
+        r""":([^\s:/"'`]{1,200})@(?:tcp|unix)\(""",
+        r"B(?:earer|asic) ((?=[\w.~+/-]*\d)[\w.~+/-]{16,}=*)",
+        r"(?:IDENTIFIED|identified) (?i:with \w+ )?(?i:by) '([^'\n]+)'",
+        # An option of a command that takes a password there
+        rf"""curl .{{0,200}}?(?<= )(?:-u ?|--user )["']?[^\s:]{{1,100}}:{_QUOTED_WORD}""",
+        rf"m(?:ysql|ariadb)\w*(?: .{{0,200}}?)? -p{_QUOTED_WORD}",
+        rf"(?:sshpass|login)(?: .{{0,200}}?)? -p {_QUOTED_WORD}",
+        rf"redis-cli(?: .{{0,200}}?)? -a {_QUOTED_WORD}",
+    )
+]
+# The argument after the user's name, in a call that signs in.
+_SIGNING_IN = re.compile(
+    r"(?:[Aa]uth|[Ll]ogin|[Cc]redential|[Cc]onnect|bind)\w{0,20} ?=? ?[(\[](?:[^()\n]{1,300}, ?)?"
+    r"""(?:"[\w.@-]*"|'[\w.@-]*'|\w+), ?["']([^\s"']+)["'](?=[)\]]|, ?["'\w]+\))"""
 )
 _INSERT = re.compile(r"insert\s+into\s+\S+ ?\(([^()]+)\)\s*VALUES((?:'[^']*'|[^';])+)", re.I)
 _SQL_PART = re.compile(r"'((?:[^']|'')*)'|[(),]")
@@ -114,7 +125,8 @@ class Span(NamedTuple):
 
 def names_one(text: str) -> bool:
     """Whether a text has any name that a secret may follow."""
-    return bool(_NAMES.search(text))
+    lowered = text.lower()
+    return any(stem in lowered for stem in _STEMS) and bool(_NAMES.search(text))
 
 
 def is_named_as_secret(name: str) -> bool:
@@ -132,13 +144,9 @@ def is_unmistakable(value: str) -> bool:
 
 def find(text: str, known: Collection[str] = ()) -> list[Span]:
     """The secrets in a text, in order. The `known` values count as secrets after any name of one."""
-    spans = [
-        *_by_shape(text),
-        *_by_place(text),
-        *_in_sql_columns(text),
-        *_in_text_columns(text),
-        *_by_name(text, known),
-    ]
+    spans = [*_by_shape(text), *_by_place(text)]
+    if names_one(text):
+        spans += [*_in_sql_columns(text), *_in_text_columns(text), *_by_name(text, known)]
     distinct: list[Span] = []
     for span in sorted(spans, key=lambda span: (span.start, -span.end)):
         if not distinct or span.start >= distinct[-1].end:
@@ -185,11 +193,11 @@ def _by_shape(text: str) -> Iterator[Span]:
 
 
 def _by_place(text: str) -> Iterator[Span]:
-    for found in _IN_A_FIXED_PLACE.finditer(text):
-        group = found.lastgroup or 0
-        is_likely = group != "argument" or is_unmistakable(found[group])
-        if is_likely and not (_PLACEHOLDER.search(found[group]) or _NAMES.fullmatch(found[group])):
-            yield Span(*found.span(group))
+    found = [match for place in _FIXED_PLACES for match in place.finditer(text)]
+    found += [match for match in _SIGNING_IN.finditer(text) if is_unmistakable(match[1])]
+    for match in found:
+        if not (_PLACEHOLDER.search(match[1]) or _NAMES.fullmatch(match[1])):
+            yield Span(*match.span(1))
 
 
 def _in_sql_columns(text: str) -> Iterator[Span]:
@@ -205,7 +213,7 @@ def _in_sql_columns(text: str) -> Iterator[Span]:
 
 def _in_text_columns(text: str) -> Iterator[Span]:
     """Those in a table that is typed as lines of text, under a header that names them."""
-    for header in _HEADER.finditer(text) if names_one(text) else ():
+    for header in _HEADER.finditer(text):
         for cell in _CELLS_OF_A_LINE:
             names = [name[0].strip() for name in cell.finditer(header[0])]
             columns = [column for column, name in enumerate(names) if is_named_as_secret(name)]
@@ -238,7 +246,8 @@ def _is_assigned(name: re.Match[str], joint: str, found: re.Match[str], span: Sp
     text, is_password = name.string, bool(name["password"])
     value, is_option = text[span.start : span.end], text.endswith("-", 0, name.start())
     # With no sign after it, "pass" is a verb, and "token" is as likely a word of a sentence.
-    may_be_prose = name[0].lower() == "pass" or (not is_password and len(value) < _SHORTEST_TOKEN)
+    is_verb = name[0].lower() == "pass" and not text.endswith("_", 0, name.start())
+    may_be_prose = is_verb or (not is_password and len(value) < _SHORTEST_TOKEN)
     if joint == "phrase" and may_be_prose and not is_option:
         return False
     if joint == "argument":
@@ -277,5 +286,5 @@ def _is_secret(value: str, is_password: bool, is_literal: bool) -> bool:
         return False
     if " " in value and not _PASSPHRASE.fullmatch(value):
         return False
-    is_sentence = " " in value and _PLAIN_WORD.fullmatch(value) and value[0].isupper()
+    is_sentence = " " in value and _PLAIN_WORD.fullmatch(value) and not value.islower()
     return not (is_sentence or not words.STOP.isdisjoint(value.lower().split()) or _NAMES.search(value))
