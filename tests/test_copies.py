@@ -79,3 +79,15 @@ def test_an_export_is_no_document(memory, places, serve, name):
     memory.export(places[1] / name)
     assert "it is an export of a store" in memory.sync().skipped[0].cause
     assert "Imre" not in sent_to_hosted(memory, serve)[0]
+
+
+def test_a_copy_of_a_page_with_many_versions_is_withheld_and_a_chance_likeness_is_not(memory, places, folder, serve):
+    folder({f"v{number}.md": DIARY + "\nBuy milk\n" for number in range(4)}, "diary")
+    folder({"copy.md": DIARY, "todo.md": "Buy milk"})
+    assert "Imre" not in sent_to_hosted(memory, serve)[0] and memory.find("milk", modules="notes").total == 1
+
+
+def test_a_sentence_is_known_behind_a_label_and_in_front_matter(memory, places, folder, serve):
+    said = "Doctor Imre wants a biopsy before Easter."
+    folder({"market.md": f"---\nnote: {said}\n---\n{OPEN}\nFrom my diary: {said}\n"})
+    assert "Imre" not in sent_to_hosted(memory, serve)[0] + memory.show("market.md").model_dump_json()

@@ -79,7 +79,8 @@ def test_a_mistake_is_explained_and_can_be_mended(ask, bad, told):
 @pytest.mark.parametrize("same", [[call("search", query="eels")], [call("rank", at=2)], answer("Paris", "in Paris")])
 def test_the_same_action_for_ever_ends(ask, same):
     result, server = ask(in_turn(same))
-    assert (result.status, result.is_excerpt, result.stopped_by) == ("unsure", True, None)
+    # An answer with no true quote is withheld, and that search has ended. The others were stopped.
+    assert (result.status, result.stopped_by) == ("not_found" if same[0][0] == "answer" else "unsure", None)
     assert len(server.requests) <= 4
 
 

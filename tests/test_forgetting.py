@@ -76,8 +76,7 @@ def test_it_leaves_histories_metadata_and_every_scratchpad(memory, store, folder
     memory.add(folder({"2026-03-02.md": page}))
     memory.ask("What did I buy?", history=[{"role": "user", "content": "My eczema are back."}])
     with Memory(store, modules="ana") as ana:
-        ana.scratch("Ask about the eczema.")
-        ana.scratch("Water the bulbs.")
+        ana.scratch("Ask about the eczema. Water the bulbs.")
         found = memory.forget("eczema", confirm=True)
         assert [note.text for note in ana.scratch().notes] == ["Water the bulbs."]
     assert (found.histories, found.metadata) == (["My eczema are back."], ["eczema-again", "eczema"])
@@ -111,3 +110,31 @@ def test_what_format_2_forgot_stays_gone(memory, store, folder, tmp_path, monkey
         folder({"2026-03-02.md": page, "chat.txt": chat.replace("Ida", name)})
         memory.sync()
         assert texts(memory) == ["- Rang Ola", "Lunch?"] and not holds(store, "eczema")
+
+
+@pytest.mark.parametrize(
+    ("page", "left"),
+    [
+        ("Saw the doctor about my eczema and got a new cream from the pharmacy\nBought bulbs", "Bought bulbs"),
+        ("eczema flared up again this morning\nbought milk and eggs on the way", "bought milk and eggs on the way"),
+        ("# Monday\n\n## Eczema\n\nIt itches.\n\n## Garden\n\nDry.", "# Monday ## Garden\n\nDry."),
+    ],
+)
+def test_the_other_lines_stay(memory, folder, page, left):
+    memory.add(folder({"2026-03-02.md": page}))
+    memory.forget("eczema", confirm=True)
+    assert " ".join(texts(memory)) == left
+
+
+def test_what_went_only_for_its_subject_is_not_missing_from_other_mail(memory, folder):
+    mail = "From: Ida <ida@shop.test>\nDate: 2 Mar 2026 09:00 +0000\nSubject: {}\n\n{} Let me know what you think."
+    memory.add(folder({"a.eml": mail.format("Eczema clinic", "It opens at nine.")}))
+    memory.forget("eczema", confirm=True)
+    folder(
+        {
+            "b.eml": mail.format("Roof", "The tiles have come."),
+            "a.eml": mail.format("Eczema clinic", "It opens at nine.") + "\n",
+        }
+    )
+    memory.sync()
+    assert [memory.find(text).total for text in ("what you think", "From: Ida", "opens", "eczema")] == [1, 1, 0, 0]

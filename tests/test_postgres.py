@@ -171,3 +171,12 @@ def test_a_pooler_in_session_mode_works_though_it_drops_the_search_path(database
         fill(memory)
         assert finds(memory)
     assert "in_session" in schemas_with(database_server, database_server.address, "passages")
+
+
+def test_a_store_is_still_found_when_the_servers_default_path_changes(database_server, hashed):
+    database = database_server.new_database()
+    with hashed(database) as memory:
+        fill(memory)
+    database_server.execute("CREATE SCHEMA app", database)
+    with hashed(database) as memory:
+        assert finds(memory)

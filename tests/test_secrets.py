@@ -79,6 +79,13 @@ def test_a_plain_word_is_masked_only_where_it_is_the_password(memory, folder):
         '"password": "Must have twelve characters"',
         "max_tokens: 4096",
         "Pass: Gotthard",
+        "Season pass: 2026",
+        "I sent the password to bob@corp.test yesterday.",
+        "The password is required.",
+        "Auth: OAuth2.0",
+        "The secret: 30-minute walks.",
+        "docker login && mkdir -p cache",
+        "password_file: /run/secrets/db",
         "Your password is reset every 90 days.",
         "Passwords: never share them with anyone.",
         "The bypass: A404 northbound",
@@ -89,7 +96,28 @@ def test_what_only_speaks_of_a_secret_stays(line):
     assert secrets.mask(line) == line
 
 
-def test_masking_twice_changes_nothing_and_takes_no_long_detour():
+@pytest.mark.parametrize(
+    ("line", "secret"),
+    [
+        ("password: {}", "Summer.Time"),
+        ('password: "{}"', "~Xk29dkq3"),
+        ("password: {}", "Maxxx2024!"),
+        ("password: {}", "p4(w)'d;x}"),
+        ("secret: {}", "sunflower"),
+        ('"password": "{}"', "Blue Tiger Moon"),
+        ("The wifi password is {}.", "sunflower"),
+        ("My passcode is {}", "482133"),
+        ("mysql -u root --password={} shop", "sunflower"),
+        ("export DB_PASSWORD_RO={}", "Xk29dkq2"),
+        ("STRIPE_KEY={}", "a8f3k2j9d8s7a6f5g4h3"),
+        ("Password (router): {}", "Xk29dkq1"),
+    ],
+)
+def test_all_of_a_value_is_masked_and_nothing_else(line, secret):
+    assert secrets.mask(line.format(secret)) == line.format("[masked]")
+
+
+def test_masking_twice_changes_nothing():
     for text in [*FILES.values(), "password " * 20_000, "a:" * 50_000, "://" * 30_000]:
         assert secrets.mask(secrets.mask(text)) == secrets.mask(text)
 
@@ -97,6 +125,7 @@ def test_masking_twice_changes_nothing_and_takes_no_long_detour():
 def test_records_and_episodes_are_masked(memory, store):
     memory.add_records([{"text": f"Log in with password={WORD}", "api_key": WORD}])
     assert "was masked" in memory.remember(f"My password is {WORD}").warnings[0]
+    memory.scratch(f"db password: {WORD}")
     assert not holds(store, "lantern")
 
 

@@ -37,6 +37,8 @@ def swept(memory, serve, script, **options):
             "a.eml",
             "From: Ida Berg <ida@shop.test>\nDate: 2 Mar 2026 09:00 +0000\nSubject: Food\n\nI am allergic to sesame.",
         ),
+        ("a.md", "**Ida:** I am allergic to sesame.\n**Åse:** Noted.\n"),
+        ("a.txt", "[09:00] Ida: I am allergic to sesame.\n"),
         ("a.txt", "14/03/2026, 09:00 - Ida: I am allergic to sesame.\n14/03/2026, 09:01 - Ola: Noted, thanks.\n"),
     ],
 )
@@ -134,12 +136,53 @@ def test_a_run_that_was_stopped_shows_its_best_hits(memory, folder, serve, reply
         "I couldn't find a deposit in the lease.",
         "A deposit is not mentioned.",
         "None of the passages give one.",
+        "The lease doesn't mention a deposit.",
+        "There is no deposit amount given in the lease.",
+        "I don't have enough information to answer that.",
+        "That information is not available in the provided documents.",
+        "Unknown.",
     ],
 )
 def test_a_models_word_that_the_documents_do_not_say_is_not_found(memory, folder, serve, said):
     memory.add(folder({"lease.md": RENT}))
     result = memory.ask("How much is the deposit?", **serve(lambda _: answer(said, RENT)).options)
     assert (result.status, result.answer, result.usage.calls) == ("not_found", None, 1)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "The rent is 900 euros, though the due date is not specified.",
+        "900 euros (the documents do not say whether that is monthly).",
+        "The documents do not state a yearly figure. The rent is 900 euros.",
+    ],
+)
+def test_an_answer_with_a_reservation_is_kept(memory, folder, serve, said):
+    memory.add(folder({"lease.md": RENT}))
+    assert memory.ask("How much is the rent?", **serve(lambda _: answer(said, RENT)).options).answer == said
+
+
+def test_what_someone_says_of_mine_is_answered(memory, folder, serve):
+    said = "I have booked your flight for 9 May."
+    memory.add(folder({"a.eml": f"From: Ida <ida@shop.test>\nDate: 2 Mar 2026 09:00 +0000\n\n{said}"}))
+    assert memory.ask("When is my flight?", **serve(lambda _: answer("9 May", said)).options).status == "answered"
+
+
+def test_a_models_reading_of_an_ambiguous_date_is_unsure(memory, folder, serve):
+    said = "The boat was sold on 03/04/2026."
+    memory.add(folder({"boat.md": said}))
+    results = [
+        memory.ask("When was the boat sold?", **serve(lambda _, day=day: answer(day, said)).options)
+        for day in ("3 April 2026", "03/04/2026")
+    ]
+    assert [result.status for result in results] == ["unsure", "answered"]
+
+
+def test_a_batch_goes_on_after_an_overload(memory, folder, serve, pauses):
+    memory.add(folder({"lease.md": RENT}))
+    server = serve(lambda _: Fault(503) if len(server.requests) <= 6 else answer("900 euros", RENT))
+    first, second = (memory.batch(["How much is the rent?"], **server.options) for _ in range(2))
+    assert (first.items[0].result.stopped_by, second.items[0].result.status) == ("overload", "answered")
 
 
 def test_a_source_may_itself_say_that_something_is_not_stated(memory, folder, serve):

@@ -76,7 +76,7 @@ def answer(turn: Turn, action: actions.Answer) -> ActionResult:
 def _says_not_found(turn: Turn, cited: citing.CitedAnswer) -> bool:
     """Whether an answer opens by saying that the documents do not tell, in words that are not a source's own."""
     said = [claim.draft.text for claim in cited.claims if not support.is_aside(claim.draft.text)]
-    if not said or not support.is_about_absence(said[0]):
+    if not support.says_not_found(said, turn.agent.question):
         return False
     # Of two questions, the second may have its answer.
     is_whole = all(map(support.is_about_absence, said)) or not is_two_questions(turn.agent.question)

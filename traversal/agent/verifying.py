@@ -71,13 +71,14 @@ class Verifier:
 
     def _other_speaker(self) -> str:
         """Who speaks of themselves, if a question about oneself is answered from that and from none of one's words."""
-        speaker = ""
+        speaker, asked = "", words.term_set(self._agent.question)
         for evidence in self._answer.evidence if whose.asks_of_myself(self._agent.question) else ():
-            if passage := self._passages.get(evidence.passage):
-                span = quotes.TextSpan(evidence.start, evidence.end)
-                if whose.MYSELF.search(" ".join(quotes.whole_sentences(evidence.row or passage.text, span))):
-                    speaker = speakers.other_than_owner(self._run.corpus, passage, evidence.start)
-                    if not speaker or words.term_set(speaker) & words.term_set(self._agent.question):
+            if (passage := self._passages.get(evidence.passage)) and not evidence.row:
+                said = quotes.whole_sentences(passage.text, quotes.TextSpan(evidence.start, evidence.end))
+                if own := whose.of_the_speaker(" ".join(said), asked):
+                    offset = max(0, passage.text.find(said[0][:40])) + own.start()
+                    speaker = speakers.other_than_owner(self._run.corpus, passage, min(offset, len(passage.text) - 1))
+                    if not speaker or words.term_set(speaker) & asked:
                         return ""
         return speaker
 

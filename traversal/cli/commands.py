@@ -130,6 +130,8 @@ def _trace(memory: Memory, args: Namespace) -> BaseModel:
         if args.run:
             raise UsageError("A list shows many runs; leave out the run's id.")
         return display.Runs(runs=memory.runs(args.search or "", **_given(args, "limit")))
+    if args.step and args.json:
+        raise UsageError("--step is for a terminal; leave out --json.")
     if args.limit is not None:
         raise UsageError("--limit is for a list of runs; give --list or --search too.")
     if args.delete or args.delete_all:

@@ -78,7 +78,9 @@ def cost(err: Console, retrieval: Retrieval) -> None:
     err.print(f"run {retrieval.run}: {spent}, {usage.seconds:.1f} s", style="dim")
     if isinstance(retrieval, Answer) and retrieval.is_excerpt and not (usage.calls or retrieval.stopped_by):
         err.print("For a written answer, try --model builtin, which needs no key, or another --model.", style="dim")
-    if retrieval.stopped_by:
+    if retrieval.stopped_by == "overload":
+        err.print(f"The model is overloaded. To go on later: traversal resume {retrieval.run}", style="yellow")
+    elif retrieval.stopped_by:
         command = f"traversal resume {retrieval.run} --max-{retrieval.stopped_by} N"
         err.print(f"Stopped by the limit on {retrieval.stopped_by}. To go on: {command}", style="yellow")
 
@@ -128,7 +130,9 @@ def batch(out: Console, batch: Batch) -> None:
         _print_batch_item(out, item)
     spent = format_spend(batch.usage, has_chat_model=batch.usage.calls > 0)
     out.print(f"\n{counted(len(batch.items), 'question')}: {spent}", style="dim")
-    if batch.stopped_by:
+    if batch.stopped_by == "overload":
+        out.print("The model is overloaded. The same command goes on later.", style="yellow")
+    elif batch.stopped_by:
         out.print(
             f"Stopped by the limit on {batch.stopped_by}. The same command with a larger one goes on.", style="yellow"
         )
@@ -142,6 +146,8 @@ def _print_batch_item(out: Console, item: BatchItem) -> None:
         return
     line = safe_text(answer.answer or answer.reason, STATUS_COLOURS[answer.status])
     line += safe_text(f"  ({answer.status}, run {answer.run})", "dim")
+    if answer.answer and answer.stopped_by:
+        out.print(_indented(safe_text(answer.reason, "dim")))
     out.print(_indented(line))
     for citation in answer.citations:
         out.print(Text("    ") + location(citation), soft_wrap=True)

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 from traversal.documents import Document, Module
 from traversal.ingest import cutting
+from traversal.ingest.formats.languages import is_code
 from traversal.store import Store
-from traversal.store.sentences import sentence_hash
+from traversal.store.sentences import ALL_BUT, TEMPLATE_DOCUMENTS, sentence_hash
 from traversal.store.sources import Root
 from traversal.text import pieces, words
 from traversal.text.pieces import Piece
+from traversal.text.small_talk import telling_terms
 
-_TERMS_OF_A_FILE = 2
-_TERMS_OF_AN_EXCERPT = 4
-"""Fewer terms in a row than so many may be the same by chance."""
+_WORDS_OF_A_FILE, _WORDS_OF_PROSE, _WORDS_OF_CODE = 3, 4, 16
+"""Fewer words in a row than so many may be the same by chance."""
 
 UnsyncedDocuments = Callable[[Root], Iterable[Document]]
 """Reads the files of a root that are new or have changed since its last sync."""
@@ -66,26 +67,48 @@ class Copies:
         possible = [list(_possible_pieces(document)) for document in documents]
         hashes = {sentence_hash(piece.key) for own in possible for _, piece in own}
         private = self._store.sentences.private_among(hashes, (module.id for module in self._private))
-        private |= hashes & self._not_yet_stored
+        private |= dict.fromkeys(hashes & self._not_yet_stored, 1)
+        if not private:
+            return Copied(False, [{} for _ in documents])
         excerpts: list[dict[int, list[Piece]]] = []
-        copied_terms = 0
+        copied_words = common_words = 0
         for document, own in zip(documents, possible, strict=True):
-            copied = [(position, piece) for position, piece in own if sentence_hash(piece.key) in private]
+            copied = _longest([(position, piece) for position, piece in own if sentence_hash(piece.key) in private])
+            rare = [pair for pair in copied if private[sentence_hash(pair[1].key)] <= TEMPLATE_DOCUMENTS]
+            copied_words, common_words = copied_words + _size(rare), common_words + _size(copied)
             excerpts.append({})
-            for run in _runs(document, copied) if copied else ():
-                terms = sum(len(words.terms(piece.key)) for _, piece in run)
-                copied_terms += terms
-                for position, piece in run if terms >= _TERMS_OF_AN_EXCERPT else ():
+            for run in _runs(document, rare) if rare else ():
+                for position, piece in run if _is_telling(document, run) else ():
                     excerpts[-1].setdefault(position, []).append(piece)
-        if copied_terms < _TERMS_OF_A_FILE:
-            return Copied(False, excerpts)
-        all_terms = sum(len(words.terms(chunk.text)) for document in documents for chunk in document.chunks)
-        return Copied(2 * copied_terms > all_terms, excerpts)
+        size = sum(
+            words.size(piece.key) for one in documents for chunk in one.chunks for piece in pieces.pieces(chunk.text)
+        )
+        is_most = 2 * copied_words > size or common_words >= ALL_BUT * size
+        return Copied(is_most and common_words >= _WORDS_OF_A_FILE, excerpts)
+
+
+def _size(found: list[tuple[int, Piece]]) -> int:
+    return sum(words.size(piece.key) for _, piece in found)
+
+
+def _is_telling(document: Document, run: list[tuple[int, Piece]]) -> bool:
+    has_content = sum(len(telling_terms(piece.key)) for _, piece in run) > 1
+    return has_content and _size(run) >= (_WORDS_OF_CODE if is_code(document.id) else _WORDS_OF_PROSE)
+
+
+def _longest(found: list[tuple[int, Piece]]) -> list[tuple[int, Piece]]:
+    """In order, and without those that lie inside another."""
+    kept: list[tuple[int, Piece]] = []
+    for position, piece in sorted(found, key=lambda pair: (pair[0], pair[1].start, -pair[1].end)):
+        if not kept or kept[-1][0] != position or piece.end > kept[-1][1].end:
+            kept.append((position, piece))
+    return kept
 
 
 def _possible_pieces(document: Document) -> Iterator[tuple[int, Piece]]:
     for position, chunk in enumerate(document.chunks):
-        yield from ((position, piece) for piece in pieces.possible_pieces(chunk.text))
+        for piece in pieces.possible_pieces(chunk.text):
+            yield from ((position, part) for part in pieces.with_parts(chunk.text, piece))
 
 
 def _runs(document: Document, copied: list[tuple[int, Piece]]) -> list[list[tuple[int, Piece]]]:

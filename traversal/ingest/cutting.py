@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from traversal.documents import Chunk, Document
 from traversal.text import pieces, words
@@ -26,6 +27,23 @@ def cut(document: Document, gone: Mapping[int, list[Piece]]) -> None:
         lost_terms.difference_update(words.terms(chunk.text))
     lost_keys = [piece.key for own in gone.values() for piece in own]
     document.chunks = [_without_echoes(chunk, lost_terms, lost_keys) for chunk in kept]
+    sentences = [key for key in lost_keys if key.count(" ") > 1]
+    document.metadata = without_values(
+        document.metadata, lambda text: not any(key in words.key(text) for key in sentences)
+    )
+
+
+def without_values(metadata: Any, stays: Callable[[str], bool]) -> Any:
+    """Metadata with only those names and strings that stay."""
+
+    def is_kept(value: object) -> bool:
+        return not isinstance(value, str) or stays(value)
+
+    if isinstance(metadata, dict):
+        return {name: without_values(item, stays) for name, item in metadata.items() if stays(name) and is_kept(item)}
+    return (
+        [without_values(item, stays) for item in metadata if is_kept(item)] if isinstance(metadata, list) else metadata
+    )
 
 
 def with_headings(chunk: Chunk, stays: Callable[[str], bool]) -> Chunk:

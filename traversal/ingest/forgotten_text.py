@@ -6,7 +6,6 @@ A hash leaves out who said a thing and when, so it outlasts a renamed contact, a
 import hashlib
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any
 
 from traversal.documents import Chunk, Document
 from traversal.ingest import cutting
@@ -17,10 +16,11 @@ from traversal.text.small_talk import telling_terms
 
 FORGOTTEN = "what you had forgotten"
 """What a report calls it."""
-_TELLING_WORDS = 4
-"""A shorter reply, such as "yes", is forgotten only in its own place."""
-_WORDS_OF_A_COPY = 6
+_UNIQUE_WORDS = 12
+"""A shorter sentence that goes only as a reply, or for its heading, is forgotten only in its own place."""
+_WORDS_OF_A_COPY = 3
 """From so many, a forgotten sentence is also cut from a document that is no episode."""
+_MOST_FORMER_SPEAKERS = 8
 _LONGEST_OLD_PASSAGE = 3000
 """Characters."""
 
@@ -36,12 +36,12 @@ def _key(chunk: Chunk, piece: Piece) -> str:
 
 
 def hashes_of(document: Document, gone: Mapping[int, list[Piece]], on_topic: Collection[str]) -> set[str]:
-    """What recognises these pieces of a document again. `on_topic` has the keys that are telling however short."""
+    """What recognises these pieces of a document again. `on_topic` has the keys of those that are so themselves."""
     hashes = set()
     for position, own in gone.items():
         chunk = document.chunks[position]
         for number, piece in enumerate(own):
-            if piece.key in on_topic or words.size(piece.key) >= _TELLING_WORDS:
+            if piece.key in on_topic or words.size(piece.key) >= _UNIQUE_WORDS:
                 hashes.add(_hash(_key(chunk, piece)))
             elif number or gone.get(position - 1):
                 hashes.add(_hash(piece.key, "after"))
@@ -60,15 +60,18 @@ class ForgottenText:
 
     def __init__(self, hashes: set[str]) -> None:
         self._hashes = hashes
-        self._has_old = any(hash.startswith(OF_FORMAT_2) for hash in hashes)
+        self.has_old = any(hash.startswith(OF_FORMAT_2) for hash in hashes)
         self.learned: set[str] = set()
         """The hashes of text that only a hash of format 2 had known. The caller stores them."""
 
-    def cut_from(self, document: Document) -> bool:
-        """Takes all that was forgotten out of a document, and says whether there was any."""
+    def cut_from(self, document: Document, former_speakers: Collection[str] = ()) -> bool:
+        """Takes all that was forgotten out of a document, and says whether there was any.
+
+        `former_speakers` are those that its file had when it was last read. One may have been renamed since.
+        """
         if not self._hashes:
             return False
-        gone = self._of_format_2(document) if self._has_old else {}
+        gone = self._of_format_2(document, former_speakers) if self.has_old else {}
         for position, chunk in enumerate(document.chunks):
             own = gone.setdefault(position, [])
             for piece in pieces.possible_pieces(chunk.text):
@@ -88,36 +91,32 @@ class ForgottenText:
     def cut_labels(self, document: Document) -> bool:
         """Takes forgotten headings, names and metadata off a document, and says whether it had any."""
         before = repr(document)
-        document.metadata = self._without_labels(document.metadata)
+        document.metadata = cutting.without_values(document.metadata, self._stays)
         document.names = [(kind, name) for kind, name in document.names if kind == "path" or self._stays(name)]
         document.title = document.title if self._stays(document.title) else ""
         document.chunks = [cutting.with_headings(chunk, self._stays) for chunk in document.chunks]
         return repr(document) != before
 
-    def _stays(self, label: object) -> bool:
-        return not isinstance(label, str) or _hash(words.key(label), "label") not in self._hashes
+    def _stays(self, label: str) -> bool:
+        return _hash(words.key(label), "label") not in self._hashes
 
-    def _without_labels(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            kept = {name: item for name, item in value.items() if self._stays(name) and self._stays(item)}
-            return {name: self._without_labels(item) for name, item in kept.items()}
-        if isinstance(value, list):
-            return [self._without_labels(item) for item in value if self._stays(item)]
-        return value
-
-    def _of_format_2(self, document: Document) -> dict[int, list[Piece]]:
+    def _of_format_2(self, document: Document, speakers: Collection[str]) -> dict[int, list[Piece]]:
         """Format 2 hashed a whole passage with its day and speaker. That may now be a part of a chunk, or several."""
         gone: dict[int, list[Piece]] = {}
         numbered = [(position, chunk) for position, chunk in enumerate(document.chunks) if chunk.moment is not None]
         for _, group in itertools.groupby(numbered, key=lambda pair: (pair[1].written, pair[1].speaker)):
-            for position, piece in self._in_old_passages(list(group)):
+            for position, piece in self._in_old_passages(
+                list(group), speakers if len(speakers) <= _MOST_FORMER_SPEAKERS else ()
+            ):
                 gone.setdefault(position, []).append(piece)
         # One that follows nothing forgotten was on the topic by itself.
-        firsts = [own[0].key for position, own in gone.items() if position - 1 not in gone]
+        firsts = [piece.key for position, own in gone.items() if position - 1 not in gone for piece in own]
         self.learned |= hashes_of(document, gone, list(filter(telling_terms, firsts))) - self._hashes
         return gone
 
-    def _in_old_passages(self, chunks: list[tuple[int, Chunk]]) -> Iterator[tuple[int, Piece]]:
+    def _in_old_passages(
+        self, chunks: list[tuple[int, Chunk]], speakers: Collection[str]
+    ) -> Iterator[tuple[int, Piece]]:
         """Tries each stretch between two ends of lines or sentences, in chunks of one day and speaker."""
         text, placed, last_line = "", [], None
         for position, chunk in chunks:
@@ -130,9 +129,9 @@ class ForgottenText:
             # The order of day and month may have been guessed otherwise then.
             days.append(f"{first.written.year}-{first.written.day:02}-{first.written.month:02}")
         starts, ends = _boundaries(text)
-        for start, day in itertools.product(starts, days):
+        for start, day, speaker in itertools.product(starts, days, {first.speaker, *speakers}):
             for end in (end for end in ends if 0 < end - start <= _LONGEST_OLD_PASSAGE):
-                hash = hashlib.sha256(f"{day} {first.speaker} {text[start:end]}".encode()).hexdigest()[:32]
+                hash = hashlib.sha256(f"{day} {speaker} {text[start:end]}".encode()).hexdigest()[:32]
                 if OF_FORMAT_2 + hash in self._hashes:
                     inside = [(at, one) for offset, at, one in placed if start <= offset <= end - one.end + one.start]
                     yield from inside

@@ -10,6 +10,7 @@ from traversal.text import secrets, words
 
 SECRETS = "passwords and keys"
 """What a report calls them."""
+_OPENING = 6
 
 
 def mask_document(document: Document) -> list[int | None]:
@@ -24,7 +25,7 @@ def mask_document(document: Document) -> list[int | None]:
     masker = _Masker(anywhere)
     lines: list[int | None] = []
     for position, (chunk, values) in enumerate(zip(document.chunks, by_chunk, strict=True)):
-        if values or (anywhere and masker.is_in(f"{chunk.text} {chunk.context} {chunk.heading}")):
+        if values or masker.values_in(f"{chunk.text} {chunk.context} {chunk.heading}"):
             masked = document.chunks[position] = masker.chunk(chunk, frozenset(values))
             lines += _changed_lines(chunk, masked)
     metadata = masker.fields("", document.metadata, frozenset[str]().union(*by_chunk))
@@ -46,6 +47,8 @@ def _in_labelled_rows(chunk: Chunk) -> set[str]:
         return set()
     is_column = any(secrets.is_named_as_secret(name.partition(" (")[0]) for name in chunk.context.split(" | "))
     values = _values(chunk.body) | (secrets.in_cells(chunk.body) if is_column else set())
+    # CSV doubles the quotes in a cell.
+    values |= {value.replace('"', '""') for value in values}
     return {value for value in values if value in chunk.text or "|" in chunk.context}
 
 
@@ -73,13 +76,18 @@ class _Masker:
         # Code is searched with the parts of its camel-case names, so its body repeats a value in pieces.
         runs = [run for value in anywhere for run in re.findall(r"\w{6,}", value)]
         pieces = {words.split_identifiers(run) for run in runs} - set(runs)
-        self._anywhere = sorted(anywhere | pieces, key=len, reverse=True)
+        self._by_opening: dict[str, list[str]] = {}
+        for value in anywhere | pieces:
+            self._by_opening.setdefault(value[:_OPENING], []).append(value)
 
-    def is_in(self, text: str) -> bool:
-        return any(value in text for value in self._anywhere)
+    def values_in(self, text: str) -> list[str]:
+        """The longest first. A table may have thousands, so they are looked up by how they open."""
+        openings = {text[start : start + _OPENING] for start in range(len(text))} if self._by_opening else ()
+        found = [value for opening in openings for value in self._by_opening.get(opening, ()) if value in text]
+        return sorted(found, key=lambda value: (-len(value), value))
 
     def text(self, text: str, known: frozenset[str] = frozenset()) -> str:
-        for value in self._anywhere:
+        for value in self.values_in(text):
             text = text.replace(value, secrets.MASK)
         return secrets.mask(text, known)
 
@@ -103,4 +111,4 @@ class _Masker:
             return [self.fields(name, item, known) for item in value]
         if isinstance(value, str):
             return secrets.MASK if secrets.is_value_of(name, value, value in known) else self.text(value)
-        return value
+        return secrets.MASK if isinstance(value, int) and secrets.is_value_of(name, str(value)) else value

@@ -308,12 +308,13 @@ class RootSync:
 
         They are without what the user has had forgotten, and their secrets are masked.
         """
+        speakers = self._store.forgotten.speakers_in(str(source.path)) if self._forgotten.has_old else []
         for document in self._readers.read(source):
             fields.fill(document, source.stem, self._root.frame)
             if document.kind == "source":
                 is_whole_file = document.id == source.name
                 episodes.date_journal_entries(document, source.stem if is_whole_file else "", self._zone)
-            if self._forgotten.cut_from(document):
+            if self._forgotten.cut_from(document, speakers):
                 source.omissions.add(FORGOTTEN)
             lines = [] if self._keeps_secrets else masking.mask_document(document)
             if lines:

@@ -16,6 +16,7 @@ from traversal.runner.services import Services
 from traversal.store.forgotten import ANY_MODULE
 from traversal.text import words
 from traversal.text.counts import counted
+from traversal.text.pieces import pieces, without
 
 Confirm = bool | Callable[[results.Forgotten], bool]
 _LONGEST_TOPIC = 300
@@ -74,6 +75,7 @@ class _InEpisodes:
         self._services, self._topic, self._corpus = services, topic, topic.corpus
         passages = topic.passages()
         on_topic = {one: topic.pieces_of(one) for one in passages if one.kind == "episode"}
+        self._telling = {piece.key for one, own in on_topic.items() for piece in own if topic.is_told_in(one, piece)}
         self._found = with_replies(self._corpus, on_topic)
         self._other_documents = {one.document for one in passages if one.kind != "episode"}
         self.metadata: dict[int, list[str]] = {}
@@ -88,9 +90,9 @@ class _InEpisodes:
     def citations(self) -> list[results.Citation]:
         """One for each stretch of text that goes."""
         citations = []
-        for passage, pieces in self._found.items():
+        for passage, own in self._found.items():
             spans: list[tuple[int, int]] = []
-            for piece in pieces:
+            for piece in own:
                 is_next = spans and not any(map(str.isalpha, passage.text[spans[-1][1] : piece.start]))
                 spans.append((spans.pop()[0] if is_next else piece.start, piece.end))
             for start, end in spans or [(0, len(passage.text))]:
@@ -99,7 +101,7 @@ class _InEpisodes:
 
     def facts(self) -> list[str]:
         """The standing facts that go with that text."""
-        by_id = {passage.id: pieces for passage, pieces in self._found.items()}
+        by_id = {passage.id: own for passage, own in self._found.items()}
         facts = [fact for fact in StandingFacts.of(self._corpus).facts if fact.is_clear and fact.passage in by_id]
         return [
             fact.text
@@ -130,8 +132,7 @@ class _InEpisodes:
             gone = {positions[passage.id]: self._found[passage] for passage in passages}
             labels = forgotten_text.hashes_of_labels([*self.metadata.get(id, ()), *self._labels(passages)])
             if stored.file:
-                named = [piece.key for own in gone.values() for piece in own if self._topic.is_named_in(piece.key)]
-                hashes = labels | forgotten_text.hashes_of(stored.document, gone, named)
+                hashes = labels | forgotten_text.hashes_of(stored.document, gone, self._telling)
                 family = stored.passages[0].family
                 store.forgotten.add_text(family, hashes)
                 if in_any_module and family not in store.sources.tenants():
@@ -194,4 +195,6 @@ class _InOwnersRecords:
         """A run whose history is on the topic goes whole, since its own question may have been completed from that."""
         self._store.journal.delete_with_questions([*self._runs, *self.histories])
         self._store.derived.delete(self._kept)
-        self._store.layers.delete_notes(note.id for note in self.notes)
+        for note in self.notes:
+            named = [piece for piece in pieces(note.text) if self._topic.is_named_in(piece.key)]
+            self._store.layers.shorten_note(note.id, without(note.text, named) if named else "")

@@ -81,7 +81,7 @@ def tool(services: Services, name: str, description: str, module: str | None) ->
 def identity(services: Services, text: str | None) -> str:
     """Returns the agent's description of itself, after setting it if `text` is given. Blank text clears it."""
     if text is not None:
-        cleaned = _clean_text(text, "identity", _MAX_IDENTITY_CHARACTERS) if text.strip() else ""
+        cleaned = secrets.mask(_clean_text(text, "identity", _MAX_IDENTITY_CHARACTERS)) if text.strip() else ""
         with services.store.writer.transaction():
             had_one = services.store.layers.identity(services.owner) not in ("", cleaned)
             services.store.layers.set_identity(services.owner, cleaned)
@@ -101,7 +101,8 @@ def scratch(services: Services, text: str | None, failed: bool, clear: bool) -> 
             layers.clear_notes(services.owner)
             services.store.writer.request_purge()
         if text is not None:
-            layers.note(services.owner, words.squeeze(_clean_text(text, "note", _MAX_TEXT_CHARACTERS)), failed)
+            note = secrets.mask(_clean_text(text, "note", _MAX_TEXT_CHARACTERS))
+            layers.note(services.owner, words.squeeze(note), failed)
     services.store.writer.purge()
     notes = [ScratchNote(text=note, failed=is_failure) for _, is_failure, note in layers.notes(services.owner)]
     return Scratchpad(notes=notes)

@@ -79,21 +79,36 @@ class Topic:
     def pieces_of(self, passage: Passage) -> list[Piece]:
         """What is on the topic in one of `passages`. All of it is, if a heading or a question above it is."""
         all_pieces = pieces(passage.text)
-        if len(all_pieces) < 2 or self.is_named_in(replace(passage, body="").searchable):
+        named = [piece for piece in all_pieces if self.is_named_in(piece.key)]
+        if self.is_named_in(replace(passage, body="").searchable):
+            return _without_outer_headings(passage, all_pieces, named)
+        if len(all_pieces) < 2:
             return all_pieces
         texts = [passage.text[piece.start : piece.end] for piece in all_pieces]
-        scores = self.corpus.ranker.score([(self._text, text) for text in texts])
-        facts = [fact for fact in self._facts if fact.passage == passage.id]
-        found = []
-        for piece, text, score in zip(all_pieces, texts, scores, strict=True):
-            states_a_fact = any(piece.start < fact.end and fact.start < piece.end for fact in facts)
-            if self.is_named_in(text) or states_a_fact or score >= EVIDENCE:
-                found.append(piece)
+        scores = dict(zip(all_pieces, self.corpus.ranker.score([(self._text, text) for text in texts]), strict=True))
+        # An English ranker takes any two texts in such a script for alike.
+        found = named + [one for one, score in scores.items() if score >= EVIDENCE and not words.is_unspaced(one.key)]
+        for fact in self._facts:
+            # In notes that are jotted without stops, a fact's quote may run over several lines.
+            quoted = [piece for piece in all_pieces if piece.start < fact.end and fact.start < piece.end]
+            if fact.passage == passage.id and quoted and not set(quoted).intersection(found):
+                found.append(max(quoted, key=scores.__getitem__))
         if not found:
             # Its words are spread over several, or it is only meant.
             forms = set[str]().union(*self._forms)
             found = [piece for piece in all_pieces if forms.intersection(words.terms(piece.key))]
-        return _with_sub_items(passage.text, all_pieces, found or [all_pieces[scores.index(max(scores))]])
+        return _with_sub_items(passage.text, all_pieces, found or [max(all_pieces, key=scores.__getitem__)])
+
+    def is_told_in(self, passage: Passage, piece: Piece) -> bool:
+        """Whether one of `pieces_of` is on the topic itself, and not only by what stands above it."""
+        return self.is_named_in(piece.key) or not self.is_named_in(replace(passage, body="").searchable)
+
+
+def _without_outer_headings(passage: Passage, all_pieces: list[Piece], named: list[Piece]) -> list[Piece]:
+    """A passage may open with the headings that stand above the one on the topic."""
+    before = all_pieces[: all_pieces.index(named[0])] if named else []
+    outer = {words.key(heading) for heading in (passage.title, *passage.heading.split(" > "))}
+    return all_pieces[len(before) :] if all(piece.key in outer for piece in before) else all_pieces
 
 
 def _with_sub_items(text: str, all_pieces: list[Piece], found: list[Piece]) -> list[Piece]:

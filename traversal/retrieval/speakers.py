@@ -13,6 +13,10 @@ FIRST_PERSON = re.compile(r"\b(i|me|my|we|our)\b", re.I)
 # A name that is only called out, as in "Thanks, Ana!", has punctuation after it.
 _IN_SENTENCE = re.compile(r"\b\w+(?=['’]s\b| \w)")
 _TURN = re.compile(r"^(?P<speaker>[A-Z][^:\n]{1,40}): .*", re.M)
+# "Ida: …", "**Ida:** …" or "[09:00] Ida: …"
+_TYPED_TURN = re.compile(
+    r"^[-> *]*(?P<mark>[\[(]?\d[\d:./ ,-]+[\])]? *)?\**(?P<speaker>[^\W\d][\w .]{1,30})\**:.*", re.M
+)
 
 
 def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
@@ -48,8 +52,10 @@ def share_of_named(question: str, passage: Passage) -> float:
 
 def other_than_owner(corpus: Corpus, passage: Passage, offset: int) -> str:
     """Who says what stands at an offset of a passage, unless that is the memory's owner or an assistant."""
-    turns = list(_TURN.finditer(passage.text))
-    if len({turn["speaker"] for turn in turns}) > 1 and not passage.speaker:
+    if len(re.findall('["“”]', passage.text[passage.text.rfind("\n", 0, offset) + 1 : offset])) % 2:
+        return "someone who is quoted"
+    turns = [turn for turn in _TYPED_TURN.finditer(passage.text) if turn["speaker"].istitle()]
+    if not passage.speaker and (len({turn["speaker"] for turn in turns}) > 1 or any(turn["mark"] for turn in turns)):
         name = next((turn["speaker"] for turn in turns if turn.start() <= offset < turn.end()), "")
         return "" if name.lower() in (*OWN, "me") else name
     if not passage.speaker and passage.kind == "episode" and '"from":' in passage.metadata:

@@ -29,6 +29,9 @@ _IDENTITY = (
     "kind question k within modules model sub_model api_base price sync learn remember batch frame as_of chapter"
 )
 
+_PASSING = ("seconds", "overload")
+"""What stops a question that may well finish with the same grant another time."""
+
 
 @dataclass
 class _Job:
@@ -47,7 +50,7 @@ class _Job:
 
     @property
     def is_open(self) -> bool:
-        return bool(self.record) and (not self.result or self.result.stopped_by == "seconds")
+        return bool(self.record) and (not self.result or self.result.stopped_by in _PASSING)
 
 
 def _ledger(record: RunRecord) -> Ledger:
@@ -135,7 +138,7 @@ class BatchRunner:
         share = Amount(*(max(0, part) // sharers for part in (self._total - self._held()).parts))
         grant = Amount(*map(min, (job.held + share).parts, self._each.amount.parts))
         seconds = (self._each.seconds or 0) if self._given.seconds is None else self._deadline - time.monotonic()
-        had = self._granted(job) if job.result and job.result.stopped_by != "seconds" else Amount()
+        had = self._granted(job) if job.result and job.result.stopped_by not in _PASSING else Amount()
         if seconds <= 0:
             self._stopped_by = "seconds"
             return False

@@ -12,7 +12,7 @@ from traversal.ingest.unread import UnreadFile, unread_files
 from traversal.results import Coverage
 from traversal.retrieval.places import holds_file
 from traversal.runner.services import Services
-from traversal.text import periods, relative_dates
+from traversal.text import dates, periods, relative_dates, words
 from traversal.text.counts import counted
 
 _ASKS_FOR_A_TIME = re.compile(r"\b(when|(what|which) (day|date|month|week)|how long|latest|earliest)\b", re.I)
@@ -47,12 +47,25 @@ def _guesses(services: Services, run: Run, question: str, outcome: Outcome, cite
             continue
         quote, name = evidence.text(passage), Path(passage.path or "").name
         causes = " ".join(problems.get(passage.document_id, ()))
-        if GUESSED_ENCODING in causes and not quote.isascii():
+        has_a_guessed_letter = any(letter.isalpha() and not letter.isascii() for letter in quote)
+        if GUESSED_ENCODING in causes and (has_a_guessed_letter or not (outcome.answer or "").isascii()):
             yield f"The encoding of {name} was guessed, so some letters may be wrong; `add --encoding` names it."
         if DAMAGED in causes and "\ufffd" in quote:
             yield f"Some characters of {name} are damaged, or are in another encoding."
         if GUESSED_DATES in causes and _could_be_swapped(passage) and _turns_on_dates(run, question, outcome):
             yield f"The dates in {name} are ambiguous, and the order of day and month was guessed."
+        elif written := _date_read_one_way(passage, outcome):
+            yield f"The date {written} in {name or passage.document} may have its day or its month first."
+
+
+def _date_read_one_way(passage: Passage, outcome: Outcome) -> str:
+    """A date such as 03/04/2026 by the passage, which the answer spells out though no source does."""
+    answer = set(words.words(outcome.answer or "")) - set(words.words(passage.searchable))
+    for written in dates.IN_DIGITS.finditer(f"{passage.document} {passage.metadata} {passage.text}"):
+        readings = dates.readings(written[0])
+        if len(readings) > 1 and any(dates.MONTHS[day.month - 1] in answer for day in readings):
+            return written[0]
+    return ""
 
 
 def _could_be_swapped(passage: Passage) -> bool:

@@ -35,3 +35,8 @@ class Forgotten:
         """
         is_shared = "module NOT IN (SELECT id FROM modules) AND (SELECT tenant FROM modules WHERE id = ?1) = 0"
         return set(self._db.column(f"SELECT hash FROM forgotten_text WHERE module = ?1 OR {is_shared}", family))
+
+    def speakers_in(self, path: str) -> list[str]:
+        """The speakers of a file as it is stored, whose names may be in hashes of format 2."""
+        passages = "passages p JOIN documents d ON d.id = p.document JOIN files f ON f.id = d.file"
+        return self._db.column(f"SELECT DISTINCT speaker FROM {passages} WHERE f.path = ?", path)

@@ -1,11 +1,9 @@
 """What is kept apart from the graph: identity, and a small scratchpad. No upkeep and no model touches either."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from traversal.errors import UsageError
 from traversal.store.database import Database
-from traversal.store.sql import IN, many
 from traversal.text import words
 
 SCRATCHPAD_WORDS = 1000
@@ -50,9 +48,11 @@ class Layers:
         with self._db.write() as db:
             db.execute("DELETE FROM layers WHERE owner = ? AND kind != 'identity'", (owner,))
 
-    def delete_notes(self, ids: Iterable[int]) -> None:
-        """Takes some notes off a scratchpad."""
-        self._db.rows(f"DELETE FROM layers WHERE id {IN}", many(ids))
+    def shorten_note(self, id: int, text: str) -> None:
+        """Gives a note a shorter text. With none, it is deleted."""
+        with self._db.write() as db:
+            db.execute("UPDATE layers SET text = ? WHERE id = ?", (text, id))
+            db.execute("DELETE FROM layers WHERE id = ? AND text = ''", (id,))
 
     def note(self, owner: str, text: str, failed: bool) -> None:
         """Adds a note to an owner's scratchpad, and deletes the oldest notes if it needs their room.

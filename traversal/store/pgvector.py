@@ -35,6 +35,8 @@ def install(database: Database) -> str:
     [(schema, version)] = database.rows(_INSTALLED)
     if tuple(map(int, version.split(".")[:2])) < _OLDEST_PGVECTOR:
         raise UsageError(f"The database {name} has pgvector {version}, and 0.8 is needed; upgrade it.")
+    if not database.value("SELECT has_schema_privilege(CAST(? AS text), 'USAGE')", schema):
+        raise UsageError(f"The user of {name} may not use pgvector; GRANT USAGE ON SCHEMA {quoted(schema)} to them.")
     return quoted(schema)
 
 

@@ -1,5 +1,6 @@
 """PostgreSQL with pgvector, for a store that several machines share."""
 
+import logging
 import os
 import re
 import selectors
@@ -30,7 +31,9 @@ _TELLING_TABLES = {"format", "meta", "passages", "run_passages"}
 """A schema that has these holds a store."""
 _SEARCH_PATH = "search path"
 """The key in `meta` of the schema that was asked for when the store was made or migrated."""
+_MADE_BY = "made by"
 _FIRST_FORMAT_IN_OWN_SCHEMA = 3
+_log = logging.getLogger("traversal")
 _LOCK_FUNCTIONS: dict[Access, str] = {"record": "pg_advisory_xact_lock_shared", "write": "pg_advisory_xact_lock"}
 # Every query has an index, but the planner would pass it over until a table that has just grown is analysed.
 _SESSION = (
@@ -96,6 +99,16 @@ def _is_store_for(connection: psycopg.Connection[Any], schema: str, asked: str) 
     return bool(connection.execute(translate(sql, schema), [_FIRST_FORMAT_IN_OWN_SCHEMA, asked]).fetchall())
 
 
+def _is_default_store_of_user(connection: psycopg.Connection[Any]) -> bool:
+    """Whether this user made the store in the default schema. It is still theirs when the server's path changes."""
+    sql = translate(f"SELECT 1 FROM meta WHERE (key, value) = ('{_MADE_BY}', user)", _OWN_SCHEMA)
+    allowed = "SELECT 1 FROM pg_namespace WHERE nspname = $1 AND has_schema_privilege(oid, 'USAGE')"
+    is_there = (
+        _tables(connection, _OWN_SCHEMA) >= _TELLING_TABLES and connection.execute(allowed, [_OWN_SCHEMA]).fetchall()
+    )
+    return bool(is_there and connection.execute(sql).fetchall())
+
+
 class Postgres:
     """A `Dialect` for a `postgresql://` address. Its statements name the store's schema, and reach nothing else."""
 
@@ -136,11 +149,17 @@ class Postgres:
     def _find_schema(self, connection: psycopg.Connection[Any]) -> str:
         """The schema that holds this address's store, or else one that it can have to itself."""
         asked = self._asked
+        if "?" in asked:
+            raise UsageError(f"The schema {asked!r} has a question mark in its name; name another.")
         [(current,)] = connection.execute("SELECT current_schema()")
         own = [_OWN_SCHEMA] if asked == "public" else [asked, f"{_OWN_SCHEMA}_{asked}"]
         for schema in filter(None, [current, *own]):
             if _is_store_for(connection, schema, asked):
                 return str(schema)
+        if "search_path" not in connection.info.options and _is_default_store_of_user(connection):
+            return _OWN_SCHEMA
+        if current not in (None, asked) and _tables(connection, current) >= _TELLING_TABLES:
+            _log.warning(f"The store in the schema {current} is another address's; to open it, name that schema first.")
         for schema in own:
             # Another process may have made the store since it was looked for.
             if not (tables := _tables(connection, schema)) or tables >= _TELLING_TABLES:
@@ -204,6 +223,8 @@ class Postgres:
         cause = brief(Exception(cause), 200)
         # A connection that fails or is lost has no code from the server.
         code = getattr(error, "sqlstate", None) or ("08" if isinstance(error, psycopg.OperationalError) else "")
+        if code == "08" and "FATAL:" in cause and "terminating" not in cause and "system is" not in cause:
+            return f"The database {self.name} refused the connection ({cause}); check the address and the password."
         for opening, (happened, remedy) in _BY_SQLSTATE.items():
             if code.startswith(opening):
                 return f"The database {self.name} {happened} ({cause}); {remedy}."
@@ -226,6 +247,7 @@ class Postgres:
                 self._rename_index_table(database)
             yield
             database.set_meta(_SEARCH_PATH, self._asked)
+            database.set_meta(_MADE_BY, database.value("SELECT CAST(user AS text)"))
             database.execute("UPDATE format SET version = ?", (version,))
 
     def _create(self, database: Database) -> None:

@@ -3,6 +3,7 @@
 Stores keep hashes of the pieces' keys, so a change to how keys are made is a change of format.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,9 +13,11 @@ from traversal.text import words
 # A line's text, after any indent, quotation mark, bullet, number, check box or heading mark.
 _LINE = re.compile(r"^[ \t>]*(?P<mark>(?:[-*+•|]|#+|\d{1,3}[.)]) +(?:\[.\] +)?)?(?P<text>\S.*)", re.M)
 _STOP = re.compile(r"[.!?。！？।؟]\W*$")
-_WRAPPED = 60
-"""Characters. A line as long as this that ends with no stop has been wrapped."""
-_MOST_LINES = 8
+_WRAPPED = 30
+"""Characters. No shorter line has been wrapped."""
+_OPEN_ENDS = ("a", "an", "the", "of", "to", "and", "or", "with", "my", "that")
+_MOST_LINES, _MOST_MARKS = 8, 6
+_INNER_MARK = re.compile(r'[:,;|"“”()\t—]+ *')
 
 
 class Piece(NamedTuple):
@@ -30,16 +33,22 @@ def pieces(text: str) -> list[Piece]:
     """The pieces of a text. A sentence that is wrapped over several lines is one."""
     found: list[Piece] = []
     for run in _runs(text):
+        is_prose = bool(_STOP.search(text, run[-1].start, run[-1].end))
         found.append(run[0])
-        for part in run[1:]:
-            last = found[-1]
-            width = last.end - text.rfind("\n", 0, last.end)
-            goes_on = width > _WRAPPED / 2 and text[part.start].islower()
-            if width > _WRAPPED or goes_on or text[last.end - 1] == ",":
-                found[-1] = _joined([last, part])
+        for before, part in itertools.pairwise(run):
+            if _is_wrapped(text, before, part, is_prose):
+                found[-1] = _joined([found[-1], part])
             else:
                 found.append(part)
     return found
+
+
+def _is_wrapped(text: str, before: Piece, after: Piece, is_prose: bool) -> bool:
+    """Whether a line goes on with the one before. Notes that are jotted a line at a time end with no stop."""
+    line = text[text.rfind("\n", 0, before.end) + 1 : before.end]
+    is_under_a_bullet = text[after.start - 1] in " \t" and (line[0] in " \t" or not line[0].isalpha())
+    breaks_off = line.endswith(",") or before.key.rpartition(" ")[2] in _OPEN_ENDS
+    return is_under_a_bullet or breaks_off or (is_prose and len(line) > _WRAPPED and not text[after.start].isupper())
 
 
 def possible_pieces(text: str) -> Iterator[Piece]:
@@ -83,3 +92,12 @@ def without(text: str, gone: list[Piece]) -> str:
     for before, line in zip(text.split("\n"), "".join(characters).split("\n"), strict=True):
         lines.append(line if line == before else line.rstrip() if _runs(f"{line} ") else "")
     return "\n".join(lines)
+
+
+def with_parts(text: str, piece: Piece) -> Iterator[Piece]:
+    """A piece, and each stretch of it between punctuation, which is a piece where it stands alone."""
+    marks = list(_INNER_MARK.finditer(text, piece.start, piece.end))[:_MOST_MARKS]
+    for start in (piece.start, *(mark.end() for mark in marks)):
+        for end in (piece.end, *(mark.start() for mark in reversed(marks))):
+            if key := words.key(text[start:end]):
+                yield Piece(start, end, key)

@@ -4,7 +4,8 @@ import re
 
 from traversal.text import verbs, words
 
-MYSELF = re.compile(r"\b(i|im|my|mine|myself)\b(?!\.e\.)", re.I)
+_MYSELF = re.compile(r"\b(i|im|my|mine|myself|(?<!tell )(?<!show )(?<!give )(?<!remind )me)\b(?!\.e\.)", re.I)
+_YOURS = re.compile(r"\byour?\b((?: [\w'’-]+){1,3})", re.I)
 _SELF = re.compile(r"\b(i|we)\b", re.I)
 _MINE = re.compile(r"\b(?:my|our) ((?:[\w'’-]+ ?){1,3})", re.I)
 _SETTING = re.compile(r"\b(?:after|before|while|since|until|because) (?:i|we|my|our)\b[^,]*", re.I)
@@ -61,7 +62,12 @@ def _asks_of_oneself(question: str) -> bool:
 
 def asks_of_myself(question: str) -> bool:
     """Whether a question is about the one who asks, and about nobody with them."""
-    return bool(MYSELF.search(_SETTING.sub("", question)))
+    return bool(_MYSELF.search(_SETTING.sub("", question)))
+
+
+def of_the_speaker(sentence: str, asked: frozenset[str]) -> re.Match[str] | None:
+    """The "I" of a sentence, unless what is asked about is its hearer's, as in "I have booked your flight"."""
+    return None if words.term_set(" ".join(_YOURS.findall(sentence))) & asked else _MYSELF.search(sentence)
 
 
 def is_of_another(question: str, sentence: str) -> bool:

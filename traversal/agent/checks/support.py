@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,20 +18,22 @@ _GREETING = re.compile(
 _COURTESY = re.compile(
     r"\W*(let me know|(I )?hope (this|that)|feel free|(I'm |I am )?(happy|glad) to|here( is| are|'s))\b", re.I
 )
-_SOURCES = r"\b(?:documents?|documentation|notes|sources?|text|passages?|files|records|minutes|context|material)\b"
+_SOURCES = r"\b(?:documents?|documentation|notes|sources?|text|passages?|minutes|context|material)\b"
 _NOT = r"(?:\b(?:not?|never|nothing|cannot|unable)\b|n['’]t)"
 _TELL = r"\b(?:say|state|mention|specif|tell|explain|describ|indicat|address|answer|determin|information|details)"
 _ABSENCE = re.compile(
-    # The sources do not tell it, or nothing in them does.
-    rf"{_SOURCES}[^.]{{0,30}}(?:{_NOT}[^.]{{0,20}}(?:{_TELL}|\b(?:give|name|list|record|contain|include|provide))|silent)"
+    # Something does not tell it, or the sources lack it.
+    rf"\b(?:do|does) ?{_NOT} (?:\w+ly )?(?:say|state|mention|specify|tell us)\b|\bsays? nothing\b|\bno mention\b"
+    rf"|{_SOURCES}[^.]{{0,30}}(?:{_NOT}[^.]{{0,20}}(?:{_TELL}|\b(?:give|name|list|record|contain|include|provide))|silent)"
     rf"|\b(?:none of|nothing in|neither of|nowhere in) [^.]{{0,20}}{_SOURCES}"
-    rf"|{_NOT}[^.]{{0,20}}(?:{_TELL}|\b(?:given|named|recorded|found|covered))"
-    rf"[^.]*\b(?:in|from|by) [^.]{{0,20}}{_SOURCES}"
+    rf"|{_NOT}[^.]*\b(?:in|from) [^.]{{0,20}}{_SOURCES}"
     # The same, with the sources understood.
-    rf"|{_NOT} (?:stated|mentioned|specified)\b|^\W*(?:there is )?no (?:information|mention)\b"
-    rf"|\bI\b[^.]{{0,12}}{_NOT}[^.]{{0,12}}\b(?:find|tell|say|know|determine|answer)\b|\bI found no",
+    rf"|{_NOT} (?:\w+ ){{0,3}}(?:stated|mentioned|specified|given in)\b|{_NOT} (?:\w+ ){{0,2}}information\b"
+    rf"|\bI\b[^.]{{0,12}}{_NOT}[^.]{{0,12}}\b(?:find|tell|say|know|determine|answer)\b|\bI found no"
+    r"|^\W*(?:not found|unknown|no answer)\W*$",
     re.I,
 )
+_CLAUSE_END = re.compile(r"[;(—]|,? (?:but|though|although|however|and|because)\b")
 _HAN_OR_KATAKANA = re.compile("[\u4e00-\u9fff]{2,}|[\u30a1-\u30fc]{3,}")
 _FRAGMENT_WORDS = 4
 
@@ -52,6 +55,17 @@ def is_aside(claim: str) -> bool:
     """Whether a sentence claims nothing of the documents: it is a greeting or a courtesy."""
     rest = _without_greeting(claim)
     return not words.WORD.search(rest) or bool(_COURTESY.match(rest) and not values(rest, least_word=2))
+
+
+def says_not_found(sentences: Sequence[str], question: str) -> bool:
+    """Whether an answer says that the documents do not tell what was asked. A mere reservation does not."""
+    clause, *rest = _CLAUSE_END.split(sentences[0], maxsplit=1) if sentences else [""]
+    absence = _ABSENCE.search(clause)
+    if not absence or (is_verdict(clause) and not re.search(_SOURCES, clause)):
+        return False
+    lacking = words.term_set(clause[absence.end() :].partition(" ")[2]) - words.term_set("information mention anything")
+    is_what_was_asked = not lacking or 2 * len(lacking & words.term_set(question)) >= len(lacking)
+    return is_what_was_asked or all(map(is_about_absence, [*rest, *sentences[1:]]))
 
 
 def is_about_absence(claim: str) -> bool:
