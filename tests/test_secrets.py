@@ -83,6 +83,8 @@ def test_a_plain_word_is_masked_only_where_it_is_the_password(memory, folder):
         "I sent the password to bob@corp.test yesterday.",
         "The password is required.",
         "Auth: OAuth2.0",
+        'password = password.encode("latin1")',
+        "passwords = [row[2] for row in rows]",
         "The secret: 30-minute walks.",
         "docker login && mkdir -p cache",
         "password_file: /run/secrets/db",

@@ -180,7 +180,7 @@ def test_a_models_reading_of_an_ambiguous_date_is_unsure(memory, folder, serve):
 
 def test_a_batch_goes_on_after_an_overload(memory, folder, serve, pauses):
     memory.add(folder({"lease.md": RENT}))
-    server = serve(lambda _: Fault(503) if len(server.requests) <= 6 else answer("900 euros", RENT))
+    server = serve(lambda _: Fault(503) if len(server.requests) <= 12 else answer("900 euros", RENT))
     first, second = (memory.batch(["How much is the rent?"], **server.options) for _ in range(2))
     assert (first.items[0].result.stopped_by, second.items[0].result.status) == ("overload", "answered")
 

@@ -212,6 +212,8 @@ class InlineRenderer:
         anchors: list[str] = []
         address, label_start = "", 0
         text = _SUPERSCRIPT.sub(_superscript, _EXTENSION_MARKUP.sub(_wrapped_text, text))
+        if _ORDINARY_TEXT.fullmatch(text):
+            return PlainText(words.squeeze(text))
         [line] = _parser.parseInline(text, self._env)
         for token in _without_struck(line.children or ()):
             if token.type == "link_open":

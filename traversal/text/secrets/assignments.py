@@ -24,7 +24,7 @@ _JOINTS = {
 }
 _AFTER_A_NAME = {kind: re.compile(joint + _VALUE, re.I) for kind, joint in _JOINTS.items()}
 _EXPRESSION = re.compile(
-    r"[&*!]?[A-Za-z_$]\w*(?:(?:\.|::|->|\?\.)[A-Za-z_]\w*)*(?:[(\[<][\w.=*,()\[\]<>]*|\.[A-Za-z_]+)"
+    r"[&*!]?[A-Za-z_$]\w*(?:(?:\.|::|->|\?\.)[A-Za-z_]\w*)*(?:[(\[<][\w.=*,()\[\]<>]*|[(\[].*[)\]]|\.[A-Za-z_]+)"
 )
 _CAPITALISED_WORDS = re.compile(r"[A-Z][a-z]+(?:\.[A-Z][a-z]+)+")
 _FIELD_END = re.compile(r"[ \t]*(?:$|[;&<|}]|[ \t]#)", re.M)
@@ -102,6 +102,8 @@ def _is_told(name: re.Match[str], found: re.Match[str], span: Span) -> bool:
 
 def _is_code(value: str, assignment: str) -> bool:
     """Whether what has no quotes is an expression, or is named as variables are."""
+    if " = " in assignment and value.startswith(("[", "(", "{")):
+        return True
     if _EXPRESSION.fullmatch(value):
         return " =" in assignment or not _CAPITALISED_WORDS.fullmatch(value)
     is_a_name = value.isidentifier() and not is_unmistakable(value)
