@@ -62,7 +62,8 @@ def test_a_remembered_question_stays_out_of_mcp_and_of_a_tenants_export(memory, 
 def test_a_models_summary_stays_out_of_a_context_that_filters_its_episodes(store, serve, folder):
     with Memory(store, clock=clock) as memory:
         laps = "".join(f"## Lap {number}\n\nI rowed on the lake, lap {number}.\n\n" for number in range(5))
-        memory.add(folder({"2025-07-01.md": f"---\naccess: open\n---\n{laps}", "b/2025-07-01.md": "Eczema."}))
+        memory.add(folder({"2025-07-01.md": f"---\naccess: open\n---\n{laps}"}))
+        memory.remember("Eczema, then.", at="2025-07-01", speaker="assistant", module="notes")
         memory.sleep(**serve(lambda _: "A day of rowing, and eczema.").options)
         assert "eczema" in memory.context().text
         assert "eczema" not in memory.context(where={"access": "open"}).text.lower()

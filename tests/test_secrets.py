@@ -21,7 +21,7 @@ FILES = {
     "app.py": f'def connect(password: str = "{WORD}"):\n    return os.getenv("SMTP_PASS", "{WORD}a")\n',
     "app.php": f"<?php\ndefine('DB_PASSWORD', '{WORD}');\n",
     "Makefile": f"DB_PASS ?= {WORD}\n",
-    "users.csv": f'name,password,role\nada,{WORD},admin\nbo,"{WORD} too",guest\n',
+    "users.csv": f'name,password,role\nada,{WORD},admin\nbo,"{WORD}, plum",guest\n',
     "notes.txt": f"The wifi password is {WORD}.\nPasswort: {WORD}a\n",
     "setup.md": f"Use `mysql://root:{WORD}@db/shop`.\n\n| Site | Password |\n|---|---|\n| bank | {WORD}a |\n",
     "tokens.md": "\n\n".join(f"Try {token} there." for token in TOKENS),

@@ -29,7 +29,7 @@ _PLACEHOLDER = re.compile(
     r"|[$#%]\{\w|\$\(\w|\{\w*\}|\{\{ ?[\w.]|%\(\w+\)|<%=|://|\]\(\w+[:./]|<\w+>|\*{3}|\.{3}|…|(?i:x{4}|\[masked)"
 )
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(?:[-_ ][^\W\d_]+)*")
-_PASSPHRASE = re.compile(r"[\w!@#&-]+(?: [\w!@#&-]+){1,7}")
+_PASSPHRASE = re.compile(r"[\w!@#$%&*+?-]+(?:,? [\w!@#$%&*+?-]+){1,7}")
 _NO_VALUE = frozenset(
     """true false null none nil yes no on off required optional empty unknown unchanged hidden same str string text
     bytes bool boolean number int any varchar undefined value new await function lambda""".split()  # noqa: SIM905
