@@ -91,3 +91,10 @@ def test_a_sentence_is_known_behind_a_label_and_in_front_matter(memory, places, 
     said = "Doctor Imre wants a biopsy before Easter."
     folder({"market.md": f"---\nnote: {said}\n---\n{OPEN}\nFrom my diary: {said}\n"})
     assert "Imre" not in sent_to_hosted(memory, serve)[0] + memory.show("market.md").model_dump_json()
+
+
+def test_a_short_confession_is_cut_out_and_a_stock_phrase_is_not(memory, places, folder):
+    lines = "I am HIV positive.\n\nHere are some examples.\n\n1 2 3 4\n"
+    folder({"more.md": lines}, "diary")
+    folder({"market.md": f"{OPEN}\nI am HIV positive.\n\nThe hall is red.\n\nHere are some examples.\n\n1 2 3 4\n"})
+    assert [memory.find(text, modules="notes").total for text in ("HIV", "some examples", "3 4")] == [0, 1, 1]

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -15,8 +16,10 @@ from traversal.text import pieces, words
 from traversal.text.pieces import Piece
 from traversal.text.small_talk import telling_terms
 
-_WORDS_OF_A_FILE, _WORDS_OF_PROSE, _WORDS_OF_CODE = 3, 4, 16
-"""Fewer words in a row than so many may be the same by chance."""
+_WORDS_OF_A_FILE, _WORDS_OF_A_SENTENCE = 3, 4
+_TERMS_OF_A_SENTENCE, _TERMS_OF_A_RUN, _TERMS_OF_CODE = 3, 6, 12
+"""Less than so much may be the same by chance."""
+_PERSONAL = re.compile(r"\b(?:i|my)\b|\d{3}")
 
 UnsyncedDocuments = Callable[[Root], Iterable[Document]]
 """Reads the files of a root that are new or have changed since its last sync."""
@@ -92,8 +95,16 @@ def _size(found: list[tuple[int, Piece]]) -> int:
 
 
 def _is_telling(document: Document, run: list[tuple[int, Piece]]) -> bool:
-    has_content = sum(len(telling_terms(piece.key)) for _, piece in run) > 1
-    return has_content and _size(run) >= (_WORDS_OF_CODE if is_code(document.id) else _WORDS_OF_PROSE)
+    """Whether pieces in a row say too much for chance. What is about oneself, or has a figure, needs less."""
+    terms = [{term for term in telling_terms(piece.key) if len(term) > 2 or not term.isascii()} for _, piece in run]
+    in_all = len(set[str]().union(*terms))
+    if is_code(document.id):
+        return in_all >= _TERMS_OF_CODE
+    for (_, piece), own in zip(run, terms, strict=True):
+        is_a_sentence = len(set(piece.key.split())) >= _WORDS_OF_A_SENTENCE or words.is_unspaced(piece.key)
+        if is_a_sentence and len(own) + bool(_PERSONAL.search(piece.key)) >= _TERMS_OF_A_SENTENCE:
+            return True
+    return in_all >= _TERMS_OF_A_RUN
 
 
 def _longest(found: list[tuple[int, Piece]]) -> list[tuple[int, Piece]]:

@@ -98,6 +98,8 @@ def with_parts(text: str, piece: Piece) -> Iterator[Piece]:
     """A piece, and each stretch of it between punctuation, which is a piece where it stands alone."""
     marks = list(_INNER_MARK.finditer(text, piece.start, piece.end))[:_MOST_MARKS]
     for start in (piece.start, *(mark.end() for mark in marks)):
-        for end in (piece.end, *(mark.start() for mark in reversed(marks))):
-            if key := words.key(text[start:end]):
+        for end in (piece.end, *(mark.start() for mark in reversed(marks) if mark[0].strip() != ",")):
+            if (start, end) == piece[:2]:
+                yield piece
+            elif start < end and (key := words.key(text[start:end])):
                 yield Piece(start, end, key)
