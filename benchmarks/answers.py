@@ -2,7 +2,7 @@
 
 `python benchmarks/answers.py test` reports F1, how often the answer holds the truth, and how far `answered` can be
 trusted. `--model builtin --sets everyday --count 10` does so for a guided model. `python benchmarks/answers.py fit`
-fits `excerpts.json` and then `confidence.json`, in traversal/agent/navigators/local, on the `fit` questions.
+fits `excerpts.json` and then `confidence.json` on the `fit` questions.
 """
 
 import argparse
@@ -18,10 +18,11 @@ import sets
 from learn import learn
 
 from traversal import Memory
-from traversal.agent.navigators.local import confidence, excerpts
-from traversal.agent.navigators.local.answering import Answering
+from traversal.answers import excerpts
 from traversal.evaluation.report import RIGHT
-from traversal.retrieval import scorer
+from traversal.navigators.guided import local_reader
+from traversal.navigators.guided.local_reader import SpanReader
+from traversal.retrieval.walk import scorer
 from traversal.text import words
 from traversal.text.overlap import f1
 
@@ -29,10 +30,7 @@ COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 1
 FIT_COUNTS = COUNTS | dict.fromkeys(sets.WIKI, 50) | dict.fromkeys(("covid-papers", "fairytales"), 110)
 FACTUAL = ("fact", "table")
 KINDS = ("chain", "several", "child", "in list")
-FAULTS = (
-    *("read silence", "unresolved", "lacks name", "lacks number", "repeats question", "answer length"),
-    *("question length", "open question", "rival segment", "rival covers", "narrowed"),
-)
+FAULTS = ("read silence", "unresolved", "repeats question", "question length", "open question", "narrowed")
 
 
 class Asked(NamedTuple):
@@ -67,19 +65,19 @@ def groups(part):
 
 
 def ask(memory, questions, **options):
-    real, findings, rated, asked = Answering._answer, {}, [], []
+    real, findings, rated, asked = SpanReader._finish, {}, [], []
 
-    def noting(self, finding, probability=None):
-        findings[self._agent.id] = finding.answer, finding.signals
-        if not (self._agent.parent or finding.is_whole):
-            excerpter, read = self._reader.excerpter, finding.quotes[-1:] if finding.is_span else []
-            features = excerpter.features(read, finding.signals.get("read", 0))
-            for at, segment in enumerate(excerpter.segments):
+    def noting(self, draft, basis):
+        findings[self._agent.id] = draft.answer, draft.signals
+        if not (self._agent.parent or basis == "quotes"):
+            read = draft.evidence[-1:] if basis == "span" else []
+            features = self._excerpter.features(read, draft.signals.get("read", 0))
+            for at, segment in enumerate(self._excerpter.segments):
                 rated.append((segment, {name: column[at] for name, column in features.items()}))
-        return real(self, finding, probability)
+        return real(self, draft, basis)
 
     # Answers from disk would spoil the timing of a chat model.
-    with contextlib.nullcontext() if options else sets.remembering(), mock.patch.object(Answering, "_answer", noting):
+    with contextlib.nullcontext() if options else sets.remembering(), mock.patch.object(SpanReader, "_finish", noting):
         for question in questions:
             findings.clear()
             rated.clear()
@@ -143,7 +141,7 @@ def is_evidence(question, segment):
 def fitted(examples, asked, signs):
     """A few hundred questions are too few to trust a weight that points against common sense."""
     features, labels, weights = zip(*examples, strict=True)
-    names = sorted({name for row in features for name in row} - {"doubt", "settled"})
+    names = sorted({name for row in features for name in row} - {"doubt"})
     rows = np.array([[row.get(name, 0) for name in names] for row in features], float)
     counts = {group: len(runs) for group, runs in asked.items()}
     return learn(
@@ -176,7 +174,7 @@ def fit_confidence(asked):
             is_root_answer = id == "0" or (id == "0.2" and one.findings["0"][1].get("chain"))
             if answer and is_root_answer and not signals.get("doubt"):
                 examples.append((signals, is_right(one.question, answer), 2 if group == "people" else 1))
-    fitted(examples, asked, lambda name: 0 if name in KINDS else -1 if name in FAULTS else 1).save(confidence.WEIGHTS)
+    fitted(examples, asked, lambda name: 0 if name in KINDS else -1 if name in FAULTS else 1).save(local_reader.WEIGHTS)
 
 
 if __name__ == "__main__":

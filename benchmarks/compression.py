@@ -17,7 +17,7 @@ from traversal.bundled import Bundle
 from traversal.consolidation import compression, interference
 from traversal.documents import View
 from traversal.evaluation.sets import read_set
-from traversal.store.derived import Derived
+from traversal.store.records.derived import Derived
 
 PLOT = sets.HERE.parent / "docs/interference.svg"
 

@@ -16,10 +16,10 @@ from learn import learn
 
 from traversal.agent.roles import role
 from traversal.bundled import Bundle
-from traversal.retrieval import frontier, scorer
 from traversal.retrieval import walk as walks
-from traversal.retrieval.candidates import Candidates
-from traversal.retrieval.queue import Queue
+from traversal.retrieval.walk import frontier, scorer
+from traversal.retrieval.walk.candidates import Candidates
+from traversal.retrieval.walk.queue import Queue
 
 START = scorer.Scorer(
     {"vector place": 1.5, "keyword place": 1.5, "clause place": 1, "rerank place": 2, "rerank gap": 2}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from traversal.retrieval.scorer import Scorer
+from traversal.retrieval.walk.scorer import Scorer
 
 _LONGEST_STEP = 2
 

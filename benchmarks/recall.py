@@ -15,8 +15,8 @@ import fit
 import numpy as np
 import sets
 
-from traversal.retrieval import neighbours, scorer
-from traversal.retrieval.flat import flat as search_flat
+from traversal.retrieval.search import flat as search_flat
+from traversal.retrieval.walk import neighbours, scorer
 from traversal.text import words
 
 

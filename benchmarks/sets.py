@@ -24,8 +24,8 @@ from traversal import Memory
 from traversal.documents import View
 from traversal.evaluation.harness import add
 from traversal.evaluation.intervals import interval
-from traversal.evaluation.questions import Evidence
-from traversal.evaluation.sets import QuestionSet, read_set
+from traversal.evaluation.questions import Evidence, QuestionSet
+from traversal.evaluation.sets import read_set
 from traversal.models import local
 from traversal.models.centring import unit
 

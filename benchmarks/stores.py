@@ -123,7 +123,7 @@ def first_hits(memory, question):
 
 def same(folder, server):
     """Real questions and models, on copies of one store."""
-    from traversal.store.postgres import Postgres as Dialect
+    from traversal.store.backends.postgres import Postgres as Dialect
 
     agreed, lite_times, times, trips = [], [], [], []
     for name in ("logseq-docs", "pride", "hound"):

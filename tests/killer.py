@@ -6,13 +6,11 @@ import os
 import signal
 import sys
 
-from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-
 import traversal.agent.loop
-import traversal.agent.navigators.chat.navigator
+import traversal.navigators.tools
 import traversal.runner.runner
 from traversal.models.provider import library
-from traversal.store.run_record import RunRecord
+from traversal.store.records.run_record import RunRecord
 
 
 def die_at(moment):
@@ -29,7 +27,6 @@ def die_at(moment):
     for name in ("add_event", "write_entry", "save_conversation", "flush"):
         setattr(RunRecord, name, mortal(getattr(RunRecord, name)))
     RunRecord.save_checkpoint = mortal(RunRecord.save_checkpoint)
-    AsyncSqliteSaver.aput = mortal(AsyncSqliteSaver.aput)
 
 
 if __name__ == "__main__":

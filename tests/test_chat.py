@@ -27,8 +27,8 @@ def test_a_three_level_tree(example, serve):
             return [call("rank", ids=[seen.queue[4]], at=1), call("load")]
         [chosen["noted"]] = [id for id, text in seen.passages.items() if POISONED in text]
         return [
-            call("note", quote="Queen Ysolde was strangled", why="invented"),
-            call("note", id=chosen["noted"], quote=POISONED, why="names the poisoner"),
+            call("note", quote="Queen Ysolde was strangled", text="invented"),
+            call("note", id=chosen["noted"], quote=POISONED, text="names the poisoner"),
             call("unload", ids=[chosen["noted"]]),
         ]
 

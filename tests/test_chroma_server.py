@@ -29,7 +29,7 @@ def chroma(tmp_path):
 
 
 def test_vectors_go_to_a_server_whose_loss_mid_run_costs_only_speed(chroma, store, folder, serve, monkeypatch):
-    monkeypatch.setattr("traversal.store.vectors.INDEX_FROM", 100)
+    monkeypatch.setattr("traversal.store.indexes.vectors.INDEX_FROM", 100)
     process, port = chroma
     files = {f"{n}.txt": f"Crate {n} holds part {n}." for n in range(300)} | {"x.txt": "The key is under the mat."}
 

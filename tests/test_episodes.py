@@ -6,7 +6,7 @@ from conftest import holds, span
 from server import Fault, answer
 
 from traversal import Budget, Memory, UsageError
-from traversal.text import relative_dates
+from traversal.text import periods
 
 NOW = datetime(2024, 3, 20, 9, tzinfo=UTC)
 
@@ -38,7 +38,7 @@ def chain(memory, id):
     ],
 )
 def test_relative_dates(said, meant):
-    assert list(relative_dates.resolved(f"It was {said}.", date(2021, 3, 2))) == [(said, meant)]
+    assert list(periods.resolved(f"It was {said}.", date(2021, 3, 2))) == [(said, meant)]
 
 
 def test_yesterday_is_read_against_the_episodes_own_date(diary):

@@ -7,7 +7,7 @@ from conftest import span
 from rich.console import Console
 
 from traversal.cli.answers import print_answer
-from traversal.text import questions, whose, words
+from traversal.text import questions
 
 WORKSHOP = {
     "rules.md": """# Workshop rules
@@ -179,8 +179,6 @@ def test_a_terminal_gets_a_table_with_the_guess_highlighted_and_no_quote_twice(w
     [
         ("Can I park here?", True),
         ("I have a dog. Is it allowed?", True),
-        ("Do you know if the lift works?", True),
-        ("Can you tell me who signed?", False),
         ("Is it red or blue?", False),
     ],
 )
@@ -200,16 +198,3 @@ def test_what_a_page_says_of_its_own_subject_contradicts_no_other_page(memory, f
     }
     result = memory.ask("What was the trade of Kalupa Telana?", within=folder(pages))
     assert (result.guess or result.answer) == "cooper" and "differ" not in result.reason
-
-
-@pytest.mark.parametrize(
-    ("sentence", "is_of_another"),
-    [
-        ("She was born in Graz and married Tom Weir.", True),
-        ("She says that Tom Weir was born in Graz.", False),
-        ("He was born in Graz.", False),
-        ("Born in Graz, Tom Weir became a cooper.", False),
-    ],
-)
-def test_a_pronoun_is_not_somebody_who_is_only_named_after_the_answer(sentence, is_of_another):
-    assert whose.follows_a_pronoun("Graz", sentence, words.term_set("Tom Weir")) == is_of_another

@@ -11,7 +11,7 @@ from server import call
 from traversal import Budget, Memory, UsageError
 from traversal.models.local import EMBEDDER
 from traversal.models.subjects import SubjectClassifier
-from traversal.text import whose
+from traversal.text import utterances
 
 NOW = datetime(2025, 7, 6, 12, tzinfo=UTC)
 LIFE = {
@@ -354,7 +354,7 @@ def test_what_is_said_of_another_is_no_answer_about_oneself(store):
     ],
 )
 def test_whom_a_sentence_is_about(question, sentence, is_of_another):
-    assert whose.is_of_another(question, sentence) == is_of_another
+    assert utterances.is_of_another(question, sentence) == is_of_another
 
 
 def test_small_talk_that_raises_a_doubt_does_not_lead_the_answer(store):

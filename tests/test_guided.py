@@ -7,9 +7,9 @@ from pydantic import BaseModel
 from server import Ended, Fault, answer
 
 from traversal import Budget, UsageError
-from traversal.agent.navigators.guided import replies
 from traversal.budget.ledger import Ledger
-from traversal.plans import Chain
+from traversal.navigators.guided import replies
+from traversal.navigators.guided.parts import Chain
 
 CHAIN = "Where was the man who poisoned Queen Ysolde born?"
 SIMPLE = "Who abolished the salt tax?"

@@ -9,11 +9,10 @@ from conftest import PROJECT
 
 # Each part may import only those before it.
 LAYERS = """errors model_object private_files background filters documents bundled settings text budget trace results
-plans actions protocols store models ingest retrieval agent runner consolidation memory evaluation integrations cli
-__init__ __main__"""
+store models formats ingest retrieval answers agent actions navigators runner consolidation memory evaluation
+integrations cli __init__ __main__"""
 OWNERS = {
     "sqlite3": "store",
-    "aiosqlite": "store",
     "psycopg": "store",
     "chromadb": "store",
     "litellm": "models",
@@ -31,13 +30,13 @@ def modules():
 
 
 def imports(node):
-    """Those inside functions too, but not those that only a type checker sees."""
+    """Those inside functions too, and those that only a type checker sees."""
     if isinstance(node, ast.Import):
         yield from (alias.name.split(".") for alias in node.names)
     elif isinstance(node, ast.ImportFrom):
         assert node.level == 0, "a relative import would escape this check"
         yield from ([*node.module.split("."), alias.name] for alias in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+    else:
         for child in ast.iter_child_nodes(node):
             yield from imports(child)
 
@@ -79,7 +78,8 @@ def test_every_module_class_and_public_function_says_what_it_is_for():
     for _, path, tree in modules():
         public = [node for node in tree.body if not getattr(node, "name", "_").startswith("_")]
         for owner in [node for node in public if isinstance(node, ast.ClassDef)]:
-            public += [node for node in owner.body if not getattr(node, "name", "_").startswith("_")]
+            # An action's own docstring says what its `run` does.
+            public += [node for node in owner.body if not getattr(node, "name", "_").startswith(("_", "run"))]
         silent += [
             f"{path.name}: {getattr(node, 'name', '')}" for node in (tree, *public) if not ast.get_docstring(node)
         ]

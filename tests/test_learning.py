@@ -201,7 +201,7 @@ def test_a_crowded_passage_loses_its_least_useful_links(example, serve, chat):
 
 @pytest.mark.both_databases
 def test_unused_answers_and_old_runs_go(example, store, monkeypatch):
-    monkeypatch.setattr("traversal.store.journal._LEAST_RUNS", 1)
+    monkeypatch.setattr("traversal.store.records.journal._LEAST_RUNS", 1)
     with Memory(store, clock=lambda: START) as memory:
         memory.ask("Who abolished the salt tax?")
         last = memory.retrieve("salt").run

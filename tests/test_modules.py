@@ -8,7 +8,7 @@ from server import answer
 
 from traversal import Memory, UsageError
 from traversal.consolidation.interference import Query, Walked, measure
-from traversal.store.keywords import Keywords
+from traversal.store.indexes.keywords import Keywords
 
 TOPICS = {
     "garden": "tomato compost trellis seedling mulch aphid pruning greenhouse",

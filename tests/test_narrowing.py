@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from traversal import Memory
-from traversal.retrieval.understanding import understand
+from traversal.retrieval.question import understand
 from traversal.text import periods
 
 

@@ -22,6 +22,7 @@ from traversal import Budget, Memory, ModelObject, TraversalError, UsageError, a
 from traversal.models import local
 from traversal.models.calibration import NOTHING_FOUND
 from traversal.models.centring import unit
+from traversal.navigators.guided import LocalParts
 
 CHAIN = "Where was the man who poisoned Queen Ysolde born?"
 
@@ -272,16 +273,15 @@ def test_a_faulty_navigator_ends_cleanly(example):
 
 
 def test_the_built_in_navigators_change_no_state(example, serve, monkeypatch):
-    from traversal.agent.navigators.chat.navigator import ChatNavigator
-    from traversal.agent.navigators.local.navigator import LocalNavigator
+    from traversal.navigators.tools import ToolsNavigator
 
     unchanged = []
-    for kind in (ChatNavigator, LocalNavigator):
+    for kind in (ToolsNavigator, LocalParts):
 
-        async def watched(self, state, decide=kind.decide):
-            before = state.agent.model_dump()
-            decided = await decide(self, state)
-            unchanged.append(state.agent.model_dump() == before)
+        async def watched(self, run, agent, decide=kind.decide):
+            before = agent.model_dump()
+            decided = await decide(self, run, agent)
+            unchanged.append(agent.model_dump() == before)
             return decided
 
         monkeypatch.setattr(kind, "decide", watched)

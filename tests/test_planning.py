@@ -5,15 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from traversal.agent.navigators.local.compare import combine
-from traversal.agent.navigators.local.grammar import QuestionPlanner
-from traversal.plans import Comparison
-from traversal.retrieval import frontier, scorer, years
-from traversal.retrieval.walk import Effort, Walk
+from traversal.navigators.guided.grammar import parse
+from traversal.navigators.guided.parts import Comparison
+from traversal.navigators.guided.subquestions import combine
+from traversal.retrieval.walk import Effort, Walk, frontier, scorer
 
 
 def plan(question, best_passage=""):
-    return QuestionPlanner().plan(question, [], best_passage)
+    return parse(question, [], best_passage)
 
 
 @pytest.mark.parametrize(
@@ -99,9 +98,3 @@ def test_features_describe_the_way_to_a_passage(memory, folder):
     assert ids["Mill"] not in [row.id for row in table.rows]
     assert set(scorer.load(frontier.WEIGHTS).weights) <= table.features.keys(), "the weights name a missing feature"
     assert np.isfinite(list(table.features.values())).all()
-
-
-def test_years_fit_when_they_span_the_one_asked():
-    around, after = years.features([1990], [1985, 1995]), years.features([1990], [2010])
-    assert (around["years around"], after["years around"], after["year before"]) == (True, False, 0)
-    assert not any(years.features([], [1990]).values())

@@ -11,7 +11,7 @@ from postgres import PASSWORD, in_schema
 from test_released_2 import RELEASED, assert_whole, clock
 
 from traversal import Memory, TraversalError, UsageError
-from traversal.store import vectors
+from traversal.store.indexes import vectors
 
 on_postgres = pytest.mark.parametrize("store", ["postgres"], indirect=True)
 needs_pooler = pytest.mark.skipif(not shutil.which("pgbouncer"), reason="no PgBouncer is on the PATH")

@@ -18,6 +18,7 @@ from test_faults import RIGHT, in_turn
 from traversal import Budget, Memory, TraversalError, UsageError
 from traversal.models import cache, local
 from traversal.models.provider import Endpoint, library
+from traversal.store.schema import PLAIN_VECTORS
 
 
 def cap(seen):
@@ -102,7 +103,7 @@ def test_an_overload_is_outlasted(example, serve, pauses):
 
 
 def test_blank_optional_arguments_are_left_out(example, serve):
-    server = serve(in_turn([call("note", id="", quote=POISONED, why="")], answer("Dorran Quill", POISONED, sure="")))
+    server = serve(in_turn([call("note", id="", quote=POISONED, text="")], answer("Dorran Quill", POISONED, sure="")))
     assert example.ask(QUESTION, **server.options).status == "answered"
     assert "refused" not in server.requests[1].texts[-1]
 
@@ -212,7 +213,7 @@ def test_a_store_that_format_1_filled_keeps_its_unmarked_vectors_until_it_is_ren
     server, name = serve(None), "litellm/openai/nomic-embed-text"
     monkeypatch.setenv("TRAVERSAL_EMBEDDER_API_BASE", server.options["api_base"])
     with Memory(store, embedder=name) as memory:
-        memory._services.store.database.set_meta("format 1 embedder", name)
+        memory._services.store.database.set_meta(PLAIN_VECTORS, name)
         memory.add(folder({"a.md": "Herons eat fish."}))
         memory.retrieve("herons", walk=False)
         assert memory.reindex(name).embedded == 1

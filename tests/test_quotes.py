@@ -1,7 +1,7 @@
 import pytest
 
-from traversal.agent.quotes import locate
-from traversal.retrieval.queue import Queue
+from traversal.answers.quotes import locate
+from traversal.retrieval.walk.queue import Queue
 
 TEXT = "She said, “the gate’s code is\n  4417.” It costs 3.50 a day."
 

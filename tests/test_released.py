@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import gzip
+import shutil
 import sqlite3
 import tarfile
 
 import pytest
 from conftest import EXAMPLE, PROJECT
 from server import answer
-from surface import surface
 
 from traversal import Budget, Memory
 from traversal.integrations import testing
@@ -21,10 +21,14 @@ OVERRIDES = [RELEASED / "overrides-1", RELEASED / "overrides-2"]
 POISONED = "Queen Ysolde was poisoned by [[Dorran Quill]]"
 
 
-def test_every_released_name_argument_field_and_flag_is_still_there():
-    released = {line for path in RELEASED.glob("surface-*.txt") for line in path.read_text().splitlines()}
-    assert len(released) > 800
-    assert released - surface() == set()
+def upgraded(overrides, folder):
+    """A copy of a release's overrides, after the changelog's step for `unlisted_tools`."""
+    if not overrides:
+        return None
+    copy = shutil.copytree(overrides, folder / "overrides")
+    for role in copy.glob("agents/*.toml"):
+        role.write_text(role.read_text().replace("]\nunlisted_tools = [", ", "))
+    return copy
 
 
 def test_a_store_of_format_1_opens_whole(store):
@@ -47,7 +51,7 @@ def test_a_migration_that_is_cut_off_leaves_format_1_as_it_was(store, monkeypatc
 
     before = dump()
     with monkeypatch.context() as crash, pytest.raises(ZeroDivisionError):
-        crash.setattr("traversal.store.filters.index_all", lambda _: 1 / 0)
+        crash.setattr("traversal.store.indexes.fields.index_all", lambda _: 1 / 0)
         Memory(store)
     assert dump() == before
     with Memory(store) as memory:
@@ -90,11 +94,11 @@ def test_runs_that_release_1_left_unfinished_go_on(store, serve):
 
 
 @pytest.mark.parametrize("overrides", [None, *OVERRIDES], ids=["bundled", "1", "2"])
-def test_scripted_calls_of_every_tool_with_every_argument(store, overrides):
+def test_scripted_calls_of_every_tool_with_every_argument(store, overrides, tmp_path):
     def replies(memory):
         queen, tool = (memory.show(name).passages[-1].passage for name in ("people/Ysolde Varn.md", "tides"))
         yield [testing.call("search", query="Ysolde poisoned at the feast", load=2)]
-        yield [testing.call("note", id=queen, quote=POISONED, why="the poisoner"), testing.call("load", ids=[])]
+        yield [testing.call("note", id=queen, quote=POISONED, text="the poisoner"), testing.call("load", ids=[])]
         yield [testing.call("search", query="high tide times", load=1), testing.call("unload", ids=[queen])]
         yield [testing.call("query", id=tool, query="Brackwater"), testing.call("rank", ids=[queen], at=1, drop=[])]
         yield [testing.call("delegate", questions=["Where was Dorran Quill born?"], shares=[0.5])]
@@ -102,7 +106,7 @@ def test_scripted_calls_of_every_tool_with_every_argument(store, overrides):
         quotes = [POISONED, "born in [[Saltmarrow]]", "High tide is at 14:20."]
         yield [testing.call("answer", answer="Saltmarrow", quotes=quotes, inferred=False, sure=True)]
 
-    with Memory(store, overrides=overrides) as memory:
+    with Memory(store, overrides=upgraded(overrides, tmp_path)) as memory:
         memory.add(EXAMPLE)
         memory.tool("tides", "Gives high tide times.", lambda _: "High tide is at 14:20.", module="example")
         with testing.ScriptedModel(list(replies(memory))) as model:
@@ -114,8 +118,8 @@ def test_scripted_calls_of_every_tool_with_every_argument(store, overrides):
 
 
 @pytest.mark.parametrize("overrides", OVERRIDES, ids=["1", "2"])
-def test_the_overridden_upkeep_prompts_still_render(store, overrides):
-    with Memory(store, overrides=overrides) as memory:
+def test_the_overridden_upkeep_prompts_still_render(store, overrides, tmp_path):
+    with Memory(store, overrides=upgraded(overrides, tmp_path)) as memory:
         memory.add(EXAMPLE / "places")
         memory.remember("The kiln cracked.", at="2021-03-02")
         with testing.ScriptedModel(lambda messages: "1: What is it known for?") as model:

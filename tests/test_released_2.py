@@ -1,4 +1,4 @@
-"""What release 2 added keeps working. `test_released.py` checks its surface and overrides, with those of release 1."""
+"""What release 2 added keeps working."""
 
 import contextlib
 import gzip
@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import pytest
 from conftest import EXAMPLE, PROJECT, holds
 from server import answer, call
+from test_released import upgraded
 
 from traversal import Budget, Memory
 from traversal.integrations import testing
@@ -100,7 +101,7 @@ def test_runs_that_release_2_left_unfinished_go_on(store, tmp_path, serve):
 
 
 @pytest.mark.parametrize("overrides", [None, RELEASED / "overrides-2"], ids=["bundled", "overridden"])
-def test_scripted_calls_of_the_tools_that_release_2_added(store, overrides):
+def test_scripted_calls_of_the_tools_that_release_2_added(store, overrides, tmp_path):
     born = "He was born in [[Saltmarrow]] in 1409."
     replies = [
         [testing.call("outline", place="people"), testing.call("find", pattern="Salt.*", regex=True, scope="people")],
@@ -109,7 +110,7 @@ def test_scripted_calls_of_the_tools_that_release_2_added(store, overrides):
         testing.answer("Dorran Quill was born in Saltmarrow", born),
         testing.answer("Saltmarrow", born),
     ]
-    with Memory(store, overrides=overrides) as memory, testing.ScriptedModel(replies) as model:
+    with Memory(store, overrides=upgraded(overrides, tmp_path)) as memory, testing.ScriptedModel(replies) as model:
         memory.add(EXAMPLE)
         result = memory.ask("Where was Dorran Quill born?", budget="deep", **model.options)
         kinds = {event.kind for event in memory.trace().events}

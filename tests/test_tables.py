@@ -4,7 +4,7 @@ import sqlite3
 import pytest
 from server import answer, call
 
-from traversal.store import tables
+from traversal.store import user_tables
 
 
 @pytest.fixture
@@ -59,14 +59,14 @@ def test_a_chat_model_gains_the_action_by_loading_and_cites_rows(memory, databas
 def test_only_bounded_reading_is_allowed(database, sql, monkeypatch):
     monkeypatch.chdir(database.parent)
     before = database.read_bytes()
-    with pytest.raises(tables.BadQuery):
-        tables.query(database, sql, 0.2)
+    with pytest.raises(user_tables.BadQuery):
+        user_tables.query(database, sql, 0.2)
     assert [path.read_bytes() for path in database.parent.iterdir()] == [before]
 
 
 def test_rows_are_limited(database):
-    rows, more = tables.query(database, 'SELECT * FROM "the capitals"')
-    assert (len(rows), more) == (tables.MAX_ROWS, True)
+    rows, more = user_tables.query(database, 'SELECT * FROM "the capitals"')
+    assert (len(rows), more) == (user_tables.MAX_ROWS, True)
 
 
 def test_a_memory_unlocks_a_users_own_tool(memory):
@@ -79,4 +79,4 @@ def test_a_memory_unlocks_a_users_own_tool(memory):
 def test_a_long_value_does_not_make_a_file_unreadable(database):
     with contextlib.closing(sqlite3.connect(database)) as db, db:
         db.execute("CREATE TABLE scans AS SELECT 'deed' AS name, zeroblob(3000000) AS image")
-    assert tables.describe(database)[0].sample == ["name: deed"]
+    assert user_tables.describe(database)[0].sample == ["name: deed"]

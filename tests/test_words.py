@@ -6,8 +6,9 @@ import pytest
 
 from traversal import Memory, UsageError
 from traversal.models import local
-from traversal.retrieval import names, spelling
-from traversal.text import codes, words
+from traversal.retrieval import names
+from traversal.retrieval.question import spelling
+from traversal.text import identifiers, words
 
 HOUSE = {
     "boiler.md": "The boiler pressure should stay below two bar. Bleed the radiators in autumn.",
@@ -59,8 +60,8 @@ def test_a_correction_is_told_and_one_of_a_name_is_not_trusted(memory, folder):
     ],
 )
 def test_a_code_matches_whole(text, code, is_held):
-    assert codes.codes(f"a follow-up, e.g. on {code}?") == [code]
-    assert codes.holds(text, code) == is_held
+    assert identifiers.codes(f"a follow-up, e.g. on {code}?") == [code]
+    assert identifiers.holds(text, code) == is_held
 
 
 @pytest.mark.parametrize("walk", [True, False])

@@ -19,12 +19,13 @@ class Bundle:
             raise UsageError(f"The overrides folder {overrides} does not exist; create it or unset it.")
         self._roots = [overrides, _BUILT_IN] if overrides else [_BUILT_IN]
 
+    def files(self, folder: str, suffix: str) -> dict[str, Path]:
+        """The files of a folder, by name."""
+        return {path.stem: path for root in reversed(self._roots) for path in (root / folder).glob(f"*{suffix}")}
+
     def find(self, folder: str, name: str, suffix: str) -> Path:
         """The path of the named file. Raises a `UsageError` that lists the choices if there is none."""
-        files: dict[str, Path] = {}
-        for root in self._roots:
-            for path in (root / folder).glob(f"*{suffix}"):
-                files.setdefault(path.stem, path)
+        files = self.files(folder, suffix)
         if name not in files:
             raise UsageError(f"There is no {name!r} in {folder}/; choose from {', '.join(sorted(files))}.")
         return files[name]

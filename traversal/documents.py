@@ -44,6 +44,14 @@ class Frame:
     speaker: str = ""
 
     @property
+    def recency(self) -> tuple[date, str]:
+        """Which of two sources is newer: the day from which it holds or was written, then its time of day.
+
+        It is least for one with no date, which is neither older nor newer than another.
+        """
+        return self.valid_from or self.written or date.min, self.moment or ""
+
+    @property
     def is_told_by_a_person(self) -> bool:
         """Whether it is an episode, and not an assistant's turn, which is no evidence of what holds or was done."""
         return self.moment is not None and self.speaker != "assistant"

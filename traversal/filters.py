@@ -1,16 +1,18 @@
 """Filters on documents' metadata, written as for Chroma: `{"product": "kettle", "year": {"$gte": 2023}}`."""
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
+from operator import ge, gt, le, lt
 from typing import Any
 
 from traversal.errors import UsageError
 
 Scalar = str | int | float | bool
 
-_RANGES = ("$gt", "$gte", "$lt", "$lte")
+_RANGES: dict[str, Callable[[Any, Any], bool]] = {"$gt": gt, "$gte": ge, "$lt": lt, "$lte": le}
 _FOR_ONE_VALUE = {"$eq": "$in", "$contains": "$in", "$ne": "$nin", "$not_contains": "$nin"}
 OPERATORS = (*_FOR_ONE_VALUE, "$in", "$nin", *_RANGES, "$and", "$or")
 _MAX_CLAUSES = 100
@@ -38,11 +40,16 @@ class Group:
 Where = Clause | Group
 
 
-def parse(where: object) -> Where | None:
-    """Checks a filter as a user wrote it. None and an empty one let all through."""
+def parse(where: object, any_value: bool = False) -> Where | None:
+    """Checks a filter as a user wrote it. None and an empty one let all through.
+
+    The store's index has only scalars. With `any_value`, which is for `holds`, one may also be None or a list.
+    """
     if where is None or where == {}:
         return None
     parsed = _parse(where, "", 0)
+    if not any_value:
+        parsed = _of_scalars(parsed)
     if _size(parsed) > _MAX_CLAUSES:
         raise UsageError(f"The filter has over {_MAX_CLAUSES} tests; put the values of one field in one $in.")
     return parsed
@@ -76,10 +83,16 @@ def _parse_entry(name: str, value: Any, key: str, depth: int) -> Where:
     if name in ("$in", "$nin"):
         if not is_list:
             raise UsageError(f"{name} takes a list, and was given {repr(value)[:60]}.")
-        return Clause(key, name, tuple(sorted((_scalar(key, item) for item in value), key=repr)))
+        return Clause(key, name, tuple(value))
     if name in _RANGES and isinstance(value, bool):
         raise UsageError(f"{name} takes a number, a string or a date, and was given {value}.")
-    return Clause(key, _FOR_ONE_VALUE.get(name, name), (_scalar(key, value),))
+    return Clause(key, _FOR_ONE_VALUE.get(name, name), (value,))
+
+
+def _of_scalars(where: Where) -> Where:
+    if isinstance(where, Group):
+        return Group(where.needs_all, tuple(map(_of_scalars, where.parts)))
+    return replace(where, values=tuple(sorted((_scalar(where.key, value) for value in where.values), key=repr)))
 
 
 def _scalar(key: str, value: object) -> Scalar:
@@ -104,3 +117,18 @@ def written(where: Where) -> dict[str, Any]:
 def keys(where: Where) -> set[str]:
     """The fields that a filter tests."""
     return {where.key} if isinstance(where, Clause) else set().union(*map(keys, where.parts))
+
+
+def holds(where: Where, fields: Mapping[str, Any]) -> bool:
+    """Whether some fields that are at hand meet a filter."""
+    if isinstance(where, Group):
+        return (all if where.needs_all else any)(holds(part, fields) for part in where.parts)
+    value: Any = fields
+    for name in [where.key] if where.key in fields else where.key.split("."):
+        value = value.get(name) if isinstance(value, Mapping) else None
+    if where.operator in _RANGES:
+        with contextlib.suppress(TypeError):
+            return _RANGES[where.operator](value, where.values[0])
+        return False
+    is_among = any(value == wanted or (isinstance(value, list) and wanted in value) for wanted in where.values)
+    return is_among == (where.operator == "$in")

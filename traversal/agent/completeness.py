@@ -3,14 +3,15 @@
 import re
 from typing import NamedTuple
 
-from traversal.agent import claims, scopes
-from traversal.agent.citing import CitedAnswer
+from traversal.agent import scopes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
+from traversal.answers import claims
+from traversal.answers.finding import Finding
 from traversal.models.tokens import typical
 from traversal.results import Coverage
-from traversal.text.counts import counted
 from traversal.text.questions import asks_for_account, asks_for_all, asks_for_list
+from traversal.text.words import counted
 
 _UNREAD_NAMED = 50
 _SWEEP_OVERHEAD = 1.3
@@ -29,8 +30,6 @@ class Partial(NamedTuple):
 def take_in_new(run: Run, agent: Agent) -> None:
     """Adds to each of the agent's sweeps the passages that have come into its scope since it began."""
     for sweep in agent.sweeps:
-        # Format 2 did not note the newest passage.
-        sweep.newest = sweep.newest or max([*sweep.left, *run.record.seen()], default=0)
         if run.corpus.store.catalog.newest(run.corpus.scope) > sweep.newest:
             new = [passage.id for passage in scopes.resolve_anew(run, agent, sweep.scope) if passage.id > sweep.newest]
             sweep.left, sweep.total, sweep.newest = sweep.left + new, sweep.total + len(new), max([sweep.newest, *new])
@@ -66,11 +65,11 @@ def shortfall(swept: Coverage | None) -> str:
     return f"The sweep read {swept.read:,} of {swept.total:,} passages. Left: {unread}. Finishing takes {cost}."
 
 
-def partial(run: Run, agent: Agent, answer: CitedAnswer) -> Partial | None:
+def partial(run: Run, agent: Agent, answer: Finding) -> Partial | None:
     """Says so if the answer is a list or a count, and rests on nothing that went through a whole scope."""
     cited = {evidence.passage for evidence in answer.evidence}
-    inline = max((len(claims.listed(claim.draft.text)) for claim in answer.claims), default=0)
-    items = max(sum(claim.draft.is_item for claim in answer.claims), inline if asks_for_list(agent.question) else 0)
+    inline = max((len(claims.listed(claim.text)) for claim in answer.claims), default=0)
+    items = max(sum(claim.is_item for claim in answer.claims), inline if asks_for_list(agent.question) else 0)
     items = 0 if asks_for_account(agent.question) else items
     asks_how_many = re.search(r"\bhow many\b", agent.question, re.I) and agent.question.count("?") < 2
     is_count = bool(asks_how_many) and len(answer.evidence) >= _MANY
@@ -89,7 +88,7 @@ def partial(run: Run, agent: Agent, answer: CitedAnswer) -> Partial | None:
     seen, corpus = {*agent.has_read, *agent.glimpsed}, run.corpus_of(agent)
     if any(cited.intersection(find.passages) and seen.issuperset(find.passages) for find in agent.finds):
         return None
-    if is_count and any(find.id in claim.draft.references for find in agent.finds for claim in answer.claims):
+    if is_count and any(find.id in claim.references for find in agent.finds for claim in answer.claims):
         return None
     if len(agent.has_read) >= corpus.store.contents.totals(corpus.scope).passages:
         return None

@@ -1,7 +1,6 @@
 """The langgraph loop that runs every agent, root or child: seed, then decide and act until it is done."""
 
 import functools
-import inspect
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -11,16 +10,17 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from traversal.agent import sweeps, workspace
-from traversal.agent.checkpoint_formats import parse_agent
-from traversal.agent.executor import ActionExecutor
+from traversal.agent import outcomes, workspace
+from traversal.agent.moves import MOVES, Invalid, LastTurn
 from traversal.agent.outcomes import report_end
 from traversal.agent.run import Run
-from traversal.agent.state import Agent, Outcome
-from traversal.agent.turn import Turn
-from traversal.agent.view import AgentView
-from traversal.errors import brief
-from traversal.protocols import Navigator
+from traversal.agent.state import ActionResult, Agent
+from traversal.agent.tools import TOOLS
+from traversal.agent.tools.delegate import merged
+from traversal.agent.tools.sweep import enter_slice, go_on
+from traversal.agent.turn import MOST_IDLE_TURNS, Action, BuiltInNavigator, Tool, Turn
+from traversal.answers.finding import Finding
+from traversal.errors import Denied, brief
 from traversal.trace import events
 
 
@@ -37,7 +37,7 @@ class AgentLoop:
     """Runs the agents of one run, each on a checkpoint thread of its own."""
 
     run: Run
-    navigator: Navigator
+    navigator: BuiltInNavigator
     checkpointer: BaseCheckpointSaver[Any] | None
     """None for a run that costs nothing to repeat."""
 
@@ -45,7 +45,7 @@ class AgentLoop:
         self._graph = _graph().copy({"checkpointer": self.checkpointer})
         self._parsed: dict[str, Agent] = {}
 
-    async def run_agent(self, agent: Agent, *, reopen: bool = False) -> Outcome:
+    async def run_agent(self, agent: Agent, *, reopen: bool = False) -> Finding:
         """Runs an agent from its last checkpoint, if it has one. `reopen` lets one that ran out of budget go on."""
         run = self.run
         config: RunnableConfig = {"configurable": {"thread_id": agent.id}, "recursion_limit": 10**6}
@@ -77,14 +77,14 @@ class AgentLoop:
             return await self.save_state(agent)
         return None
 
-    async def run_child(self, agent: Agent) -> Outcome:
+    async def run_child(self, agent: Agent) -> Finding:
         """Runs a sub-agent, and returns what it has not spent to its parent."""
         try:
             outcome = await self.run_agent(agent)
         except Exception as error:
             # A child's failure is a result, so that its siblings' work is kept.
             notes = self.run.agents.get(agent.id, agent).notes
-            outcome = Outcome(status="failed", reason=f"The sub-agent failed: {brief(error, 400)}", evidence=notes)
+            outcome = Finding(status="failed", reason=f"The sub-agent failed: {brief(error, 400)}", evidence=notes)
         self.run.ledger.close(agent.id)
         report_end(self.run, agent, outcome)
         return outcome
@@ -98,7 +98,7 @@ class AgentLoop:
 
     def load_state(self, state: Any) -> Agent:
         """The agent in a node's input. Only what comes from an earlier process needs parsing."""
-        agent = self._parsed.pop(state["agent"], None) or parse_agent(state["agent"])
+        agent = self._parsed.pop(state["agent"], None) or Agent.model_validate_json(state["agent"])
         self.run.agents[agent.id] = agent
         return agent
 
@@ -107,13 +107,13 @@ async def _seed(state: State, runtime: Runtime[AgentLoop]) -> State:
     loop = runtime.context
     agent = loop.load_state(state)
     if agent.sweep:
-        sweeps.enter_slice(Turn(loop.run, agent, loop.run_child))
+        enter_slice(Turn(loop.run, agent, loop.run_child))
     elif not agent.searches:
         await loop.run.workers.run(workspace.seed, Turn(loop.run, agent, loop.run_child))
     elif agent.sweeps:
         # The agent has been reopened with more budget.
         agent.turn += 1
-        await sweeps.go_on(Turn(loop.run, agent, loop.run_child))
+        await go_on(Turn(loop.run, agent, loop.run_child))
     return await loop.save_state(agent)
 
 
@@ -122,8 +122,7 @@ async def _decide(state: State, runtime: Runtime[AgentLoop]) -> State:
     loop = runtime.context
     agent = loop.load_state(state)
     agent.turn += 1
-    decided = loop.navigator.decide(await loop.run.workers.run(AgentView.of, loop.run, agent))
-    agent.actions = list(await decided if inspect.isawaitable(decided) else decided)
+    agent.actions = [action.saved() for action in await loop.navigator.decide(loop.run, agent)]
     return await loop.save_state(agent)
 
 
@@ -145,3 +144,65 @@ def _graph() -> Any:
     graph.add_edge(START, "seed")
     graph.add_conditional_edges("act", _next, ["decide", END])
     return graph.compile()
+
+
+_ACTIONS: dict[str, type[Action]] = {**TOOLS, **MOVES}
+
+
+def _parse(kind: str, **arguments: object) -> Action:
+    return _ACTIONS[kind].model_validate(arguments)
+
+
+class ActionExecutor:
+    """Carries out the actions that a navigator chose, and ends an agent that has run out or gets no further."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn, self._run, self._agent = turn, turn.run, turn.agent
+
+    async def execute(self) -> None:
+        """Runs the agent's `actions` in order, and leaves a result for each in its `results`."""
+        turn, agent = self._turn, self._agent
+        agent.new_conversation, agent.results = False, []
+        for action in merged([_parse(**saved) for saved in agent.actions]):
+            if isinstance(action, LastTurn):
+                turn.last_because = agent.short_of = action.limit
+            elif action is None or agent.outcome:
+                agent.results.append(ActionResult(text="see the result above"))
+            else:
+                agent.results.append(await self._result(action))
+        agent.idle_turns = 0 if turn.made_progress else agent.idle_turns + 1
+        if agent.outcome:
+            return
+        if turn.last_because:
+            agent.outcome = await self._run.workers.run(outcomes.cut_short, self._run, agent, turn.last_because)
+        elif agent.idle_turns >= MOST_IDLE_TURNS:
+            reason = f"The model got no further in {MOST_IDLE_TURNS} turns ({agent.results[-1].text})."
+            agent.outcome = await self._run.workers.run(outcomes.from_notes, self._run, agent, reason)
+
+    async def _result(self, action: Action) -> ActionResult:
+        try:
+            result = await self._handle(action)
+        except Denied as denied:
+            return self._refusal(action, str(denied))
+        self._agent.log.append(result.text)
+        return result
+
+    async def _handle(self, action: Action) -> ActionResult:
+        turn = self._turn
+        if isinstance(action, Tool) and action.kind not in turn.role.tools:
+            raise Denied("this agent does not have that tool")
+        if turn.last_because and not action.is_allowed_last:
+            raise Denied(f"no {turn.last_because} left")
+        return await action.arun(turn)
+
+    def _refusal(self, action: Action, cause: str) -> ActionResult:
+        agent = self._agent
+        name = action.name if isinstance(action, Invalid) else action.kind
+        result = ActionResult(text=f"{name} refused: {cause}", refused=True)
+        if action.kind not in agent.refused_kinds:
+            agent.refused_kinds.append(action.kind)
+        # Hundreds of surplus calls in one turn are one fact.
+        if agent.log[-1:] != [result.text]:
+            agent.log.append(result.text)
+            self._turn.emit(events.Refusal(action=name, cause=cause))
+        return result

@@ -2,9 +2,8 @@
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
-from traversal.actions import TOOLS
 from traversal.bundled import Bundle
 from traversal.errors import UsageError, brief
 from traversal.retrieval.walk import Effort
@@ -17,8 +16,6 @@ class Role(BaseModel):
 
     prompt: str
     tools: list[str] = []
-    unlisted_tools: list[str] = []
-    """Accepted, but not described to a model, which spares their tokens."""
     model: str | None = None
     """Replaces the run's chat model for this role. It never turns a local run into a chat run."""
     context_tokens: int = Field(ge=2000)
@@ -28,17 +25,6 @@ class Role(BaseModel):
     seed_pairs: NonNegativeInt = 0
     load_pairs: list[NonNegativeInt] = Field(default=[0], min_length=1)
     """The walk loads as many passages as this is long, and ranks so many neighbours of each."""
-
-    @field_validator("tools", "unlisted_tools")
-    @classmethod
-    def _known_tools(cls, tools: list[str]) -> list[str]:
-        if unknown := set(tools) - TOOLS.keys():
-            raise ValueError(f"there is no tool {min(unknown)!r}; choose from {', '.join(TOOLS)}")
-        return tools
-
-    def allows(self, tool: str) -> bool:
-        """Whether an agent in this role may use a tool."""
-        return tool in self.tools or tool in self.unlisted_tools
 
     def for_hits(self, k: int) -> "Role":
         """The role for a list of `k` hits. A longer one needs more of the search's own candidates ranked."""
@@ -63,12 +49,18 @@ class Prompts:
     """The templates in `prompts/`. Documents and questions are only ever values in a template, never part of one."""
 
     def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+
         def source(name: str) -> str:
             return bundle.find("prompts", name, ".md").read_text(encoding="utf-8-sig")
 
         self._templates = SandboxedEnvironment(
             loader=jinja2.FunctionLoader(source), undefined=jinja2.StrictUndefined, trim_blocks=True
         )
+
+    def has(self, name: str) -> bool:
+        """Whether there is a template of this name."""
+        return name in self._bundle.files("prompts", ".md")
 
     def render(self, name: str, /, **values: object) -> str:
         """Fills a template. A variable that it needs and is not given is an error."""

@@ -8,19 +8,22 @@ from typing import Protocol
 from pydantic import BaseModel
 
 from traversal.agent.roles import Role
-from traversal.agent.state import Agent, Evidence
+from traversal.agent.state import Agent
+from traversal.answers import citing
+from traversal.answers.finding import Quote
 from traversal.background import Workers
 from traversal.budget.ledger import Ledger
 from traversal.budget.limits import Amount
+from traversal.documents import Passage
 from traversal.models.gate import Clearance
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.frontier import Frontier
 from traversal.retrieval.walk import Walk
-from traversal.store.run_record import RunRecord
+from traversal.retrieval.walk.frontier import Frontier
+from traversal.store.records.run_record import RunRecord
 from traversal.trace.events import Event, Spend
-from traversal.trace.spans import Span
+from traversal.trace.spans import TraceSpan
 
-Tool = Callable[[str], object]
+OwnTool = Callable[[str], object]
 """An application's own tool. It takes a query's text, and returns its output or an awaitable of it."""
 
 
@@ -61,14 +64,14 @@ class Run:
     """The form in which the root must also give its answer."""
     listen: Callable[[Event], None]
     identity: str
-    tools: Mapping[tuple[int, str], Tool]
+    tools: Mapping[tuple[int, str], OwnTool]
     """By the module and id of the memory that unlocks each."""
     app_loop: asyncio.AbstractEventLoop | None
     newest: int
     """The latest passage in scope when the run began."""
     agents: dict[str, Agent] = field(default_factory=dict)
     """As they are now, for an answer at the deadline or on Ctrl-C."""
-    spans: dict[str | None, Span] = field(default_factory=dict)
+    spans: dict[str | None, TraceSpan] = field(default_factory=dict)
     """Each agent's, and under None the run's own."""
 
     def role(self, agent: Agent) -> Role:
@@ -97,9 +100,18 @@ class Run:
         """Whether the limit on depth leaves room for sub-agents under this one."""
         return len(agent.ancestors) < self.max_depth
 
-    def quoted(self, evidence: Evidence) -> str:
+    def queryable(self, agent: Agent) -> list[Passage]:
+        """The memories of tables and of the application's tools that the agent has loaded."""
+
+        def can_query(passage: Passage) -> bool:
+            is_registered = (passage.module_id, passage.document) in self.tools
+            return passage.kind == "table" or (passage.kind == "tool" and is_registered)
+
+        return list(filter(can_query, self.corpus.passages(agent.candidates.loaded)))
+
+    def quoted(self, evidence: Quote) -> str:
         """The text of a checked quote; empty if its passage is gone."""
-        return "".join(evidence.text(passage) for passage in self.corpus.passages([evidence.passage]))
+        return citing.quoted(self.corpus, evidence)
 
     def spend(self, amount: Amount) -> Spend:
         """An amount of the ledger's, as users see it."""

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from traversal.actions import Denied
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.errors import UsageError
+from traversal.errors import Denied, denying
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.places import Places
-from traversal.store.contents import PassageSize
+from traversal.store.records.contents import PassageSize
 
 
 def places(run: Run, agent: Agent) -> Places:
@@ -40,13 +39,11 @@ def resolve(run: Run, agent: Agent, names: Sequence[str]) -> list[PassageSize]:
     listed = {"queue": agent.queue.front} | {find.id: find.passages for find in agent.finds}
     passages = []
     for name in filter(None, names):
-        try:
+        with denying():
             if name in listed:
                 passages += corpus.store.contents.passages(replace(corpus.scope, only=frozenset(listed[name])))
             else:
                 passages += places(run, agent).passages(name)
-        except UsageError as error:
-            raise Denied(str(error).rstrip(".")) from None
     if not passages:
         raise Denied("that scope holds no passage")
     return list(dict.fromkeys(passages))

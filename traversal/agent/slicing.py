@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from traversal.agent.run import Run
-from traversal.agent.state import Agent, SweepState
+from traversal.agent.state import Agent
+from traversal.answers.notebook import SweepState
 from traversal.budget.ledger import Refused
 from traversal.budget.limits import Amount
 from traversal.documents import Passage
 from traversal.models.tokens import estimate
-from traversal.store.contents import PassageSize
+from traversal.store.records.contents import PassageSize
 
 _CHARACTERS_A_WORD = 6
 _BLOCK_CHARACTERS = 8000

@@ -5,11 +5,11 @@ from rich.markdown import Markdown
 from rich.padding import Padding
 from rich.text import Text
 
-from traversal.agent.claims import as_marks
 from traversal.cli.excerpts import print_excerpts
 from traversal.cli.text import join_nonempty, location, safe_text
 from traversal.cli.tree import STATUS_COLOURS
 from traversal.results import Answer, Citation
+from traversal.results.questions import as_marks
 from traversal.text import words
 
 _QUOTE_CHARACTERS = 400

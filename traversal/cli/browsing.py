@@ -8,7 +8,7 @@ from rich.text import Text
 from traversal.cli.text import join_nonempty, position, safe_text, short_path
 from traversal.results import Matches, Outline
 from traversal.text import words
-from traversal.text.counts import counted
+from traversal.text.words import counted
 
 
 def matches(out: Console, found: Matches) -> None:

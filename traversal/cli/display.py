@@ -12,7 +12,7 @@ from traversal.cli.text import format_spend, location, safe_text
 from traversal.cli.tree import STATUS_COLOURS
 from traversal.results import Answer, Batch, BatchItem, Fate, Hit, Retrieval, RunSummary, Trace
 from traversal.text import words
-from traversal.text.counts import counted
+from traversal.text.words import counted
 from traversal.trace.events import Event, Finished, Ranked
 
 _NEAREST_HITS = 3

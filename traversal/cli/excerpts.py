@@ -8,9 +8,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from traversal.agent.claims import as_marks
 from traversal.cli.text import safe_text
 from traversal.results import Answer
+from traversal.results.questions import as_marks
 
 _HIGHLIGHT = "bold reverse"
 _TABLE = re.compile(r"\|.*\|\n\| --- .*(\n\|.*\|)+")

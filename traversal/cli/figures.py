@@ -10,7 +10,7 @@ from traversal.cli.text import safe_text
 from traversal.evaluation.report import COSTS, Evaluation, Failure, Figure
 from traversal.results import Interference
 from traversal.text import words
-from traversal.text.counts import counted
+from traversal.text.words import counted
 
 _LISTED_PROBES = 5
 

@@ -9,7 +9,7 @@ from rich.table import Table
 from traversal.cli.text import join_nonempty, position, safe_text
 from traversal.results import Fact, Facts, Forgotten
 from traversal.text import words
-from traversal.text.counts import counted
+from traversal.text.words import counted
 
 _LINE_CHARACTERS = 300
 

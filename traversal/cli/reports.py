@@ -25,7 +25,7 @@ from traversal.results import (
     StoreStatus,
 )
 from traversal.text import words
-from traversal.text.counts import counted
+from traversal.text.words import counted
 
 _LISTED_PER_CAUSE = 5
 _LISTED_PER_OMISSION = 3

@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from traversal.results import Citation, Hit
-from traversal.text.counts import counted
+from traversal.text.words import counted
 from traversal.trace.events import Spend
 
 # Control characters, the marks that reverse the direction of the text after them, and lone surrogates.

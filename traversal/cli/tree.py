@@ -8,7 +8,7 @@ from rich.tree import Tree
 
 from traversal.cli.text import format_spend, join_nonempty, safe_text
 from traversal.text import words
-from traversal.text.counts import counted
+from traversal.text.words import counted
 from traversal.trace import events
 
 STATUS_COLOURS = {"answered": "green", "unsure": "yellow", "not_found": "red", "failed": "red"}

@@ -17,7 +17,7 @@ from traversal.consolidation.curator import Curator, numbered
 from traversal.documents import Module, Passage, View
 from traversal.retrieval.speakers import FIRST_PERSON
 from traversal.store import Store
-from traversal.store.vectors import Vector
+from traversal.store.indexes.vectors import Vector
 from traversal.text import words
 
 _SECOND_PERSON = re.compile(r"\b(you|your)\b", re.I)

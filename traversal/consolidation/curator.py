@@ -16,15 +16,15 @@ from traversal.documents import Module, Passage
 from traversal.errors import UsageError
 from traversal.models.config import unpriced_warning
 from traversal.models.metered import ChatRequest, MeteredChat, Payer
+from traversal.models.protocols import Message, Reply
 from traversal.models.retry import CallFailed, with_retries
 from traversal.models.room import LEAST_OUTPUT
-from traversal.protocols import Message, Reply
 from traversal.results import Usage
 from traversal.runner.navigation import open_chat
 from traversal.runner.options import ModelOptions, as_budget, check_known, new_session
 from traversal.runner.services import Services
 from traversal.text import words
-from traversal.trace.spans import Span
+from traversal.trace.spans import TraceSpan
 
 _MOST_FAILURES = 3
 
@@ -32,7 +32,7 @@ _MOST_FAILURES = 3
 class Curator:
     """Writes text for upkeep. A job that it cannot do gets None, and falls back on what needs no model."""
 
-    def __init__(self, services: Services, chat: MeteredChat, role: Role, budget: Budget, span: Span) -> None:
+    def __init__(self, services: Services, chat: MeteredChat, role: Role, budget: Budget, span: TraceSpan) -> None:
         self._services, self._chat, self._role, self._span = services, chat, role, span
         self._prompts, self._usd = Prompts(services.bundle), budget.usd
         self._ledger = Ledger(budget.amount, budget.seconds or 0)

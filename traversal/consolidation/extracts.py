@@ -5,8 +5,8 @@ import numpy as np
 from traversal.documents import Passage
 from traversal.models.centring import unit
 from traversal.store import Store
-from traversal.store.vectors import Vector
-from traversal.text import relative_dates, words
+from traversal.store.indexes.vectors import Vector
+from traversal.text import periods, words
 
 _SHORT_PASSAGE_WORDS = 25
 """A passage up to this size is quoted whole."""
@@ -29,7 +29,7 @@ def line(passage: Passage) -> str:
         text = max(sentences, key=_sentence_score, default=passage.label)
     if passage.written:
         # A summary is read long after, and without the episode's date.
-        for phrase, meaning in dict(relative_dates.resolved(text, passage.written)).items():
+        for phrase, meaning in dict(periods.resolved(text, passage.written)).items():
             text = text.replace(phrase, f"{phrase} ({meaning})")
     if passage.speaker:
         text = f"{passage.speaker}: {text}"

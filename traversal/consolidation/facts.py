@@ -5,18 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from traversal.agent.checks import support
-from traversal.agent.checks.grounds import Grounds
+from traversal.answers import checks
+from traversal.answers.checks.grounds import Grounds
 from traversal.consolidation.curator import Curator, numbered
 from traversal.consolidation.statements import Statement, statements
 from traversal.documents import Module, View
 from traversal.models.subjects import SUBJECTS
-from traversal.retrieval.fact_table import Fact
-from traversal.retrieval.standing import StandingFacts
+from traversal.retrieval.facts import Fact, StandingFacts
 from traversal.runner.services import Services
 from traversal.store import Store
-from traversal.store.derived import Derived
-from traversal.text import changes, languages, words
+from traversal.store.records.derived import Derived
+from traversal.text import languages, utterances, words
 
 _WORDS_IN_A_CALL = 250
 """A small model misses facts in a longer text."""
@@ -76,7 +75,7 @@ def _checked(wording: str, statement: Statement) -> str:
     if not words.term_set(wording) & words.term_set(quote):
         return ""
     around = f"{passage.searchable} {passage.speaker or 'user'}"
-    return quote if support.fault(wording, Grounds("", (quote,), around=around, headings=around)) else wording
+    return quote if checks.fault(wording, Grounds("", (quote,), around=around, headings=around)) else wording
 
 
 def _store(services: Services, module: Module, wordings: dict[Statement, str], author: str) -> int:
@@ -121,9 +120,9 @@ def _trusted(standing: StandingFacts, earlier: Fact, later: Fact, ends: bool) ->
 
     A small model would otherwise end one allergy with another, or clear an old address of all doubt.
     """
-    subject, is_change = standing.subject(earlier), changes.tells_of_change(later.text)
+    subject, is_change = standing.subject(earlier), utterances.tells_of_change(later.text)
     if ends:
-        is_backed = changes.share_a_topic(earlier.text, later.text) and is_change
+        is_backed = utterances.share_a_topic(earlier.text, later.text) and is_change
         return True if is_backed or not SUBJECTS[subject].can_be_several else None
     is_suspect = is_change and SUBJECTS[subject].is_narrow and standing.subject(later) == subject
     return None if is_suspect else False

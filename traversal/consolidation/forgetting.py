@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from traversal.consolidation.curator import Curator, numbered
 from traversal.documents import View
 from traversal.store import Store
-from traversal.store.derived import Derived
-from traversal.store.learned_links import FADED, LearnedLink
+from traversal.store.records.derived import Derived
+from traversal.store.records.learned_links import FADED, LearnedLink
 from traversal.text import words
 
 MOST_LINKS = 8

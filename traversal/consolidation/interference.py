@@ -16,7 +16,7 @@ from traversal.store import Store
 from traversal.text import words
 
 _TOP = 5
-"""Evidence counts as found when it is among this many of a walk's first passages."""
+"""Quote counts as found when it is among this many of a walk's first passages."""
 _CANDIDATES_PER_PROBE = 4
 _TERMS_PER_PROBE = 6
 

@@ -4,16 +4,16 @@ import itertools
 from dataclasses import replace
 from datetime import datetime
 
-from traversal.agent import saved_answers
-from traversal.agent.checks import support
-from traversal.agent.checks.grounds import Grounds
 from traversal.agent.run import Run
-from traversal.agent.state import Agent, Outcome
+from traversal.agent.state import Agent
+from traversal.answers import checks
+from traversal.answers.checks.grounds import Grounds
+from traversal.answers.finding import Finding
 from traversal.consolidation.sleep import run_due_upkeep
 from traversal.errors import TraversalError
 from traversal.runner.request import Request
 from traversal.runner.services import Services
-from traversal.store.derived import Derived
+from traversal.store.records.derived import Derived
 from traversal.text import words
 
 _LINKED = 6
@@ -21,7 +21,7 @@ _LINKED = 6
 _RUNS_KEPT = 20
 
 
-def after_question(services: Services, request: Request, run: Run, root: Agent, outcome: Outcome) -> list[str]:
+def after_question(services: Services, request: Request, run: Run, root: Agent, outcome: Finding) -> list[str]:
     """Learns from a run and remembers its question, as far as the request allows. Returns warnings."""
     warnings = []
     run.record.flush()
@@ -58,7 +58,7 @@ def _learn(run: Run, root: Agent, now: datetime) -> None:
                 store.learned_links.reinforce(one.id, other.id, owner, now, run.record.id)
 
 
-def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Outcome) -> bool:
+def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Finding) -> bool:
     # A row can change without any passage changing.
     if outcome.status != "answered" or any(evidence.row for evidence in outcome.evidence):
         return False
@@ -67,10 +67,10 @@ def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Outcome) -> b
         return False
     # A sub-question may hold a name or number from another passage, which would then outlive that passage.
     sources = tuple(passage.searchable for passage in run.corpus.passages(outcome.cited))
-    return not support.stray(agent.question, Grounds(root.question, sources))
+    return not checks.stray(agent.question, Grounds(root.question, sources))
 
 
-def _remember_question(run: Run, question: str, outcome: Outcome, now: datetime) -> None:
+def _remember_question(run: Run, question: str, outcome: Finding, now: datetime) -> None:
     """Keeps the question as an episode. It is derived, so it shows in `context` but is never evidence."""
     corpus, sources = run.corpus, tuple(outcome.cited)
     if corpus.view.modules and not run.record.is_erased():
@@ -87,7 +87,7 @@ def _with_all_seen(run: Run, item: Derived) -> Derived:
     return replace(item, reads=tuple(run.record.seen()), after=tuple(answers))
 
 
-def _served(agent: Agent, outcome: Outcome) -> set[tuple[int, int]]:
+def _served(agent: Agent, outcome: Finding) -> set[tuple[int, int]]:
     """Cited passages with each other, and each step on the way to one. Steps that led nowhere earn nothing."""
     cited, candidates = outcome.cited[:_LINKED], agent.candidates
     pairs = set(itertools.combinations(cited, 2))
@@ -106,11 +106,11 @@ def _replaced(run: Run, agent: Agent, item: Derived) -> list[Derived]:
     return same + [other for other in reworded if other.body["answer"] == item.body["answer"]]
 
 
-def _saved_answer(run: Run, agent: Agent, outcome: Outcome, now: datetime) -> Derived:
+def _saved_answer(run: Run, agent: Agent, outcome: Finding, now: datetime) -> Derived:
     view, sources = run.corpus.view, tuple(outcome.cited)
     # Only what rests on its own sources, so that every word of it falls with them and stays in their scope.
     steps = [child for child in agent.children if child.outcome.cited and set(child.outcome.cited) <= set(sources)]
-    body = saved_answers.body_of(outcome) | {
+    body = outcome.to_saved() | {
         "reasoning": [f"{child.question} {child.outcome.answer}" for child in steps],
         "modules": sorted(run.corpus.consulted),
         "day": str(run.corpus.today),

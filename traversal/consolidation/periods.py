@@ -5,10 +5,10 @@ from datetime import date, timedelta
 from typing import Literal
 
 from traversal.store import Store
-from traversal.store.derived import Derived
+from traversal.store.records.derived import Derived
 
-Span = Literal["day", "week", "month", "year"]
-SPANS: tuple[Span, ...] = ("day", "week", "month", "year")
+PeriodUnit = Literal["day", "week", "month", "year"]
+SPANS: tuple[PeriodUnit, ...] = ("day", "week", "month", "year")
 """In the order of writing: each summary is made from those of a shorter span."""
 
 
@@ -18,7 +18,7 @@ class Period:
 
     module: int
     frame: str
-    kind: Span
+    kind: PeriodUnit
     first: date
 
     @property

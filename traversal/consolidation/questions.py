@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from traversal.consolidation.curator import Curator, numbered
 from traversal.documents import Module, Passage, View
-from traversal.protocols import Embedder
+from traversal.models.protocols import Embedder
 from traversal.store import Store
-from traversal.store.derived import Derived
+from traversal.store.records.derived import Derived
 
 _PASSAGES_PER_CALL = 12
 _QUESTIONS_PER_PASSAGE = 3

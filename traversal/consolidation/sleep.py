@@ -13,7 +13,7 @@ from traversal.consolidation.summaries import SummaryWriter
 from traversal.documents import Module, View
 from traversal.results import Interference, Slept
 from traversal.runner.services import Services
-from traversal.store.learned_links import LearnedLink
+from traversal.store.records.learned_links import LearnedLink
 
 _UPKEEP_SECONDS = 0.5
 _UPKEEP_INTERVAL = timedelta(hours=20)

@@ -11,7 +11,7 @@ from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
 from traversal.runner.services import Services
 from traversal.store import Store
-from traversal.store.vectors import Vector
+from traversal.store.indexes.vectors import Vector
 from traversal.text import words
 
 _PASSAGES_PER_TOPIC = 1000

@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 from traversal.documents import Module, Passage, View
 from traversal.models.centring import unit
+from traversal.models.protocols import Embedder
 from traversal.models.subjects import SubjectClassifier
-from traversal.protocols import Embedder
-from traversal.retrieval import fact_table
+from traversal.retrieval import facts
 from traversal.retrieval.speakers import FIRST_PERSON, OWN
 from traversal.runner.services import Services
-from traversal.store.derived import Derived
-from traversal.store.vectors import Vector
-from traversal.text import changes, words
-from traversal.text.small_talk import is_small_talk, telling_terms
+from traversal.store.indexes.vectors import Vector
+from traversal.store.records.derived import Derived
+from traversal.text import utterances, words
+from traversal.text.utterances import is_small_talk, telling_terms
 
 _BATCH = 100
 """Passages."""
@@ -104,7 +104,7 @@ def _catch_up(services: Services, module: Module) -> None:
     if not unread:
         return
     embedder.prepare()
-    classifier = fact_table.classifier(store, embedder)
+    classifier = facts.classifier(store, embedder)
     for start in range(0, len(unread), _BATCH):
         if len(unread) > _BATCH:
             services.progress(f"{module.name}: facts", start / len(unread))
@@ -130,7 +130,7 @@ def _worth_embedding(services: Services, module: Module, ids: list[int]) -> list
 
 
 def _may_tell_of_someone(text: str) -> bool:
-    return bool(FIRST_PERSON.search(text)) or changes.tells_of_change(text)
+    return bool(FIRST_PERSON.search(text)) or utterances.tells_of_change(text)
 
 
 def _read(said: list[Statement], embedder: Embedder, classifier: SubjectClassifier) -> list[_Reading]:
@@ -140,7 +140,7 @@ def _read(said: list[Statement], embedder: Embedder, classifier: SubjectClassifi
     # A name can hide the subject, since an embedder takes a firm called Orange for a fruit.
     for own in parts:
         if all(classifier.subjects(vectors[text]).max() < _CLEAR_SUBJECT for text in own):
-            own.append(changes.without_names(own[0]))
+            own.append(utterances.without_names(own[0]))
     vectors |= _embedded((own[-1] for own in parts if own[-1] not in vectors), embedder)
     readings = []
     for own in parts:
@@ -152,8 +152,8 @@ def _read(said: list[Statement], embedder: Embedder, classifier: SubjectClassifi
         lasts = min(1, (lasting[0] + 2 * lasting[best]) / 3 * (clarity[best] / _CLEAR_SUBJECT) ** 0.5)
         # A change is often told as a passing event, and must still keep the old fact from `answered`.
         is_on_a_subject = clarity[best] >= _CLEAR_SUBJECT and not own[0].endswith("?")
-        if is_on_a_subject or lasting[0] >= 2 * fact_table.FAINT:
-            lasts = max(lasts, fact_table.FAINT)
+        if is_on_a_subject or lasting[0] >= 2 * facts.FAINT:
+            lasts = max(lasts, facts.FAINT)
         [vector] = unit((vectors[own[0]] + 2 * vectors[own[best]])[None])
         readings.append(_Reading(round(lasts, 2), max(kind["correction"] for kind in kinds) >= _AMENDS, vector))
     return readings
@@ -174,8 +174,8 @@ def _keep_if_lasting(services: Services, module: Module, statement: Statement, r
     amended = _turn_before(services, module, statement.passage) if reading.is_correction else None
     if amended:
         earlier = [item.body["lasts"] for item in derived.made_from([amended.id]) if item.kind == "fact"]
-        fact = statement.as_fact(lasts=max(reading.lasts, fact_table.FAINT, *earlier), amends=amended.id)
-    elif reading.lasts >= fact_table.FAINT:
+        fact = statement.as_fact(lasts=max(reading.lasts, facts.FAINT, *earlier), amends=amended.id)
+    elif reading.lasts >= facts.FAINT:
         fact = statement.as_fact(lasts=reading.lasts)
     else:
         return

@@ -12,7 +12,7 @@ from traversal.consolidation.curator import Curator
 from traversal.consolidation.periods import SPANS, Period
 from traversal.documents import Module, Passage, View
 from traversal.store import Store
-from traversal.store.derived import Derived, Embed, Kind
+from traversal.store.records.derived import Derived, DerivedKind, Embed
 from traversal.text import words
 
 _LINES = {"day": 3, "week": 4, "month": 5, "year": 8, "theme": 3}
@@ -45,7 +45,7 @@ class SummaryWriter:
         self.written: list[str] = []
         """The names of the summaries and themes stored so far."""
 
-    def due(self, kind: periods.Span, until: date) -> list[Period]:
+    def due(self, kind: periods.PeriodUnit, until: date) -> list[Period]:
         """Lists the periods of one kind that start by `until` and need a new summary, in the order to write them.
 
         With a chat model, that includes those that so far have only an extract.
@@ -121,7 +121,9 @@ class SummaryWriter:
                 store.timeline.mark(parent.module, parent.frame, parent.kind, parent.first, True)
         self.written += [item.body["name"] for item in new]
 
-    def _compose(self, period: Period, kind: Kind, key: str, sources: list[Passage], material: list[str]) -> Derived:
+    def _compose(
+        self, period: Period, kind: DerivedKind, key: str, sources: list[Passage], material: list[str]
+    ) -> Derived:
         """Makes a summary or theme, in a model's words if one replies and otherwise as an extract.
 
         The model reads `material`, or the sources themselves if there is none.

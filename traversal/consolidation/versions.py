@@ -13,7 +13,7 @@ from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.results import Done, Interference
 from traversal.runner.services import Services
-from traversal.store.derived import Derived
+from traversal.store.records.derived import Derived
 from traversal.text import words
 
 PROBES = 16

@@ -11,16 +11,16 @@ from typing import cast
 
 from traversal.background import wait
 from traversal.errors import UsageError
+from traversal.evaluation.questions import Question, QuestionSet
 from traversal.evaluation.report import Evaluation, Trial, report
-from traversal.evaluation.sets import Question, QuestionSet
 from traversal.ingest.report import Report
 from traversal.memory import Memory
+from traversal.memory.asking import run_question
 from traversal.models.config import name_of
 from traversal.private_files import create_private, open_private
 from traversal.results import Answer, Retrieval
 from traversal.runner.options import Options, model_config, new_request, new_session
 from traversal.runner.request import Kind, saved_form
-from traversal.runner.runner import run_question
 
 
 def _digest(*values: object) -> str:

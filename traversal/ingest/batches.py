@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable
 
-from traversal.protocols import Embedder
+from traversal.models.protocols import Embedder
 from traversal.store import Store
-from traversal.store.dialect import Lock
+from traversal.store.database import Lock
 
 Vectors = dict[str, bytes]
 """Those of one batch, by text."""

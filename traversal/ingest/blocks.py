@@ -14,9 +14,6 @@ CONTEXT_CHARACTERS = 200
 BULLET_CHARACTERS = 80
 """How much of a bullet's text goes into the context of the bullets under it."""
 
-Span = tuple[int, int]
-"""The start and end offsets of a stretch of text."""
-
 
 class Place(NamedTuple):
     """Where a person finds something in its file. Each format gives what it has."""

@@ -8,8 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from traversal.documents import Chunk, Link
-from traversal.ingest.blocks import CONTEXT_CHARACTERS, Block, LineIndex, PlainText, Span
-from traversal.text import superscripts, words
+from traversal.ingest.blocks import CONTEXT_CHARACTERS, Block, LineIndex, PlainText
+from traversal.ingest.formats import superscripts
+from traversal.text import words
+from traversal.text.words import Span
 
 PASSAGE_WORDS = 150
 """The size that a chunk is filled up to."""
@@ -125,7 +127,7 @@ def _split_block(text: str, block: Block) -> Iterator[_Piece]:
     whole = block.render(raw)
     size = words.size(whole.text)
     if size <= WHOLE_BLOCK_WORDS:
-        spans = [(0, len(raw))]
+        spans = [Span(0, len(raw))]
     else:
         piece_count = math.ceil(size / PASSAGE_WORDS)
         spans = list(_even_spans(raw, words.size(raw) / piece_count))
@@ -152,10 +154,10 @@ def _even_spans(text: str, target_words: float) -> Iterator[Span]:
         must_run_on = inside_link and span_words < target_words + _LINK_OVERRUN_WORDS
         is_full = span_words > 0 and span_words + unit_words / 2 > target_words
         if is_full and not must_run_on:
-            yield start, unit_start
+            yield Span(start, unit_start)
             start, span_words = unit_start, 0
         span_words += unit_words
-    yield start, len(text)
+    yield Span(start, len(text))
 
 
 def _unbreakable_units(text: str) -> Iterator[Span]:
@@ -168,7 +170,7 @@ def _break_up(text: str, start: int, end: int, depth: int) -> Iterator[Span]:
     """Yields a span whole if it is short, and otherwise its ever finer units."""
     part = text[start:end]
     if words.size(part) <= PASSAGE_WORDS // 2:
-        yield start, end
+        yield Span(start, end)
         return
     for unit in _FINER_UNITS[depth].finditer(part):
         yield from _break_up(text, start + unit.start(), start + unit.end(), depth + 1)

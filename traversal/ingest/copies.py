@@ -10,11 +10,11 @@ from traversal.documents import Document, Module
 from traversal.ingest import cutting
 from traversal.ingest.formats.languages import is_code
 from traversal.store import Store
-from traversal.store.sentences import ALL_BUT, TEMPLATE_DOCUMENTS, sentence_hash
-from traversal.store.sources import Root
+from traversal.store.indexes.sentences import ALL_BUT, TEMPLATE_DOCUMENTS, sentence_hash
+from traversal.store.records.sources import Root
 from traversal.text import pieces, words
 from traversal.text.pieces import Piece
-from traversal.text.small_talk import telling_terms
+from traversal.text.utterances import telling_terms
 
 _WORDS_OF_A_FILE, _WORDS_OF_A_SENTENCE = 3, 4
 _TERMS_OF_A_SENTENCE, _TERMS_OF_A_RUN, _TERMS_OF_CODE = 3, 6, 12

@@ -8,8 +8,8 @@ from traversal.documents import Document, Module
 from traversal.ingest import scan
 from traversal.ingest.fingerprints import Content, Sample
 from traversal.store import Store
-from traversal.store.sources import File, Removal, Root
-from traversal.store.tombstones import Reason, Tombstone
+from traversal.store.records.sources import File, Removal, Root
+from traversal.store.records.tombstones import Reason, Tombstone
 
 
 def is_numbered(path: str, document: str) -> bool:

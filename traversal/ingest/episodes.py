@@ -9,7 +9,7 @@ from traversal.documents import Chunk, Document
 from traversal.ingest import names
 from traversal.ingest.formats.text import chunk_plain_text
 from traversal.ingest.source import STRUCK_TEXT, Source
-from traversal.text import relative_dates, words
+from traversal.text import periods, words
 from traversal.text.dates import moment, parse_date, spelled
 from traversal.text.words import normalize_text
 
@@ -74,7 +74,7 @@ def with_time(chunk: Chunk, day: date | None, at: datetime | None) -> Chunk:
     """Places a chunk on the timeline, and adds what its relative dates mean to its searchable context."""
     context = [chunk.context] if chunk.context else []
     if day:
-        meanings = [f"{said}: {meant}" for said, meant in relative_dates.resolved(chunk.body, day)]
+        meanings = [f"{said}: {meant}" for said, meant in periods.resolved(chunk.body, day)]
         context += dict.fromkeys(meanings)
     timestamp = at.isoformat(timespec="seconds") if at else ""
     return replace(chunk, context="; ".join(context), written=day, moment=timestamp)

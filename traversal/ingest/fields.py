@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from traversal.documents import Chunk, Document
-from traversal.ingest.blocks import LineIndex, Span
+from traversal.ingest.blocks import LineIndex
 from traversal.text import frames
 from traversal.text.dates import parse_date
+from traversal.text.words import Span
 
 # <!-- frame: novel; chapter: 0 -->
 _MARKER = re.compile(r"<!--\s*((?:frame|chapter|valid_from|valid_to|common)\s*:.*)-->", re.S)

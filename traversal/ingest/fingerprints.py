@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from traversal.store.tombstones import Tombstone
+from traversal.store.records.tombstones import Tombstone
 from traversal.text import words
 
 _KEPT = 16

@@ -15,10 +15,10 @@ from traversal.ingest.screening import Consent
 from traversal.ingest.source import codec_name
 from traversal.ingest.sync import Progress, RootSync
 from traversal.models.gate import Withheld
-from traversal.protocols import Embedder
+from traversal.models.protocols import Embedder
 from traversal.store import Store
-from traversal.store.dialect import Busy
-from traversal.store.sources import Root
+from traversal.store.database import Busy
+from traversal.store.records.sources import Root
 from traversal.text import frames
 
 _MAX_NAME_CHARACTERS = 200

@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from traversal.documents import Chunk, Document
 from traversal.ingest import cutting
-from traversal.store.forgotten import OF_FORMAT_2
+from traversal.store.records.tombstones import OF_FORMAT_2
 from traversal.text import pieces, secrets, words
 from traversal.text.pieces import Piece
-from traversal.text.small_talk import telling_terms
+from traversal.text.utterances import telling_terms
+from traversal.text.words import Span
 
 FORGOTTEN = "what you had forgotten"
 """What a report calls it."""
@@ -142,6 +143,9 @@ def _boundaries(text: str) -> tuple[set[int], set[int]]:
     spans = list(words.sentences(text))
     offset = 0
     for line in text.split("\n"):
-        spans += [(offset, offset + len(line)), (offset + len(line) - len(line.lstrip()), offset + len(line.rstrip()))]
+        spans += [
+            Span(offset, offset + len(line)),
+            Span(offset + len(line) - len(line.lstrip()), offset + len(line.rstrip())),
+        ]
         offset += len(line) + 1
     return {start for start, _ in spans}, {end for _, end in spans}

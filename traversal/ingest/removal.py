@@ -9,7 +9,7 @@ from traversal.errors import UsageError
 from traversal.ingest.departures import Departures
 from traversal.ingest.folders import absolute
 from traversal.store import Store
-from traversal.store.sources import Root
+from traversal.store.records.sources import Root
 
 _MAX_CHOICES_SHOWN = 5
 # "p42", with no more digits than fit in a SQLite integer.

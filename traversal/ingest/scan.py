@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from traversal.ingest import ignore, skipping
 from traversal.ingest.source import MAX_FILE
-from traversal.store.sources import Root
+from traversal.store.records.sources import Root
 
 _CauseByName = Callable[[str], str | None]
 

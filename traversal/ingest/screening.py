@@ -15,8 +15,8 @@ from traversal.ingest.copies import Copies, UnsyncedDocuments
 from traversal.ingest.departures import is_numbered
 from traversal.ingest.fingerprints import Content
 from traversal.store import Store
-from traversal.store.sources import File, Root
-from traversal.store.tombstones import Reason, Tombstone
+from traversal.store.records.sources import File, Root
+from traversal.store.records.tombstones import Reason, Tombstone
 
 CAUSES = {
     "local-only": "it seems to have come here from a local-only module; `add` it with --local-only, and a new "

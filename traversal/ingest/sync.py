@@ -17,12 +17,12 @@ from traversal.ingest.forgotten_text import FORGOTTEN, ForgottenText
 from traversal.ingest.report import Problem, Report
 from traversal.ingest.screening import CAUSES, GUARDED, Consent, Screen
 from traversal.ingest.source import LOST_PARTS, MAX_FILE, Source
-from traversal.protocols import Embedder
+from traversal.models.protocols import Embedder
 from traversal.store import Store
-from traversal.store.dialect import Lock
-from traversal.store.passage_rows import searchable_chunk
-from traversal.store.sources import File, Root
-from traversal.text.counts import counted
+from traversal.store.database import Lock
+from traversal.store.records.passage_rows import searchable_chunk
+from traversal.store.records.sources import File, Root
+from traversal.text.words import counted
 
 Progress = Callable[[str, float], None]
 """Takes the name of the work and the fraction of it that is done."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from traversal.ingest import formats, scan, skipping
 from traversal.ingest.source import LOST_PARTS
 from traversal.store import Store
-from traversal.store.sources import File, Root
+from traversal.store.records.sources import File, Root
 
 _NO_LOSS = (*scan.LEFT_OUT_ON_PURPOSE, *skipping.NOBODYS_WRITING, formats.NO_TEXT, formats.AN_EXPORT)
 

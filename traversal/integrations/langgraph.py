@@ -1,8 +1,7 @@
 """A langgraph `BaseStore` on a module, so that what a graph stores can also be asked about."""
 
 import json
-import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -13,50 +12,9 @@ from traversal.documents import Document
 from traversal.errors import UsageError
 from traversal.ingest.formats import records
 from traversal.memory import Memory, adding
-from traversal.store import items
+from traversal.store.records import items
 
-_RANGES: dict[str, Callable[[Any, Any], Any]] = {
-    "$gt": operator.gt,
-    "$gte": operator.ge,
-    "$lt": operator.lt,
-    "$lte": operator.le,
-}
-_EQUALITIES = {"$eq": True, "$in": True, "$contains": True, "$ne": False, "$nin": False, "$not_contains": False}
-"""Whether each holds if the value is among those given."""
 _RERANKED = 30
-
-
-def _matches(value: Any, wanted: Any) -> bool:
-    """Whether a value meets a filter. langgraph's own stores also compare whole lists, and test for None."""
-    if not isinstance(wanted, Mapping):
-        return bool(value == wanted or (isinstance(value, list) and wanted in value))
-    return all(_meets(value, key, part) for key, part in wanted.items())
-
-
-def _meets(value: Any, key: str, part: Any) -> bool:
-    if key in ("$and", "$or"):
-        return (all if key == "$and" else any)(_matches(value, one) for one in part)
-    if key in _EQUALITIES:
-        options = part if key in ("$in", "$nin") else [part]
-        is_among = any(value == option or (isinstance(value, list) and option in value) for option in options)
-        return is_among == _EQUALITIES[key]
-    try:
-        return bool(_RANGES[key](value, part)) if key in _RANGES else _matches(value.get(key), part)
-    except (TypeError, AttributeError):
-        return False
-
-
-def _check_filter(wanted: Any) -> None:
-    for key, part in wanted.items() if isinstance(wanted, Mapping) else ():
-        if str(key).startswith("$") and key not in filters.OPERATORS:
-            raise UsageError(f"A filter has no operator {key!r}; use {', '.join(filters.OPERATORS)}.")
-        if key in ("$in", "$nin", "$and", "$or") and not isinstance(part, list | tuple | set):
-            raise UsageError(f"{key} takes a list, and was given {part!r}.")
-        if key in ("$and", "$or"):
-            for inner in part:
-                _check_filter(inner)
-        elif key not in filters.OPERATORS:
-            _check_filter(part)
 
 
 def _is_listed(namespace: tuple[str, ...], condition: base.MatchCondition) -> bool:
@@ -127,9 +85,9 @@ class TraversalStore(base.BaseStore):
         store.writer.purge()
 
     def _search(self, op: base.SearchOp) -> list[base.SearchItem]:
-        _check_filter(op.filter)
+        where = filters.parse(op.filter, any_value=True)
         under = self._store.items.under(self._module, op.namespace_prefix)
-        found, scores = [item for item in under if _matches(item.value, op.filter or {})], dict[int, float]()
+        found, scores = [item for item in under if not where or filters.holds(where, item.value)], dict[int, float]()
         if op.query and found:
             modules = self._services.with_parts(self._services.module_named(self._module))
             corpus = self._services.corpus(replace(self._services.view(), modules=tuple(modules)))

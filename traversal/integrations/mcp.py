@@ -18,9 +18,8 @@ from pydantic import Field
 
 from traversal import results
 from traversal.errors import TraversalError
-from traversal.memory import Memory
+from traversal.memory import Memory, asking
 from traversal.models.metered import MeteredChat
-from traversal.runner import dispatch
 from traversal.runner.navigation import open_chats
 from traversal.runner.options import ModelOptions, Options, as_budget, model_config, new_request, new_session
 from traversal.runner.request import FILTERS, Kind
@@ -113,7 +112,7 @@ def server(memory: Memory, options: ModelOptions, read_only: bool) -> MCPServer:
         """Runs a question, and reports each of its events as progress."""
         request, session = new_request(services, kind, question, k, given), new_session(services, given)
         await downloads.wait(*(for_answers if kind == "ask" else ("search",)))
-        async with contextlib.aclosing(dispatch.stream(services, request, session)) as stream:
+        async with contextlib.aclosing(asking.stream(services, request, session)) as stream:
             done = 0
             while not isinstance(event := await anext(stream), results.Retrieval):
                 done += 1

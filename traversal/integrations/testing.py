@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from traversal.agent.evidence import SENT_BACK
-from traversal.protocols import Message
+from traversal.agent.tools.answer import SENT_BACK
+from traversal.models.protocols import Message
 from traversal.runner.options import ModelOptions
 
 Reply = str | Message | Sequence[Message]

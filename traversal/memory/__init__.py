@@ -9,9 +9,8 @@ from typing import Any, Self, Unpack, cast
 from traversal import results, settings
 from traversal.background import in_thread, iterate
 from traversal.budget.limits import Budget
-from traversal.consolidation import sleep, splitting, statements, versions
+from traversal.consolidation import sleep, splitting, versions
 from traversal.consolidation.curator import open_curator
-from traversal.consolidation.learning import after_question
 from traversal.consolidation.policy import SplitBy
 from traversal.consolidation.versions import PROBES
 from traversal.errors import UsageError
@@ -20,6 +19,7 @@ from traversal.ingest.formats.custom import ReadFile
 from traversal.ingest.report import Report
 from traversal.memory import (
     adding,
+    asking,
     browsing,
     documents,
     facts,
@@ -31,11 +31,11 @@ from traversal.memory import (
     tools,
     transfer,
 )
+from traversal.memory.asking import run_question
+from traversal.memory.batch import BatchRunner
 from traversal.memory.forget import Confirm, forget
 from traversal.memory.twins import blocking, threaded, with_help
 from traversal.results import Answer, Done, Interference, Retrieval
-from traversal.runner import dispatch
-from traversal.runner.batch import BatchRunner
 from traversal.runner.options import (
     AnyPath,
     AskOptions,
@@ -50,7 +50,6 @@ from traversal.runner.options import (
     new_session,
     unused,
 )
-from traversal.runner.runner import run_question
 from traversal.runner.services import OwnParts, Services
 from traversal.text.dates import When, moment
 from traversal.trace.events import Event
@@ -122,7 +121,7 @@ class Memory:
         )
         # An empty list of shared modules must not open the whole store.
         opened_on = None if modules is None and read_only is None else listed(modules)
-        self._services = Services(chosen, own, opened_on, listed(read_only), statements.catch_up, after_question)
+        self._services = Services(chosen, own, opened_on, listed(read_only))
 
     def close(self) -> None:
         """Closes the store. Later calls are refused."""
@@ -219,7 +218,7 @@ class Memory:
 
         A store keeps no object, key or model parameters, so those that the run had must be given again.
         """
-        return await dispatch.resume(self._services, run, as_budget(budget), options)
+        return await asking.resume(self._services, run, as_budget(budget), options)
 
     async def abatch(self, questions: Sequence[str], **options: Unpack[AskOptions]) -> results.Batch:
         """Answers many questions at once. The budget's own limits are totals; its preset bounds each question."""
@@ -234,7 +233,7 @@ class Memory:
     def astream(self, question: str, **options: Unpack[AskOptions]) -> AsyncGenerator[Event | Answer, None]:
         """As `ask`, but yields each event as it happens, and last the answer. Each item has a `kind`."""
         request = new_request(self._services, "ask", question, _HITS_OF_AN_ANSWER, options)
-        stream = dispatch.stream(self._services, request, new_session(self._services, options))
+        stream = asking.stream(self._services, request, new_session(self._services, options))
         return cast(AsyncGenerator[Event | Answer, None], stream)
 
     def stream(self, question: str, **options: Unpack[AskOptions]) -> Iterator[Event | Answer]:

@@ -9,9 +9,8 @@ from traversal.errors import UsageError
 from traversal.ingest import scan
 from traversal.ingest.folders import absolute
 from traversal.results import Citation, DocumentMatches, Matches, Outline
-from traversal.retrieval import outline as outlining
 from traversal.retrieval.finding import Pattern
-from traversal.retrieval.places import Places
+from traversal.retrieval.places import Places, outline_of
 from traversal.runner.options import ScopeOptions, check_known, new_scope
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
@@ -63,6 +62,6 @@ def outline(
         and os.path.lexists(on_disk)
     ):
         name = str(on_disk)
-    found = outlining.outline(places, name, limit)
+    found = outline_of(places, name, limit)
     found.warnings[:0] = warnings
     return found

@@ -9,7 +9,7 @@ from traversal.ingest.removal import Remover
 from traversal.ingest.report import Report
 from traversal.results import DocumentSummary, Done
 from traversal.runner.services import Services
-from traversal.store.dialect import Busy
+from traversal.store.database import Busy
 
 
 def _modules(services: Services, name: str | None) -> list[Module]:

@@ -10,13 +10,12 @@ from traversal.documents import Passage
 from traversal.errors import UsageError
 from traversal.ingest import scan
 from traversal.memory import remembering
-from traversal.retrieval.fact_table import Fact, fact_table
-from traversal.retrieval.standing import StandingFacts
-from traversal.retrieval.succession import Succession
+from traversal.retrieval.facts import Fact, StandingFacts, fact_table
+from traversal.retrieval.facts.history import FactHistory
 from traversal.runner.options import ScopeOptions, check_known, new_scope
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
-from traversal.store.derived import Derived
+from traversal.store.records.derived import Derived
 
 
 def listed(services: Services, history: bool, options: Mapping[str, Any]) -> results.Facts:
@@ -27,7 +26,7 @@ def listed(services: Services, history: bool, options: Mapping[str, Any]) -> res
     view, left_out = services.gate.narrow(view, services.search_models())
     warnings += [f"Left out because it is local-only, and the embedder is hosted: {one.name}." for one in left_out]
     corpus = services.corpus(view)
-    standing, succession = StandingFacts.of(corpus), Succession(corpus)
+    standing, succession = StandingFacts.of(corpus), FactHistory(corpus)
     later = functools.cache(lambda row: succession.later(standing.facts[row]))
     rows: set[int] = set()
     for fact in standing.facts:

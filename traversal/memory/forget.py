@@ -11,12 +11,12 @@ from traversal.errors import UsageError
 from traversal.ingest import cutting, forgotten_text
 from traversal.memory import revising
 from traversal.memory.topics import Topic, with_replies
-from traversal.retrieval.standing import StandingFacts
+from traversal.retrieval.facts import StandingFacts
 from traversal.runner.services import Services
-from traversal.store.forgotten import ANY_MODULE
+from traversal.store.records.tombstones import ANY_MODULE
 from traversal.text import words
-from traversal.text.counts import counted
 from traversal.text.pieces import pieces, without
+from traversal.text.words import counted
 
 Confirm = bool | Callable[[results.Forgotten], bool]
 _LONGEST_TOPIC = 300

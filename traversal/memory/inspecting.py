@@ -18,7 +18,7 @@ from traversal.results import Hit, Shown, ShownDerived, ShownLink, StoreStatus
 from traversal.runner.navigation import open_chats
 from traversal.runner.options import model_config
 from traversal.runner.services import Services
-from traversal.store.derived import Derived
+from traversal.store.records.derived import Derived
 from traversal.store.schema import FORMAT
 from traversal.text import words
 

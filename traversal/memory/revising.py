@@ -4,14 +4,14 @@ from traversal.consolidation.statements import Statement, statements
 from traversal.documents import Passage
 from traversal.ingest.masking import mask_document
 from traversal.runner.services import Services
-from traversal.store import revisions
-from traversal.store.derived import Derived
-from traversal.store.revisions import StoredDocument
+from traversal.store.records import catalog
+from traversal.store.records.catalog import StoredDocument
+from traversal.store.records.derived import Derived
 
 
 def load(services: Services, document: int) -> StoredDocument | None:
     """A stored document, to be changed and given to `store_again` in the same transaction."""
-    return revisions.load(services.store.database, services.view(), document)
+    return catalog.stored_document(services.store.database, services.view(), document)
 
 
 def store_again(services: Services, stored: StoredDocument) -> None:

@@ -4,7 +4,7 @@ import functools
 import json
 from typing import Any
 
-from traversal.agent.run import Tool
+from traversal.agent.run import OwnTool
 from traversal.errors import UsageError
 
 
@@ -19,7 +19,7 @@ def argument_hint(tool: object) -> str:
     return f" Pass it a JSON object with {', '.join(names)}." if len(names) > 1 else ""
 
 
-def as_tool(given: Any) -> Tool:
+def as_tool(given: Any) -> OwnTool:
     """A function of one string as it is, and a LangChain tool as such a function."""
     if is_langchain_tool(given):
         return functools.partial(_call_langchain, given)
@@ -27,7 +27,7 @@ def as_tool(given: Any) -> Tool:
         raise UsageError(
             "A tool needs a name, a description and a function of one string, or else must be a LangChain tool."
         )
-    tool: Tool = given
+    tool: OwnTool = given
     return tool
 
 

@@ -9,9 +9,8 @@ from traversal.errors import UsageError
 from traversal.models.calibration import EVIDENCE
 from traversal.models.subjects import SUBJECTS
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.fact_table import Fact
-from traversal.retrieval.standing import StandingFacts
-from traversal.text import verbs, words
+from traversal.retrieval.facts import Fact, StandingFacts
+from traversal.text import utterances, words
 from traversal.text.pieces import Piece, pieces
 
 Found = dict[Passage, list[Piece]]
@@ -43,7 +42,7 @@ class Topic:
         terms = [term for term in words.terms(text) if term not in _FILLERS]
         if not terms:
             raise UsageError(f"{text!r} names no topic; give a name or a few words.")
-        self._forms = [verbs.forms(term) | {term} for term in terms]
+        self._forms = [utterances.forms(term) | {term} for term in terms]
 
     def is_named_in(self, text: str) -> bool:
         """Whether a text has all of the topic's words."""

@@ -10,7 +10,7 @@ from traversal.private_files import open_private
 from traversal.runner.services import Services
 from traversal.store import transfer
 from traversal.store.reembedding import reembed
-from traversal.store.tenant_rows import TenantRows
+from traversal.store.transfer import TenantRows
 
 
 def _whole(services: Services, embedded: int = 0) -> Report:
@@ -81,8 +81,8 @@ def _switch_embedder(services: Services, given: object) -> int:
     store, modules = services.store, services.store.sources.modules()
     is_named, given = given is not None, services.embedder_name if given is None else given
     embedder = None if given is None else services.embedder_named(given, (module.id for module in modules))
-    # Naming the store's own embedder renews vectors that format 1 made.
-    is_renewal = is_named and embedder and store.writer.has_format_1_vectors(embedder.name)
+    # Naming the store's own embedder renews plain vectors.
+    is_renewal = is_named and embedder and store.writer.has_plain_vectors(embedder.name)
     if not embedder or (embedder.name == store.writer.embedder() and not is_renewal):
         store.writer.outdate_index()
         return 0

@@ -9,8 +9,8 @@ from typing import Any
 from traversal.errors import UsageError
 from traversal.models.cache import ModelCache
 from traversal.models.local import LocalModel, cores
+from traversal.models.protocols import Message, Reply
 from traversal.models.retry import CallFailed
-from traversal.protocols import Message, Reply
 
 _DEFAULT = "SmolLM3-3B"
 _START, _END = "<|im_start|>", "<|im_end|>"

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from traversal.errors import UsageError
-from traversal.protocols import Ranker
+from traversal.models.protocols import Ranker
 
 LOWEST, HIGHEST = -12.0, 12.0
 UNRELATED = -11.0

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from traversal.protocols import Vectors
+from traversal.models.protocols import Vectors
 
 _CROWDED = 0.4
 """The mean similarity of unrelated texts above which a model's vectors are centred."""

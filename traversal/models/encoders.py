@@ -8,7 +8,7 @@ from traversal.models import local, served
 from traversal.models.cache import ModelCache
 from traversal.models.calibration import CalibratedRanker
 from traversal.models.objects import ObjectEmbedder, ObjectRanker
-from traversal.protocols import Embedder, Ranker
+from traversal.models.protocols import Embedder, Ranker
 
 
 def is_local(name: str) -> bool:
@@ -21,9 +21,9 @@ def open_embedder(
     cache: ModelCache,
     api_base: str | None,
     check_dimensions: Callable[[str, int], None],
-    as_in_format_1: bool,
+    is_plain: bool,
 ) -> Embedder:
-    """The embedder for a name or an object. `as_in_format_1` is for a store whose vectors format 1 made."""
+    """The embedder for a name or an object. `is_plain` is for a store that has plain vectors."""
     if not isinstance(given, str):
         return ObjectEmbedder(given, check_dimensions)
     if given.startswith(OBJECT_PREFIX):
@@ -32,8 +32,8 @@ def open_embedder(
             "or switch to another with `traversal reindex --embedder NAME`."
         )
     if is_local(given):
-        return local.LocalEmbedder(given, cache, as_in_format_1)
-    return served.ServedEmbedder(given, api_base, as_in_format_1)
+        return local.LocalEmbedder(given, cache, is_plain)
+    return served.ServedEmbedder(given, api_base, is_plain)
 
 
 def open_ranker(given: object, cache: ModelCache, api_base: str | None) -> Ranker:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from traversal.documents import Module, View
 from traversal.errors import UsageError
-from traversal.protocols import Embedder, Model, Ranker, Vectors
+from traversal.models.protocols import Embedder, Model, Ranker, Vectors
 from traversal.text import secrets
 
 

@@ -15,9 +15,9 @@ from traversal.errors import UsageError
 from traversal.models.failures import classify
 from traversal.models.objects import ObjectAdapter
 from traversal.models.parameters import reserved_among
+from traversal.models.protocols import Message, Reply
 from traversal.models.retry import CallFailed
 from traversal.models.served import storable
-from traversal.protocols import Message, Reply
 
 _ORIGINAL = "langchain_message"
 """The key under which a reply keeps its own form, with the thinking blocks and signatures that must be sent back."""

@@ -15,7 +15,7 @@ from traversal.errors import TraversalError, UsageError, brief
 from traversal.models import centring, query_marks
 from traversal.models.cache import ModelCache, require_memory
 from traversal.models.centring import unit
-from traversal.protocols import Reading, Vectors
+from traversal.models.protocols import Reading, Vectors
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -137,16 +137,16 @@ class _Encoder(LocalModel):
 class LocalEmbedder(_Encoder):
     """An `Embedder` on a BERT model."""
 
-    def __init__(self, name: str, model_cache: ModelCache, as_in_format_1: bool = False) -> None:
-        """Format 1 took the mean of every model's tokens and marked only E5's. A store that it filled must go on so."""
+    def __init__(self, name: str, model_cache: ModelCache, is_plain: bool = False) -> None:
+        """`is_plain` takes the mean of any model's tokens and marks only E5's, for a store that was filled so."""
         super().__init__(name, model_cache)
-        self._as_in_format_1 = as_in_format_1
+        self._is_plain = is_plain
 
     def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
         """A row of length 1 for each text."""
         if query_marks.is_e5(self.name):
             return unit(self._pooled(query_marks.marked(self.name, texts, asked)) - self._e5_centre)
-        return self._pooled(texts if self._as_in_format_1 else query_marks.marked(self.name, texts, asked))
+        return self._pooled(texts if self._is_plain else query_marks.marked(self.name, texts, asked))
 
     def _pooled(self, texts: Sequence[str]) -> Vectors:
         states = [np.array(output.last_hidden_state)[0] for output in self._encode([(text,) for text in texts])]
@@ -154,7 +154,7 @@ class LocalEmbedder(_Encoder):
 
     @functools.cached_property
     def _pools_first_token(self) -> bool:
-        return not self._as_in_format_1 and self._cache.pooling(self.name) == "cls"
+        return not self._is_plain and self._cache.pooling(self.name) == "cls"
 
     @functools.cached_property
     def _e5_centre(self) -> Vectors:

@@ -12,12 +12,12 @@ from traversal.budget.limits import NANOS, Amount
 from traversal.models.builtin import BuiltinChat
 from traversal.models.gate import Clearance
 from traversal.models.prices import CAUTIOUS_DOLLARS, Price
+from traversal.models.protocols import ChatModel, Message, Reply
 from traversal.models.retry import CallFailed
 from traversal.models.room import Room
 from traversal.models.tokens import estimate
-from traversal.protocols import ChatModel, Message, Reply
 from traversal.text import secrets
-from traversal.trace.spans import Span
+from traversal.trace.spans import TraceSpan
 
 _HIDDEN_TOKENS = 400
 """Providers add instructions of their own to a request with tools."""
@@ -55,7 +55,7 @@ class Payer:
     agent: str
     clearance: Clearance
     workers: Workers
-    span: Span
+    span: TraceSpan
     """The parent of the call's own span."""
     save: Callable[[], Awaitable[None]] | None = None
     """Writes the ledger down. A reservation must outlive a crash, since the provider may bill the call."""

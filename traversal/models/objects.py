@@ -12,7 +12,7 @@ from traversal.errors import TraversalError, UsageError, brief
 from traversal.model_object import ModelObject
 from traversal.models import centring
 from traversal.models.failures import redact
-from traversal.protocols import Vectors
+from traversal.models.protocols import Vectors
 
 _BATCH = 64
 

@@ -15,11 +15,11 @@ from traversal.background import wait
 from traversal.errors import TraversalError, UsageError, brief
 from traversal.models import centring, query_marks
 from traversal.models.centring import unit
+from traversal.models.protocols import Message, Reply, Vectors
 from traversal.models.provider import Endpoint, library
 from traversal.models.retry import CallFailed, with_retries
 from traversal.models.room import THINKING_TOKENS
 from traversal.models.tokens import estimate
-from traversal.protocols import Message, Reply, Vectors
 
 PREFIX = "litellm/"
 """Opens the name of a served embedder or ranker, to tell it from a model on Hugging Face."""
@@ -161,14 +161,14 @@ class _ServedEncoder:
 class ServedEmbedder(_ServedEncoder):
     """An `Embedder` on a provider's embedding route."""
 
-    def __init__(self, name: str, api_base: str | None, as_in_format_1: bool) -> None:
-        """Format 1 sent questions and passages alike, and a store that it filled must go on so."""
+    def __init__(self, name: str, api_base: str | None, is_plain: bool) -> None:
+        """`is_plain` sends questions and passages alike, for a store that was filled so."""
         super().__init__(name, api_base)
-        self._as_in_format_1 = as_in_format_1
+        self._is_plain = is_plain
 
     def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
         """A row of length 1 for each text."""
-        if self._as_in_format_1:
+        if self._is_plain:
             return self._embed(texts)
         marked = query_marks.marked(self.name, texts, asked)
         vectors = self._embed(marked, **query_marks.input_type(self._endpoint.provider, self.name, asked))

@@ -162,3 +162,14 @@ class Fate(BaseModel):
     document: str
     fate: Literal["cited", "read", "queued", "never found"]
     steps: list[str]
+
+
+def as_marks(numbers: Sequence[int]) -> str:
+    """Citations as a reader sees them: `[1]`, `[1][4]`, or for many in a row `[1-60]`."""
+    runs: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if runs and runs[-1][-1] == number - 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    return "".join(f"[{run[0]}-{run[-1]}]" if len(run) > 4 else "".join(f"[{one}]" for one in run) for run in runs)

@@ -9,15 +9,17 @@ from typing import Any, TypeVar
 import numpy as np
 
 from traversal.documents import Module, Passage, View
-from traversal.protocols import Embedder, Ranker
-from traversal.retrieval import years
+from traversal.models.protocols import Embedder, Ranker
 from traversal.store import Store
-from traversal.store.vectors import Vector
+from traversal.store.indexes.vectors import Vector
 from traversal.text import languages, words
 
 T = TypeVar("T")
 HITS = 30
 """How many hits a search for a question takes."""
+MOST_LOADED = 400
+"""The most passages that are looked up to search among them. Of more, the store picks this many first."""
+
 _UNKNOWN_TERM_WEIGHT = 0.2
 
 
@@ -149,20 +151,6 @@ class Corpus:
         vectors = self.vectors(ids)
         similarities = (np.array(list(vectors.values())) @ vector).tolist() if vectors else []
         return [id for _, id in sorted((-one, id) for one, id in zip(similarities, vectors, strict=True))[:k]]
-
-    def entries(self, ids: list[int], question: str, vector: Vector, k: int) -> list[int]:
-        """Where to enter a page: the `k` nearest passages, and as many again that fit the question's years."""
-        asked = years.years(words.term_set(question))
-        if not asked or len(ids) <= k:
-            return self.closest(ids, vector, k)
-        nearest = self.know(self.closest(ids, vector, 60))
-
-        def merit(id: int) -> float:
-            year_fit = sum(years.features(asked, years.years(nearest[id].terms)).values())
-            return float(year_fit + 8 * nearest[id].vector @ vector)
-
-        by_year = sorted(nearest, key=lambda id: -merit(id))
-        return list(dict.fromkeys([*list(nearest)[:k], *by_year[: k + 2]]))
 
     def by_vector(self, vector: Vector, k: int = HITS) -> list[int]:
         """A vector search of the modules in view."""

@@ -11,6 +11,7 @@ from traversal.documents import Passage, View
 from traversal.errors import UsageError
 from traversal.store import Store
 from traversal.text import words
+from traversal.text.words import Span
 
 MOST_SECONDS = 10.0
 _LONGEST_PATTERN = 1000
@@ -66,29 +67,29 @@ class Pattern:
         order = {document: place for place, document in enumerate(counts)}
         return Matched(sorted(document_of, key=lambda id: (order[document_of[id]], id)), counts)
 
-    def spans(self, passage: Passage) -> list[tuple[int, int]]:
+    def spans(self, passage: Passage) -> list[Span]:
         """The sentences of a matching passage that hold a match, or of a long one the part around its first."""
-        text, sentences = passage.text, list(words.sentences_or_lines(passage.text)) or [(0, len(passage.text))]
-        spans: list[tuple[int, int]] = []
+        text, sentences = passage.text, list(words.sentences_or_lines(passage.text)) or [Span(0, len(passage.text))]
+        spans: list[Span] = []
         for match in self._expression.finditer(text, timeout=MOST_SECONDS):
-            if not spans or match.start() > spans[-1][1]:
+            if not spans or match.start() > spans[-1].end:
                 spans.append(_around(match.start(), match.end(), text, sentences))
         if spans:
             return spans
         # Markup stands within the match.
         in_body = self._expression.search(passage.body, timeout=MOST_SECONDS)
         wanted = set(words.words(in_body[0] if in_body else ""))
-        return [max(sentences, key=lambda span: len(wanted.intersection(words.words(text[span[0] : span[1]]))))]
+        return [max(sentences, key=lambda span: len(wanted.intersection(words.words(span.of(text)))))]
 
 
-def _around(first: int, last: int, text: str, sentences: list[tuple[int, int]]) -> tuple[int, int]:
-    touched = [span for span in sentences if span[0] <= last and first < span[1]] or sentences[-1:]
-    start, end = touched[0][0], touched[-1][1]
+def _around(first: int, last: int, text: str, sentences: list[Span]) -> Span:
+    touched = [span for span in sentences if span.start <= last and first < span.end] or sentences[-1:]
+    start, end = touched[0].start, touched[-1].end
     if end - start > _QUOTED_CHARACTERS:
         start = max(start, text.rfind(" ", 0, max(0, first - _QUOTED_CHARACTERS // 2)) + 1)
         space = text.find(" ", last + _QUOTED_CHARACTERS // 2, end)
         end = end if space < 0 else space
-    return start, end
+    return Span(start, end)
 
 
 def _exact(text: str) -> str:

@@ -3,13 +3,13 @@
 import functools
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from traversal.documents import Passage
-from traversal.plans import NameSpan
 from traversal.retrieval.corpus import Corpus, Known
-from traversal.store.keywords import language_mark
-from traversal.text import symbols, words
+from traversal.store.indexes.keywords import language_mark
+from traversal.text import identifiers, words
+from traversal.text.words import Span
 
 _LONGEST_TITLE = 14
 _MOST_DEFINITIONS = 4
@@ -20,6 +20,18 @@ _IDENTIFIER = re.compile(r"(?<![\w-])(?:(?=[\w/-]*?(?:[\d_]|::|\w\.\w\w))\w+(?:(
 _SET_AS_CODE = re.compile(r"`[\w-]{3,40}`")
 _LONGEST_NAME = 8
 _RARE_NAME, _RARE_OPENER = 0.3, 0.55
+
+
+@dataclass(frozen=True)
+class NameSpan(Span):
+    """A name as it stands in a text: a document's title or alias, or a rare phrase."""
+
+    text: str
+    rarity: float
+    """From 0 for a phrase in every passage to 1 for a phrase in at most one."""
+    documents: tuple[int, ...] = ()
+    """Those that it is the title or an alias of."""
+    capitalised: bool = False
 
 
 def phrase(text: str) -> str:
@@ -71,7 +83,7 @@ def _titles(corpus: Corpus, text: str) -> list[NameSpan]:
             for start, end in spans[key]:
                 earlier = found[start, end].documents if (start, end) in found else ()
                 name = text[start:end]
-                found[start, end] = NameSpan(name, start, end, rarity, (*earlier, *documents), name != name.lower())
+                found[start, end] = NameSpan(start, end, name, rarity, (*earlier, *documents), name != name.lower())
 
     def is_inside_another(name: NameSpan) -> bool:
         return any(start <= name.start and name.end <= end and end - start > len(name.text) for start, end in found)
@@ -81,7 +93,7 @@ def _titles(corpus: Corpus, text: str) -> list[NameSpan]:
 
 def definitions(corpus: Corpus, text: str, *, is_code: bool = False) -> dict[str, list[int]]:
     """The passages that define each symbol that a text mentions, unless many define it, as they do `run`."""
-    mentioned = symbols.mentioned(text, is_code=is_code)
+    mentioned = identifiers.mentioned(text, is_code=is_code)
     found = corpus.store.catalog.anchored(corpus.scope, mentioned) if mentioned else {}
     return {
         name: found[anchor] for anchor, name in mentioned.items() if 0 < len(found.get(anchor, ())) <= _MOST_DEFINITIONS
@@ -118,9 +130,9 @@ def _written_as_names(known: Known) -> Iterator[NameSpan]:
         is_one_word = " " not in match[0]
         if not words.is_abbreviation(match[0]) and not (is_one_word and capitalises_nouns):
             is_marked = len(words.terms(match[0])) > 1 or not _opens_sentence(body, match.start())
-            yield NameSpan(match[0], *match.span(), 0, capitalised=is_marked)
+            yield NameSpan(*match.span(), match[0], 0, capitalised=is_marked)
     for match in (*_IDENTIFIER.finditer(body), *_SET_AS_CODE.finditer(known.passage.text)):
-        yield NameSpan(match[0].strip("`"), *match.span(), 0, capitalised=True)
+        yield NameSpan(*match.span(), match[0].strip("`"), 0, capitalised=True)
 
 
 def _opens_sentence(text: str, start: int) -> bool:

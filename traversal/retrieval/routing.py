@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from traversal.documents import Module
-from traversal.plans import NameSpan
 from traversal.retrieval import names
 from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.names import NameSpan
 from traversal.text import words
 
 _WEIGHTS = {"terms": 2.23, "term pairs": 0.78, "titles": 1.66, "similarity": 24.54}

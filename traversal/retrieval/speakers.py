@@ -1,7 +1,6 @@
 """People mostly tell of themselves, so a question about one is answered in their own turns."""
 
 import re
-from collections.abc import Collection
 
 from traversal.documents import Passage
 from traversal.retrieval.corpus import Corpus
@@ -10,30 +9,11 @@ from traversal.text import words
 OWN = ("", "user")
 """The speakers that stand for the memory's owner."""
 FIRST_PERSON = re.compile(r"\b(i|me|my|we|our)\b", re.I)
-# A name that is only called out, as in "Thanks, Ana!", has punctuation after it.
-_IN_SENTENCE = re.compile(r"\b\w+(?=['’]s\b| \w)")
 _TURN = re.compile(r"^(?P<speaker>[A-Z][^:\n]{1,40}): .*", re.M)
 # "Ida: …", "**Ida:** …" or "[09:00] Ida: …"
 _TYPED_TURN = re.compile(
     r"^[-> *]*(?P<mark>[\[(]?\d[\d:./ ,-]+[\])]? *)?\**(?P<speaker>[^\W\d][\w .]{1,30})\**:.*", re.M
 )
-
-
-def said_by_others(question: str, passages: Collection[Passage]) -> set[int]:
-    """If the question names a speaker, the turns that are neither by nor about them, which keywords cannot tell."""
-    speakers = {passage.speaker for passage in passages} - {""}
-    if not speakers or FIRST_PERSON.search(question):
-        return set()
-    # `user` is a role, and a common word in questions about software.
-    asked = words.term_set(question) - words.term_set("user")
-    names = asked & words.term_set(" ".join(sorted(speakers)))
-    if not names:
-        return set()
-
-    def is_by_or_about(turn: Passage) -> bool:
-        return bool(names & words.term_set(" ".join([turn.speaker, *_IN_SENTENCE.findall(turn.body)])))
-
-    return {passage.id for passage in passages if passage.speaker and not is_by_or_about(passage)}
 
 
 def share_of_named(question: str, passage: Passage) -> float:
@@ -69,4 +49,12 @@ def other_than_owner(corpus: Corpus, passage: Passage, offset: int) -> str:
 
 def is_aside(question: str, one: Passage, other: Passage) -> bool:
     """Whether `other` is by the person asked about, and in `one` someone else tells of themselves."""
-    return one.id in said_by_others(question, (one, other)) and bool(FIRST_PERSON.search(one.body))
+    is_by_another = bool(one.speaker) and share_of_named(question, other) > share_of_named(question, one)
+    # A name that is only called out, as in "Thanks, Ana!", has punctuation after it.
+    is_about_them = words.term_set(other.speaker) & words.term_set(re.sub(r"\w+[,.!?]", "", one.body))
+    return (
+        is_by_another
+        and not is_about_them
+        and bool(FIRST_PERSON.search(one.body))
+        and not FIRST_PERSON.search(question)
+    )

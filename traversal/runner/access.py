@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from traversal.documents import View
 from traversal.errors import UsageError
 from traversal.models.gate import Clearance, Withheld, may_leave
-from traversal.protocols import Model
+from traversal.models.protocols import Model
 from traversal.runner.services import Services
-from traversal.store.run_record import RunRecord
-from traversal.trace.spans import Span
+from traversal.store.records.run_record import RunRecord
+from traversal.trace.spans import TraceSpan
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,13 @@ class Access:
     view: View
     clearance: Clearance
     identity: str
-    span: Span
+    span: TraceSpan
     warnings: list[str]
 
 
-def for_run(services: Services, view: View, chats: Sequence[Model], span: Span, earlier: RunRecord | None) -> Access:
+def for_run(
+    services: Services, view: View, chats: Sequence[Model], span: TraceSpan, earlier: RunRecord | None
+) -> Access:
     """Leaves local-only modules out if any of the run's models is hosted, and says whose text will be sent."""
     models = [*chats, *services.search_models()]
     allowed, left_out = services.gate.narrow(view, models)

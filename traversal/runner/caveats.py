@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traversal.agent.run import Run
-from traversal.agent.state import Outcome
+from traversal.answers.finding import Finding
 from traversal.documents import Passage
 from traversal.ingest.source import DAMAGED, GUESSED_DATES, GUESSED_ENCODING
 from traversal.ingest.unread import UnreadFile, unread_files
 from traversal.results import Coverage
 from traversal.retrieval.places import holds_file
 from traversal.runner.services import Services
-from traversal.text import dates, periods, relative_dates, words
-from traversal.text.counts import counted
+from traversal.text import dates, periods, words
+from traversal.text.words import counted
 
 _ASKS_FOR_A_TIME = re.compile(r"\b(when|(what|which) (day|date|month|week)|how long|latest|earliest)\b", re.I)
 _NAMED = 3
@@ -21,25 +21,20 @@ _LISTED = 50
 _MONTHS = 12
 
 
-def with_caveats(services: Services, run: Run, question: str, outcome: Outcome, is_synced: bool) -> Outcome:
+def with_caveats(services: Services, run: Run, question: str, outcome: Finding, is_synced: bool) -> Finding:
     """The root's outcome, as `unsure` and with the cause if it rests on a guess, or on less than it seems to."""
     cited = run.corpus.passages(outcome.cited)
     doubts = list(dict.fromkeys(_guesses(services, run, question, outcome, cited)))
     # A machine that has been told not to sync leaves that to the one that has the files.
     if unchecked := sorted(services.folders.unchecked(cited, elsewhere_too=is_synced)):
         doubts.append(f"{unchecked[0]} is out of reach, so it could not be checked for changes.")
-    update: dict[str, object] = {}
     if unread := _left_by_sweeps(services, run):
         doubts.append(_naming(unread))
-        update["coverage"] = outcome.coverage and _with_unread(outcome.coverage, unread)
-    if not doubts:
-        return outcome
-    return outcome.model_copy(
-        update=update | {"status": "unsure", "reason": " ".join([*doubts, outcome.reason]).strip()}
-    )
+        outcome = outcome.but(coverage=outcome.coverage and _with_unread(outcome.coverage, unread))
+    return outcome.doubted(" ".join(doubts)) if doubts else outcome
 
 
-def _guesses(services: Services, run: Run, question: str, outcome: Outcome, cited: list[Passage]) -> Iterator[str]:
+def _guesses(services: Services, run: Run, question: str, outcome: Finding, cited: list[Passage]) -> Iterator[str]:
     problems = services.store.sources.problems_of([passage.document_id for passage in cited])
     by_id = {passage.id: passage for passage in cited}
     for evidence in outcome.evidence:
@@ -58,7 +53,7 @@ def _guesses(services: Services, run: Run, question: str, outcome: Outcome, cite
             yield f"The date {written} in {name or passage.document} may have its day or its month first."
 
 
-def _date_read_one_way(passage: Passage, outcome: Outcome) -> str:
+def _date_read_one_way(passage: Passage, outcome: Finding) -> str:
     """A date such as 03/04/2026 by the passage, which the answer spells out though no source does."""
     answer = set(words.words(outcome.answer or "")) - set(words.words(passage.searchable))
     for written in dates.IN_DIGITS.finditer(f"{passage.document} {passage.metadata} {passage.text}"):
@@ -72,11 +67,9 @@ def _could_be_swapped(passage: Passage) -> bool:
     return bool(passage.written and passage.written.day <= _MONTHS and passage.written.day != passage.written.month)
 
 
-def _turns_on_dates(run: Run, question: str, outcome: Outcome) -> bool:
+def _turns_on_dates(run: Run, question: str, outcome: Finding) -> bool:
     view, today = run.corpus.view, run.corpus.today
-    names_a_time = periods.named_in(f"{question} {outcome.answer}", today) or any(
-        relative_dates.resolved(question, today)
-    )
+    names_a_time = periods.named_in(f"{question} {outcome.answer}", today) or any(periods.resolved(question, today))
     return bool(names_a_time or _ASKS_FOR_A_TIME.search(question) or view.since or view.until or view.as_of)
 
 

@@ -5,12 +5,18 @@ from dataclasses import dataclass
 
 from traversal.agent.roles import Prompts, Role, role
 from traversal.agent.run import Costs
+from traversal.agent.tools import TOOLS
+from traversal.agent.turn import BuiltInNavigator
 from traversal.budget.limits import Budget
 from traversal.errors import UsageError
 from traversal.models.builtin import is_builtin
 from traversal.models.config import ModelConfig, require_price
 from traversal.models.metered import MeteredChat
-from traversal.protocols import Navigator
+from traversal.navigators.custom import CustomNavigator
+from traversal.navigators.guided import LocalParts, PromptedParts
+from traversal.navigators.seats import Seat, Seats, ToolsOrGuided
+from traversal.navigators.tools import ToolsNavigator
+from traversal.navigators.tools.calls import schemas
 from traversal.runner.request import Request, Session
 from traversal.runner.services import Services
 
@@ -19,7 +25,7 @@ from traversal.runner.services import Services
 class Navigation:
     """A run's navigator, with the roles and the chat models that go with it."""
 
-    navigator: Navigator
+    navigator: BuiltInNavigator
     root_role: Role
     child_role: Role
     slice_role: Role
@@ -36,9 +42,9 @@ def choose(services: Services, request: Request, session: Session) -> Navigation
     """An application's own navigator, or else one for the chat model if there is any, or else the local one."""
     root, child = role(services.bundle, "root").for_hits(request.k), role(services.bundle, "sub-agent")
     roles, prompts = (root, child, role(services.bundle, "slice")), Prompts(services.bundle)
+    if unknown := {tool for one in roles for tool in one.tools} - TOOLS.keys():
+        raise UsageError(f"A role in agents/ names the tool {min(unknown)!r}; choose from {', '.join(TOOLS)}.")
     if session.navigator is not None:
-        from traversal.agent.navigators.custom import CustomNavigator
-
         if not request.has_agents:
             raise UsageError("A flat search has no navigator; leave out one or the other.")
         return Navigation(CustomNavigator(session.navigator), *roles)
@@ -46,21 +52,14 @@ def choose(services: Services, request: Request, session: Session) -> Navigation
         return _with_chat_model(services, request, session, roles)
     if session.schema:
         raise UsageError("An answer in the form of a schema takes a chat model; give a model too.")
-    from traversal.agent.navigators.local.grammar import QuestionPlanner
-    from traversal.agent.navigators.local.navigator import LocalNavigator
 
     reader = services.reader if request.kind == "ask" else None
-    return Navigation(LocalNavigator(prompts, QuestionPlanner(), reader), *roles)
+    return Navigation(LocalParts(prompts, reader), *roles)
 
 
 def _with_chat_model(
     services: Services, request: Request, session: Session, roles: tuple[Role, Role, Role]
 ) -> Navigation:
-    from traversal.agent.navigators.chat.navigator import ChatNavigator
-    from traversal.agent.navigators.chat.tools import schemas
-    from traversal.agent.navigators.guided.navigator import GuidedNavigator
-    from traversal.agent.navigators.local.grammar import QuestionPlanner
-    from traversal.agent.navigators.seats import Seat, Seats, ToolsOrGuided
 
     prompts, chosen = Prompts(services.bundle), session.models.navigator
     chats, each = open_chats(services, session.models, request.budget), []
@@ -72,8 +71,8 @@ def _with_chat_model(
     seats = Seats(*each)
     if session.schema and seats.root.is_guided:
         raise UsageError("An answer in the form of a schema takes a model that calls tools, and not a guided one.")
-    tools = ChatNavigator(prompts, seats, may_guide=chosen != "tools" and not session.schema)
-    guided = GuidedNavigator(prompts, role(services.bundle, "guided"), seats, QuestionPlanner())
+    tools = ToolsNavigator(prompts, seats, may_guide=chosen != "tools" and not session.schema)
+    guided = PromptedParts(prompts, role(services.bundle, "guided"), seats)
     navigator = ToolsOrGuided(seats, tools, guided)
     return Navigation(navigator, *roles, chats, navigator)
 

@@ -13,13 +13,12 @@ from pydantic import BaseModel
 
 from traversal import filters
 from traversal.budget.limits import Budget
-from traversal.errors import UsageError
+from traversal.errors import UsageError, brief
 from traversal.ingest.folders import absolute
 from traversal.models.builtin import is_builtin
 from traversal.models.config import EFFORTS, ModelConfig
 from traversal.models.parameters import reserved_among
-from traversal.protocols import Navigator
-from traversal.runner.history import recent
+from traversal.navigators.custom import Navigator
 from traversal.runner.request import Kind, Request, Scope, Session
 from traversal.runner.services import Services
 from traversal.text import frames, words
@@ -28,6 +27,8 @@ from traversal.text.dates import When, last_day, moment
 AnyPath = str | os.PathLike[str]
 MAX_QUESTION = 4000
 MAX_HITS = 1000
+_HISTORY_CHARACTERS = 6000
+_ROLES = {"human": "user", "ai": "assistant", "system": "system"}
 
 
 class SessionOptions(TypedDict, total=False):
@@ -257,3 +258,29 @@ def _check_model_options(model: object, options: Mapping[str, Any]) -> None:
                 raise UsageError(f"The model {model} runs in this process, and takes no {name}; leave that out.")
     elif not isinstance(model, str) and (key or options.get("api_base") or options.get("effort")):
         raise UsageError("A model object has its own address, key and effort; set those on the object.")
+
+
+def recent(history: Sequence[Any] | None) -> tuple[list[dict[str, str]], list[str]]:
+    """The latest messages that fit, and a warning if some did not. It takes dicts, pairs and LangChain's messages."""
+    if not history:
+        return [], []
+    from langchain_core.messages import convert_to_messages
+
+    try:
+        if isinstance(history, str | dict):
+            raise ValueError("it is no list")
+        messages = convert_to_messages(history)
+    except (ValueError, TypeError, NotImplementedError) as error:
+        remedy = 'give a list like [{"role": "user", "content": "…"}]'
+        raise UsageError(f"The history is wrong ({brief(error, 100)}); {remedy}.") from None
+    said = [(_ROLES[one.type], words.normalize_text(one.text).strip()) for one in messages if one.type in _ROLES]
+    kept: list[dict[str, str]] = []
+    room = _HISTORY_CHARACTERS
+    for role, content in reversed(said):
+        if room > 0 and content:
+            kept.insert(0, {"role": role, "content": content[: min(room, _HISTORY_CHARACTERS // 2)]})
+            room -= len(kept[0]["content"])
+    is_whole = _HISTORY_CHARACTERS - room == sum(len(content) for _, content in said)
+    return kept, [] if is_whole else [
+        f"Only the latest {_HISTORY_CHARACTERS - room:,} characters of the history were used."
+    ]

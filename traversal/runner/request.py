@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from traversal.budget.limits import Budget
 from traversal.models.config import ModelConfig
 from traversal.trace.events import Event
-from traversal.trace.spans import Span
+from traversal.trace.spans import TraceSpan
 
 Kind = Literal["ask", "walk", "flat", "vectors"]
 FILTERS = ("where", "since", "until")
@@ -64,7 +64,7 @@ class Session:
     navigator: object = None
     """An application's own."""
     schema: type[BaseModel] | None = field(default=None, kw_only=True)
-    span: Span = field(default_factory=Span)
+    span: TraceSpan = field(default_factory=TraceSpan)
     """What the call's spans hang from."""
     listen: Callable[[Event], object] | None = None
     app_loop: asyncio.AbstractEventLoop | None = None
@@ -73,8 +73,6 @@ class Session:
 
 def saved_form(request: Request, session: Session) -> dict[str, Any]:
     """What a run keeps for `resume`. `needs` names the options that cannot be kept, and must be given again."""
-    # Fields that format 1 lacked are left out when empty, so that its batches are still known by their saved form.
-    empty = {name for name in ("history", "warnings", *FILTERS) if not getattr(request, name)}
-    saved = request.model_dump(mode="json", exclude=empty) | session.models.saved()
+    saved = request.model_dump(mode="json") | session.models.saved()
     needs = session.models.unsaved() + [name for name in ("navigator", "schema") if getattr(session, name) is not None]
-    return saved | ({"needs": needs} if needs else {})
+    return saved | {"needs": needs}

@@ -4,19 +4,18 @@ import json
 from dataclasses import replace
 from typing import NamedTuple
 
-from traversal import actions
-from traversal.actions import Conclude, Excerpt
 from traversal.agent import outcomes
 from traversal.agent.run import Run
-from traversal.agent.state import Agent, Outcome
+from traversal.agent.state import Agent
+from traversal.answers.finding import Finding, Quote, QuotedClaim
 from traversal.budget.ledger import ROOT
 from traversal.documents import Passage
 from traversal.ingest import scan
+from traversal.ingest.folders import Folders
 from traversal.models import calibration
 from traversal.results import AgentResult, Answer, Citation, Claim, Hit, Retrieval, Usage
-from traversal.retrieval.candidates import Candidate
+from traversal.retrieval.walk.candidates import Candidate
 from traversal.runner.request import Request
-from traversal.runner.services import Services
 from traversal.text import words
 from traversal.trace import events
 
@@ -39,8 +38,8 @@ class ResultBuilder:
     After a deadline an agent's last step may still be at work on another thread, so it copies what it goes through.
     """
 
-    def __init__(self, services: Services, request: Request, run: Run, warnings: list[str]) -> None:
-        self._services, self._request, self._run, self._warnings = services, request, run, warnings
+    def __init__(self, folders: Folders, request: Request, run: Run, warnings: list[str]) -> None:
+        self._folders, self._request, self._run, self._warnings = folders, request, run, warnings
 
     def root(self) -> Agent:
         """The root agent, with the notes of sub-agents that have not reported back."""
@@ -56,21 +55,21 @@ class ResultBuilder:
         outcome = outcomes.from_notes(self._run, self.root(), reason)
         return self.result(self.with_best_hits(outcome) if self._request.kind == "ask" else outcome)
 
-    def with_best_hits(self, outcome: Outcome) -> Outcome:
+    def with_best_hits(self, outcome: Finding) -> Finding:
         """If a run was stopped before it had anything to say, its outcome shows the passages that it rated best."""
         if outcome.status != "unsure" or outcome.answer:
             return outcome
-        excerpts, size = list[Excerpt](), 0
+        excerpts, size = list[QuotedClaim](), 0
         for passage in self._run.corpus.passages(hit.id for hit in self._walked(outcome)[:_HITS_SHOWN]):
             size += words.size(passage.text)
             if size <= _WORDS_SHOWN or not excerpts:
-                excerpts.append(Excerpt(passage=passage.id, spans=[(0, len(passage.text))], text=passage.text))
-        if not excerpts:
-            return outcome
-        said = actions.Answer(why=f"{outcome.reason} These are the best hits so far.")
-        return outcomes.with_excerpts(outcome, Conclude(answer=said, excerpts=excerpts))
+                excerpts.append(
+                    QuotedClaim(text=passage.text, evidence=[Quote(0, len(passage.text), passage=passage.id)])
+                )
+        reason = f"{outcome.reason} These are the best hits so far."
+        return outcomes.with_excerpts(outcome, excerpts, reason) if excerpts else outcome
 
-    def result(self, outcome: Outcome, found: list[ScoredPassage] | None = None) -> Retrieval:
+    def result(self, outcome: Finding, found: list[ScoredPassage] | None = None) -> Retrieval:
         """The result for the root's outcome. Its hits are those `found`, or else what the walk has passed."""
         run, warnings = self._run, list(self._warnings)
         found = self._walked(outcome) if found is None else found
@@ -78,8 +77,8 @@ class ResultBuilder:
         run.record.saw(ids)
         run.record.flush()
         # Read again rather than from the run's cache: another process may have removed a passage.
-        stored = self._services.store.catalog.passages(run.corpus.view, ids)
-        stale = self._services.folders.stale(stored.values())
+        stored = run.corpus.store.catalog.passages(run.corpus.view, ids)
+        stale = self._folders.stale(stored.values())
         warnings += map(scan.withheld, sorted(stale))
         fresh = {id: passage for id, passage in stored.items() if passage.path not in stale}
         if outcome.status != "answered":
@@ -87,7 +86,7 @@ class ResultBuilder:
         for cause in {agent.guided_because for agent in run.agents.values()} - {""}:
             warnings.append(f"{cause}, so it was guided in fixed steps; --navigator guided does that from the start.")
         warnings += self._corrections()
-        warnings += filter(None, [self._services.store.vectors.trouble])
+        warnings += filter(None, [run.corpus.store.vectors.trouble])
         consulted = self._consulted()
         retrieval = Retrieval(
             run=run.record.id,
@@ -101,11 +100,11 @@ class ResultBuilder:
             return retrieval
         return self._answer(retrieval, outcome, fresh, withholds=len(fresh) < len(ids))
 
-    def _answer(self, retrieval: Retrieval, outcome: Outcome, fresh: dict[int, Passage], withholds: bool) -> Answer:
+    def _answer(self, retrieval: Retrieval, outcome: Finding, fresh: dict[int, Passage], withholds: bool) -> Answer:
         agents = self._agents(outcome)
         if not fresh.keys() >= set(outcome.cited):
             reason = "The answer rested on a file that has changed."
-            outcome = Outcome(status="not_found", reason=reason, coverage=outcome.coverage)
+            outcome = Finding(status="not_found", reason=reason, coverage=outcome.coverage)
         if withholds:
             # The trace, and a sub-agent's question or answer, may repeat the withheld text.
             self._run.record.erase()
@@ -114,24 +113,26 @@ class ResultBuilder:
         retrieval.warnings += [
             f"Sub-agent {agent.id} failed; `traversal trace` says why." for agent in agents if agent.status == "failed"
         ]
-        citations = []
-        for evidence in outcome.evidence:
-            citations.append(
-                Citation.of(fresh[evidence.passage], evidence.start, evidence.text(fresh[evidence.passage]))
-            )
+        citations = [
+            Citation.of(fresh[one.passage], one.start, one.text(fresh[one.passage])) for one in outcome.evidence
+        ]
+        claims = [
+            Claim(text=claim.text, citations=sorted(set(map(outcome.number, claim.evidence))), doubt=claim.doubt)
+            for claim in outcome.claims
+        ]
         whole = [Claim(text=outcome.answer, citations=list(range(1, len(citations) + 1)))] if outcome.answer else []
         schema = self._run.schema if outcome.data is not None else None
         return Answer(
             **{name: value for name, value in retrieval if name != "kind"},
             **outcome.model_dump(include={"status", "answer", "is_excerpt", "guess", "inferred", "reason"}),
             citations=citations,
-            claims=outcome.claims or whole,
+            claims=claims or whole,
             coverage=outcome.coverage,
             data=schema.model_validate_json(json.dumps(outcome.data)) if schema else None,
             agents=agents,
         )
 
-    def _walked(self, outcome: Outcome) -> list[ScoredPassage]:
+    def _walked(self, outcome: Finding) -> list[ScoredPassage]:
         """What was cited, then what the root loaded, then its queue."""
         root = self.root()
         candidates = dict(root.candidates.by_id)
@@ -176,11 +177,11 @@ class ResultBuilder:
         frames = [passage.frame or "" for passage, score in zip(others, other_scores, strict=True) if score > bar]
         return [f"Only another frame has evidence; ask with --frame {name!r}." for name in dict.fromkeys(frames)]
 
-    def _agents(self, outcome: Outcome) -> list[AgentResult]:
+    def _agents(self, outcome: Finding) -> list[AgentResult]:
         """Every agent in the tree's order. They come from the events, since some may have ended before a resume."""
         run = self._run
         started: dict[str, tuple[str | None, str]] = {ROOT: (None, self._request.question)}
-        finished: dict[str, Outcome | events.Finished] = {}
+        finished: dict[str, Finding | events.Finished] = {}
         for event in map(events.parse, run.record.events(("started", "finished"))):
             if isinstance(event, events.Started):
                 started[event.agent] = event.parent, event.question

@@ -1,46 +1,40 @@
 """One run, from its request to its result."""
 
 import asyncio
-import contextlib
 import contextvars
 import functools
-from dataclasses import replace
+from typing import NamedTuple
 
 from traversal.agent import outcomes
 from traversal.agent.run import Run
-from traversal.agent.state import Agent, Outcome
-from traversal.background import application_loop, in_thread, on_loop
+from traversal.agent.state import Agent
+from traversal.answers.finding import Finding
 from traversal.budget.ledger import ROOT, Ledger, Refused
 from traversal.budget.limits import Amount
 from traversal.errors import UsageError
 from traversal.models.config import unpriced_warning
 from traversal.results import Answer, Retrieval
-from traversal.retrieval.flat import by_vector_alone, flat
+from traversal.retrieval.search import by_vector_alone, flat
 from traversal.runner import access, navigation
 from traversal.runner.caveats import with_caveats
 from traversal.runner.request import Request, Session, saved_form
 from traversal.runner.result_builder import ResultBuilder, ScoredPassage
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
-from traversal.store.dialect import Busy
-from traversal.store.run_record import RunRecord
+from traversal.store.database import Busy
+from traversal.store.records.run_record import RunRecord
 from traversal.text.follow_ups import standalone
 from traversal.trace import events
-from traversal.trace.spans import Span, surviving_failure
+from traversal.trace.spans import TraceSpan, surviving_failure
 
 
-async def run_question(
-    services: Services, request: Request, session: Session, record: RunRecord | None = None
-) -> Retrieval:
-    """Runs a request, from any event loop. With a `record`, that run goes on."""
+class Concluded(NamedTuple):
+    """A walk that has ended, with its root agent and what that found."""
 
-    session = replace(session, app_loop=application_loop())
-
-    async def work() -> Retrieval:
-        runner = await in_thread(lambda: QuestionRunner(services, request, session, record))
-        return await runner.run()
-
-    return await on_loop(work())
+    request: Request
+    run: Run
+    root: Agent
+    outcome: Finding
 
 
 class QuestionRunner:
@@ -63,12 +57,13 @@ class QuestionRunner:
         self._is_local = session.models.model is None and session.navigator is None
         if request.kind == "ask" and self._is_local:
             services.reader.prepare()
-        self._corpus = services.corpus(self._access.view)
+        self.corpus = services.corpus(self._access.view)
+        self.concluded: Concluded | None = None
+        """Once a walk has ended, what can be learned from it."""
         if request.has_agents:
-            services.before_question(services, self._access.view)
             # langgraph takes a second to import, which a flat search is spared.
             import traversal.agent.loop
-            import traversal.store.checkpoints  # noqa: F401
+            import traversal.store.records.checkpoints  # noqa: F401
 
     async def run(self) -> Retrieval:
         """Starts a run, or goes on with the earlier one, and stores its result."""
@@ -81,7 +76,7 @@ class QuestionRunner:
         with lock, self._access.span.child("run", request.kind, request.question, run=record.id) as span:
             run = await self._workers.run(self._open, record, bool(earlier), asyncio.get_running_loop())
             run.spans[None] = span
-            builder = ResultBuilder(self._services, request, run, self._warnings)
+            builder = ResultBuilder(self._services.folders, request, run, self._warnings)
             try:
                 result = await (
                     self._walk(run, builder, bool(earlier)) if request.has_agents else self._search(run, builder)
@@ -110,7 +105,7 @@ class QuestionRunner:
             loop.call_soon_threadsafe(self._tell, record.id, event)
 
         return Run(
-            corpus=self._corpus,
+            corpus=self.corpus,
             record=record,
             ledger=Ledger(budget.amount, budget.seconds or 0, record.write_entry, record.entries(), record.atomic()),
             workers=self._workers,
@@ -128,7 +123,7 @@ class QuestionRunner:
             listen=listen,
             identity=self._access.identity,
             tools=services.tools,
-            newest=services.store.catalog.newest(self._corpus.scope),
+            newest=services.store.catalog.newest(self.corpus.scope),
         )
 
     def _tell(self, run: str, event: events.Event) -> None:
@@ -139,22 +134,22 @@ class QuestionRunner:
 
     async def _walk(self, run: Run, builder: ResultBuilder, is_resumed: bool) -> Retrieval:
         from traversal.agent.loop import AgentLoop
-        from traversal.store.checkpoints import checkpointer
+        from traversal.store.records.checkpoints import LatestCheckpoints
 
         root, outcome = self._new_root(), None
         # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
         is_free = self._request.kind == "walk" and self._is_local
-        async with contextlib.nullcontext() if is_free else checkpointer(run.record) as saver:
-            walking = AgentLoop(run, self._navigation.navigator, saver).run_agent(root, reopen=is_resumed)
-            deadline = asyncio.timeout(max(0, run.ledger.seconds_left))
-            try:
-                async with deadline:
-                    # An empty context keeps an application's own langgraph run, if we are inside one, out of ours.
-                    outcome = await asyncio.create_task(walking, context=contextvars.Context())
-            except TimeoutError:
-                if not deadline.expired():
-                    raise
-                run.ledger.end()
+        loop = AgentLoop(run, self._navigation.navigator, None if is_free else LatestCheckpoints(run.record))
+        deadline = asyncio.timeout(max(0, run.ledger.seconds_left))
+        try:
+            async with deadline:
+                # An empty context keeps an application's own langgraph run, if we are inside one, out of ours.
+                walking = loop.run_agent(root, reopen=is_resumed)
+                outcome = await asyncio.create_task(walking, context=contextvars.Context())
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            run.ledger.end()
         return await self._workers.run(self._conclude, run, builder, outcome)
 
     def _new_root(self) -> Agent:
@@ -165,24 +160,23 @@ class QuestionRunner:
             root.question, root.history = request.question, request.history
         return root
 
-    def _conclude(self, run: Run, builder: ResultBuilder, outcome: Outcome | None) -> Retrieval:
+    def _conclude(self, run: Run, builder: ResultBuilder, outcome: Finding | None) -> Retrieval:
         """Builds the result of a walk, and learns from it. With no outcome, the deadline came first."""
         services, request, root = self._services, self._request, builder.root()
         outcome = outcome or outcomes.cut_short(run, root, "seconds")
         if request.kind == "ask":
             outcome = with_caveats(services, run, root.question, builder.with_best_hits(outcome), request.sync)
         if outcome.answer and services.store.journal.was_wrong(root.question, outcome.answer, services.owner):
-            outcome = outcome.model_copy(update={"status": "unsure", "reason": "You marked this answer wrong before."})
+            outcome = outcome.but(status="unsure", reason="You marked this answer wrong before.")
             request = request.model_copy(update={"learn": False})
         if outcome.answer and request.kind == "ask":
             run.emit(root, "text", events.AnswerText(text=outcome.answer, provisional=False))
         outcomes.report_end(run, root, outcome)
-        result = builder.result(outcome)
-        result.warnings += services.after_question(services, request, run, root, outcome)
-        return result
+        self.concluded = Concluded(request, run, root, outcome)
+        return builder.result(outcome)
 
     async def _search(self, run: Run, builder: ResultBuilder) -> Retrieval:
-        question, corpus = self._request.question, self._corpus
+        question, corpus = self._request.question, self.corpus
         root, granted = Agent.new(ROOT, question), run.spend(run.ledger.granted(ROOT))
         run.emit(root, "started", events.Started(parent=None, question=question, granted=granted))
         search = functools.partial(flat if self._request.kind == "flat" else by_vector_alone, corpus, question)
@@ -191,7 +185,7 @@ class QuestionRunner:
             hits = await asyncio.wait_for(self._workers.run(search, self._request.k), run.ledger.seconds_left)
         except (Refused, TimeoutError) as error:
             limit = error.limit if isinstance(error, Refused) else "seconds"
-            return await self._workers.run(builder.result, Outcome(status="not_found", stopped_by=limit), [])
+            return await self._workers.run(builder.result, Finding(status="not_found", stopped_by=limit), [])
         ids = [id for id, _ in hits]
         run.record.saw(ids)
         if len(corpus.scope.modules) > 1:
@@ -199,7 +193,7 @@ class QuestionRunner:
             run.emit(root, "modules", events.Consulted(modules=names, of=len(corpus.scope.modules)))
         run.emit(root, "search", events.Searched(query=question, found=ids, queue=ids))
         found = [ScoredPassage(id, score, "search") for id, score in hits]
-        return await self._workers.run(builder.result, Outcome(status="not_found"), found)
+        return await self._workers.run(builder.result, Finding(status="not_found"), found)
 
 
 def begin_run(services: Services, request: Request, session: Session) -> RunRecord:
@@ -208,7 +202,7 @@ def begin_run(services: Services, request: Request, session: Session) -> RunReco
     return services.store.journal.begin(request.question, saved, services.now(), services.owner)
 
 
-def _describe(span: Span, result: Retrieval) -> None:
+def _describe(span: TraceSpan, result: Retrieval) -> None:
     span.attributes |= {**result.usage.model_dump(), "stopped_by": result.stopped_by}
     if isinstance(result, Answer):
         span.attributes["status"] = result.status

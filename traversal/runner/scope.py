@@ -7,10 +7,10 @@ from traversal import filters
 from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.ingest.report import Report
-from traversal.retrieval.spelling import one_slip_from
+from traversal.retrieval.question.spelling import one_slip_from
 from traversal.runner.request import Scope
 from traversal.runner.services import Services
-from traversal.store.sources import Root
+from traversal.store.records.sources import Root
 from traversal.text import words
 
 

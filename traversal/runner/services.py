@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from traversal.agent.run import Tool
+from traversal.agent.run import OwnTool
 from traversal.background import Workers, stop_if_cancelled
 from traversal.budget.limits import Budget
 from traversal.bundled import Bundle
@@ -21,15 +21,15 @@ from traversal.models import encoders, local
 from traversal.models.cache import ModelCache
 from traversal.models.config import Rooms
 from traversal.models.gate import Gate, GatedEmbedder, GatedRanker
-from traversal.protocols import Embedder, Model, Ranker
+from traversal.models.protocols import Embedder, Model, Ranker
 from traversal.retrieval.corpus import Corpus
 from traversal.settings import Settings
 from traversal.store import Store
-from traversal.store.passage_rows import searchable_chunk
-from traversal.store.sources import Root
+from traversal.store.records.passage_rows import searchable_chunk
+from traversal.store.records.sources import Root
 from traversal.text.dates import moment
 from traversal.trace.events import Event
-from traversal.trace.spans import OpenSpan, Span
+from traversal.trace.spans import OpenSpan, TraceSpan
 
 _log = logging.getLogger("traversal")
 
@@ -72,15 +72,11 @@ class Services:
         own: OwnParts,
         modules: list[str] | None,
         read_only: list[str],
-        before_question: Callable[["Services", View], None],
-        after_question: Callable[..., list[str]],
     ) -> None:
-        """`before_question` brings derived memory up to date. `after_question` learns, and returns warnings."""
         self.settings, self.own = settings, own
-        self.before_question, self.after_question = before_question, after_question
         self.watcher = Watcher()
         self.bundle = Bundle(settings.overrides)
-        self.tools: dict[tuple[int, str], Tool] = {}
+        self.tools: dict[tuple[int, str], OwnTool] = {}
         self.model_cache = ModelCache(settings.models, lambda text: self.watcher.notice(text))
         self.reader = local.LocalReader(local.READER, self.model_cache)
         self._embedders: dict[tuple[str, bool], Embedder] = {}
@@ -170,17 +166,17 @@ class Services:
 
     # Models
 
-    def embedder_named(self, given: object, modules: Iterable[int], as_in_format_1: bool = False) -> Embedder:
+    def embedder_named(self, given: object, modules: Iterable[int], is_plain: bool = False) -> Embedder:
         """The embedder for a name or an object, cleared for text from these modules."""
-        return GatedEmbedder(self._open_embedder(given, as_in_format_1), self.gate.clearance(modules))
+        return GatedEmbedder(self._open_embedder(given, is_plain), self.gate.clearance(modules))
 
-    def _open_embedder(self, given: object, as_in_format_1: bool = False) -> Embedder:
+    def _open_embedder(self, given: object, is_plain: bool = False) -> Embedder:
         """An object can be asked for by its name from then on."""
-        if isinstance(given, str) and (given, as_in_format_1) in self._embedders:
-            return self._embedders[given, as_in_format_1]
+        if isinstance(given, str) and (given, is_plain) in self._embedders:
+            return self._embedders[given, is_plain]
         address = self.settings.embedder_api_base
-        embedder = encoders.open_embedder(given, self.model_cache, address, self._check_vectors, as_in_format_1)
-        self._embedders[embedder.name, as_in_format_1] = embedder
+        embedder = encoders.open_embedder(given, self.model_cache, address, self._check_vectors, is_plain)
+        self._embedders[embedder.name, is_plain] = embedder
         return embedder
 
     def _check_vectors(self, name: str, dimensions: int) -> None:
@@ -194,7 +190,7 @@ class Services:
             writer.require_multilingual(self.settings.multilingual)
         name = self.embedder_name or writer.embedder() or local.default_embedder(writer.is_multilingual())
         writer.check_embedder(name)
-        return self.embedder_named(name, modules, writer.has_format_1_vectors(name))
+        return self.embedder_named(name, modules, writer.has_plain_vectors(name))
 
     def vectors_for(self, documents: Iterable[Document], modules: Iterable[int]) -> dict[str, bytes]:
         """The vector of each chunk of some modules' documents, by its searchable text. Stored ones are used again."""
@@ -267,7 +263,7 @@ class Services:
         stop_if_cancelled()
         self.watcher.progress(name, done)
 
-    def root_span(self, callbacks: object) -> Span:
+    def root_span(self, callbacks: object) -> TraceSpan:
         """What one call's spans hang from. `callbacks` are the call's own, if it has any."""
         sinks: list[OpenSpan] = []
         if handlers := self.own.callbacks if callbacks is None else callbacks:
@@ -278,4 +274,4 @@ class Services:
             from traversal.trace.otel import OtelSpan
 
             sinks.append(OtelSpan.current(self.own.tracer_provider))
-        return Span(sinks, self.settings.telemetry_text)
+        return TraceSpan(sinks, self.settings.telemetry_text)

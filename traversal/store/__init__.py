@@ -3,31 +3,100 @@
 import contextlib
 import socket
 import uuid
+import weakref
 from pathlib import Path
 
 import platformdirs
 
+from traversal.errors import UsageError
 from traversal.private_files import open_private
-from traversal.store.catalog import Catalog
-from traversal.store.contents import Contents
-from traversal.store.database import Database
-from traversal.store.derived import DerivedMemory
-from traversal.store.facts import Facts
-from traversal.store.forgotten import Forgotten
-from traversal.store.items import Items
-from traversal.store.journal import Journal
-from traversal.store.keywords import Keywords
-from traversal.store.layers import Layers
-from traversal.store.learned_links import LearnedLinks
-from traversal.store.links import Links
-from traversal.store.modules import Modules
-from traversal.store.sentences import Sentences
-from traversal.store.shared import open_shared
-from traversal.store.sources import Machine, Sources
-from traversal.store.timeline import Timeline
-from traversal.store.tombstones import Tombstones
-from traversal.store.vectors import Vectors
-from traversal.store.writer import Writer
+from traversal.store import migrations
+from traversal.store.backends import sqlite
+from traversal.store.backends.chroma import Chroma, Folder, Server
+from traversal.store.backends.pgvector import PgVector
+from traversal.store.database import Database, Dialect, Pool, registry_lock
+from traversal.store.indexes.keywords import Keywords
+from traversal.store.indexes.sentences import Sentences
+from traversal.store.indexes.vectors import VectorIndex, Vectors
+from traversal.store.records.catalog import Catalog
+from traversal.store.records.contents import Contents
+from traversal.store.records.derived import DerivedMemory
+from traversal.store.records.facts import Facts
+from traversal.store.records.items import Items
+from traversal.store.records.journal import Journal
+from traversal.store.records.layers import Layers
+from traversal.store.records.learned_links import LearnedLinks
+from traversal.store.records.links import Links
+from traversal.store.records.modules import Modules
+from traversal.store.records.sources import Machine, Sources
+from traversal.store.records.timeline import Timeline
+from traversal.store.records.tombstones import Forgotten, Tombstones
+from traversal.store.records.writer import Writer
+
+
+class Shared:
+    """An open store. It is closed when its last handle is."""
+
+    def __init__(self, address: Path | str, chroma_url: str | None) -> None:
+        self.dialect = _dialect(address, chroma_url)
+        self.pool = Pool(self.dialect)
+        self.handles = 0
+        self.memo: dict[object, object] = {}
+        """For what one handle works out and the next can use."""
+        database, folder = Database(self.dialect, self.pool), self.dialect.folder
+        self.index: VectorIndex = PgVector(database)
+        if folder:
+            self.index = Chroma(Server(chroma_url, folder) if chroma_url else Folder(folder / "chroma"))
+
+    def release(self) -> None:
+        """Gives up one handle's share."""
+        with registry_lock:
+            self.handles -= 1
+            if self.handles:
+                return
+            for key in [key for key, shared in _open.items() if shared is self]:
+                del _open[key]
+        self.index.close()
+        self.pool.close()
+        self.dialect.close()
+
+
+_open: weakref.WeakValueDictionary[object, Shared] = weakref.WeakValueDictionary()
+
+
+def open_shared(address: Path | str, chroma_url: str | None) -> Shared:
+    """A share in the store at a folder or a database's address, which is made or migrated if need be."""
+    with registry_lock:
+        shared = _open.get(_key(address, chroma_url)) or Shared(address, chroma_url)
+        _open[_key(address, chroma_url)] = shared
+        shared.handles += 1
+    try:
+        migrations.bring_up_to_date(Database(shared.dialect, shared.pool))
+    except BaseException:
+        shared.release()
+        raise
+    return shared
+
+
+def _key(address: Path | str, chroma_url: str | None) -> object:
+    """A folder that was deleted and made again is another store."""
+    file = None
+    if isinstance(address, Path):
+        with contextlib.suppress(OSError):
+            file = (address / sqlite.FILE).stat().st_ino
+    return address, file, chroma_url
+
+
+def _dialect(address: Path | str, chroma_url: str | None) -> Dialect:
+    if isinstance(address, Path):
+        return sqlite.SQLite(address)
+    if chroma_url:
+        raise UsageError("A PostgreSQL store holds its own vector index; leave out --chroma-url.")
+    try:
+        from traversal.store.backends.postgres import Postgres
+    except ImportError:
+        raise UsageError("A PostgreSQL store needs its driver; pip install 'traversal-engine[postgres]'.") from None
+    return Postgres(address)
 
 
 def _this_machine(name: str | None) -> Machine:

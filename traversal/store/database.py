@@ -1,12 +1,225 @@
-"""One handle on a store's database: statements, transactions and locks. Every call may block."""
+"""A store's database: its statements, transactions, locks and connections. Every call may block.
 
+Statements are written for SQLite, with `?` or `?1` for arguments, and `backends/postgres_sql.py` translates them. They
+may use `instr` and `json_extract`, and give its planner hints: `INDEXED BY`, `CROSS JOIN … ON`, and `+` before a
+column. Flags are the numbers 0 and 1. Tables are joined with `JOIN`, and never with a comma.
+"""
+
+import os
+import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
 from traversal.errors import TraversalError, UsageError
-from traversal.store.dialect import Access, Dialect, Lock
-from traversal.store.pool import Pool, Slot
+
+IN = "IN (SELECT value FROM json_each(?))"
+"""Takes `many(values)`. One argument, however long the list."""
+NO_LIMIT = 2**62
+
+Condition = tuple[str, list[object]]
+"""A piece of a WHERE clause, and the arguments for its placeholders."""
+
+
+class Many(list[object]):
+    """Numbers or strings, as one argument."""
+
+
+def many(values: Iterable[object]) -> Many:
+    """The argument for `IN`."""
+    return Many(values)
+
+
+def at_most(count: int) -> int:
+    """The argument for `LIMIT`. A negative count means all."""
+    return NO_LIMIT if count < 0 else count
+
+
+def owned_by(owner: str | None) -> Condition:
+    """The condition that a row is an owner's. None means anyone."""
+    return ("1 = 1", []) if owner is None else ("owner = ?", [owner])
+
+
+TransactionKind = Literal["read", "record", "write"]
+"""What a transaction is for: one state of the store, the rows of a run, or any other change."""
+
+
+class Busy(Exception):
+    """Another thread or process holds a lock."""
+
+
+class Lock(Protocol):
+    """A named lock among all processes that use a store. It ends with the process that holds it."""
+
+    def hold(self, timeout: float = -1) -> AbstractContextManager[object]:
+        """Takes the lock, or raises `Busy` after so many seconds. A negative number waits for ever."""
+
+    def check(self) -> None:
+        """Raises a `TraversalError` if it was taken and has been lost since, so that another may hold it."""
+
+    def discard(self) -> None:
+        """Deletes what is left of a lock that will not be needed again."""
+
+
+class Dialect(Protocol):
+    """Connects to one store, and does what SQL has no common form for."""
+
+    name: str
+    """Of the store, for messages. It has no password."""
+    folder: Path | None
+    """Where its other files are kept, if it has any."""
+    is_read_only: bool
+    error: type[Exception]
+    """What its driver raises."""
+
+    def connect(self) -> Any:
+        """A new connection, on which each statement commits by itself."""
+
+    def is_broken(self, connection: Any) -> bool:
+        """Whether a connection can no longer be used."""
+
+    def execute(self, connection: Any, sql: str, args: Sequence[object]) -> Any:
+        """Runs a statement, and returns its cursor."""
+
+    def stream(self, connection: Any, sql: str, args: Sequence[object]) -> Iterator[Any]:
+        """A query's rows one at a time, within a transaction."""
+
+    def insert(self, connection: Any, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """Adds many rows. `table` may be followed by its columns in brackets."""
+
+    def begin(self, connection: Any, access: TransactionKind) -> None:
+        """Starts a transaction. One that writes waits for all other writers, but runs need not wait for each other."""
+
+    def explain(self, error: Exception) -> str:
+        """One line on a driver's error, with what to do."""
+
+    def version(self, database: "Database") -> int:
+        """The store's format; 0 for one that has no tables yet."""
+
+    def migrating(self, database: "Database", version: int) -> AbstractContextManager[object]:
+        """A transaction that no other process can be in, at whose end the store has this format."""
+
+    def definition(self, statement: str) -> str:
+        """A statement of `schema.py`, for this database."""
+
+    def columns(self, database: "Database", table: str) -> dict[str, bool]:
+        """A table's columns in order, each with whether it holds bytes."""
+
+    def continue_ids(self, database: "Database") -> None:
+        """Makes new rows get higher ids than those that were imported."""
+
+    def clear_deleted(self, database: "Database") -> bool:
+        """Takes deleted rows out of the store's files, as far as it can. False if that must wait for a reader."""
+
+    def lock(self, name: str) -> Lock:
+        """The lock of this name."""
+
+    def size(self, database: "Database") -> int:
+        """The bytes that the store takes."""
+
+    def close(self) -> None:
+        """Releases what it holds besides connections."""
+
+
+_MOST_IDLE = 8
+
+
+class Slot:
+    """A connection that is opened when it is needed, and used by one thread at a time."""
+
+    def __init__(self) -> None:
+        self.connection: Any = None
+        self.in_transaction = False
+        # A cancelled run's thread may still be reading, and closing a connection under it would crash Python.
+        self.in_use = threading.RLock()
+
+    def close(self) -> None:
+        """Waits for its statement, if one is running."""
+        with self.in_use:
+            if self.connection:
+                self.connection.close()
+            self.connection = None
+
+
+class Pool:
+    """Lends connections. A thread that already has one gets the same again, so that it stays in its transaction."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._idle: list[Slot] = []
+        self._slots: weakref.WeakSet[Slot] = weakref.WeakSet()
+        self._thread = threading.local()
+
+    @property
+    def in_transaction(self) -> bool:
+        """Whether this thread is inside a transaction."""
+        slot = getattr(self._thread, "slot", None)
+        return bool(slot and slot.in_transaction)
+
+    @contextmanager
+    def lend(self) -> Iterator[Slot]:
+        """A slot whose connection is open."""
+        if slot := getattr(self._thread, "slot", None):
+            yield slot
+            return
+        slot = self._thread.slot = self._take()
+        try:
+            with slot.in_use:
+                if slot.connection and self._dialect.is_broken(slot.connection):
+                    slot.close()
+                slot.connection = slot.connection or self._dialect.connect()
+                yield slot
+        finally:
+            self._thread.slot = None
+            if len(self._idle) < _MOST_IDLE:
+                self._idle.append(slot)
+            else:
+                slot.close()
+
+    def _take(self) -> Slot:
+        with registry_lock:
+            if self._idle:
+                return self._idle.pop()
+            slot = Slot()
+            self._slots.add(slot)
+            _all_slots.add(slot)
+            return slot
+
+    def close(self) -> None:
+        """Closes every connection."""
+        with registry_lock:
+            slots = list(self._slots)
+        for slot in slots:
+            slot.close()
+
+
+_all_slots: weakref.WeakSet[Slot] = weakref.WeakSet()
+registry_lock = threading.RLock()
+_held_for_fork = threading.local()
+
+
+def _close_before_fork() -> None:
+    """A child that inherits a connection believes that it holds the parent's locks, and can corrupt the store.
+
+    So no connection is open at a fork. Both processes open new ones when they next need them.
+    """
+    held = _held_for_fork.locks = ExitStack()
+    held.enter_context(registry_lock)
+    for slot in list(_all_slots):
+        held.enter_context(slot.in_use)
+        slot.close()
+
+
+def _release_after_fork() -> None:
+    _held_for_fork.locks.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_close_before_fork, after_in_parent=_release_after_fork, after_in_child=_release_after_fork
+    )
 
 
 class Rejected(TraversalError):
@@ -95,7 +308,7 @@ class Database:
         return self.transaction("read")
 
     @contextmanager
-    def transaction(self, access: Access) -> Iterator["Database"]:
+    def transaction(self, access: TransactionKind) -> Iterator["Database"]:
         """As `write` or `snapshot`, or for the rows of a run."""
         with self._slot() as slot:
             if slot.in_transaction:

@@ -4,10 +4,11 @@ import uuid
 from collections.abc import Callable
 
 from traversal.documents import searchable
-from traversal.store import facts
 from traversal.store.database import Database
+from traversal.store.records import facts
+from traversal.store.schema import PLAIN_VECTORS
 
-Embed = Callable[[list[str], bool], list[bytes]]
+EmbedTexts = Callable[[list[str], bool], list[bytes]]
 """Takes texts, and whether they are questions."""
 
 _NEXT_BATCH = (
@@ -17,7 +18,7 @@ _NEXT_BATCH = (
 """Selects the first passages that have no new vector yet."""
 
 
-def reembed(database: Database, name: str, embed: Embed) -> int:
+def reembed(database: Database, name: str, embed: EmbedTexts) -> int:
     """Embeds the whole store with the embedder called `name`, and returns the number of passages.
 
     The old vectors serve until one transaction swaps them all for the new ones.
@@ -38,13 +39,13 @@ def reembed(database: Database, name: str, embed: Embed) -> int:
                 db.execute("UPDATE derived SET vector = ? WHERE id = ?", (vector, id))
             db.execute("UPDATE modules SET revision = revision + 1")
             database.set_meta("embedder", name)
-            database.delete_meta("format 1 embedder")
+            database.delete_meta(PLAIN_VECTORS)
             database.delete_meta(facts.CLASSIFIER)
             database.set_meta("epoch", uuid.uuid4().hex)
             return count
 
 
-def _embed_derived(database: Database, embed: Embed, questions: bool) -> dict[int, bytes]:
+def _embed_derived(database: Database, embed: EmbedTexts, questions: bool) -> dict[int, bytes]:
     """Returns new vectors, by id, for the derived memories whose text is a question, or for all the others."""
     among = "IN" if questions else "NOT IN"
     texts = dict(database.rows(f"SELECT id, text FROM derived WHERE kind {among} ('answer', 'question')"))
@@ -54,7 +55,7 @@ def _embed_derived(database: Database, embed: Embed, questions: bool) -> dict[in
     return dict(zip(texts, vectors, strict=True))
 
 
-def _embed_passages(database: Database, name: str, embed: Embed) -> None:
+def _embed_passages(database: Database, name: str, embed: EmbedTexts) -> None:
     """Fills `pending_vectors` for the passages that it lacks, and commits each batch."""
     while rows := database.rows(_NEXT_BATCH):
         texts = {id: searchable(title, heading, context, body) for id, title, heading, context, body in rows}

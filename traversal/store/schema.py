@@ -281,7 +281,7 @@ CREATE TABLE fields (
 ) WITHOUT ROWID;
 -- Deleted passages whose vectors may still be in the vector index.
 CREATE TABLE deleted (passage INTEGER PRIMARY KEY, module INTEGER NOT NULL);
--- Each agent's latest checkpoint, in a store that has no folder for them.
+-- Each agent's latest checkpoint.
 CREATE TABLE checkpoints (
     run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
     agent TEXT NOT NULL, type TEXT NOT NULL, state BLOB NOT NULL,
@@ -336,8 +336,12 @@ CREATE TABLE forgotten_text (module INTEGER NOT NULL, hash TEXT NOT NULL, PRIMAR
 CREATE TABLE sentences (
     hash INTEGER NOT NULL, passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE, PRIMARY KEY (hash, passage)
 ) WITHOUT ROWID;
-CREATE INDEX sentences_by_passage ON sentences (passage)
+CREATE INDEX sentences_by_passage ON sentences (passage);
+UPDATE meta SET key = 'plain vectors' WHERE key = 'format 1 embedder'
 """
 
 MIGRATIONS = (_FIRST, _SECOND, _THIRD)
 FORMAT = len(MIGRATIONS)
+
+PLAIN_VECTORS = "plain vectors"
+"""The key in `meta` of an embedder whose vectors in this store are means of all tokens, made with no query marks."""

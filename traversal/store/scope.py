@@ -4,8 +4,8 @@ import json
 import os
 
 from traversal.documents import View
-from traversal.store import filters
-from traversal.store.sql import IN, Condition, many
+from traversal.store.database import IN, Condition, many
+from traversal.store.indexes import fields
 from traversal.text import frames
 
 
@@ -36,7 +36,7 @@ def visible(view: View, masked_too: bool = False) -> Condition:
         sql += f" AND +p.id {IN}"
         args.append(many(view.only))
     if view.where:
-        matches, filter_args = filters.matching(view.where)
+        matches, filter_args = fields.matching(view.where)
         sql += f" AND {matches}"
         args += filter_args
     for sign, day in ((">=", view.since), ("<=", view.until)):

@@ -2,6 +2,7 @@
 
 import calendar
 import re
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, tzinfo
 
 from traversal.errors import UsageError
@@ -13,6 +14,7 @@ SUPPORTED_YEARS = range(1000, 9001)
 """These leave room to shift a date by centuries without overflow."""
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SHORT_MONTHS = [name[:3] for name in MONTHS]
 _MONTH_NAMES = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
 _MONTH = rf"(?P<month>{_MONTH_NAMES}|sept)\.?"
@@ -59,7 +61,7 @@ def parse_date(text: str, whole: bool = False) -> date | None:
         match = form.fullmatch(text.strip())
         if not match or (whole and not match["day"]):
             continue
-        month = _month_number(match["month"] or "1")
+        month = month_number(match["month"] or "1")
         try:
             return date(int(match["year"]), month, int(match["day"] or 1))
         except ValueError:
@@ -93,7 +95,7 @@ def _first_date(name: str, forms: list[re.Pattern[str]]) -> date | None:
     for form in forms:
         for match in form.finditer(name):
             year, day = f"20{match['year']}"[-4:], match.groupdict().get("day") or 1
-            if found := parse_date(f"{year}-{_month_number(match['month'])}-{day}"):
+            if found := parse_date(f"{year}-{month_number(match['month'])}-{day}"):
                 return found
     return None
 
@@ -117,7 +119,8 @@ def spelled_in(name: str) -> str:
     return spelled(month).partition(" ")[2] if month else ""
 
 
-def _month_number(month: str) -> int:
+def month_number(month: str) -> int:
+    """The number of a month that is given in digits or by its English name, perhaps shortened."""
     return int(month) if month.isdigit() else _SHORT_MONTHS.index(month.lower()[:3]) + 1
 
 
@@ -149,3 +152,9 @@ def _parse_day_or_time(text: str) -> date | datetime | None:
 def spelled(day: date) -> str:
     """Writes a day the way answers show it, as in "2 March 2024"."""
     return f"{day.day} {MONTHS[day.month - 1].title()} {day.year}"
+
+
+def years(terms: Iterable[str]) -> list[int]:
+    """The terms that look like years, in order."""
+    four_digits = [term for term in terms if len(term) == 4 and term.isascii() and term.isdigit()]
+    return sorted(int(term) for term in four_digits if "1000" <= term < "2100")

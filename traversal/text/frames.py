@@ -3,7 +3,7 @@
 import re
 
 from traversal.text import words
-from traversal.text.numbers import NUMBER_WORD_PATTERN, NUMBER_WORDS
+from traversal.text.words import NUMBER_WORD_PATTERN, NUMBER_WORDS
 
 _ROMAN = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
 # "Chapter 12", "ch. IV", "chapter_three", "chapter -0.5"

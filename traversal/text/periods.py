@@ -1,14 +1,15 @@
-"""The days, weeks and months that a question names."""
+"""The days, weeks and months that a text names, outright or with words like "yesterday"."""
 
 import calendar
 import re
-from datetime import date
+from collections.abc import Iterator
+from datetime import date, timedelta
 from typing import NamedTuple
 
-from traversal.text import relative_dates, sources
-from traversal.text.dates import IN_DIGITS, MONTHS, SUPPORTED_YEARS, readings
+from traversal.text import sources
+from traversal.text.dates import IN_DIGITS, MONTHS, SUPPORTED_YEARS, WEEKDAYS, month_number, readings, spelled
+from traversal.text.words import NUMBER_WORDS
 
-_SHORT_MONTHS = [name[:3] for name in MONTHS]
 _MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4})"
@@ -60,7 +61,7 @@ def named_in(text: str, today: date) -> list[Period]:
 
     A date such as 11/3/2025 gives each of its readings.
     """
-    found = {match.span(): [Period(match[0], *days)] for match, days in relative_dates.spans(text, today)}
+    found = {match.span(): [Period(match[0], *days)] for match, days in _relative_spans(text, today)}
     for match in IN_DIGITS.finditer(text):
         if not _LIKE_A_VERSION.fullmatch(match[0]):
             found[match.span()] = [Period(match[0], day, day) for day in readings(match[0])]
@@ -76,7 +77,7 @@ def named_in(text: str, today: date) -> list[Period]:
 
 def _period(match: re.Match[str]) -> Period | None:
     parts = match.groupdict()
-    month = int(parts["month"]) if parts["month"].isdigit() else _SHORT_MONTHS.index(parts["month"].lower()[:3]) + 1
+    month = month_number(parts["month"])
     year = int(parts.get("year") or _LEAP_YEAR)
     if year not in SUPPORTED_YEARS:
         return None
@@ -86,3 +87,96 @@ def _period(match: re.Match[str]) -> Period | None:
         return None
     last = first if parts.get("day") else first.replace(day=calendar.monthrange(year, month)[1])
     return Period(re.sub(r"(?i)^(in|during|the) ", "", match[0]), first, last, has_year=bool(parts.get("year")))
+
+
+_SHORT_WEEKDAYS = [name[:3] for name in WEEKDAYS]
+_SATURDAY = WEEKDAYS.index("saturday")
+_COUNTS = NUMBER_WORDS | {"a": 1, "an": 1, "a couple of": 2}
+_DIRECTIONS = {"next": 1, "this": 0}
+"""Any other word, such as "last", points to the past."""
+_DAY_OFFSETS = {
+    "the day before yesterday": -2,
+    "the day after tomorrow": 2,
+    "yesterday": -1,
+    "last night": -1,
+    "tomorrow": 1,
+    "today": 0,
+    "tonight": 0,
+    "this morning": 0,
+    "this afternoon": 0,
+    "this evening": 0,
+}
+_COUNT_WORDS = "|".join(sorted(_COUNTS, key=len, reverse=True))
+_PERIODS = "|".join(WEEKDAYS) + "|fri|tues?|thurs?|weekend|week|month|year"
+_EXPRESSION = re.compile(
+    rf"\b(?:(?P<nearby_day>{'|'.join(_DAY_OFFSETS)})"  # "yesterday"
+    rf"|(?P<direction>last|this past|next|this) (?P<period>{_PERIODS})"  # "next Friday"
+    rf"|(?P<count>\d{{1,3}}|{_COUNT_WORDS}) (?P<unit>day|week|month|year)s? ago)\b",  # "two weeks ago"
+    re.I,
+)
+
+
+def resolved(text: str, day: date) -> Iterator[tuple[str, str]]:
+    """Finds the relative dates in a text said on `day`, and pairs each with its meaning.
+
+    For example, ("yesterday", "1 March 2024").
+    """
+    for match, (first, last) in _relative_spans(text, day):
+        yield match[0], _spelled_span(first, last)
+
+
+def _relative_spans(text: str, day: date) -> Iterator[tuple[re.Match[str], tuple[date, date]]]:
+    """As `resolved`, with the first and last day that each expression stands for."""
+    if day.year not in SUPPORTED_YEARS:
+        return
+    for match in _EXPRESSION.finditer(text):
+        yield match, _meaning(match, day)
+
+
+def _meaning(match: re.Match[str], day: date) -> tuple[date, date]:
+    if match["nearby_day"]:
+        return _shifted(day, "day", _DAY_OFFSETS[match["nearby_day"].lower()])
+    if match["count"]:
+        written = match["count"].lower()
+        count = int(written) if written.isdigit() else _COUNTS[written]
+        return _shifted(day, match["unit"].lower(), -count)
+    direction = _DIRECTIONS.get(match["direction"].lower(), -1)
+    period = match["period"].lower()
+    if period in ("week", "month", "year"):
+        return _shifted(day, period, direction)
+    if period == "weekend":
+        saturday = day + timedelta(_SATURDAY - day.weekday() + 7 * direction)
+        return saturday, saturday + timedelta(1)
+    return _shifted(day, "day", _days_to_weekday(day, _SHORT_WEEKDAYS.index(period[:3]), direction))
+
+
+def _days_to_weekday(day: date, weekday: int, direction: int) -> int:
+    """The offset to a weekday in the same week, or to its nearest occurrence strictly before or after `day`."""
+    within_week = weekday - day.weekday()
+    if direction == 0:
+        return within_week
+    distance = (direction * within_week) % 7 or 7
+    return direction * distance
+
+
+def _shifted(day: date, unit: str, count: int) -> tuple[date, date]:
+    """The first and last day of the year, month, week or day that lies `count` units from `day`."""
+    if unit == "year":
+        return date(day.year + count, 1, 1), date(day.year + count, 12, 31)
+    if unit == "month":
+        year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
+        return date(year, month + 1, 1), date(year, month + 1, calendar.monthrange(year, month + 1)[1])
+    if unit == "week":
+        monday = day + timedelta(7 * count - day.weekday())
+        return monday, monday + timedelta(6)
+    return day + timedelta(count), day + timedelta(count)
+
+
+def _spelled_span(first: date, last: date) -> str:
+    """Spells out a day or a period, as exactly as its length and no more."""
+    days = (last - first).days + 1
+    if days > 31:
+        return str(first.year)
+    if days > 7:
+        return f"{MONTHS[first.month - 1].title()} {first.year}"
+    return {1: "", 2: "the weekend of ", 7: "the week of "}[days] + spelled(first)

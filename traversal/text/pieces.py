@@ -6,9 +6,10 @@ Stores keep hashes of the pieces' keys, so a change to how keys are made is a ch
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from traversal.text import words
+from traversal.text.words import Span
 
 # A line's text, after any indent, quotation mark, bullet, number, check box or heading mark.
 _LINE = re.compile(r"^[ \t>]*(?P<mark>(?:[-*+•|]|#+|\d{1,3}[.)]) +(?:\[.\] +)?)?(?P<text>\S.*)", re.M)
@@ -20,11 +21,10 @@ _MOST_LINES, _MOST_MARKS = 8, 6
 _INNER_MARK = re.compile(r'[:,;|"“”()\t—]+ *')
 
 
-class Piece(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Piece(Span):
     """A sentence or a line, with where it stands in its text."""
 
-    start: int
-    end: int
     key: str
     """Its words, without case or punctuation."""
 
@@ -99,7 +99,7 @@ def with_parts(text: str, piece: Piece) -> Iterator[Piece]:
     marks = list(_INNER_MARK.finditer(text, piece.start, piece.end))[:_MOST_MARKS]
     for start in (piece.start, *(mark.end() for mark in marks)):
         for end in (piece.end, *(mark.start() for mark in reversed(marks) if mark[0].strip() != ",")):
-            if (start, end) == piece[:2]:
+            if (start, end) == tuple(piece):
                 yield piece
             elif start < end and (key := words.key(text[start:end])):
                 yield Piece(start, end, key)

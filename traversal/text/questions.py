@@ -3,7 +3,7 @@
 import re
 from datetime import date
 
-from traversal.text import periods
+from traversal.text import periods, words
 
 _PLEASE = r"\W*(?:please |(?:can|could) you )*"
 _ORDER = r"(?:list|enumerate|name|give|show|find|tell)\b"
@@ -15,13 +15,6 @@ _COMPARES = re.compile(r"\b(differ\w*|compar\w+|versus|vs)\b", re.I)
 _ACCOUNT = re.compile(rf"{_PLEASE}(why|how (?!many)|explain|describe|summari[sz]e)", re.I)
 _AUXILIARY = r"(?:am|is|are|was|were|do|does|did|has|have|had|can|could|will|would|should|must|may)(?:n['’]?t)?\b"
 _QUESTION_WORD = r"(?:who|whom|whose|what|which|when|where|why|how)(?:['’]?s)?\b"
-_COURTESY = re.compile(
-    r"\W*(?:(?:hi|hello|hey|please)\W+)*"
-    r"(?:(?:can|could|would|do|does|did) (?:you|anyone|we) (?:please )?|I (?:\w+ ){0,3})?"
-    r"(?:(?:tell|show|remind) me|know|remember|recall|check|say|wonder|find out),? "
-    rf"(?={_QUESTION_WORD}|if\b|whether\b)",
-    re.I,
-)
 _EXPLANATION = re.compile(rf"(^|[.,;:!] )\W*(why\b|how (to\b|come\b|{_AUXILIARY})|explain\b|describe\b)", re.I)
 _SEVERAL = re.compile(r"(^|[.,;:!] )\W*(what|which|who) (?:\w+ )?(are|were) the \w+(?<!s)s\b|\ball the\b", re.I)
 _MOST_KEYWORDS = 5
@@ -30,15 +23,8 @@ _PAST = re.compile(r"\b(did|was|were|had|used to|ever|happened|previous\w*|forme
 _REPORTED = re.compile(r"\bdid (I|we) (say|tell you|mention)\b", re.I)
 
 
-def direct(question: str) -> str:
-    """The question without the courtesy before it: "who signed?" for "Can you tell me who signed?"."""
-    courtesy = _COURTESY.match(question)
-    return question[courtesy.end() :] if courtesy else question
-
-
 def is_yes_no(question: str) -> bool:
     """Whether a sentence of it opens with an auxiliary verb, and it offers no choice and asks nothing else."""
-    question = direct(question)
     opens = re.search(rf"(^|[.;:!] |^if\b.*, )\W*({_AUXILIARY}|whether\b)|^if\b[^,]*$", question, re.I)
     asks_more = re.search(
         rf"(^|[.,;:!] )\W*(\w+ )?{_QUESTION_WORD}|\b(what|how)\b|{_QUESTION_WORD}\W*$", question, re.I
@@ -48,18 +34,23 @@ def is_yes_no(question: str) -> bool:
 
 def wants_explanation(question: str) -> bool:
     """Whether it asks how or why, which no short span answers."""
-    return bool(_EXPLANATION.search(direct(question)))
+    return bool(_EXPLANATION.search(question))
 
 
 def is_keywords(question: str) -> bool:
-    """Whether it is only a few words to search for."""
+    """Whether it is only a few words to search for, which do not say what is asked about them."""
     asks = "?" in question or re.search(rf"\b({_QUESTION_WORD}|{_AUXILIARY})", question, re.I)
     return not asks and len(question.split()) <= _MOST_KEYWORDS
 
 
+def wants_span(question: str) -> bool:
+    """Whether a few words of the source can answer it."""
+    return not (is_yes_no(question) or wants_explanation(question) or asks_for_all(question))
+
+
 def asks_for_several(question: str) -> bool:
     """Whether one item would be only a part of the answer."""
-    return asks_for_all(question) or bool(_SEVERAL.search(direct(question)))
+    return asks_for_all(question) or bool(_SEVERAL.search(question))
 
 
 def asks_for_all(question: str) -> bool:
@@ -88,3 +79,25 @@ def is_about_now(question: str, today: date) -> bool:
 def is_two_questions(question: str) -> bool:
     """Whether a second question follows its first, so that one span could answer either."""
     return bool(re.search(r"\? +\w.*\?\W*$", re.sub(r'["“].*?["”]', "", question)))
+
+
+def open_part(question: str, covered: frozenset[str]) -> str:
+    """The question without the words that are covered. Its small words stay, since the ranker reads them."""
+
+    def keep(word: re.Match[str]) -> str:
+        terms = words.terms(word[0])
+        return "" if terms and covered.issuperset(terms) else word[0]
+
+    return words.squeeze(words.WORD.sub(keep, question))
+
+
+def step_asked(question: str) -> str | None:
+    """`after` or `before`, if the question asks for the episode next to one that it describes."""
+    match = re.match(r"\W*what (?:happened|came|did \w+ do) (?:\w+ )?(after|next|before)\b", question, re.I)
+    return match[1].lower().replace("next", "after") if match else None
+
+
+def halves(question: str) -> list[str]:
+    """The question's two fullest clauses, each of which may be answered by another passage; or else none."""
+    telling = [clause for clause in words.clauses(question) if len(words.terms(clause)) > 1]
+    return sorted(telling, key=len)[-2:] if len(telling) > 1 else []

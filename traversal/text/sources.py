@@ -4,9 +4,10 @@ A colon, a dash or brackets set a source apart in any language. The other signs 
 """
 
 import re
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from traversal.text import words
+from traversal.text.words import Span
 
 _BOUNDARY = re.compile(r"(?:[,;.?!]+|(?<!:):)(?=[\s\"”’]|$)|\s[-–]\s|[：()（）\[\]—\n，。？]")
 _QUOTES = "\"'“”‘’«»„「」《》*_`"
@@ -33,11 +34,10 @@ _MOST_BEFORE, _MOST_AFTER = 4, 2
 """Words beside a name in a clause that only says where to look."""
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True)
+class Source(Span):
     """The words that give a name as the place to look, the name among them."""
 
-    start: int
-    end: int
     is_apart: bool
     """They are a clause of their own."""
     is_described: bool

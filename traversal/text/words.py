@@ -6,6 +6,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 
 import Stemmer
@@ -49,6 +50,12 @@ _BETWEEN_PARTS = re.compile(r"_+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])
 _SENTENCE_END = re.compile(r"""[.!?]["'”’)\]*_]*\s+|[。！？।؟]\s*|\n[ \t>]*\n\s*|\n(?=[ \t>]*(?:[-*+|#]|\d+\.) )""")
 # What stands before a full stop that ends no sentence: "Dr", or an initial such as "J".
 _ABBREVIATION = re.compile(r"(?:\b(?:Mrs?|Ms|Dr|St|Jr|Sr|Prof|Gen|Lt|Col|Rev|No|Inc|Co|vs|ca)|\b[^\W\d])$")
+_CLAUSE_END = re.compile(
+    r"[,;:!?](?!\d)|[()|\n，；、。]| [-–—>] |—|\.(?:\s|$)|(?<!hundred)(?<!thousand) and | (?:e|y|en|och|og|и) |"
+    r"\b(?:but|while|whereas|although|though|because|so|"
+    r"however|instead of|rather than|against|versus|compared|und|aber|et|mais|pero)\b",
+    re.I,
+)
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
 _LINE = re.compile(r"\S.*")
 _LAST_STOP = re.compile(r"[.!?:;。！？।؟]\W*$")
@@ -56,6 +63,25 @@ _LEAST_WRAP, _RAGGED = 60, 10
 """Characters: the narrowest width at which text is wrapped, and how far short of the width a wrapped line may stop."""
 _ABBREVIATION_WINDOW = 6
 """How many characters before a full stop are searched for an abbreviation."""
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class Span:
+    """A stretch of a text, by the offsets of its characters. Whatever stands somewhere in a text is one."""
+
+    start: int
+    end: int
+
+    def __iter__(self) -> Iterator[int]:
+        return iter((self.start, self.end))
+
+    def of(self, text: str) -> str:
+        """What it holds of the text."""
+        return text[self.start : self.end]
+
+    def overlaps(self, other: "Span") -> bool:
+        """Whether the two have a character in common."""
+        return self.start < other.end and other.start < self.end
 
 
 def fold(text: str) -> str:
@@ -166,7 +192,7 @@ def size(text: str) -> int:
     return max(len(parts), by_characters, by_cjk_characters, by_thai_characters)
 
 
-def sentences(text: str, any_case: bool = False) -> Iterator[tuple[int, int]]:
+def sentences(text: str, any_case: bool = False) -> Iterator[Span]:
     """The start and end of each sentence, list item or table row. With `any_case`, one need not open with a capital."""
     start = 0
     for end in _SENTENCE_END.finditer(text):
@@ -176,19 +202,19 @@ def sentences(text: str, any_case: bool = False) -> Iterator[tuple[int, int]]:
                 continue
         sentence = text[start : end.end()].rstrip()
         if sentence:
-            yield start, start + len(sentence)
+            yield Span(start, start + len(sentence))
         start = end.end()
     rest = text[start:].rstrip()
     if rest:
-        yield start, start + len(rest)
+        yield Span(start, start + len(rest))
 
 
-def sentences_or_lines(text: str) -> Iterator[tuple[int, int]]:
+def sentences_or_lines(text: str) -> Iterator[Span]:
     """As `sentences`, but in notes that are jotted a line at a time, each line counts as one."""
     for paragraph in _PARAGRAPH.finditer(text):
         lines = list(_LINE.finditer(text, *paragraph.span()))
         for part in lines if _are_jotted([line[0] for line in lines]) else [paragraph]:
-            yield from ((part.start() + start, part.start() + end) for start, end in sentences(part[0]))
+            yield from (Span(part.start() + start, part.start() + end) for start, end in sentences(part[0]))
 
 
 def _are_jotted(lines: list[str]) -> bool:
@@ -197,6 +223,14 @@ def _are_jotted(lines: list[str]) -> bool:
         return False
     width = max(_LEAST_WRAP, *map(len, lines))
     return any(len(line) + len(following.split()[0]) + _RAGGED < width for line, following in itertools.pairwise(lines))
+
+
+def clauses(text: str, at_commas: bool = True) -> list[str]:
+    """A text's clauses, roughly: what stands between its conjunctions and its punctuation."""
+    ends = [end for end in _CLAUSE_END.finditer(text) if at_commas or end[0] not in ",:"]
+    starts = [0, *(end.end() for end in ends)]
+    parts = (text[start:end] for start, end in zip(starts, [*(end.start() for end in ends), None], strict=True))
+    return [part.strip() for part in parts if WORD.search(part)]
 
 
 def squeeze(text: str) -> str:
@@ -218,3 +252,16 @@ def normalize_text(text: str) -> str:
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     text = text.replace("\0", "").replace("\ufeff", "").replace(SOFT_HYPHEN, "").rstrip("\x1a")
     return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode())
+
+
+_IN_ORDER = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+seventeen eighteen nineteen twenty"""
+
+NUMBER_WORDS = {word: value for value, word in enumerate(_IN_ORDER.split())}
+NUMBER_WORD_PATTERN = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
+"""For a regular expression. The longest come first, so that "seventeen" is not read as "seven"."""
+
+
+def counted(number: int, noun: str) -> str:
+    """Writes a number with its noun, as in "1 step" or "1,200 tokens"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

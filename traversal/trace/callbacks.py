@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 from traversal.errors import TraversalError, UsageError
-from traversal.trace.spans import Span
+from traversal.trace.spans import TraceSpan
 
 
 class CallbackSpan:
@@ -35,7 +35,7 @@ class CallbackSpan:
                 raise UsageError(f"A callback is a {type(handler).__name__}; give LangChain callback handlers.")
         return cls(CallbackManager(handlers, handlers))
 
-    def start_child(self, span: Span) -> "CallbackSpan":
+    def start_child(self, span: TraceSpan) -> "CallbackSpan":
         """Starts a LangChain run within this one."""
         if span.kind == "model call":
             messages = convert_to_messages([_plain(message) for message in span.input or ()])
@@ -49,7 +49,7 @@ class CallbackSpan:
         chain = self._manager.on_chain_start({"name": name}, inputs, name=name)
         return CallbackSpan(chain.get_child(), chain)
 
-    def end(self, span: Span) -> None:
+    def end(self, span: TraceSpan) -> None:
         """Ends the LangChain run."""
         is_model_call = isinstance(self._run, CallbackManagerForLLMRun)
         if span.error:
@@ -70,7 +70,7 @@ def _plain(message: dict[str, Any]) -> dict[str, Any]:
     return plain | ({"tool_call_id": message["tool_call_id"]} if "tool_call_id" in message else {})
 
 
-def _llm_result(span: Span) -> LLMResult:
+def _llm_result(span: TraceSpan) -> LLMResult:
     sent, received = span.attributes["input_tokens"], span.attributes["output_tokens"]
     message = AIMessage(
         _plain(span.output or {})["content"],

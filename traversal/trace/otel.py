@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry import trace
 
-from traversal.trace.spans import Span
+from traversal.trace.spans import TraceSpan
 
 _OPERATIONS = {"agent": "invoke_agent", "model call": "chat"}
 _MODEL_CALL_NAMES = {
@@ -26,12 +26,12 @@ class OtelSpan:
         """The application's current span, within which a run's will start. None is the global provider."""
         return cls(trace.get_tracer("traversal", tracer_provider=provider), trace.get_current_span())
 
-    def start_child(self, span: Span) -> "OtelSpan":
+    def start_child(self, span: TraceSpan) -> "OtelSpan":
         """Starts an OpenTelemetry span within this one."""
         name = f"{_OPERATIONS.get(span.kind, 'traversal')} {span.name}"
         return OtelSpan(self._tracer, self._tracer.start_span(name, trace.set_span_in_context(self._span)))
 
-    def end(self, span: Span) -> None:
+    def end(self, span: TraceSpan) -> None:
         """Sets the attributes, and ends the OpenTelemetry span."""
         self._span.set_attributes(_attributes(span))
         if span.error:
@@ -39,7 +39,7 @@ class OtelSpan:
         self._span.end()
 
 
-def _attributes(span: Span) -> dict[str, Any]:
+def _attributes(span: TraceSpan) -> dict[str, Any]:
     standard_names = _MODEL_CALL_NAMES if span.kind == "model call" else {}
     attributes = {standard_names.get(name, f"traversal.{name}"): value for name, value in span.attributes.items()}
     attributes["gen_ai.operation.name"] = _OPERATIONS.get(span.kind)

@@ -12,16 +12,16 @@ Kind = Literal["run", "agent", "model call"]
 class OpenSpan(Protocol):
     """A span, or the place where a run's span will start, as one observability tool has it."""
 
-    def start_child(self, span: "Span") -> "OpenSpan":
+    def start_child(self, span: "TraceSpan") -> "OpenSpan":
         """Tells the tool that a span has started within this one."""
 
-    def end(self, span: "Span") -> None:
+    def end(self, span: "TraceSpan") -> None:
         """Tells the tool that this span has ended."""
 
 
 @dataclass
-class Span:
-    """A piece of work. `Span(sinks)` is the root that a call's spans hang from; with no sinks they go nowhere.
+class TraceSpan:
+    """A piece of work. `TraceSpan(sinks)` is the root that a call's spans hang from; with no sinks they go nowhere.
 
     Attributes hold ids, names and numbers. Text goes only into `input`, `output` and `error`, and only `with_text`.
     """
@@ -38,9 +38,9 @@ class Span:
     error: str | None = None
 
     @contextlib.contextmanager
-    def child(self, kind: Kind, name: str, input: object, **attributes: object) -> Iterator["Span"]:
+    def child(self, kind: Kind, name: str, input: object, **attributes: object) -> Iterator["TraceSpan"]:
         """A span within this one, which lasts for the `with` block."""
-        span = Span((), self.with_text, kind, name, attributes, input if self.with_text else None)
+        span = TraceSpan((), self.with_text, kind, name, attributes, input if self.with_text else None)
         for sink in self.sinks:
             with surviving_failure():
                 span.sinks = [*span.sinks, sink.start_child(span)]

@@ -6,7 +6,7 @@ To add a format, write a `FileReader` in a module of this package and name it in
 import importlib
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePath
 
 from traversal.documents import Document
@@ -15,7 +15,6 @@ from traversal.ingest import skipping
 from traversal.ingest.formats import languages
 from traversal.ingest.formats.custom import CustomReader, ReadFile
 from traversal.ingest.source import ReaderFailed, Source, Unreadable
-from traversal.protocols import FileReader
 
 # Readers are named, not imported, so that a sync with nothing to read loads no parser.
 _BUILT_IN = {
@@ -80,6 +79,10 @@ def _read_built_in(source: Source) -> Iterable[Document]:
     module, function = _BUILT_IN[languages.file_type(source.name)].split(".")
     reader: FileReader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
     return reader(source)
+
+
+FileReader = Callable[[Source], Iterator[Document]]
+"""Turns a file into documents. It raises `Unreadable` if it can read nothing, and adds lesser faults to `problems`."""
 
 
 class FileReaders:

@@ -11,7 +11,7 @@ from traversal.ingest.blocks import Block, Line, PlainText, split_lines
 from traversal.ingest.chunking import PASSAGE_WORDS, chunk_blocks
 from traversal.ingest.formats import languages
 from traversal.ingest.source import Source
-from traversal.text import symbols, words
+from traversal.text import identifiers, words
 
 _CAMEL_CASE = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}))\w{1,80}\b")
 
@@ -33,7 +33,7 @@ def code_document(source: Source, text: str) -> Document:
         for path, first, last, is_section in definitions.find(text, grammar):
             if is_section:
                 owners[first : last + 1] = [path] * (last + 1 - first)
-            anchors.setdefault(first, []).extend(symbols.anchors(path))
+            anchors.setdefault(first, []).extend(identifiers.anchors(path))
     blocks = []
     for first, last in _paragraphs(lines, owners):
         block = Block(lines[first].start, lines[last].end, render, owners[first])

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from traversal.ingest.blocks import Span
 from traversal.ingest.formats.inline import BLANK
+from traversal.text.words import Span
 
 _OPENING = re.compile(
     r"^[ \t>]*(?:[-*+] )?(?P<fence>```++(?=[^`\n]*$)|~~~+)"  # ```python, also in a quote or after a bullet
@@ -58,8 +58,8 @@ def blank_comments(text: str, start: int) -> VisiblePage:
                 unclosed.add(mark)
                 continue
             position = closer_start + len(_CLOSERS[mark])
-            page.comments.append((match.start(), position))
-    page.hidden = [(first, last) for first, last in page.comments if not _is_within_a_line(text, first, last)]
+            page.comments.append(Span(match.start(), position))
+    page.hidden = [span for span in page.comments if not _is_within_a_line(text, *span)]
     page.text = _blanked(text, page.comments)
     return page
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from traversal.documents import Chunk, Document
 from traversal.ingest import names
 from traversal.ingest.source import Source, Unreadable
-from traversal.store import tables
+from traversal.store import user_tables
 from traversal.text import words
 from traversal.text.words import normalize_text
 
@@ -20,13 +20,13 @@ def read(source: Source) -> Iterator[Document]:
         raise Unreadable("it is not a SQLite database")
     chunks = []
     try:
-        for table in tables.describe(source.path):
+        for table in user_tables.describe(source.path):
             columns = words.shorten(", ".join(table.columns), _COLUMN_LIST_CHARACTERS)
             lines = [f"The SQLite table {table.name} has {table.rows} rows and the columns {columns}."]
             lines += [f"For example, {words.shorten(row, _SAMPLE_ROW_CHARACTERS)}" for row in table.sample]
             text = normalize_text("\n".join(lines))
             chunks.append(Chunk(text, body=words.squeeze(text.replace("_", " ")), heading=table.name))
-    except tables.BadQuery as error:
+    except user_tables.BadQuery as error:
         raise Unreadable(f"SQLite cannot read it ({error})") from error
     document = names.page_document(source, source.stem, chunks)
     document.kind = "table"

@@ -10,8 +10,9 @@ from traversal.documents import Chunk, Document
 from traversal.ingest import names, tables
 from traversal.ingest.blocks import BULLET_CHARACTERS, Place, PlainText, anchor, bullet_context
 from traversal.ingest.composer import Composer
+from traversal.ingest.formats import superscripts
 from traversal.ingest.source import PICTURES, STRUCK_TEXT, Source, known_encoding
-from traversal.text import superscripts, words
+from traversal.text import words
 from traversal.text.dates import parse_date
 from traversal.text.words import normalize_text
 

@@ -11,9 +11,11 @@ from markdown_it.token import Token
 
 from traversal.documents import Link
 from traversal.ingest import names
-from traversal.ingest.blocks import PlainText, Render, Span, anchor
+from traversal.ingest.blocks import PlainText, Render, anchor
+from traversal.ingest.formats import superscripts
 from traversal.ingest.tables import label_cells
-from traversal.text import superscripts, words
+from traversal.text import words
+from traversal.text.words import Span
 
 BLANK = "\x02"
 """Stands for a comment's characters on a line that also has text. Spaces there would start a code block."""
@@ -132,7 +134,7 @@ def struck_spans(text: str, body: str) -> list[Span]:
     """Where a chunk's verbatim text is struck out. In code the same marks strike nothing, and so reach its body."""
     matches = list(_STRUCK.finditer(text))
     kept = words.squeeze(body) if matches else ""
-    return [match.span() for match in matches if words.squeeze(match[0])[:_OPENING_CHARACTERS] not in kept]
+    return [Span(*match.span()) for match in matches if words.squeeze(match[0])[:_OPENING_CHARACTERS] not in kept]
 
 
 def _superscript(match: re.Match[str]) -> str:

@@ -13,8 +13,8 @@ from datetime import date
 import anydoc
 from lxml import etree
 
+from traversal.ingest.formats import superscripts
 from traversal.ingest.source import STRUCK_TEXT, Source, Unreadable
-from traversal.text import superscripts
 from traversal.text.dates import parse_date
 
 Element = etree._Element

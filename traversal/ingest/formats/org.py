@@ -11,6 +11,7 @@ from traversal.ingest.chunking import chunk_blocks
 from traversal.ingest.source import STRUCK_TEXT, Source
 from traversal.text import words
 from traversal.text.dates import find_day
+from traversal.text.words import Span
 
 _HEADLINE = re.compile(r"(\*+) +(.*)")
 # "#+TITLE: Farm"
@@ -74,7 +75,7 @@ class _Page:
 
     def __init__(self, source: Source) -> None:
         self.blocks: list[Block] = []
-        self.hidden: list[tuple[int, int]] = []
+        self.hidden: list[Span] = []
         self.keywords: dict[str, str] = {}
         self._render: Render = partial(_render, source)
         self._headings = Headings()
@@ -109,7 +110,7 @@ class _Page:
             self._add_text(line, self._render)
 
     def _hide(self, line: Line) -> None:
-        self.hidden.append((line.start, line.end))
+        self.hidden.append(Span(line.start, line.end))
 
     def _add_text(self, line: Line, render: Render) -> None:
         """Adds a line to the paragraph just above it, or else starts one."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from traversal.documents import Chunk, Document, Link
 from traversal.ingest import names
-from traversal.ingest.blocks import Block, Headings, PlainText, Render, Span, anchor, render_plain
+from traversal.ingest.blocks import Block, Headings, PlainText, Render, anchor, render_plain
 from traversal.ingest.chunking import chunk_blocks
 from traversal.ingest.source import Source
 from traversal.text import words
-from traversal.text.numbers import NUMBER_WORD_PATTERN
+from traversal.text.words import NUMBER_WORD_PATTERN, Span
 
 # A run of lines that are not blank.
 _PARAGRAPH = re.compile(r"^[^\S\n]*\S.*(?:\n[^\S\n]*\S.*)*", re.M)
@@ -116,7 +116,7 @@ def _render_prose(text: str) -> PlainText:
 def read_rst(source: Source) -> Iterator[Document]:
     """Reads a reStructuredText file as one document. Its `:doc:` and `:ref:` roles are links."""
     text = source.text()
-    hidden = [match.span() for match in _RST_HIDDEN.finditer(text)]
+    hidden = [Span(*match.span()) for match in _RST_HIDDEN.finditer(text)]
     labels = []
     for start, end in hidden:
         if label := _RST_LABEL.match(text[start:end]):
@@ -146,7 +146,7 @@ def _render_rst(origin: str, text: str) -> PlainText:
 def read_asciidoc(source: Source) -> Iterator[Document]:
     """Reads an AsciiDoc file as one document, with its cross references as links."""
     text = source.text()
-    hidden = [match.span() for match in _ADOC_HIDDEN.finditer(text) if match["hidden"]]
+    hidden = [Span(*match.span()) for match in _ADOC_HIDDEN.finditer(text) if match["hidden"]]
     render = partial(_render_asciidoc, source.name)
     yield _build_document(source, text, _find_asciidoc_heading, render, hidden=hidden)
 

@@ -5,12 +5,12 @@ from traversal.consolidation import statements
 from traversal.documents import View
 from traversal.errors import UsageError
 from traversal.ingest.episodes import CLOSES, OPENS, without_recalled
+from traversal.memory.asking import run_question
 from traversal.memory.context.room import FACTS, QUOTES, Room
 from traversal.memory.context.sections import Sections, escape
 from traversal.models.tokens import estimate
 from traversal.results import Context, Hit
 from traversal.runner.options import ModelOptions, Options, check_known, new_request, new_scope, new_session, unused
-from traversal.runner.runner import run_question
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
 

@@ -8,15 +8,14 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import NamedTuple
 
-from traversal.agent.navigators.local.reading import best_sentence
+from traversal.answers.segments import best_sentence
 from traversal.documents import Passage, View
 from traversal.results import Hit
-from traversal.retrieval.fact_table import CLEAR, Fact
-from traversal.retrieval.standing import StandingFacts
-from traversal.retrieval.succession import Succession
+from traversal.retrieval.facts import CLEAR, Fact, StandingFacts
+from traversal.retrieval.facts.history import FactHistory
 from traversal.runner.services import Services
-from traversal.store.derived import Derived
-from traversal.text import changes, periods, small_talk, words
+from traversal.store.records.derived import Derived
+from traversal.text import periods, utterances, words
 
 _RECENT_SUMMARIES = 15
 """For each of months, weeks and days. Every year is offered."""
@@ -81,7 +80,7 @@ class Sections:
         """How many of the first quotes go before any further facts."""
         searchable, _ = services.gate.narrow(view, services.search_models())
         corpus = services.corpus(searchable)
-        self._standing, self._succession = StandingFacts.of(corpus), Succession(corpus)
+        self._standing, self._succession = StandingFacts.of(corpus), FactHistory(corpus)
 
     def _fresh_passages(self, ids: list[int]) -> list[Passage]:
         """Fetches the passages that are in view, and whose files have not changed since the last sync."""
@@ -120,7 +119,9 @@ class Sections:
             found = []
             for fact in (fact for fact in facts if fact.is_clear or not only_changes):
                 for later in self._succession.later(fact)[:_LATER_SHOWN]:
-                    is_wanted = not only_changes or any(later.verdicts.values()) or changes.tells_of_change(later.text)
+                    is_wanted = (
+                        not only_changes or any(later.verdicts.values()) or utterances.tells_of_change(later.text)
+                    )
                     if is_wanted and self._fresh_passages([later.passage]):
                         found.append(self._fact_line(later, fact))
             return list({line.text: line for line in found}.values())
@@ -147,7 +148,7 @@ class Sections:
         self.sure_quotes = max(1, len(within), sum(hit.score >= _LIKELY_HIT for hit in hits))
         lines = list(map(self._quote, passages))
         for at, passage in enumerate(passages[_ASSISTANT_HITS:], _ASSISTANT_HITS):
-            if passage.speaker == "assistant" and not small_talk.is_about_talk(self._question):
+            if passage.speaker == "assistant" and not utterances.is_about_talk(self._question):
                 lines[at] = lines[at]._replace(is_small_talk=True)
         return lines
 
@@ -155,7 +156,7 @@ class Sections:
         facts = [fact for fact in self._standing.in_passage(passage.id) if fact.is_clear]
         spans = [(0, len(passage.text))]
         if words.size(passage.text) > (_SHORT_TURN_WORDS if passage.speaker else _SHORT_PASSAGE_WORDS):
-            best = best_sentence(passage, self._question).text
+            best = best_sentence(passage, self._question).text(passage)
             start = passage.text.find(best)
             apart = [(fact.start, fact.end) for fact in facts if fact.end <= start or start + len(best) <= fact.start]
             spans = sorted([(start, start + len(best)), *apart])
@@ -164,12 +165,12 @@ class Sections:
         return Line(
             _line(_label(passage, "since changed" if has_ended else ""), text),
             quotes=tuple((passage.id, start, end) for start, end in spans),
-            is_small_talk=passage.moment is not None and not facts and small_talk.is_small_talk(passage.body),
+            is_small_talk=passage.moment is not None and not facts and utterances.is_small_talk(passage.body),
             later=self._later(facts),
         )
 
     def _episode_line(self, passage: Passage) -> Line:
-        is_small_talk = small_talk.is_small_talk(passage.body) and not self._standing.in_passage(passage.id)
+        is_small_talk = utterances.is_small_talk(passage.body) and not self._standing.in_passage(passage.id)
         quotes = ((passage.id, 0, len(passage.text)),)
         return Line(_line(_label(passage), passage.text), (passage.moment or "", passage.id), quotes, is_small_talk)
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import pypdf
 from liteparse.types import AnnotationRect, ParsedPage, TextItem, WordBox
 
+from traversal.ingest.formats import superscripts
 from traversal.ingest.source import STRUCK_TEXT, Source
-from traversal.text import superscripts
 
 _THIN = 2
 """In points. A box that is thinner is a line."""

@@ -1,1 +1,0 @@
-"""The navigator that asks a tool-calling chat model."""

@@ -1,1 +1,0 @@
-"""The navigator for any chat model: code fixes the steps, and the model does one small task in each."""

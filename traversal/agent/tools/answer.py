@@ -1,0 +1,125 @@
+"""The `answer` tool."""
+
+import contextlib
+import json
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
+from pydantic.json_schema import SkipJsonSchema
+
+from traversal.agent import outcomes
+from traversal.agent.run import Run
+from traversal.agent.state import ActionResult, Agent
+from traversal.agent.turn import MOST_IDLE_TURNS, Tool, Turn, as_list
+from traversal.answers import checks
+from traversal.answers.citing import Citer
+from traversal.answers.finding import Finding, QuotedClaim
+from traversal.answers.verifying import Verifier
+from traversal.errors import Denied
+from traversal.text import words
+from traversal.text.questions import is_two_questions
+from traversal.text.words import counted
+from traversal.trace import events
+
+_FAULTS_SPELLED_OUT = 5
+SENT_BACK = "Mend the answer, or the citations, and answer once more; if it is right as it is, send it again."
+
+
+class Answer(Tool):
+    """Ends the agent. The engine checks the quotes and sets the status."""
+
+    kind = "answer"
+    description = (
+        'Finish, briefly, in Markdown; "" if the documents do not tell. `quotes` are optional. `inferred`: true '
+        "if you worked it out. `sure`: false for a guess."
+    )
+    is_allowed_last = True
+
+    model_config = ConfigDict(json_schema_extra={"required": ["answer"]})
+
+    answer: str | None = ""
+    """Empty when the documents do not tell. `answers/claims.py` has the marks by which it cites."""
+    quotes: Annotated[list[str], BeforeValidator(as_list), Field(max_length=1000)] = []
+    inferred: bool = False
+    sure: bool = True
+    data: SkipJsonSchema[JsonValue] = None
+    """The answer in the form of the run's schema. It is offered only if there is one."""
+
+    def run(self, turn: Turn) -> ActionResult:
+        """While there are turns left, an answer with false citations, or with none, is sent back.
+
+        A model whose claims fail their checks gets one turn to repair them.
+        """
+        run, agent = turn.run, turn.agent
+        is_final = bool(turn.last_because) or agent.idle_turns + 1 >= MOST_IDLE_TURNS
+        citer = Citer(run.corpus, agent, self._draft(None if agent.parent else run.schema, is_final), self.quotes)
+        cited = citer.cite()
+        if not agent.sweep and _says_not_found(turn, cited):
+            agent.outcome, _ = outcomes.judged(run, agent, Finding())
+            return ActionResult(text="answered")
+        for quote in cited.evidence:
+            turn.keep(quote)
+        faults = citer.faults[:_FAULTS_SPELLED_OUT]
+        if len(citer.faults) > len(faults):
+            faults.append(f"{len(citer.faults) - len(faults)} more citations are wrong too")
+        if cited.answer and not is_final and not agent.sweep and (faults or not cited.evidence):
+            uncited = "an answer needs quotes, or the ids of passages that you read, as in [p12]"
+            raise Denied("; ".join(faults) or uncited)
+        for cause in faults:
+            turn.emit(events.Refusal(action="quote", cause=cause))
+        if agent.sweep:
+            agent.outcome = _of_slice(run, agent, cited, bool(faults))
+            return ActionResult(text="answered")
+        if cited.answer and cited.evidence and not agent.parent:
+            turn.emit(events.AnswerText(text=cited.answer, provisional=True))
+        outcome, mendable = outcomes.judged(run, agent, cited, bool(faults), by_tools=bool(run.costs))
+        if mendable and self.sure and run.costs and not (is_final or agent.draft):
+            agent.draft, turn.made_progress = outcome, True
+            raise Denied(" ".join([*mendable, SENT_BACK]))
+        agent.outcome = outcome
+        return ActionResult(text="answered")
+
+    def _draft(self, schema: type[BaseModel] | None, is_final: bool) -> Finding:
+        """The answer with its `data` as the schema has it, or with none if that is not valid."""
+        draft = Finding(answer=self.answer, inferred=self.inferred, probability=1)
+        draft.status, data = "answered" if self.sure else "unsure", self.data
+        if not schema or not (self.answer or data):
+            return draft
+        if data is None or isinstance(data, str):
+            with contextlib.suppress(ValueError):
+                data = json.loads(data or self.answer or "")
+        try:
+            draft.data = schema.model_validate_json(json.dumps(data)).model_dump(mode="json", by_alias=True)
+        except ValidationError as error:
+            if not is_final:
+                causes = [f"data.{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors()]
+                raise Denied(words.shorten("; ".join(causes), 1500)) from None
+        return draft.but(answer=self.answer or json.dumps(data, ensure_ascii=False))
+
+
+def _says_not_found(turn: Turn, cited: Finding) -> bool:
+    """Whether an answer opens by saying that the documents do not tell, in words that are not a source's own."""
+    said = [claim.text for claim in cited.claims if not checks.is_aside(claim.text)]
+    if not checks.says_not_found(said, turn.agent.question):
+        return False
+    # Of two questions, the second may have its answer.
+    is_whole = all(map(checks.is_about_absence, said)) or not is_two_questions(turn.agent.question)
+    return is_whole and not any(checks.is_about_absence(turn.run.quoted(one)) for one in cited.evidence)
+
+
+def _of_slice(run: Run, agent: Agent, cited: Finding, has_false_quotes: bool) -> Finding:
+    """A slice's items: each line that cites something, and each quote that no line does. They are checked here."""
+    items = [claim for claim in cited.claims if claim.marks and claim.evidence]
+    Verifier(run.corpus, agent, cited.but(claims=items), run.identity).doubts()
+    used = [quote for item in items for quote in item.evidence]
+    items += [QuotedClaim(text="", evidence=[quote]) for quote in cited.evidence if quote not in used]
+    doubts = ["Some items of a slice had no true quote, and were left out."] if has_false_quotes else []
+    doubts += [] if cited.status == "answered" else ["A sub-agent was unsure of its slice."]
+    return Finding(
+        status="unsure" if doubts else "answered" if items else "not_found",
+        answer=counted(len(items), "item") if items else None,
+        evidence=cited.evidence,
+        reason=" ".join(doubts) or ("" if items else "Nothing in this slice."),
+        items=items,
+        summary=" ".join(claim.text for claim in cited.claims if not claim.references),
+    )

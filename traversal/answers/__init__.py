@@ -1,0 +1,1 @@
+"""What an answer is made of, and whether its sources bear it out: quotes, citations, checks and excerpts."""

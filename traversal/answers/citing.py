@@ -1,0 +1,136 @@
+"""Ties the claims of an answer to evidence: its quotes, and the sentences of the passages that it cites by id."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+
+from traversal.answers import claims, quotes
+from traversal.answers.finding import Finding, Quote, QuotedClaim
+from traversal.answers.notebook import Notebook, SweepState
+from traversal.errors import Denied
+from traversal.results.questions import as_marks
+from traversal.retrieval.corpus import Corpus
+from traversal.text import words
+from traversal.text.words import Span
+
+
+def quoted(corpus: Corpus, quote: Quote) -> str:
+    """The text of a quote; empty if its passage is gone."""
+    return "".join(quote.text(passage) for passage in corpus.passages([quote.passage]))
+
+
+def checked_quote(corpus: Corpus, notebook: Notebook, text: str, first: int | None = None) -> Quote:
+    """It must be in a passage that the agent has read or has seen a citable part of, or in a row that it queried."""
+    ids = dict.fromkeys([*notebook.has_read, *notebook.glimpsed])
+    seen = corpus.passages(sorted(ids, key=lambda id: id != first))
+    for passage in seen:
+        if span := quotes.locate(text, passage.text):
+            return Quote(span.start, span.end, passage=passage.id)
+    for id, row in notebook.rows:
+        if span := quotes.locate(text, row):
+            return Quote(span.start, span.end, passage=id, row=row)
+    remedy = "copy one unbroken span exactly, or cite its passage by id"
+    for passage in (*seen, *corpus.passages(notebook.queue.front)):
+        if written := quotes.loosely(text, passage.text):
+            unread = "" if passage in seen else ", so read it first"
+            remedy = f'p{passage.id} has "{words.shorten(written, 400)}"{unread}'
+            break
+    raise Denied(f'"{words.shorten(text, 80)}" is in no passage that you loaded; {remedy}')
+
+
+def tied(corpus: Corpus, notebook: Notebook, claim: str, id: int) -> list[Quote]:
+    """The sentences of a passage, or the rows of a table, on which a claim rests."""
+    if rows := [row for table, row in notebook.rows if table == id]:
+        chosen = [rows[index] for index in quotes.cover(claim, notebook.question, rows)]
+        return [Quote(0, len(row), passage=id, row=row) for row in chosen]
+    if id not in notebook.has_read and id not in notebook.glimpsed:
+        raise Denied(f"p{id} is no passage that you have read; read it first")
+    spans = [span for passage in corpus.passages([id]) for span in quotes.tie(claim, notebook.question, passage.text)]
+    return [Quote(span.start, span.end, passage=id) for span in spans]
+
+
+def list_items(corpus: Corpus, sweep: SweepState, finding: Finding) -> str:
+    """Adds a sweep's items to a finding's claims, and returns them as a list with their marks."""
+    lines = []
+    for item in sweep.items:
+        text = words.squeeze(item.text or quoted(corpus, item.evidence[0]))
+        written = {"text": text, "references": (sweep.id,), "marks": (), "is_item": True, "is_checked": True}
+        finding.claims.append(item.model_copy(update=written))
+        lines.append(f"- {text} {as_marks(list(map(finding.number, item.evidence)))}")
+    return "\n".join(lines)
+
+
+class Citer:
+    """Reads the quotes and marks of one draft."""
+
+    def __init__(self, corpus: Corpus, notebook: Notebook, draft: Finding, texts: Sequence[str] = ()) -> None:
+        """`texts` are quotes that are yet to be found in their sources."""
+        self._corpus, self._notebook, self._finding = corpus, notebook, draft.but(evidence=[], claims=[])
+        self.faults: list[str] = []
+        """A line for each quote or id that leads to nothing."""
+        self._named = {str(number): [quote] for number, quote in enumerate(draft.evidence, 1)}
+        for number, text in enumerate(texts, 1):
+            self._named[str(number)] = []
+            with self._noting_faults():
+                self._named[str(number)] = [checked_quote(corpus, notebook, text)]
+        self._given = [quote for found in self._named.values() for quote in found]
+        self._named |= {find.id: find.shown for find in notebook.finds}
+        self._named |= {sweep.id: sweep.evidence for sweep in notebook.sweeps}
+
+    @contextlib.contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except Denied as denied:
+            self.faults += [] if str(denied) in self.faults else [str(denied)]
+
+    def cite(self) -> Finding:
+        """The draft as claims, with its marks as numbers. With neither quotes nor marks, it rests on the notes."""
+        finding, text = self._finding, self._finding.answer or ""
+        for quote in self._given:
+            finding.number(quote)
+        edits: list[tuple[Span, str]] = []
+        for claim in claims.parse(text, lambda name: name in self._named or name.startswith("p")):
+            if not words.WORD.search(claim.text) and claim.marks and claim.references[0].startswith("s"):
+                # A sweep's mark on a line of its own stands for the list of its items.
+                [sweep] = [sweep for sweep in self._notebook.sweeps if sweep.id == claim.references[0]]
+                line = Span(text.rfind("\n", 0, claim.marks[0].start) + 1, claim.marks[-1].end)
+                edits.append((line, list_items(self._corpus, sweep, finding)))
+                continue
+            claim.evidence = self._evidence(claim)
+            finding.claims.append(claim)
+            marks = as_marks(list(map(finding.number, claim.evidence)))
+            # All of a sentence's citations go where its last mark stood.
+            edits += [(mark, f" {marks}" if marks and mark == claim.marks[-1] else "") for mark in claim.marks]
+        for span, replacement in sorted(edits, reverse=True):
+            text = text[: span.start] + replacement + text[span.end :]
+        for note in self._notebook.notes if not finding.evidence else ():
+            finding.number(note)
+        self._share_out()
+        return finding.but(answer=text)
+
+    def _evidence(self, claim: QuotedClaim) -> list[Quote]:
+        evidence = []
+        for name in claim.references:
+            for id in () if name in self._named else self._passages(name):
+                with self._noting_faults():
+                    for sentence in tied(self._corpus, self._notebook, claim.text, id):
+                        # A sentence that the answer also quotes from is cited by that quote.
+                        evidence.append(next(filter(sentence.contains, self._given), sentence))
+            evidence += self._named.get(name, [])
+        return evidence
+
+    def _passages(self, name: str) -> list[int]:
+        first, *last = map(int, re.findall(r"\d+", name))
+        return [id for id in self._notebook.has_read if first <= id <= last[0]] or [first] if last else [first]
+
+    def _share_out(self) -> None:
+        """Gives each claim that cites nothing the evidence that is like it. A lone claim has it all."""
+        finding, notebook = self._finding, self._notebook
+        texts = [quoted(self._corpus, quote) for quote in finding.evidence]
+        # An item of a slice must bring its own.
+        for claim in finding.claims if texts and not notebook.sweep else ():
+            if not claim.evidence:
+                takes_all = len(finding.claims) == 1 or finding.inferred
+                chosen = range(len(texts)) if takes_all else quotes.cover(claim.text, notebook.question, texts)
+                claim.evidence = [finding.evidence[index] for index in chosen]

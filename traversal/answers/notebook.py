@@ -1,0 +1,88 @@
+"""What an agent has been asked and has seen, and so what its answer may cite."""
+
+from pydantic import BaseModel
+
+from traversal.answers.finding import Quote, QuotedClaim
+from traversal.budget.limits import Limit
+from traversal.retrieval.walk.candidates import Candidates
+from traversal.retrieval.walk.queue import Queue
+
+
+class SweepState(BaseModel):
+    """How far a sweep has got."""
+
+    id: str
+    question: str
+    scope: list[str]
+    total: int
+    left: list[int]
+    """The passages that no slice has read yet, the likeliest first."""
+    newest: int = 0
+    """The latest passage that there was when its scope was last listed."""
+    items: list[QuotedClaim] = []
+    remarks: list[str] = []
+    """What sub-agents wrote beside their items. It is not checked."""
+    doubts: list[str] = []
+    stopped_by: Limit | None = None
+
+    @property
+    def evidence(self) -> list[Quote]:
+        """That of all its items."""
+        return [evidence for item in self.items for evidence in item.evidence]
+
+
+class FindState(BaseModel):
+    """What a `find` has matched."""
+
+    id: str
+    pattern: str
+    passages: list[int]
+    documents: int
+    shown: list[Quote]
+    """The matches that the navigator has seen, and may cite."""
+    is_scoped: bool = False
+
+
+class Notebook(BaseModel):
+    """The part of an agent's state that its answer is checked against."""
+
+    question: str
+    ancestors: list[str] = []
+    """The questions of the agents above it, the root's first."""
+    history: list[dict[str, str]] = []
+    """The conversation that led to the root's question."""
+    sweep: str | None = None
+    """The id of its parent's sweep, if its whole task is to read the slice in its workspace."""
+    candidates: Candidates
+    queue: Queue = Queue()
+    read: list[int] = []
+    """What came into the workspace by `read`, and not through the queue."""
+    finds: list[FindState] = []
+    sweeps: list[SweepState] = []
+    notes: list[Quote] = []
+    queried: dict[int, list[str]] = {}
+    """The rows that queries have returned, by the passage that unlocked them."""
+
+    @property
+    def has_read(self) -> list[int]:
+        """Every passage that it has been shown whole, unloaded ones too."""
+        return list(dict.fromkeys([*self.candidates.loaded, *self.read]))
+
+    @property
+    def glimpsed(self) -> list[int]:
+        """The passages of which it has seen a part that it may cite: in a note, an item or a match."""
+        shown = [evidence for find in self.finds for evidence in find.shown]
+        return list(dict.fromkeys(evidence.passage for evidence in (*self.notes, *shown)))
+
+    def keep(self, evidence: Quote) -> bool:
+        """Adds a quote to the notes. False if a note already holds it."""
+        is_new = not any(note.contains(evidence) for note in self.notes)
+        if is_new:
+            self.notes.append(evidence)
+        return is_new
+
+    @property
+    def rows(self) -> list[tuple[int, str]]:
+        """The rows that it queried, or that a sub-agent handed up, each with its table."""
+        own = [(id, row) for id, rows in self.queried.items() for row in rows]
+        return own + [(note.passage, note.row) for note in self.notes if note.row]

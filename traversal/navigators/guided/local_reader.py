@@ -1,0 +1,355 @@
+"""The reader with no chat model: it takes a span of the loaded passages, and reckons how likely that is to be right.
+
+`benchmarks/answers.py` fits the weights of its signals. The signal `doubt` rules out `answered` whatever they say.
+"""
+
+import functools
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from traversal.agent.state import Agent
+from traversal.answers.checks import negation
+from traversal.answers.checks.grounds import Grounds
+from traversal.answers.citing import quoted
+from traversal.answers.excerpts import Excerpter, around, laid_out
+from traversal.answers.finding import Finding, Quote
+from traversal.answers.segments import Segment, best_sentence
+from traversal.documents import Passage
+from traversal.ingest.formats.languages import is_code
+from traversal.models.calibration import FEATURE_UNIT
+from traversal.navigators.guided.conflicts import ConflictResolver
+from traversal.navigators.guided.span_finder import SpanFinder, loosely
+from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.walk import scorer
+from traversal.text import languages, periods, questions, words
+from traversal.text.dates import MONTHS, spelled
+from traversal.text.overlap import f1
+
+WEIGHTS = Path(__file__).with_name("confidence.json")
+SURE = 0.8
+_HOPELESS = 0.07
+_SILENT = 0.85
+_UNRELATED, _UNRELATED_IF_SILENT = 0.05, 0.15
+"""With no likelier segment than this, "not found" is a better reply than an excerpt."""
+_WORTH_LISTING = 0.02
+"""Of the best segment's probability. The items of a list are not rivals, as other segments are."""
+_READ_WORDS = 380
+_WORTH_READING = 0.1
+_LONGEST_SPAN = 10
+"""Words. A longer one starts and ends just anywhere, and its sentence reads better."""
+_ON_THE_SUBJECT, _ALL_STATED = 0.5, 0.85
+"""Shares of a question's terms."""
+_WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
+_TIME = re.compile(
+    rf"\d{{4}}|\d:\d\d|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|{'|'.join(MONTHS).replace('may|', '')})\b", re.I
+)
+_CLOSED = re.compile(r"\b(who|whom|whose|when|where|which|how (many|much|old|long)|what (year|time|day))\b", re.I)
+"""Asks for a name or a figure, where a span has clear ends."""
+_PARTIAL = "These fit the question best, and the list may be partial; `traversal find` counts exact words."
+_NOTHING = "No answer could be read from the documents."
+_WITH_A_MODEL = "A chat model reads better: try --model builtin, which needs no key, or another --model."
+_TO_COUNT = "Counting rows takes a chat model that calls tools; give --model."
+
+Basis = Literal["span", "quotes", "passages"]
+"""Where an answer's excerpts come from: around its span, its quotes alone, or whatever fits the question."""
+
+
+def probability(signals: Mapping[str, float]) -> float:
+    """That an answer with these signals is right. A signal that is not given is 0."""
+    columns = {name: np.array([value]) for name, value in signals.items()}
+    return float(scorer.load(WEIGHTS).probabilities(columns)[0])
+
+
+class WalkOrder:
+    """The `QueueRanker` with no chat model. The walk has loaded all that its small ranker finds likely."""
+
+    def choose(self, ids: list[int]) -> list[int]:
+        """Nothing more."""
+        return []
+
+
+class SpanReader:
+    """A `Reader` on the small local model."""
+
+    slice_words = 0
+
+    def __init__(self, corpus: Corpus, agent: Agent, excerpter: Excerpter, finder: SpanFinder) -> None:
+        self._corpus, self._agent, self._candidates = corpus, agent, agent.candidates
+        self._excerpter, self._covers, self._finder = excerpter, excerpter.covers, finder
+        self._question, self._loaded = agent.candidates.searched.for_reading, corpus.passages(agent.candidates.loaded)
+
+    @functools.cached_property
+    def is_fluent(self) -> bool:
+        """The model and the grammar know only English."""
+        may_be_foreign = self._corpus.store.writer.is_multilingual() or Grounds(self._question, ()).is_foreign
+        return not (may_be_foreign and not self._agent.parent and languages.foreign_share([self._loaded[0].body]))
+
+    def read(self, options: tuple[str, ...] = (), is_unresolved: bool = False) -> Finding:
+        """A span if one can answer the question, or a guess at yes or no, or else only excerpts."""
+        basis: Basis = "passages"
+        if self.is_fluent and (options or questions.wants_span(self._question) or self._agent.parent):
+            draft, basis = self._best(options)
+        elif self.is_fluent and questions.is_yes_no(self._question):
+            draft = self._verdict()
+        else:
+            draft = Finding()
+        draft.signals["unresolved"] = is_unresolved
+        if questions.is_two_questions(self._question) or questions.is_keywords(self._question):
+            draft.signals["doubt"] = 1
+        if questions.asks_for_several(self._question):
+            draft.signals["doubt"], draft.reason = 1, _PARTIAL
+        return self._finish(draft, basis)
+
+    def read_rows(self, rows: list[Segment]) -> Finding | None:
+        """The model's own probability stands, since the other signals are of prose."""
+        numbered = [replace(row.passage, id=number, heading="", title="") for number, row in enumerate(rows)]
+        found = self._finder.find(numbered)
+        read = found.signals["read"]
+        if not found.evidence or read < found.signals["read silence"] / 4:
+            return None
+        status, row = "answered" if read >= SURE else "unsure", rows[found.evidence[0].passage]
+        return found.but(status=status, evidence=[row.quote], probability=read) if read >= _HOPELESS else None
+
+    def read_quotes(self, quotes: list[Quote]) -> str:
+        """The model's likeliest reply."""
+        titles = {passage.id: passage.title for passage in self._corpus.passages(quote.passage for quote in quotes)}
+        texts = [f"{titles[quote.passage]}: {words.squeeze(quoted(self._corpus, quote))}" for quote in quotes]
+        return self._finder.readings(texts)[0].text
+
+    def rate(self, joined: Finding, parts: list[Finding], is_chain: bool) -> Finding:
+        """It is as good as the worst of its parts."""
+        signals = {name: min(part.signals.get(name, 0) for part in parts) for name in ("read", "lead", "fit")}
+        signals |= {name: max(part.signals.get(name, 0) for part in parts) for name in ("read silence", "unresolved")}
+        doubts = dict.fromkeys(part.reason for part in parts if part.signals.get("doubt"))
+        joined.reason = joined.reason or " ".join(doubts)
+        signals |= {"chain" if is_chain else "several": 1, "doubt": bool(joined.reason)}
+        joined.signals = signals | self._of_answer(joined)
+        if is_chain and probability(joined.signals) < SURE and not questions.wants_explanation(self._question):
+            # The grammar may have cut the question in the wrong place, so it is read whole too.
+            whole, basis = self._best()
+            joined.signals["agreed"], whole.signals["unresolved"] = f1(whole.answer, [joined.answer or ""]), 1
+            if whole.answer and probability(whole.signals) - probability(joined.signals) > 0.1:
+                return self._finish(whole, basis)
+        return self._finish(joined, "quotes")
+
+    # Finding an answer
+
+    def _best(self, options: tuple[str, ...] = ()) -> tuple[Finding, Basis]:
+        """The span that best answers the question. With `options`, the answer is one of them."""
+        passages = self._readable()
+        if options:
+            found = self._finder.find(passages)
+            found.answer = max(options, key=lambda option: f1(found.answer, [option]))
+            found.evidence = [best_sentence(passage, self._question) for passage in passages[:2]]
+            return found.but(inferred=True, signals=found.signals | self._of_answer(found) | {"doubt": 1}), "passages"
+        if not (span := self._from_table(passages)):
+            found = self._finder.find(passages)
+            if found.evidence and (about := self._about_the_subject(self._corpus.passages(found.cited)[0], passages)):
+                found = self._finder.find(about)
+            if dated := self._when(found, passages[0]):
+                return dated, "passages"
+            if not found.evidence:
+                return found.but(answer=None), "passages"
+            span = self._from_prose(found)
+        rival = ConflictResolver(self._corpus, self._candidates, self._finder, span, not self._agent.parent).resolve()
+        return (rival, "quotes") if rival else (span, "span")
+
+    def _readable(self) -> list[Passage]:
+        """The loaded passages that hold, are likely enough, and fit the reader together."""
+        chosen, held = list[Passage](), 0
+        for passage in self._excerpter.passages:
+            size = words.size(passage.searchable)
+            worth = self._candidates.by_id[passage.id].probability >= _WORTH_READING / (2 if len(chosen) == 1 else 1)
+            if not chosen or (held + size <= _READ_WORDS and worth):
+                chosen.append(passage)
+                held += size
+        return chosen
+
+    def _when(self, found: Finding, first: Passage) -> Finding | None:
+        """An episode's own date answers "when", or else what "yesterday" meant on that date."""
+        [passage], said = self._corpus.passages(found.cited) or [first], found.answer or ""
+        if not _WHEN.match(self._question) or passage.moment is None or not passage.written:
+            return None
+        is_told = found.evidence and said in found.evidence[0].text(passage) and _TIME.search(said)
+        if is_told and not any(periods.resolved(said, self._corpus.today)):
+            return None
+        quote, meanings = best_sentence(passage, self._question), []
+        for text in (said, quote.text(passage)):
+            meanings += [meant for _, meant in periods.resolved(text, passage.written)]
+        # Else a time that it names itself, such as a weekday, and only then the day on which it was said.
+        meanings += _TIME.findall(quote.text(passage))
+        answer = meanings[0] if meanings else spelled(passage.written)
+        dated = Finding(answer=answer, evidence=[quote], inferred=not meanings)
+        return self._with_signals(dated, read=0.8 if meanings else 0.4)
+
+    def _verdict(self) -> Finding:
+        """A guess at yes or no, from the words of the deciding segment. It is too often wrong to be an answer."""
+        best = self._excerpter.segments[int(self._excerpter.probabilities().argmax())]
+        covered = self._covers(" ".join(passage.searchable for passage in self._readable()))
+        is_denied = negation.is_negative(best.prose) and not negation.is_negative(self._question)
+        draft = Finding(evidence=[best.quote], inferred=True, reason="This bears on it most.", signals={"doubt": 1})
+        if covered > _ON_THE_SUBJECT and not Grounds(self._question, (best.prose,)).is_foreign:
+            draft.answer = "no" if is_denied or covered < _ALL_STATED else "yes"
+        return draft
+
+    def _from_table(self, passages: list[Passage]) -> Finding | None:
+        """If a table's row fits the question best, only the row that the question names is read."""
+        segments = self._excerpter.segments
+        row = _named_row(self._question, [one for one in segments if one.cells and one.passage in passages])
+        of_prose = max((self._covers(one.prose) for one in segments if not one.cells), default=0)
+        if not row or self._covers(row.prose) < of_prose:
+            return None
+        alone = replace(row.passage, text=row.of(row.passage.text), body=row.prose, context=" | ".join(row.header))
+        found, cell = self._finder.find([alone]), _named_cell(self._question, row)
+        if not (cell or found.evidence):
+            return None
+        is_in_cell = bool(cell and found.evidence and (found.answer or "") in cell)
+        answer = cell if cell and not is_in_cell else found.answer or ""
+        # Without its column, a cell is only known to be the right one if the row has no other like it.
+        has_rivals = sum(bool(re.search(r"\d", one)) == bool(re.search(r"\d", answer)) for one in row.cells[1:]) > 1
+        found = found.but(answer=answer, evidence=[row.quote])
+        return self._with_signals(found, cell=is_in_cell, doubt=has_rivals and not cell)
+
+    def _from_prose(self, found: Finding) -> Finding:
+        """Adds the sentence in which the passage that led here names this one, and what speaks against a span."""
+        [quote], [passage] = found.evidence, self._corpus.passages(found.cited)
+        route = self._candidates.by_id[passage.id].route
+        if found.answer == "I":
+            found.answer, found.inferred = passage.speaker or None, True
+        # Two passages that share an ordinary word need not be about the same thing.
+        if route.source and route.name and not (route.way == "shared name" and route.name.islower()):
+            [source] = self._corpus.passages([route.source])
+            found.evidence.insert(0, best_sentence(source, self._question, loosely(route.name)))
+        # The question names no row, so the model may have taken any.
+        rows = [segment for segment in self._excerpter.segments if segment.cells]
+        is_any_row = len(rows) > 1 and any(row.touches(quote) for row in rows)
+        # The model learned from prose. Of code, the function itself says more than a span.
+        is_unfit = len((found.answer or "").split()) > _LONGEST_SPAN or is_code(passage.document)
+        if _is_reversed(self._question, found.answer or "", passage.body):
+            found.reason = "The quote seems to have it the other way round."
+        is_beside_the_point = found.reason or self._is_any_item(quote, passage)
+        return self._with_signals(found, doubt=bool(is_any_row or is_unfit or is_beside_the_point))
+
+    def _about_the_subject(self, cited: Passage, passages: list[Passage]) -> list[Passage]:
+        """Those to read instead, if the answer is a fact about something other than the page that the question names.
+
+        That is so when the name is all that the cited passage lacks: no word of the question then leads from one to
+        the other. A word that is also in the cited page's own title, such as a family name, does not count.
+        """
+        held, asked = set(words.terms(cited.searchable)), words.term_set(self._question)
+        for name in (words.term_set(self._candidates.by_id[passage.id].named) for passage in self._loaded):
+            if name - held and not name & held - words.term_set(cited.title) and asked - name <= held:
+                return [passage for passage in passages if name <= set(words.terms(passage.searchable))]
+        return []
+
+    def _is_any_item(self, quote: Quote, passage: Passage) -> bool:
+        """Whether it is one item of a list, and nothing in the question picks that item out from the others."""
+        lists = [one for one in self._excerpter.segments if one.kind == "list" and one.passage.id == passage.id]
+        lines = [line for segment in lists for line in segment.text.split("\n")]
+        lead_ins = [line for line in lines if line.endswith(":")]
+        is_among_items = len(lines) - len(lead_ins) > 1 and any(one.touches(quote) for one in lists)
+        shared = " ".join([passage.label, *lead_ins])
+        is_picked_out = self._covers(f"{shared} {quote.text(passage)}") > self._covers(shared)
+        return is_among_items and not is_picked_out and not _CLOSED.search(self._question)
+
+    # Trusting it
+
+    def _with_signals(self, found: Finding, **more: float) -> Finding:
+        """Adds the signals of the answer, and of the passage and the segment that hold it."""
+        quote = found.evidence[-1]
+        [passage] = self._corpus.passages([quote.passage])
+        signals = found.signals | more | self._of_answer(found)
+        signals["lead"] = self._candidates.by_id[passage.id].probability
+        signals["fit"] = self._finder.rerank_score(passage) / FEATURE_UNIT
+        if self._agent.parent:
+            # Rating segments takes the ranker, and a sub-agent shows no excerpt.
+            return found.but(signals=signals | {"child": 1})
+        rated = zip(self._excerpter.segments, self._excerpter.probabilities().tolist(), strict=True)
+        own = {segment: likelihood for segment, likelihood in rated if segment.touches(quote)}
+        signals["segment"] = max(own.values(), default=0)
+        signals["in list"] = any(segment.kind != "sentence" for segment in own)
+        return found.but(signals=signals)
+
+    def _of_answer(self, draft: Finding) -> dict[str, float]:
+        candidates, said, asked = self._candidates, words.term_set(draft.answer or ""), words.term_set(self._question)
+        return {
+            "loaded covers": self._covers(" ".join(passage.searchable for passage in self._loaded)),
+            # Within a named source, the best passage leads whether or not it has the answer.
+            "narrowed": candidates.searched.is_confined,
+            "first lead": max(candidates.by_id[id].probability for id in candidates.loaded),
+            "question length": min(len(asked), 20) / 10,
+            "repeats question": bool(said) and said <= asked,
+            "open question": not _CLOSED.search(self._question),
+        }
+
+    def _finish(self, draft: Finding, basis: Basis) -> Finding:
+        """The span if it has earned `answered`. Otherwise the root shows the source, and a sub-agent its guess."""
+        agent, signals = self._agent, {name: float(value) for name, value in draft.signals.items()}
+        draft = draft.but(probability=probability(signals), signals=signals)
+        is_silent = signals.get("read silence", 0) > _SILENT and draft.probability < SURE
+        shown = [] if agent.parent else self._shown(draft, basis, _UNRELATED_IF_SILENT if is_silent else _UNRELATED)
+        is_sure = draft.answer and draft.probability >= SURE and not signals.get("doubt")
+        is_worth_passing_up = agent.parent and draft.answer and draft.probability >= _HOPELESS and not is_silent
+        if not (is_sure or shown or is_worth_passing_up):
+            remedy = _TO_COUNT if agent.queried and "how many" in self._question.lower() else _WITH_A_MODEL
+            return Finding(reason=_NOTHING if agent.parent else f"{_NOTHING} {remedy}")
+        is_unseen = draft.answer and shown and not any(draft.answer in segment.prose for segment in shown)
+        if is_unseen and not (is_sure or draft.reason or basis == "span"):
+            draft.reason = f"The likeliest answer is “{draft.answer}”, from this."
+        return draft.but(status="answered" if is_sure else "unsure", excerpts=laid_out(shown))
+
+    def _shown(self, draft: Finding, basis: Basis, least: float) -> list[Segment]:
+        """What to show if the draft is not trusted. It is empty if nothing fits the question."""
+        if any(passage.kind in ("table", "tool") for passage in self._corpus.passages(draft.cited)):
+            return []
+        if basis == "quotes" or (not draft.answer and self._agent.queried):
+            return around(self._corpus, draft.evidence)
+        read = draft.evidence[-1:] if basis == "span" else []
+        probabilities = self._excerpter.probabilities(read, draft.signals.get("read", 0))
+        if self._excerpter.is_unrelated or (probabilities.max() < least and draft.probability < SURE):
+            return []
+        if questions.asks_for_all(self._question):
+            return self._excerpter.best(probabilities, least=_WORTH_LISTING)
+        return self._excerpter.best(probabilities)
+
+
+def _named_row(question: str, rows: Sequence[Segment]) -> Segment | None:
+    """The one row whose cells have more of the question's words than any other's."""
+    asked = words.term_set(question)
+    shared = [len(asked & set(words.terms(" ".join(row.cells)))) for row in rows]
+    most = max(shared, default=0)
+    return rows[shared.index(most)] if most and shared.count(most) == 1 else None
+
+
+def _named_cell(question: str, row: Segment) -> str | None:
+    """The cell under the one column that the question names, apart from those whose cells it names itself."""
+    asked = words.term_set(question)
+    shares = {}
+    for name, cell in zip(row.header, row.cells, strict=False):
+        column = words.term_set(name.replace("_", " "))
+        if cell and column & asked and not words.term_set(cell) & asked:
+            shares[cell, name] = len(column & asked), len(column & asked) / len(column)
+    best = [cell for (cell, _), share in shares.items() if share == max(shares.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def _is_reversed(question: str, answer: str, quote: str) -> bool:
+    """Whether the quote has the two sides of a phrase like "reports to" the other way round from the question."""
+    asked, said, given = words.words(question), words.words(quote), words.words(answer)
+    for at, (verb, link) in enumerate(itertools.pairwise(asked)):
+        if verb in words.STOP or link not in ("to", "by", "for", "under", "from"):
+            continue
+        for start, pair in enumerate(itertools.pairwise(said)):
+            if (words.stem(pair[0]), pair[1]) == (words.stem(verb), link) and (
+                following := said[start + 2 : start + 3]
+            ):
+                if not asked[at + 2 :]:
+                    return following[0] in set(asked) - words.STOP - set(given)
+                return asked[0] == "who" and at == 1 and following == given[:1] != asked[at + 2 : at + 3]
+    return False

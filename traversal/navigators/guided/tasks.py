@@ -1,0 +1,116 @@
+"""Gives a model one small task as a plain-text prompt, within the budget."""
+
+import hashlib
+import json
+import re
+from typing import Literal, NamedTuple
+
+from traversal.agent.roles import Prompts, Role
+from traversal.agent.run import Run
+from traversal.agent.state import Agent
+from traversal.budget.ledger import Refused
+from traversal.models.metered import Attempt, ChatRequest
+from traversal.models.protocols import Message, Reply
+from traversal.models.retry import with_retries
+from traversal.navigators.seats import Seat, payer_for
+from traversal.text import words
+
+Task = Literal["plan", "read", "name", "order", "list"]
+_SHARE_OF_CAP: dict[Task, float] = {"plan": 0.25, "read": 0.5, "name": 0.15, "order": 0.1, "list": 1}
+"""Of the role's `output_tokens`. A small model that runs on writes for minutes."""
+
+
+class Written(NamedTuple):
+    """A model's reply."""
+
+    text: str
+    is_cut_off: bool
+
+
+def messages(prompts: Prompts, task: Task, question: str, text: str = "", identity: str = "") -> list[Message]:
+    """A task's instructions and examples, which a server can keep in its cache, and then the case at hand."""
+    instructions, *turns = re.split(r"^(User|Assistant): *", prompts.render(f"guided-{task}"), flags=re.M)
+    examples = zip(turns[::2], turns[1::2], strict=True)
+    case = prompts.render("guided-case", question=question, text=text, identity=identity)
+    said = [("system", instructions), *examples, ("user", case)]
+    return [{"role": role.lower(), "content": content.strip()} for role, content in said]
+
+
+class TaskRunner:
+    """Asks one agent's model. Each turn takes its steps from the start, so a reply is kept and never paid for twice."""
+
+    def __init__(self, prompts: Prompts, role: Role, seat: Seat, run: Run, agent: Agent) -> None:
+        self._prompts, self._role, self._seat, self._run, self._agent = prompts, role, seat, run, agent
+        self._replies: dict[str, Message] = {}
+        """A run that has been erased records nothing, and must still not pay twice."""
+
+    def ask(self, task: Task, question: str, text: str = "") -> Written:
+        """The reply that the run has recorded. It reads the store, and raises `Unasked` if there is none yet."""
+        sent = messages(self._prompts, task, question, text, self._run.identity if task == "read" else "")
+        key = f"{self._agent.id} {task} {hashlib.sha256(json.dumps(sent).encode()).hexdigest()[:12]}"
+        if exchange := self._run.record.conversation(key) or self._replies.get(key):
+            return Written(exchange["text"], exchange["is_cut_off"])
+        raise Unasked(task, sent, key)
+
+    def has_asked(self, task: Task) -> bool:
+        """Whether this turn has paid for such a task already."""
+        return any(key.split()[1] == task for key in self._replies)
+
+    async def send(self, task: Task, sent: list[Message], key: str) -> None:
+        """Raises `Refused` if the budget has no room for the call, and `CallFailed` if it fails for good."""
+        run = self._run
+        attempt, reply = await self._reply(sent, max(1, int(self._role.output_tokens * _SHARE_OF_CAP[task])), key)
+        self._replies[key] = {"messages": [*sent, reply.message], "text": reply.text, "is_cut_off": reply.cut_off}
+        with run.record.atomic():
+            run.record.save_conversation(key, self._replies[key])
+            called = self._seat.called(attempt, prompt=key)
+            run.emit(self._agent, attempt.key, called.model_copy(update={"task": task}))
+        await run.save()
+
+    async def _reply(self, sent: list[Message], cap: int, key: str) -> tuple[Attempt, Reply]:
+        """A model that has spent its whole cap on thinking is asked once more, with room for that."""
+        chat, may_wait = self._seat.chat, payer_for(self._run, self._agent).may_wait
+        had_room = chat.room.thinks
+        attempt, reply = await with_retries(lambda: self._attempt(sent, cap, key), may_wait)
+        if reply.cut_off and not reply.text and not had_room:
+            self._run.emit(self._agent, attempt.key, self._seat.called(attempt, failure="it needs room to think"))
+            attempt, reply = await with_retries(lambda: self._attempt(sent, cap, key), may_wait)
+        if reply.refusal or (reply.cut_off and not reply.text):
+            cause = (
+                f"refused to reply ({words.shorten(reply.refusal, 200)})" if reply.refusal else "wrote only thoughts"
+            )
+            self._run.emit(self._agent, attempt.key, self._seat.called(attempt, failure=f"it {cause}"))
+            raise Declined(f"{chat.name} {cause}.")
+        return attempt, reply
+
+    async def _attempt(self, sent: list[Message], cap: int, key: str) -> tuple[Attempt, Reply]:
+        run, agent = self._run, self._agent
+        async with run.slots:
+            request = self._request(sent, cap)
+            attempt = await self._seat.chat.attempt(request, self._role.reply_seconds, payer_for(run, agent), key)
+        if isinstance(attempt.result, Reply):
+            return attempt, attempt.result
+        run.emit(agent, attempt.key, self._seat.called(attempt, failure=str(attempt.result)))
+        await run.save()
+        if attempt.result.kind == "overflow":
+            raise Declined(f"The request was too long for {self._seat.chat.name}.")
+        raise attempt.result
+
+    def _request(self, sent: list[Message], cap: int) -> ChatRequest:
+        """With as much room to think as the budget allows, if the model needs any."""
+        chat, ledger = self._seat.chat, self._run.ledger
+        size, limit = chat.size(sent, []), None
+        caps = chat.room.caps(cap, chat.least_output) if chat.room.thinks else [cap]
+        for one in [one for one in caps if chat.room.likely_fits(size, one)] or caps[-1:]:
+            request = ChatRequest(sent, [], size, one, chat.worst(size, one), may_be_cut=True)
+            if not (limit := ledger.lacks(self._agent.id, request.worst)):
+                return request
+        raise Refused(limit or "tokens")
+
+
+class Declined(Exception):
+    """The model gave no reply to a task, and asking again would not help. The message says why."""
+
+
+class Unasked(Exception):
+    """The steps need a reply that the model has not given yet. Its arguments are those of `TaskRunner.send`."""

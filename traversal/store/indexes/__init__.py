@@ -1,0 +1,1 @@
+"""What finds passages: their keywords, vectors, fields and sentences. Each can be built anew from the records."""

@@ -1,0 +1,1 @@
+"""What the store keeps, with a file for each kind of record."""
