@@ -19,12 +19,12 @@ from learn import learn
 
 from traversal import Memory
 from traversal.answers import excerpts
+from traversal.answers.quotes import f1
 from traversal.evaluation.report import RIGHT
 from traversal.navigators.guided import local_reader
 from traversal.navigators.guided.local_reader import SpanReader
-from traversal.retrieval.walk import scorer
+from traversal.retrieval.walk.features import load
 from traversal.text import words
-from traversal.text.overlap import f1
 
 COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 10} | dict.fromkeys(sets.WIKI, 60)
 FIT_COUNTS = COUNTS | dict.fromkeys(sets.WIKI, 50) | dict.fromkeys(("covid-papers", "fairytales"), 110)
@@ -163,7 +163,7 @@ def fit_excerpts(asked):
             weight = 3 if group == "everyday" else 1
             examples += [(features, is_evidence(one.question, segment), weight) for segment, features in one.segments]
     fitted(examples, asked, lambda name: 0 if name in ("row", "size") else 1).save(excerpts.WEIGHTS)
-    scorer.load.cache_clear()
+    load.cache_clear()
 
 
 def fit_confidence(asked):

@@ -1,4 +1,4 @@
-"""Rebuilds traversal/retrieval/weights.json from nothing: `python benchmarks/fit.py`.
+"""Rebuilds traversal/retrieval/walk/weights.json from nothing: `python benchmarks/fit.py`.
 
 It walks the `fit` questions, labels every candidate met on the way as needed or not, and fits a scorer to those rows.
 The first walks go by `START`, and each later round by the weights of the round before. It also fits one scorer without
@@ -15,13 +15,13 @@ import sets
 from learn import learn
 
 from traversal.agent.roles import role
-from traversal.bundled import Bundle
 from traversal.retrieval import walk as walks
-from traversal.retrieval.walk import frontier, scorer
+from traversal.retrieval.walk import features, frontier
 from traversal.retrieval.walk.candidates import Candidates
 from traversal.retrieval.walk.queue import Queue
+from traversal.settings import Bundle
 
-START = scorer.Scorer(
+START = features.Scorer(
     {"vector place": 1.5, "keyword place": 1.5, "clause place": 1, "rerank place": 2, "rerank gap": 2}
     | {"newly named": 2, "adds to first": 2, "sources": 1, "mention": 2, "follow-up": 1.5, "hop rerank": 1},
     bias=-5,

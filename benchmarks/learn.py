@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from traversal.retrieval.walk.scorer import Scorer
+from traversal.retrieval.walk.features import Scorer
 
 _LONGEST_STEP = 2
 

@@ -11,7 +11,7 @@ import numpy as np
 import sets
 
 from traversal import Memory
-from traversal.text.overlap import f1
+from traversal.answers.quotes import f1
 
 dice = random.Random(0)
 TRADES = ["cooper", "weaver", "glazier", "brewer", "mason", "printer"]

@@ -16,7 +16,7 @@ from unittest import mock
 import sets
 
 from traversal import Budget, Memory
-from traversal.consolidation import statements
+from traversal.consolidation.facts import statements
 from traversal.consolidation.summaries import SummaryWriter
 from traversal.models import subjects
 from traversal.text import words

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import sets
 
-from traversal import Budget, Memory
-from traversal.ingest import formats, masking
-from traversal.ingest.source import Source
+from traversal import Budget, Memory, formats
+from traversal.formats.source import Source
+from traversal.ingest import masking
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from server import Server, answer, call

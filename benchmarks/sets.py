@@ -22,12 +22,12 @@ from filelock import FileLock
 
 from traversal import Memory
 from traversal.documents import View
-from traversal.evaluation.harness import add
-from traversal.evaluation.intervals import interval
+from traversal.evaluation import add
 from traversal.evaluation.questions import Evidence, QuestionSet
+from traversal.evaluation.report import interval
 from traversal.evaluation.sets import read_set
 from traversal.models import local
-from traversal.models.centring import unit
+from traversal.models.calibration import unit
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("TRAVERSAL_DATA", "data")).resolve()

@@ -205,6 +205,11 @@ def start(*args, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
+def seeds(quick, in_all):
+    """For a property test: its first seeds always run, and the rest with the slow tests."""
+    return [*quick, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(in_all) if seed not in quick)]
+
+
 def span(result):
     """The short answer, whether it was given or only guessed."""
     return result.guess if result.is_excerpt else result.answer

@@ -10,7 +10,7 @@ import traversal.agent.loop
 import traversal.navigators.tools
 import traversal.runner.runner
 from traversal.models.provider import library
-from traversal.store.records.run_record import RunRecord
+from traversal.store.records.journal import RunRecord
 
 
 def die_at(moment):

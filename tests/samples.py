@@ -5,8 +5,8 @@ import struct
 import zipfile
 from datetime import UTC
 
-from traversal.ingest import formats
-from traversal.ingest.source import Source
+from traversal import formats
+from traversal.formats.source import Source
 
 
 def _run(name, content):

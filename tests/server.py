@@ -10,6 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import wires
 
+from traversal.integrations.testing import unoffered
+
 ELSEWHERE = "provider.test"
 """A name that counts as another machine, and that the `serve` fixture resolves to this one."""
 
@@ -93,6 +95,8 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.broken, self.embedded = script, [], [], []
         self.wire, self.reranked = wire, []
+        self.is_strict = True
+        """A test of a model that misbehaves clears this, and may then call what was not offered."""
         self.received = []
         """The body of every request, whatever its route."""
         self.shown = None
@@ -151,6 +155,9 @@ class _Handler(BaseHTTPRequestHandler):
                 server.running -= 1
         if isinstance(reply, Fault):
             return self._fail(reply)
+        if isinstance(reply, list) and isinstance(wire, wires.OpenAI) and server.is_strict:
+            calls = [{"name": name, "arguments": arguments} for name, arguments in reply]
+            server.broken += [f"{name} was not offered" for name in unoffered(calls, body.get("tools", []))]
         made = min(len(str(reply)) // 4, body.get("max_tokens", 10**6))
         if isinstance(reply, Billed):
             reply, sent = reply.reply, reply.tokens

@@ -8,7 +8,7 @@ from test_faults import in_turn
 
 from traversal import UsageError, actions
 from traversal.integrations import testing
-from traversal.text.follow_ups import standalone
+from traversal.text.questions import standalone
 
 POISON = "The queen was poisoned by Dorran Quill at the feast."
 LIFE = "He was born in Saltmarrow in 1409. He died in 1461."
@@ -176,7 +176,7 @@ def test_a_model_gets_one_turn_to_repair_its_answer(example, serve):
         result = example.ask(QUESTION, **server.options)
         assert (result.status, result.answer, len(server.requests)) == ("unsure", "Halvard Osk", 2)
         assert "Halvard" in result.claims[0].doubt
-    with testing.ScriptedModel([testing.answer("Halvard Osk", POISONED)]) as model:
+    with testing.ScriptedModel([testing.answer("Halvard Osk", POISONED)], strict=True) as model:
         assert example.ask(QUESTION, **model.options).status == "unsure"
 
 

@@ -68,10 +68,10 @@ def test_the_event_stream_ends_with_the_answer_and_can_be_left(example):
 def test_the_scripted_model_notices_replies_left_over_or_lacking(example):
     with (
         pytest.raises(AssertionError, match="never asked for"),
-        testing.ScriptedModel([testing.answer(""), "x"]) as model,
+        testing.ScriptedModel([testing.answer(""), "x"], strict=True) as model,
     ):
         example.ask("Who?", **model.options)
-    with pytest.raises(AssertionError, match="no reply"), testing.ScriptedModel([]) as model:
+    with pytest.raises(AssertionError, match="no reply"), testing.ScriptedModel([], strict=True) as model:
         example.ask("Who?", **model.options)
 
 

@@ -8,6 +8,7 @@ from conftest import holds
 from server import answer, call
 
 from traversal import Budget, Memory, UsageError
+from traversal.integrations import testing
 
 QUESTION = "Who poisoned Queen Ysolde?"
 POISONED = "Queen Ysolde was poisoned by [[Dorran Quill]]"
@@ -177,3 +178,11 @@ def test_a_quote_without_its_markup_is_refused_with_the_right_spelling(example, 
     )
     assert example.ask(QUESTION, **server.options).status == "answered"
     assert 'has "poisoned by [[Dorran Quill]] at the"' in server.requests[1].texts[-1]
+
+
+@pytest.mark.parametrize("wrong", [testing.call("guess"), testing.call("note", why="a hunch")])
+def test_a_strict_script_may_use_only_what_was_offered(example, wrong):
+    script = testing.ScriptedModel([wrong, testing.answer("")], strict=True)
+    with pytest.raises(AssertionError, match="not offered"), script as model:
+        example.ask("Who poisoned Queen Ysolde?", **model.options)
+    assert "refused" in model.requests[1][-1]["content"]

@@ -5,8 +5,7 @@ import json
 import pytest
 from samples import bodies, chunks, omissions, read
 
-from traversal import UsageError
-from traversal.ingest import formats
+from traversal import UsageError, formats
 
 SOURCES = {
     "a.py": "import os\n\nclass Till:\n    # Adds up.\n    @cached\n    def total(self):\n        return 1\n",

@@ -1,4 +1,4 @@
-"""The examples in the docs, run as they stand."""
+"""The examples in the docs, and those in the docs of each release, run as they stand."""
 
 import re
 import runpy
@@ -11,6 +11,7 @@ from traversal.cli.arguments import parser
 from traversal.settings import Settings
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+RELEASED = sorted((PROJECT / "tests/released").glob("examples-*/*.md"))
 
 
 def blocks(page, language):
@@ -22,6 +23,12 @@ def commands(page, language):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("traversal ")]
 
 
+def having(examples, language):
+    present = [pytest.param(page, id=page.name) for page in PAGES]
+    released = [pytest.param(page, id=f"{page.parent.name}/{page.name}", marks=pytest.mark.slow) for page in RELEASED]
+    return [page for page in present + released if examples(*page.values, language)]
+
+
 @pytest.fixture
 def elsewhere(tmp_path, monkeypatch):
     """A working folder that has docs/example, as a clone does."""
@@ -29,7 +36,7 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", having(blocks, "python"))
 def test_python_examples(page, elsewhere):
     names = {}
     for block in blocks(page, "python"):
@@ -37,7 +44,7 @@ def test_python_examples(page, elsewhere):
     assert "assert " in "".join(blocks(page, "python"))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page, "sh")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", having(commands, "sh"))
 def test_shell_examples(page, elsewhere, cli):
     for args in commands(page, "sh"):
         ran = cli(*args)
@@ -45,7 +52,7 @@ def test_shell_examples(page, elsewhere, cli):
 
 
 def test_examples_that_need_a_key_or_a_folder_of_ones_own_parse():
-    examples = [args for page in PAGES for args in commands(page, "bash")]
+    examples = [args for page in PAGES + RELEASED for args in commands(page, "bash")]
     assert examples and all(parser().parse_args(args).command for args in examples)
 
 

@@ -7,7 +7,7 @@ from conftest import holds
 from test_released_2 import RELEASED, WRITTEN_IN
 
 from traversal import Memory
-from traversal.ingest import chunking
+from traversal.formats import chunking
 
 DAY = "- Saw the doctor about my eczema\n  - It itches at night\n- Bought tulip bulbs\n"
 CHAT = """03/04/2026, 09:00 - Ida: Lunch on Friday? Did the eczema clear up?

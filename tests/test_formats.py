@@ -142,7 +142,7 @@ def test_a_problem_names_its_line_and_cause(name, content, line, cause, kept):
 
 
 def test_an_archive_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("traversal.ingest.source.MAX_UNPACKED", 1000)
+    monkeypatch.setattr("traversal.formats.source.MAX_UNPACKED", 1000)
     assert "unpacks to more" in read("a.epub", samples.epub("Gate", "x" * 2000))[1][0][1]
 
 

@@ -8,7 +8,7 @@ from server import Ended, Fault, answer
 
 from traversal import Budget, UsageError
 from traversal.budget.ledger import Ledger
-from traversal.navigators.guided import replies
+from traversal.navigators.guided import tasks
 from traversal.navigators.guided.parts import Chain
 
 CHAIN = "Where was the man who poisoned Queen Ysolde born?"
@@ -192,4 +192,4 @@ def test_the_flag_chooses_it(cli, example, serve):
     ],
 )
 def test_sub_questions_must_be_parts_of_the_question(reply, kind):
-    assert isinstance(replies.sub_questions(reply, "Where does Pia's coach live?"), kind)
+    assert isinstance(tasks.sub_questions(reply, "Where does Pia's coach live?"), kind)

@@ -6,7 +6,7 @@ from conftest import EXAMPLE, holds
 from server import Fault, answer, call
 
 from traversal import Budget, Memory, UsageError
-from traversal.consolidation.forgetting import MOST_LINKS
+from traversal.consolidation.sleep import MOST_LINKS
 
 CHAIN = "Where was Dorran Quill's teacher born?"
 START = datetime(2030, 1, 1, tzinfo=UTC)
@@ -44,10 +44,11 @@ def test_a_question_that_shares_a_hop_does_not_work_it_out_again(example):
     assert len(warm.agents) < len(cold.agents)
 
 
-def test_twenty_askings_leave_one_saved_answer(memory, folder, serve):
+@pytest.mark.parametrize("times", [20, pytest.param(50, marks=pytest.mark.slow)])
+def test_many_askings_leave_one_saved_answer(memory, folder, serve, times):
     memory.add(folder({"gate.md": "The gate code is 4417."}))
     server = serve(lambda _: answer("4417", "The gate code is 4417."))
-    for _ in range(20):
+    for _ in range(times):
         assert memory.ask("What is the gate code?", **server.options).citations[0].document == "gate.md"
     assert learned(memory) == (1, 0)
     assert "Earlier answers" in server.requests[-1].text

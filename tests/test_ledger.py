@@ -4,8 +4,8 @@ import random
 import pytest
 
 from traversal import Budget, UsageError
+from traversal.budget import Amount
 from traversal.budget.ledger import ROOT, Ledger, Refused, normalize_shares
-from traversal.budget.limits import Amount
 
 ODD_SHARES = [None, 0, -1, math.nan, math.inf, 1e308, 1e-300, 0.1, 0.5, 0.9, 1, 7]
 
@@ -56,8 +56,9 @@ def simulate(seed, kind=Ledger):
     assert ledger.left(ROOT) + ledger.used(ROOT) == limit, "budget was lost"
 
 
-def test_no_interleaving_overspends_or_loses_budget():
-    for seed in range(30):
+@pytest.mark.parametrize("seeds", [30, pytest.param(150, marks=pytest.mark.slow)])
+def test_no_interleaving_overspends_or_loses_budget(seeds):
+    for seed in range(seeds):
         simulate(seed)
 
 

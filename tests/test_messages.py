@@ -74,9 +74,9 @@ def test_attachments_count_against_the_limits(monkeypatch):
         message, inner = mail("See below."), message
         message.add_attachment(inner)
     assert len(read("a.eml", message.as_bytes())[0]) == 4
-    monkeypatch.setattr("traversal.ingest.formats.mail.MAX_NESTING", 2)
+    monkeypatch.setattr("traversal.formats.messages.mail.MAX_NESTING", 2)
     assert "nested more than 2" in read("a.eml", message.as_bytes())[1][0][1]
-    monkeypatch.setattr("traversal.ingest.source.MAX_UNPACKED", 100)
+    monkeypatch.setattr("traversal.formats.source.MAX_UNPACKED", 100)
     assert "unpacks to more" in read("a.eml", message.as_bytes())[1][0][1]
 
 

@@ -7,7 +7,7 @@ from conftest import EXAMPLE, holds
 from server import answer
 
 from traversal import Memory, UsageError
-from traversal.consolidation.interference import Query, Walked, measure
+from traversal.consolidation.interference import ProbeQuery, Walked, measure
 from traversal.store.indexes.keywords import Keywords
 
 TOPICS = {
@@ -231,12 +231,12 @@ def test_the_interference_figures_follow_their_definitions():
         return Walked(dict.fromkeys(ids, 0.5), passages, ids, frozenset(consulted))
 
     walks = {
-        Query("unchanged", (a,)): (walk([a], changed), walk([a], changed)),
-        Query("half replaced", (b, far)): (walk([b, far], changed, other), walk([c, far], changed, other)),
-        Query("narrowed", (a,)): (walk([a, b], changed), walk([a], changed)),
-        Query("elsewhere", (far,)): (walk([far], other), None),
-        Query("rerouted", (d,)): (walk([d], changed), walk([far], other)),
-        Query("extra probe", (b,), everyday=False): (walk([b], changed), walk([c], changed)),
+        ProbeQuery("unchanged", (a,)): (walk([a], changed), walk([a], changed)),
+        ProbeQuery("half replaced", (b, far)): (walk([b, far], changed, other), walk([c, far], changed, other)),
+        ProbeQuery("narrowed", (a,)): (walk([a, b], changed), walk([a], changed)),
+        ProbeQuery("elsewhere", (far,)): (walk([far], other), None),
+        ProbeQuery("rerouted", (d,)): (walk([d], changed), walk([far], other)),
+        ProbeQuery("extra probe", (b,), everyday=False): (walk([b], changed), walk([c], changed)),
     }
     figures = measure(list(walks), changed, lambda query: walks[query][0], lambda query: walks[query][1])
 

@@ -287,5 +287,5 @@ def test_a_slide_has_its_number_title_and_notes():
 def test_every_package_is_held_to_the_limit_and_a_damaged_one_is_reported(name, monkeypatch):
     content = STYLED[name]()
     assert "damaged" in read(name, content[: len(content) // 2])[1][0][1]
-    monkeypatch.setattr("traversal.ingest.source.MAX_UNPACKED", 100)
+    monkeypatch.setattr("traversal.formats.source.MAX_UNPACKED", 100)
     assert "unpacks to more" in read(name, content)[1][0][1]

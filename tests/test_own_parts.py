@@ -20,8 +20,7 @@ from test_chat import POISONED, QUESTION
 
 from traversal import Budget, Memory, ModelObject, TraversalError, UsageError, actions
 from traversal.models import local
-from traversal.models.calibration import NOTHING_FOUND
-from traversal.models.centring import unit
+from traversal.models.calibration import NOTHING_FOUND, unit
 from traversal.navigators.guided import LocalParts
 
 CHAIN = "Where was the man who poisoned Queen Ysolde born?"

@@ -9,7 +9,7 @@ import shutil
 from dataclasses import dataclass
 
 import pytest
-from conftest import holds
+from conftest import holds, seeds
 from server import answer, call
 from test_own_parts import Words
 
@@ -230,7 +230,7 @@ def play(seed, tmp_path, serve):
     return world
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2, 18, 24, 33])
+@pytest.mark.parametrize("seed", seeds([0, 1, 2, 18, 24, 33], 20))
 def test_no_marked_word_goes_astray(seed, tmp_path, serve):
     assert play(seed, tmp_path, serve).sent, "the hosted model never got anything"
 

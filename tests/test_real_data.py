@@ -8,9 +8,9 @@ import numpy as np
 import pypdf
 import pytest
 
-from traversal.ingest import formats
-from traversal.ingest.source import Source
-from traversal.models.centring import unit
+from traversal import formats
+from traversal.formats.source import Source
+from traversal.models.calibration import unit
 from traversal.models.local import LocalEmbedder
 from traversal.text import words
 from traversal.text.words import normalize_text

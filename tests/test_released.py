@@ -109,7 +109,7 @@ def test_scripted_calls_of_every_tool_with_every_argument(store, overrides, tmp_
     with Memory(store, overrides=upgraded(overrides, tmp_path)) as memory:
         memory.add(EXAMPLE)
         memory.tool("tides", "Gives high tide times.", lambda _: "High tide is at 14:20.", module="example")
-        with testing.ScriptedModel(list(replies(memory))) as model:
+        with testing.ScriptedModel(list(replies(memory)), strict=True) as model:
             result = memory.ask("Where was the poisoner born?", budget="deep", **model.options)
         kinds = {event.kind for event in memory.trace().events}
         assert memory.ask("Who abolished the salt tax?").answer == "Maren Varn"
@@ -122,7 +122,7 @@ def test_the_overridden_upkeep_prompts_still_render(store, overrides, tmp_path):
     with Memory(store, overrides=upgraded(overrides, tmp_path)) as memory:
         memory.add(EXAMPLE / "places")
         memory.remember("The kiln cracked.", at="2021-03-02")
-        with testing.ScriptedModel(lambda messages: "1: What is it known for?") as model:
+        with testing.ScriptedModel(lambda messages: "1: What is it known for?", strict=True) as model:
             assert memory.add(EXAMPLE / "places", questions=True, **model.options).questions == 1
             assert memory.sleep(**model.options).usage.calls == 4
 

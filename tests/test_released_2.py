@@ -110,7 +110,10 @@ def test_scripted_calls_of_the_tools_that_release_2_added(store, overrides, tmp_
         testing.answer("Dorran Quill was born in Saltmarrow", born),
         testing.answer("Saltmarrow", born),
     ]
-    with Memory(store, overrides=upgraded(overrides, tmp_path)) as memory, testing.ScriptedModel(replies) as model:
+    with (
+        Memory(store, overrides=upgraded(overrides, tmp_path)) as memory,
+        testing.ScriptedModel(replies, strict=True) as model,
+    ):
         memory.add(EXAMPLE)
         result = memory.ask("Where was Dorran Quill born?", budget="deep", **model.options)
         kinds = {event.kind for event in memory.trace().events}

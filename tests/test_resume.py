@@ -34,7 +34,8 @@ def seven_agents(seen):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
-def test_killed_at_random_moments(example, store, serve):
+@pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.slow)])
+def test_killed_at_random_moments(example, store, serve, kills):
     """`killer.py` forks after the slow imports, so each life starts at once."""
     server = serve(seven_agents)
     budget = Budget(calls=200, tokens=3_000_000, steps=200)
@@ -42,7 +43,7 @@ def test_killed_at_random_moments(example, store, serve):
     assert (len(whole.agents), whole.answer) == (7, ", ".join(FACTS.values()))
     calls, dice = len(server.requests), random.Random(7)
     killer = start_killer(server)
-    for _ in range(4):
+    for _ in range(kills):
         server.requests.clear()
         server.tokens = 0
         killer.stdin.write(f"{dice.randrange(2, 170)}\n")

@@ -72,6 +72,21 @@ def test_a_weak_model_gets_no_invention_past_the_checks(example, ollama):
     assert all(citation.quote in (EXAMPLE / citation.document).read_text() for citation in result.citations)
 
 
+@pytest.mark.slow
+def test_a_real_models_tool_call_is_carried_out(example, ollama):
+    """So small a model writes a call only under a grammar. The words in it are its own."""
+    pattern = {"type": "string", "minLength": 3, "maxLength": 12}
+    arguments = {"type": "object", "properties": {"pattern": pattern}, "required": ["pattern"]}
+    call = {"name": {"const": "find"}, "arguments": arguments}
+    grammar = {"type": "object", "properties": call, "required": list(call)}
+    sampling = {"seed": 1, "temperature": 0, "num_thread": cores(), "format": grammar}
+    options = {"model": "ollama_chat/tiny", "api_base": ollama, "model_kwargs": sampling, "navigator": "tools"}
+    result = example.ask("Who poisoned Queen Ysolde?", budget=Budget(calls=2, seconds=280), **options)
+    [found] = [event for event in example.trace().events if event.kind == "found"]
+    assert found.total == example.find(found.pattern).total
+    assert (result.status, result.usage.calls) == ("unsure", 2)
+
+
 def test_builtin_runs_a_model_in_this_process_and_counts_its_calls(example):
     budget = Budget(calls=6, tokens=9000)
     result = example.ask("Who poisoned Queen Ysolde?", model="builtin/SmolLM2-135M", budget=budget)

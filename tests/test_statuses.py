@@ -7,7 +7,7 @@ from conftest import EXAMPLE
 from server import Fault, answer, call
 
 from traversal import Budget, Memory, UsageError
-from traversal.models import query_marks
+from traversal.models import calibration
 
 VALVES = {"a.md": "Valve V-1 leaked.", "b.md": "Valve V-2 held."}
 RENT = "The rent is 900 euros."
@@ -250,6 +250,6 @@ def test_a_served_embedder_and_ranker_get_at_most_32_texts(store, serve, monkeyp
 
 def test_cohere_on_bedrock_is_told_a_question_from_a_passage():
     told = [
-        query_marks.input_type("bedrock", f"bedrock/{model}", True) for model in ("cohere.embed-v4", "amazon.titan")
+        calibration.input_type("bedrock", f"bedrock/{model}", True) for model in ("cohere.embed-v4", "amazon.titan")
     ]
     assert told == [{"input_type": "search_query"}, {}]

@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 
 import pytest
+from conftest import seeds
 from server import Ended, Fault, answer, call
 
 from traversal import Budget, Memory
@@ -166,7 +167,7 @@ def test_a_sweep_that_the_deadline_cuts_keeps_what_was_paid_for(plant, serve):
     assert sum(count > 1 for count in entries_read(server).values()) == 300 - result.coverage.read
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(range(8), 12))
 def test_no_sweep_overspends_or_overstates_what_it_read(plant, serve, pauses, seed):
     dice, read = random.Random(seed), set()
     budget = Budget(

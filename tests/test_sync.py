@@ -5,8 +5,7 @@ import pytest
 from conftest import holds
 from server import answer
 
-from traversal import Memory, UsageError
-from traversal.ingest import formats
+from traversal import Memory, UsageError, formats
 
 NAMES = ["a.md", "b.md", "c.md", "sub/a.md", "sub/d.txt", "e.jsonl"]
 
@@ -195,5 +194,5 @@ def test_a_file_is_found_by_its_name_and_a_new_name_needs_no_new_vector(memory, 
 
 def test_a_file_that_vanishes_during_the_scan_is_passed_over(memory, folder, monkeypatch):
     notes = folder({"a.md": "One.", "b.md": "Two."})
-    monkeypatch.setattr("traversal.ingest.ignore.is_ignored", lambda *_: (notes / "b.md").unlink(missing_ok=True))
+    monkeypatch.setattr("traversal.ingest.scan.is_ignored", lambda *_: (notes / "b.md").unlink(missing_ok=True))
     assert memory.add(notes).documents == 1

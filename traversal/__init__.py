@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from traversal.budget.limits import Budget
+from traversal.budget import Budget
 from traversal.errors import TraversalError, UsageError
 from traversal.model_object import ModelObject
 

@@ -19,9 +19,11 @@ from traversal.agent.tools import TOOLS
 from traversal.agent.tools.delegate import merged
 from traversal.agent.tools.sweep import enter_slice, go_on
 from traversal.agent.turn import MOST_IDLE_TURNS, Action, BuiltInNavigator, Tool, Turn
-from traversal.answers.finding import Finding
+from traversal.answers import Finding
 from traversal.errors import Denied, brief
 from traversal.trace import events
+
+_ACTIONS: dict[str, type[Action]] = {**TOOLS, **MOVES}
 
 
 class State(TypedDict):
@@ -144,9 +146,6 @@ def _graph() -> Any:
     graph.add_edge(START, "seed")
     graph.add_conditional_edges("act", _next, ["decide", END])
     return graph.compile()
-
-
-_ACTIONS: dict[str, type[Action]] = {**TOOLS, **MOVES}
 
 
 def _parse(kind: str, **arguments: object) -> Action:

@@ -4,9 +4,9 @@ from traversal.agent import outcomes, stale_facts, workspace
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
 from traversal.agent.turn import Action, Ids, Turn
+from traversal.answers import Finding, Quote
 from traversal.answers.citing import Citer
-from traversal.answers.finding import Finding, Quote
-from traversal.budget.limits import Limit
+from traversal.budget import Limit
 from traversal.errors import Denied
 from traversal.retrieval.question import occasions
 from traversal.retrieval.walk.candidates import Route

@@ -1,27 +1,29 @@
-"""What the agents of one run share. None of it is in a checkpoint: a resumed run is given it anew."""
+"""What the agents of one run share, and the places in it that they can name. None of it is in a checkpoint."""
 
 import asyncio
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from pydantic import BaseModel
 
 from traversal.agent.roles import Role
 from traversal.agent.state import Agent
-from traversal.answers import citing
-from traversal.answers.finding import Quote
+from traversal.answers import Quote, citing
 from traversal.background import Workers
+from traversal.budget import Amount
 from traversal.budget.ledger import Ledger
-from traversal.budget.limits import Amount
 from traversal.documents import Passage
+from traversal.errors import Denied, denying
 from traversal.models.gate import Clearance
 from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.places import Places
 from traversal.retrieval.walk import Walk
 from traversal.retrieval.walk.frontier import Frontier
-from traversal.store.records.run_record import RunRecord
+from traversal.store.records.contents import PassageSize
+from traversal.store.records.journal import RunRecord
+from traversal.trace import TraceSpan
 from traversal.trace.events import Event, Spend
-from traversal.trace.spans import TraceSpan
 
 OwnTool = Callable[[str], object]
 """An application's own tool. It takes a query's text, and returns its output or an awaitable of it."""
@@ -131,3 +133,47 @@ class Run:
     async def save(self) -> None:
         """Writes the events, replies and ledger entries that are waiting."""
         await self.workers.run(self.record.flush)
+
+
+def places_of(run: Run, agent: Agent) -> Places:
+    """The folders and documents that the agent can name. They are listed once for a run."""
+    corpus = run.corpus_of(agent)
+    known: Places = corpus.memo.setdefault(_key(agent), Places(corpus.store, corpus.scope))
+    return known
+
+
+def _key(agent: Agent) -> tuple[str, object]:
+    return "places", agent.scope and agent.id
+
+
+def resolve_anew(run: Run, agent: Agent, names: Sequence[str]) -> list[PassageSize]:
+    """As `resolve`, with the documents that have been added during the run. A place that has gone holds nothing."""
+    run.corpus_of(agent).memo.pop(_key(agent), None)
+    try:
+        return resolve(run, agent, names)
+    except Denied:
+        return []
+
+
+def resolve(run: Run, agent: Agent, names: Sequence[str]) -> list[PassageSize]:
+    """The passages of some places, each once, in reading order within each place. No place is everything."""
+    corpus = run.corpus_of(agent)
+    if not any(names):
+        return corpus.store.contents.passages(corpus.scope)
+    listed = {"queue": agent.queue.front} | {find.id: find.passages for find in agent.finds}
+    passages = []
+    for name in filter(None, names):
+        with denying():
+            if name in listed:
+                passages += corpus.store.contents.passages(replace(corpus.scope, only=frozenset(listed[name])))
+            else:
+                passages += places_of(run, agent).passages(name)
+    if not passages:
+        raise Denied("that scope holds no passage")
+    return list(dict.fromkeys(passages))
+
+
+def corpus_within(run: Run, agent: Agent, names: Sequence[str]) -> Corpus:
+    """The agent's corpus, narrowed to some places."""
+    ids = [passage.id for passage in resolve(run, agent, names)] if any(names) else None
+    return run.corpus_of(agent).restricted(ids)

@@ -2,7 +2,7 @@
 
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.answers.finding import Quote, QuotedClaim
+from traversal.answers import Quote, QuotedClaim
 from traversal.retrieval.facts import Fact, StandingFacts, is_about_a_state, is_about_oneself
 from traversal.retrieval.facts.history import FactHistory
 from traversal.text import utterances, words

@@ -4,9 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from traversal.answers.finding import Finding
+from traversal.answers import Finding
 from traversal.answers.notebook import Notebook
-from traversal.budget.limits import Limit
+from traversal.budget import Limit
 from traversal.retrieval.walk.candidates import Candidates, Route
 
 

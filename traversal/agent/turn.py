@@ -9,9 +9,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSche
 
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
-from traversal.answers.finding import Finding, Quote
+from traversal.answers import Finding, Quote
+from traversal.budget import Amount
 from traversal.budget.ledger import Refused
-from traversal.budget.limits import Amount
 from traversal.errors import Denied
 from traversal.retrieval.walk import Walk
 from traversal.trace import events

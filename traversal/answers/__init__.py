@@ -1,1 +1,120 @@
-"""What an answer is made of, and whether its sources bear it out: quotes, citations, checks and excerpts."""
+"""Answers, and whether their sources bear them out. This page has the one form that an answer takes.
+
+A `Finding` goes from a navigator's draft through the checks to a parent, a checkpoint or a result. It holds passage ids
+and offsets.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from traversal.budget import Limit
+from traversal.documents import Passage
+from traversal.results import Coverage
+from traversal.text.words import Span
+from traversal.trace.events import Status
+
+SOURCES_DIFFER = "Sources differ: "
+"""Opens the one remark that a saved answer keeps, since it is as true the next time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quote(Span):
+    """A span that code has found in its source."""
+
+    passage: int
+    why: str = ""
+    row: str | None = None
+    """For a quote from a query: the row, of which it is a span. The passage is then the table's memory."""
+
+    def text(self, passage: Passage) -> str:
+        """The quote, as its source has it."""
+        return self.of(self.row or passage.text)
+
+    def contains(self, other: "Quote") -> bool:
+        """Whether the other quote is a part of this one."""
+        same_source = (self.passage, self.row) == (other.passage, other.row)
+        return same_source and self.start <= other.start and other.end <= self.end
+
+
+class QuotedClaim(BaseModel):
+    """A sentence, item, row or block of an answer, with the quotes that it rests on."""
+
+    text: str
+    """Without its marks. It is empty for an item of a sweep that was given only as a quote."""
+    evidence: list[Quote] = []
+    doubt: str | None = None
+    # The rest is how it was written, which only the checks need.
+    references: tuple[str, ...] = Field(default=(), exclude=True)
+    marks: tuple[Span, ...] = Field(default=(), exclude=True)
+    """Where its own marks stand in the answer. With none, its references are those of a claim beside it."""
+    is_item: bool = Field(default=False, exclude=True)
+    is_heading: bool = Field(default=False, exclude=True)
+    """It only leads into what follows."""
+    is_checked: bool = Field(default=False, exclude=True)
+    """It is an item of a sweep, which was checked in its slice."""
+
+
+class Finding(BaseModel):
+    """What an agent has found out. In a draft, `answered` is only the navigator's belief."""
+
+    status: Status | Literal["failed"] = "unsure"
+    answer: str | None = None
+    inferred: bool = False
+    evidence: list[Quote] = []
+    claims: list[QuotedClaim] = []
+    data: JsonValue = None
+    reason: str = ""
+    probability: float = 0
+    signals: dict[str, float] = {}
+    """What the local reader's probability rests on."""
+    excerpts: list[QuotedClaim] = []
+    """In a draft: the source's own text, to be shown if the answer is not trusted."""
+    is_excerpt: bool = False
+    """The answer is that text."""
+    guess: str | None = None
+    """The answer that it replaced, if there was any."""
+    stopped_by: Limit | None = None
+    coverage: Coverage | None = None
+    items: list[QuotedClaim] | None = None
+    """Of an agent that has read a slice. None if it has not."""
+    summary: str = ""
+    """What such an agent wrote beside its items."""
+
+    @property
+    def short_answer(self) -> str | None:
+        """What a parent can put into its next question."""
+        return self.guess if self.is_excerpt else self.answer
+
+    @property
+    def cited(self) -> list[int]:
+        """The passages of its evidence, each once."""
+        return list(dict.fromkeys(quote.passage for quote in self.evidence))
+
+    def but(self, **changes: object) -> "Finding":
+        """A copy with some fields changed."""
+        return self.model_copy(update=changes)
+
+    def doubted(self, reason: str) -> "Finding":
+        """A copy that is `unsure`, with this reason before its own."""
+        return self.but(status="unsure", reason=f"{reason} {self.reason}".strip())
+
+    def number(self, quote: Quote) -> int:
+        """A quote's place in the evidence, from 1. It is added if it is new."""
+        for number, known in enumerate(self.evidence, 1):
+            if known.contains(quote) and quote.contains(known):
+                return number
+        self.evidence.append(quote)
+        return len(self.evidence)
+
+    def to_saved(self) -> dict[str, Any]:
+        """What a saved answer keeps of it. The keys are part of the store's format."""
+        body = self.model_dump(include={"answer", "inferred", "evidence", "signals"})
+        differing = self.reason.partition(SOURCES_DIFFER)[2]
+        return body | {"chance": self.probability} | ({"reason": SOURCES_DIFFER + differing} if differing else {})
+
+    @classmethod
+    def from_saved(cls, body: dict[str, Any]) -> "Finding":
+        """The finding that a saved answer was made from."""
+        return cls.model_validate(body | {"status": "answered", "probability": body["chance"]})

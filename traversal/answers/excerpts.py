@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from traversal.answers.finding import Quote, QuotedClaim
+from traversal.answers import Quote, QuotedClaim
 from traversal.answers.segments import Segment, segments
 from traversal.models.calibration import FEATURE_UNIT, NOTHING_FOUND
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.speakers import is_aside
-from traversal.retrieval.walk import narrowing, scorer
+from traversal.retrieval.walk import features, rules
 from traversal.retrieval.walk.candidates import Candidates
+from traversal.retrieval.walk.features import Array
 from traversal.text import questions, words
 
 WEIGHTS = Path(__file__).with_name("excerpts.json")
@@ -42,7 +43,7 @@ class Excerpter:
         loaded = corpus.passages(candidates.loaded)
         standing = [one for one in loaded if candidates.by_id[one.id].overruled_by not in candidates.loaded]
         standing = [one for one in standing if not any(is_aside(self._question, one, other) for other in standing)]
-        self.passages = narrowing.worth_reading(candidates, standing) or loaded
+        self.passages = rules.worth_reading(candidates, standing) or loaded
         """Those loaded, less any that another overrules, that only an assistant said, or that are of another source."""
         self.segments = [segment for passage in self.passages for segment in segments(passage)]
         self._weights = corpus.weights(corpus.module(loaded[0]), words.term_set(self._question))
@@ -56,8 +57,8 @@ class Excerpter:
         return self.covers(f"{segment.passage.label} {segment.prose}")
 
     @functools.cached_property
-    def _features(self) -> dict[str, scorer.Array]:
-        def column(values: object) -> scorer.Array:
+    def _features(self) -> dict[str, Array]:
+        def column(values: object) -> Array:
             return np.array(values, float)
 
         own = [self._candidates.by_id[segment.passage.id] for segment in self.segments]
@@ -84,14 +85,14 @@ class Excerpter:
             "cause": column([is_why and bool(_GIVES_CAUSE.search(one.text)) for one in self.segments]),
         }
 
-    def _beside(self, values: scorer.Array, step: int, otherwise: float) -> scorer.Array:
+    def _beside(self, values: Array, step: int, otherwise: float) -> Array:
         """For each segment, the value of the one before or after it in its passage."""
         passages = np.array([segment.passage.id for segment in self.segments])
         places = np.arange(len(values)) + step
         inside = places.clip(0, len(values) - 1)
         return np.where((places == inside) & (passages[inside] == passages), values[inside], otherwise)
 
-    def _rerank_scores(self, promise: scorer.Array) -> scorer.Array:
+    def _rerank_scores(self, promise: Array) -> Array:
         ranked = np.argsort(-promise, kind="stable")[:_SEGMENTS_RANKED]
         pairs = [(self._question, _with_place(self.segments[index])) for index in ranked]
         known = self._corpus.memo.setdefault("segment scores", {})
@@ -107,18 +108,16 @@ class Excerpter:
         best_score = self._features["fit"].max() * FEATURE_UNIT
         return bool(best_score < NOTHING_FOUND and not any(map(self._covers_with_place, self.segments)))
 
-    def features(self, quotes: Sequence[Quote] = (), trust: float = 0) -> dict[str, scorer.Array]:
+    def features(self, quotes: Sequence[Quote] = (), trust: float = 0) -> dict[str, Array]:
         """A column for each feature. `quotes` hold an answer that a reader gave, with `trust` from 0 to 1."""
         holds = np.array([any(map(segment.touches, quotes)) for segment in self.segments], float)
         return self._features | {"holds answer": holds, "holds trusted answer": holds * trust}
 
-    def probabilities(self, quotes: Sequence[Quote] = (), trust: float = 0) -> scorer.Array:
+    def probabilities(self, quotes: Sequence[Quote] = (), trust: float = 0) -> Array:
         """For each segment, that it holds the answer or a part of it."""
-        return scorer.load(WEIGHTS).probabilities(self.features(quotes, trust))
+        return features.load(WEIGHTS).probabilities(self.features(quotes, trust))
 
-    def best(
-        self, probabilities: scorer.Array, most_words: int = MOST_WORDS, least: float = _WORTH_SHOWING
-    ) -> list[Segment]:
+    def best(self, probabilities: Array, most_words: int = MOST_WORDS, least: float = _WORTH_SHOWING) -> list[Segment]:
         """The likeliest segments that fit together. Those of the likeliest passage come first, in reading order."""
         chosen: list[int] = []
         for index in np.argsort(-probabilities, kind="stable").tolist():

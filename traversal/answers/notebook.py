@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from traversal.answers.finding import Quote, QuotedClaim
-from traversal.budget.limits import Limit
+from traversal.answers import Quote, QuotedClaim
+from traversal.budget import Limit
 from traversal.retrieval.walk.candidates import Candidates
 from traversal.retrieval.walk.queue import Queue
 

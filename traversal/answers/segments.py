@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from traversal.answers.finding import Quote
+from traversal.answers import Quote
 from traversal.documents import Passage
-from traversal.ingest.formats import languages
-from traversal.ingest.formats.inline import InlineRenderer, struck_spans
-from traversal.ingest.formats.text import blanked
-from traversal.ingest.tables import label_cells
+from traversal.formats import file_types
+from traversal.formats.prose import blanked
+from traversal.formats.prose.inline import InlineRenderer, struck_spans
+from traversal.formats.tables import label_cells
 from traversal.retrieval.corpus import Corpus
 from traversal.text import words
 from traversal.text.words import Span
@@ -64,7 +64,7 @@ class Segment(Span):
 
 def segments(passage: Passage) -> list[Segment]:
     """In reading order. A line that ends with a colon stays with the list or the code that it leads into."""
-    if passage.path and (languages.is_code(passage.path) or languages.is_config(passage.path)):
+    if passage.path and (file_types.is_code(passage.path) or file_types.is_config(passage.path)):
         return [Segment(0, len(passage.text), passage, "code", f"```\n{textwrap.dedent(passage.text)}\n```")]
     if rows := _labelled_rows(passage):
         return rows

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
-from traversal.answers import checks, claims, quotes
-from traversal.answers.checks.grounds import Grounds
-from traversal.answers.finding import Finding, Quote, QuotedClaim
+from traversal.answers import Finding, Quote, QuotedClaim, checks, citing, quotes
+from traversal.answers.checks.claim_sources import ClaimSources
 from traversal.answers.notebook import Notebook
 from traversal.retrieval import speakers
 from traversal.retrieval.corpus import Corpus
@@ -29,7 +28,7 @@ class Verifier:
         self._corpus, self._notebook, self._answer = corpus, notebook, answer
         self._passages = {one.id: one for one in corpus.passages(answer.cited)}
         said = [*notebook.ancestors, *(message["content"] for message in notebook.history), identity]
-        self._common = Grounds(
+        self._common = ClaimSources(
             question=notebook.question,
             sentences=(),
             around="\n".join(passage.searchable for passage in self._passages.values()),
@@ -99,7 +98,7 @@ class Verifier:
             return None
         is_code = text.startswith("```")
         grounds = self._grounds(claim.evidence, shown)
-        grounds = replace(grounds, counts=grounds.counts | {len(claim.references), len(claims.listed(text))} - {0, 1})
+        grounds = replace(grounds, counts=grounds.counts | {len(claim.references), len(citing.listed(text))} - {0, 1})
         if claim.is_heading or is_code:
             # A heading's words have their capitals whatever they are.
             plain = text.lower() if claim.is_heading else text
@@ -107,7 +106,7 @@ class Verifier:
             return checks.Fault(cause) if cause else None
         return checks.fault(text, grounds)
 
-    def _grounds(self, evidence: list[Quote], shown: str) -> Grounds:
+    def _grounds(self, evidence: list[Quote], shown: str) -> ClaimSources:
         sentences, headings = [], []
         for one in evidence:
             if passage := self._passages.get(one.passage):
@@ -127,7 +126,7 @@ class Verifier:
         answer, notebook = self._answer, self._notebook
         own = [len(answer.evidence), sum(claim.is_item for claim in answer.claims)]
         own += [len(self._passages), len({passage.document_id for passage in self._passages.values()})]
-        own += [len(claims.listed(claim.text)) for claim in answer.claims]
+        own += [len(citing.listed(claim.text)) for claim in answer.claims]
         for _, group in itertools.groupby(answer.claims, key=lambda claim: claim.is_heading):
             own.append(sum(claim.is_item for claim in group))
         # One quote makes no count: that would let "1" pass for any number.

@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from traversal.budget.limits import Amount, Limit
+from traversal.budget import Amount, Limit
 
 ROOT = "0"
 """The id of the agent that takes the user's question."""

@@ -1,16 +1,20 @@
 """Maps each command to its call of `Memory`."""
 
+import json
+import sys
 from argparse import Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from traversal.budget.limits import Budget
-from traversal.cli import display, questions, reports
+from traversal.budget import Budget
+from traversal.cli import display, reports
 from traversal.cli.flags import LIMITS
 from traversal.consolidation.policy import Policy
 from traversal.errors import UsageError
+from traversal.formats.source import Source, Unreadable
 from traversal.ingest.folders import absolute
 from traversal.memory import Memory
 from traversal.results import Done
@@ -84,7 +88,7 @@ def _add(memory: Memory, args: Namespace) -> BaseModel:
 
 def _ask(memory: Memory, args: Namespace) -> BaseModel:
     if args.batch:
-        return memory.batch(questions.read_batch(args.batch), **options(args))
+        return memory.batch(read_batch(args.batch), **options(args))
     return memory.ask(args.question, **options(args))
 
 
@@ -101,7 +105,7 @@ def _facts(memory: Memory, args: Namespace) -> BaseModel:
 
 
 def _evaluate(memory: Memory, args: Namespace) -> BaseModel:
-    from traversal.evaluation.harness import evaluate
+    from traversal.evaluation import evaluate
     from traversal.evaluation.sets import read_set
 
     path = absolute(args.path)
@@ -140,8 +144,32 @@ def _trace(memory: Memory, args: Namespace) -> BaseModel:
         return memory.why(args.why, args.run)
     trace = memory.trace(args.run)
     if args.export:
-        from traversal.cli.exports import export
+        from traversal.cli.steps import export
 
         export(trace, absolute(args.export))
         return Done(message=f"Wrote run {trace.run} to {args.export}.")
     return trace
+
+
+def read_text(name: str) -> str:
+    """Return the decoded text of a file, or of stdin if the name is `-`."""
+    try:
+        content = sys.stdin.buffer.read() if name == "-" else Path(name).expanduser().read_bytes()
+        return Source(name, content).text()
+    except (OSError, Unreadable) as error:
+        raise UsageError(f"Cannot read {name} ({getattr(error, 'strerror', error)}); check the path.") from error
+
+
+def read_batch(name: str) -> list[str]:
+    """Read the questions of a batch file. Each has a line, as plain text or as JSON with a `question` field."""
+    questions = []
+    for number, raw_line in enumerate(read_text(name).split("\n"), 1):
+        line = raw_line.strip()
+        if line.startswith("{"):
+            try:
+                questions.append(json.loads(line)["question"])
+            except (ValueError, KeyError):
+                raise UsageError(f"{name}:{number} is not JSON with a `question` field; correct it.") from None
+        elif line:
+            questions.append(line)
+    return questions

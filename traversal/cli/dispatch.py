@@ -1,10 +1,11 @@
 """Opens the store, runs a command under the live view, and prints what it returns."""
 
+import contextlib
 import functools
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from pydantic import BaseModel
@@ -12,13 +13,14 @@ from rich.console import Console
 from rich.prompt import Confirm
 
 from traversal import results
-from traversal.cli import browsing, commands, display, figures, questions, remembered, reports, session, steps
-from traversal.cli.live import LiveView
-from traversal.cli.text import new_console
-from traversal.errors import UsageError
+from traversal.cli import commands, display, figures, reports, steps
+from traversal.cli.text import new_console, safe_text
+from traversal.cli.tree import LiveView
+from traversal.errors import TraversalError, UsageError
 from traversal.evaluation.report import Evaluation
-from traversal.ingest.report import Report
+from traversal.ingest import Report
 from traversal.memory import Memory
+from traversal.results import Answer
 
 _RECENT_RUNS = 8
 _QUESTIONS_RECALLED = 200
@@ -29,12 +31,12 @@ _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Batch: display.batch,
     results.Context: reports.context,
     results.Done: reports.done,
-    results.Facts: remembered.facts,
-    results.Forgotten: remembered.outcome,
+    results.Facts: reports.facts,
+    results.Forgotten: reports.outcome,
     results.Fate: display.fate,
     results.Interference: figures.interference,
-    results.Matches: browsing.matches,
-    results.Outline: browsing.outline,
+    results.Matches: reports.matches,
+    results.Outline: reports.outline,
     results.Remembered: reports.remembered,
     results.Scratchpad: reports.scratchpad,
     results.Shown: reports.shown,
@@ -47,6 +49,14 @@ _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     Evaluation: figures.evaluation,
     Report: reports.sync_report,
 }
+
+_MESSAGES_KEPT = 6
+_CHARACTERS_KEPT = 900
+_HELP = """Type a question. A follow-up may say he, she or it.
+  new    starts a new subject
+  help   shows this
+  exit   ends the session, as do quit and Ctrl-D
+Up and Ctrl-R recall earlier questions. Ctrl-C stops one."""
 
 
 def run(args: Namespace) -> None:
@@ -83,9 +93,9 @@ def _fill_from_stdin(args: Namespace) -> None:
     if args.command in ("ask", "search") and not _is_batch(args):
         is_piped = args.question is None and not sys.stdin.isatty()
         if is_piped or args.question == "-":
-            args.question = questions.read_text("-")
+            args.question = commands.read_text("-")
     if args.command == "remember" and args.text == "-":
-        args.text = questions.read_text("-")
+        args.text = commands.read_text("-")
 
 
 class _CommandRunner:
@@ -125,7 +135,7 @@ class _CommandRunner:
         """Show what would be erased, and ask if there is someone to answer."""
         view.stop()
         if not self._args.json:
-            remembered.found(self._out, found)
+            reports.found(self._out, found)
         if self._args.yes or self._args.json or not sys.stdin.isatty():
             return bool(self._args.yes)
         return Confirm.ask("Erase all of this?", console=self._err, default=False)
@@ -138,7 +148,7 @@ class _CommandRunner:
             return cast(results.Answer, self.run())
 
         earlier = dict.fromkeys(run.question for run in self._memory.runs(limit=_QUESTIONS_RECALLED))
-        session.run_session(self._err, ask, list(reversed(earlier)))
+        run_session(self._err, ask, list(reversed(earlier)))
 
     def _print_result(self, result: BaseModel, view: LiveView) -> None:
         if isinstance(result, results.Trace):
@@ -171,3 +181,40 @@ class _CommandRunner:
         else:
             display.result(self._out, partial_result)
         self._err.print(message, style="yellow")
+
+
+def run_session(err: Console, ask: Callable[[str, list[dict[str, str]]], Answer], earlier: Sequence[str]) -> None:
+    """Prompt for questions and pass each to `ask` with the latest exchanges. An error or Ctrl-C ends only one.
+
+    `earlier` are the questions of the store's runs, the oldest first. No file of our own keeps them, so a run that
+    is deleted takes its question along.
+    """
+    with contextlib.suppress(ImportError):
+        # Importing it gives `input` its editing keys.
+        import readline
+
+        for question in earlier:
+            readline.add_history(question)
+    err.print("Ask away. Type help for help, and exit to leave.", style="dim")
+    history: list[dict[str, str]] = []
+    while True:
+        try:
+            question = input("? ").strip()
+            command = question.lower().strip("/:()!.")
+            if command in ("exit", "quit", "q"):
+                return
+            if command in ("help", "?"):
+                err.print(_HELP)
+            elif command == "new":
+                history.clear()
+            elif question:
+                result = ask(question, history[-_MESSAGES_KEPT:])
+                for role, text in ("user", question), ("assistant", result.answer or ""):
+                    history.append({"role": role, "content": text[:_CHARACTERS_KEPT]})
+        except EOFError:
+            err.print()
+            return
+        except KeyboardInterrupt:
+            err.print()
+        except TraversalError as error:
+            err.print(safe_text(f"traversal: {error}", "red"))

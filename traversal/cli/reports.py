@@ -5,17 +5,24 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
 from rich.text import Text
 
 from traversal.cli import figures
-from traversal.cli.text import format_spend, location, safe_text, short_path
+from traversal.cli.text import format_spend, join_nonempty, location, position, safe_text, short_path
 from traversal.consolidation.policy import Policy
-from traversal.ingest.report import Problem, Report
+from traversal.ingest import Problem, Report
 from traversal.results import (
     Context,
     DocumentSummary,
     Done,
+    Fact,
+    Facts,
+    Forgotten,
+    Matches,
     ModuleStatus,
+    Outline,
     Remembered,
     Scratchpad,
     Shown,
@@ -32,6 +39,8 @@ _LISTED_PER_OMISSION = 3
 _LISTED_MASKED = 10
 _LINK_VERBS = {"out": "links to", "in": "linked from", "both": "linked with"}
 _LEARNED_ORIGINS = ("use", "model")
+
+_LINE_CHARACTERS = 300
 
 
 class Documents(BaseModel):
@@ -258,3 +267,81 @@ def _describe_module(module: ModuleStatus) -> str:
         if value != getattr(default_policy, name):
             facts.append(f"{name} {value}")
     return ", ".join(facts)
+
+
+def matches(out: Console, found: Matches) -> None:
+    """Print each document with its count, and under it the sentences that match."""
+    if not found.total:
+        out.print("No match.")
+        return
+    grouped = itertools.groupby(found.matches, key=lambda match: (match.module, match.document, match.path))
+    quoted = {key: list(group) for key, group in grouped}
+    for document in found.documents:
+        name = short_path(document.path) if document.path else document.document
+        out.print(safe_text(name, "bold") + Text(f"  {counted(document.count, 'passage')}", "dim"), soft_wrap=True)
+        for match in quoted.get((document.module, document.document, document.path), ()):
+            out.print(Text("  ") + position(match, in_file=True) + safe_text(f"  {words.squeeze(match.quote)}"))
+    out.print(f"{counted(found.total, 'passage')} in {counted(len(found.documents), 'document')}.")
+
+
+def outline(out: Console, found: Outline) -> None:
+    """Print an outline as an indented list, with sizes and dates beside it."""
+    for entry in found.entries:
+        facts = [
+            entry.title if words.key(entry.title) not in words.key(entry.name) else "",
+            counted(entry.documents, "document") if entry.kind == "folder" else "",
+            counted(entry.tokens, "token"),
+            " to ".join(dict.fromkeys(str(day) for day in (entry.date, entry.last_date) if day)),
+            f"{entry.left_out:,} not shown" if entry.left_out else "",
+        ]
+        name = safe_text(words.squeeze(entry.name), "bold" if entry.kind == "folder" else "")
+        line = Text("  " * entry.depth) + name + safe_text(f"  {join_nonempty(', ', *facts)}", "dim")
+        out.print(line, no_wrap=True, overflow="ellipsis")
+    out.print(f"{counted(found.documents, 'document')}, about {counted(found.tokens, 'token')}.")
+
+
+def facts(out: Console, listing: Facts) -> None:
+    """Print the facts under their subjects, each with its span of time and its source."""
+    for (speaker, subject), group in itertools.groupby(listing.facts, lambda fact: (fact.speaker, fact.subject)):
+        out.print(safe_text(join_nonempty(": ", speaker or "", subject.capitalize()), "bold"))
+        rows = Table.grid(padding=(0, 2))
+        for fact in group:
+            text = safe_text(fact.text, "" if fact.status == "current" else "dim")
+            rows.add_row(fact.id, text + safe_text(f"\n{_provenance(fact)}", "dim") + position(fact.source))
+        out.print(Padding(rows, (0, 0, 0, 2), expand=False))
+    if not listing.facts:
+        out.print("No standing facts. They come from what `remember` stores, and from chat logs.")
+
+
+def _provenance(fact: Fact) -> str:
+    span = f"since {fact.since}" if fact.since else "undated"
+    if fact.status == "ended":
+        span = f"{fact.since or 'undated'} until {fact.until or 'later'}, ended by {fact.later[0]}"
+    elif fact.later:
+        span += f", may be overtaken by {', '.join(fact.later[:3])}"
+    quote = words.shorten(fact.source.quote, _LINE_CHARACTERS)
+    is_reworded = fact.author not in (None, "user") and fact.text != quote
+    return f'{span}; from "{quote}" in ' if is_reworded else f"{span}; in "
+
+
+def found(out: Console, result: Forgotten) -> None:
+    """Print all that is on a topic."""
+    said = [
+        f"{join_nonempty(', ', one.module, str(one.date or ''), one.speaker or '')}: {one.quote}"
+        for one in result.episodes
+    ]
+    lists = {"message": said, "fact": result.facts, "past question": result.questions, "note": result.notes}
+    lists |= {"metadata value": result.metadata, "earlier message": result.histories}
+    for name, lines in lists.items():
+        if lines:
+            out.print(counted(len(lines), name), style="bold")
+        for line in lines:
+            out.print(Padding(safe_text(words.shorten(line, _LINE_CHARACTERS)), (0, 0, 0, 2), expand=False))
+
+
+def outcome(out: Console, result: Forgotten) -> None:
+    """Say whether it was erased."""
+    if result.is_empty:
+        out.print(safe_text(f"Nothing was found on “{result.topic}”. Try other words, or see `traversal facts`."))
+    else:
+        out.print("Erased." if result.erased else "Nothing was erased; --yes erases all of this.")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from traversal.consolidation import extracts
+from traversal.consolidation import summaries
 from traversal.consolidation.curator import Curator, numbered
 from traversal.documents import Module, Passage, View
 from traversal.retrieval.speakers import FIRST_PERSON
@@ -217,7 +217,7 @@ def plan(
     ranked = _rank(store, module, [passage for passage in passages if passage.id not in copies], used)
     ranked_copies = [] if evict else [passage for passage in passages if passage.id in copies]
 
-    extracted = {passage.id: f"{passage.label}: {extracts.line(passage)}" for passage in ranked + ranked_copies}
+    extracted = {passage.id: f"{passage.label}: {summaries.line(passage)}" for passage in ranked + ranked_copies}
     lead_costs = {p.id: min(size(p), words.size(extracted[p.id])) for p in ranked + ranked_copies}
     if evict:
         kept, with_leads = _select_evicting(ranked, lead_costs, budget)

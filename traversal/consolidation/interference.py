@@ -1,13 +1,15 @@
 """Measures what a change of one module's version does to a store's queries."""
 
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
+from numpy.typing import NDArray
+
 from traversal.agent.roles import Role
 from traversal.consolidation.compression import facts
-from traversal.consolidation.divergence import divergence
 from traversal.documents import Module, Passage, View
 from traversal.results import Change
 from traversal.retrieval.corpus import Corpus
@@ -15,14 +17,46 @@ from traversal.retrieval.walk import Walk
 from traversal.store import Store
 from traversal.text import words
 
+TEMPERATURE = 0.1
+"""Scores are probabilities, so a passage 0.1 behind another gets 1/e of its weight."""
+
+_Distribution = NDArray[np.float64]
+
 _TOP = 5
 """Quote counts as found when it is among this many of a walk's first passages."""
 _CANDIDATES_PER_PROBE = 4
 _TERMS_PER_PROBE = 6
 
 
+def divergence(before: Mapping[int, float], after: Mapping[int, float]) -> float:
+    """Computes the Jensen–Shannon divergence, in bits, between two sets of softmaxed passage scores.
+
+    It is 0 if they are equal, and 1 if they have no passage in common.
+    """
+    if not before and not after:
+        return 0.0
+    if not before or not after:
+        return 1.0
+    ids = sorted({*before, *after})
+    p = _softmax(before, ids)
+    q = _softmax(after, ids)
+    mixture = (p + q) / 2
+    return (_kl_divergence(p, mixture) + _kl_divergence(q, mixture)) / 2
+
+
+def _softmax(scores: Mapping[int, float], ids: list[int]) -> _Distribution:
+    """A passage with no score gets no weight."""
+    weights: _Distribution = np.exp([scores.get(id, -np.inf) / TEMPERATURE for id in ids])
+    return weights / float(weights.sum())
+
+
+def _kl_divergence(p: _Distribution, q: _Distribution) -> float:
+    support = p > 0
+    return float((p[support] * np.log2(p[support] / q[support])).sum())
+
+
 @dataclass(frozen=True)
-class Query:
+class ProbeQuery:
     """A question to walk before and after a change, with the passages that it should find."""
 
     text: str
@@ -52,7 +86,7 @@ class Walked:
     consulted: frozenset[int]
     """The ids of the modules consulted."""
 
-    def found(self, query: Query) -> set[int]:
+    def found(self, query: ProbeQuery) -> set[int]:
         """Returns the ids of the query's evidence that reached the top passages."""
         return {passage.id for passage in query.evidence} & {passage.id for passage in self.top}
 
@@ -61,7 +95,7 @@ class Walked:
 class _Comparison:
     """One query's walks before and after the change."""
 
-    query: Query
+    query: ProbeQuery
     before: Walked
     after: Walked
 
@@ -124,7 +158,10 @@ def _key_words(passage: Passage, weights: dict[str, float]) -> str:
 
 
 def measure(
-    queries: Sequence[Query], module: int, before: Callable[[Query], Walked], after: Callable[[Query], Walked]
+    queries: Sequence[ProbeQuery],
+    module: int,
+    before: Callable[[ProbeQuery], Walked],
+    after: Callable[[ProbeQuery], Walked],
 ) -> dict[str, object]:
     """Walks each query before and after a change to `module`, and works out the figures of the report.
 
@@ -157,7 +194,10 @@ def measure(
 
 
 def _compare(
-    queries: Sequence[Query], module: int, before: Callable[[Query], Walked], after: Callable[[Query], Walked]
+    queries: Sequence[ProbeQuery],
+    module: int,
+    before: Callable[[ProbeQuery], Walked],
+    after: Callable[[ProbeQuery], Walked],
 ) -> list[_Comparison]:
     """Pairs each query's two walks. A query that is given twice counts once."""
     comparisons = {}
@@ -169,7 +209,7 @@ def _compare(
     return list(comparisons.values())
 
 
-def _found_all(result: Walked, query: Query) -> bool:
+def _found_all(result: Walked, query: ProbeQuery) -> bool:
     return len(result.found(query)) == len(query.evidence)
 
 

@@ -6,12 +6,11 @@ from datetime import datetime
 
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.answers import checks
-from traversal.answers.checks.grounds import Grounds
-from traversal.answers.finding import Finding
+from traversal.answers import Finding, checks
+from traversal.answers.checks.claim_sources import ClaimSources
 from traversal.consolidation.sleep import run_due_upkeep
 from traversal.errors import TraversalError
-from traversal.runner.request import Request
+from traversal.runner.options import Request
 from traversal.runner.services import Services
 from traversal.store.records.derived import Derived
 from traversal.text import words
@@ -67,7 +66,7 @@ def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Finding) -> b
         return False
     # A sub-question may hold a name or number from another passage, which would then outlive that passage.
     sources = tuple(passage.searchable for passage in run.corpus.passages(outcome.cited))
-    return not checks.stray(agent.question, Grounds(root.question, sources))
+    return not checks.stray(agent.question, ClaimSources(root.question, sources))
 
 
 def _remember_question(run: Run, question: str, outcome: Finding, now: datetime) -> None:

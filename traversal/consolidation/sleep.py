@@ -1,19 +1,22 @@
-"""Runs upkeep: all of it on `sleep`, and the part that is due and needs no chat model after a question."""
+"""Runs upkeep: all of it on `sleep`, and what is due by itself. It ends by deleting what has expired."""
 
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from traversal.consolidation import connecting, facts, forgetting, splitting, statements, versions
-from traversal.consolidation.curator import Curator
-from traversal.consolidation.policy import policy_of
+from traversal.consolidation import facts, versions
+from traversal.consolidation.curator import Curator, connect, numbered
+from traversal.consolidation.policy import parts, policy_of, split
 from traversal.consolidation.summaries import SummaryWriter
 from traversal.documents import Module, View
 from traversal.results import Interference, Slept
 from traversal.runner.services import Services
-from traversal.store.records.learned_links import LearnedLink
+from traversal.store import Store
+from traversal.store.records.derived import Derived
+from traversal.store.records.links import FADED, LearnedLink
+from traversal.text import words
 
 _UPKEEP_SECONDS = 0.5
 _UPKEEP_INTERVAL = timedelta(hours=20)
@@ -21,6 +24,15 @@ _MAX_INTERVAL_DAYS = 1e6
 """Caps a policy's `every`, which could otherwise overflow a `timedelta`."""
 _BUDGET_SHARE = 0.9
 """Compression aims under the budget, so that each new episode does not call for another version."""
+
+MOST_LINKS = 8
+"""How many learned links one passage may keep."""
+_ANSWER_LIFETIME = timedelta(days=90)
+"""How long a saved answer is kept unused. Each further run that gave it adds as long again."""
+_MAX_LIFETIMES = 4
+_RUNS_PER_BATCH = 50
+_EXCERPT_CHARACTERS = 400
+_NEIGHBOURS_SHOWN = 40
 
 
 def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: bool) -> Slept:
@@ -44,8 +56,8 @@ def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: b
             store.database.set_meta(_last_sleep_key(module), now.isoformat())
 
     view = services.view()
-    report.linked = connecting.connect(store, view, now, active_curator) if active_curator else 0
-    expired = forgetting.find_expired(store, view, now, active_curator)
+    report.linked = connect(store, view, now, active_curator) if active_curator else 0
+    expired = find_expired(store, view, now, active_curator)
     report.forgotten_links = _describe_links(services, view, expired.links)
     report.forgotten_answers = [f"a{answer.id} {answer.text}" for answer in expired.answers]
     report.forgotten_runs = expired.runs
@@ -66,7 +78,7 @@ def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: b
 
 def _tend_facts(services: Services, modules: list[Module], curator: Curator | None, report: Slept) -> None:
     """They come before the summaries, since they matter more if the budget ends."""
-    statements.catch_up(services, View(tuple(modules)))
+    facts.catch_up(services, View(tuple(modules)))
     if curator:
         for module in services.store.facts.with_episodes(modules):
             report.facts_written += facts.write(services, module, curator)
@@ -84,7 +96,7 @@ def run_due_upkeep(services: Services) -> None:
     if last_upkeep and abs(now - datetime.fromisoformat(last_upkeep)) <= _UPKEEP_INTERVAL:
         return
     deadline = time.monotonic() + _UPKEEP_SECONDS
-    expired = forgetting.find_expired(store, services.view(), now)
+    expired = find_expired(store, services.view(), now)
     if not expired.delete(store, deadline):
         return
     yesterday = services.today() - timedelta(days=1)
@@ -122,8 +134,8 @@ def _split_if_due(services: Services, module: Module, dry_run: bool) -> list[str
     if passage_count <= policy.split_at:
         return []
     if dry_run:
-        return [f"{module.name}/{label}" for label in splitting.parts(services.store, module, policy.split_by)]
-    return splitting.split(services, module.name, policy.split_by)
+        return [f"{module.name}/{label}" for label in parts(services.store, module, policy.split_by)]
+    return split(services, module.name, policy.split_by)
 
 
 def _summarise(services: Services, module: Module, now: datetime, curator: Curator | None, dry_run: bool) -> list[str]:
@@ -171,3 +183,91 @@ def _describe_links(services: Services, view: View, links: list[LearnedLink]) ->
     passages = services.store.catalog.passages(view, ends)
     names = {id: f"p{id} {passage.label}" for id, passage in passages.items()}
     return [f"{names.get(link.a, f'p{link.a}')} – {names.get(link.b, f'p{link.b}')}" for link in links]
+
+
+@dataclass
+class Expired:
+    """What is due to be forgotten. It stays in the store until `delete`, so that a dry run can list it."""
+
+    links: list[LearnedLink]
+    answers: list[Derived]
+    runs: list[str]
+
+    def delete(self, store: Store, deadline: float) -> bool:
+        """Deletes all of it from the store, and returns False if the deadline came first.
+
+        Runs are the bulk, so they go in batches. The first batch goes whatever the time.
+        """
+        with store.writer.transaction():
+            store.learned_links.forget(self.links)
+            store.derived.delete(answer.id for answer in self.answers)
+        for start in range(0, len(self.runs), _RUNS_PER_BATCH):
+            if start and time.monotonic() > deadline:
+                return False
+            store.journal.delete(self.runs[start : start + _RUNS_PER_BATCH])
+        return True
+
+
+def find_expired(store: Store, view: View, now: datetime, curator: Curator | None = None) -> Expired:
+    """Lists the links, saved answers and runs that are due to be forgotten.
+
+    A view with no owner covers what belongs to every owner.
+    """
+    owner = view.owner or None
+    links = store.learned_links.every(owner)
+    faded = [link for link in links if link.strength(now) < FADED]
+    alive = [link for link in links if link.strength(now) >= FADED]
+    return Expired(
+        links=faded + _surplus_links(store, view, alive, now, curator),
+        answers=_unused_answers(store, owner, now),
+        runs=store.journal.old(now, owner),
+    )
+
+
+def _unused_answers(store: Store, owner: str | None, now: datetime) -> list[Derived]:
+    """Lists the saved answers, and the questions kept as episodes, that have gone unused for too long."""
+    cutoff = now - _ANSWER_LIFETIME
+    unused = []
+    for answer in store.derived.unused_since("answer", owner, cutoff):
+        lifetime = _ANSWER_LIFETIME * min(_MAX_LIFETIMES, len(answer.body["runs"]))
+        if now - datetime.fromisoformat(answer.used) > lifetime:
+            unused.append(answer)
+    return unused + store.derived.unused_since("asked", owner, cutoff)
+
+
+def _surplus_links(
+    store: Store, view: View, links: list[LearnedLink], now: datetime, curator: Curator | None
+) -> list[LearnedLink]:
+    """Picks the links that put a passage over `MOST_LINKS`: those that a model finds least useful, then the weakest."""
+    by_passage: dict[tuple[int, str], list[LearnedLink]] = {}
+    for link in sorted(links, key=lambda link: link.strength(now) * link.half_life):
+        for passage_id in (link.a, link.b):
+            by_passage.setdefault((passage_id, link.owner), []).append(link)
+    # Keyed by identity, because a link holds a list and so has no hash.
+    surplus: dict[int, LearnedLink] = {}
+    for (passage_id, _), weakest_first in by_passage.items():
+        remaining = [link for link in weakest_first if id(link) not in surplus]
+        excess = len(remaining) - MOST_LINKS
+        if excess <= 0:
+            continue
+        least_useful = _least_useful(store, view, passage_id, remaining, excess, curator) if curator else []
+        others = [link for link in remaining if link not in least_useful]
+        for link in (least_useful + others)[:excess]:
+            surplus[id(link)] = link
+    return list(surplus.values())
+
+
+def _least_useful(
+    store: Store, view: View, passage_id: int, links: list[LearnedLink], count: int, curator: Curator
+) -> list[LearnedLink]:
+    """Asks the model which of a passage's links to drop, provided that it may read both ends of them all."""
+    ids = [passage_id] + [link.other(passage_id) for link in links]
+    passages = store.catalog.passages(view, ids).values()
+    if len(passages) < len(ids):
+        return []
+    module_ids = {passage.module_id for passage in passages}
+    if not all(curator.may_read(module) for module in view.modules if module.id in module_ids):
+        return []
+    centre, *neighbours = [words.shorten(passage.searchable, _EXCERPT_CHARACTERS) for passage in passages]
+    reply = curator.write("prune", passages, passage=centre, neighbours=neighbours[:_NEIGHBOURS_SHOWN], count=count)
+    return [links[index] for index in dict(numbered(reply, len(neighbours[:_NEIGHBOURS_SHOWN])))]

@@ -1,19 +1,24 @@
-"""Writes the summaries and themes of the periods that have changed. Each is committed on its own."""
+"""Writes the summaries and themes of the periods that have changed, with a chat model or as their best sentences."""
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from typing import Literal
 
 import numpy as np
 
-from traversal.consolidation import extracts, periods
 from traversal.consolidation.curator import Curator
-from traversal.consolidation.periods import SPANS, Period
 from traversal.documents import Module, Passage, View
+from traversal.models.calibration import unit
 from traversal.store import Store
+from traversal.store.indexes.vectors import Vector
 from traversal.store.records.derived import Derived, DerivedKind, Embed
-from traversal.text import words
+from traversal.text import periods, words
+
+PeriodUnit = Literal["day", "week", "month", "year"]
+SPANS: tuple[PeriodUnit, ...] = ("day", "week", "month", "year")
+"""In the order of writing: each summary is made from those of a shorter span."""
 
 _LINES = {"day": 3, "week": 4, "month": 5, "year": 8, "theme": 3}
 """How many passages an extract of each kind quotes."""
@@ -21,17 +26,106 @@ _WORDS_PER_LINE = 25
 """Sizes a model's summary to match the extract that it replaces."""
 _MAX_SUMMARY_CHARACTERS = 2000
 _MAX_EPISODES = 1000
-
 _MATERIAL_CHARACTERS = 36_000
 """About 6,000 words, shared evenly among the lines that the model is shown."""
 _MAX_MATERIAL_LINES = 400
 _MIN_LINE_CHARACTERS = 80
-
 _THEMES_PER_WEEK = 3
 _MIN_THEME_EPISODES = 3
 _EARLIER_THEMES_COMPARED = 100
 _MAX_RELATED_THEMES = 3
 _RELATED_SIMILARITY = 0.5
+
+_SHORT_PASSAGE_WORDS = 25
+"""A passage up to this size is quoted whole."""
+_LINE_CHARACTERS = 220
+_QUESTION_PENALTY = 5
+"""In terms. A question seldom states a fact."""
+_ENOUGH_TERMS = 15
+"""More distinct terms than this make a passage no better as an extract."""
+_SAME_TOPIC = 0.45
+"""Cosine similarity, once the common ground is taken out."""
+_NEAR_COPY = 0.85
+"""Cosine similarity of the vectors as they are."""
+
+
+@dataclass(frozen=True)
+class Period:
+    """A day, week, month or year of one module's episodes in one frame, which gets one summary."""
+
+    module: int
+    frame: str
+    kind: PeriodUnit
+    first: date
+
+    @property
+    def last(self) -> date:
+        """The last day that the period covers."""
+        if self.kind == "day":
+            return self.first
+        if self.kind == "week":
+            return self.first + timedelta(days=6)
+        if self.kind == "month":
+            next_month = (self.first + timedelta(days=31)).replace(day=1)
+            return next_month - timedelta(days=1)
+        return date(self.first.year, 12, 31)
+
+    @property
+    def name(self) -> str:
+        """The label that readers see: `2024-03-04`, `week of 2024-03-04`, `2024-03` or `2024`."""
+        if self.kind == "day":
+            return str(self.first)
+        if self.kind == "week":
+            return f"week of {self.first}"
+        if self.kind == "month":
+            return f"{self.first.year:04}-{self.first.month:02}"
+        return f"{self.first.year:04}"
+
+    def key(self, day: date | None = None) -> str:
+        """Makes the key that the summary is stored under, or that of another day in the same frame.
+
+        Keys of one frame sort by date.
+        """
+        return f"{self.frame}|{day or self.first}"
+
+    @property
+    def parents(self) -> list["Period"]:
+        """The longer periods whose summaries are written from this one's.
+
+        A week has none, since it can straddle two months.
+        """
+        day = self.first
+        if self.kind == "day":
+            week = Period(self.module, self.frame, "week", day - timedelta(days=day.weekday()))
+            month = Period(self.module, self.frame, "month", day.replace(day=1))
+            return [week, month]
+        if self.kind == "month":
+            return [Period(self.module, self.frame, "year", date(day.year, 1, 1))]
+        return []
+
+    def within(self, store: Store, kind: str) -> list[Derived]:
+        """Fetches the summaries or themes of one kind that start in this period, the earliest first."""
+        # A theme's key has a number after its date, and "~" sorts after any such ending.
+        return store.derived.keyed(self.module, kind, self.key(), f"{self.key(self.last)}~")[::-1]
+
+    def parts(self, store: Store) -> list[Derived]:
+        """Fetches the summaries that this one is written from: months for a year, and days for a week or month."""
+        if self.kind == "day":
+            return []
+        return self.within(store, "month" if self.kind == "year" else "day")
+
+    def previous(self, store: Store) -> list[Derived]:
+        """Fetches the latest earlier summary of the same kind, as a list of one or none."""
+        day_before = self.first - timedelta(days=1)
+        return store.derived.keyed(self.module, self.kind, f"{self.frame}|", self.key(day_before), 1)
+
+
+def of(summary: Derived) -> Period | None:
+    """Finds the period that a summary covers. Any other derived item, a theme included, has none."""
+    if summary.kind not in SPANS:
+        return None
+    frame, _, first = summary.key.rpartition("|")
+    return Period(summary.module, frame, summary.kind, date.fromisoformat(first))
 
 
 class SummaryWriter:
@@ -45,7 +139,7 @@ class SummaryWriter:
         self.written: list[str] = []
         """The names of the summaries and themes stored so far."""
 
-    def due(self, kind: periods.PeriodUnit, until: date) -> list[Period]:
+    def due(self, kind: PeriodUnit, until: date) -> list[Period]:
         """Lists the periods of one kind that start by `until` and need a new summary, in the order to write them.
 
         With a chat model, that includes those that so far have only an extract.
@@ -54,7 +148,7 @@ class SummaryWriter:
         candidates = [Period(self._module.id, frame, kind, first) for frame, first in changed]
         if self._curator:
             for extract in self._store.derived.extracts(self._module.id, kind):
-                if period := periods.of(extract):
+                if period := of(extract):
                     candidates.append(period)
         due = [period for period in dict.fromkeys(candidates) if period.first <= until]
         # The latest first, in case the budget ends; but a week's themes link to those before it.
@@ -128,13 +222,13 @@ class SummaryWriter:
 
         The model reads `material`, or the sources themselves if there is none.
         """
-        quoted = extracts.central(self._store, sources, _LINES[kind])
+        quoted = central(self._store, sources, _LINES[kind])
         name = f"theme, {period.name}" if kind == "theme" else period.name
         extract = Derived(
             kind=kind,
             module=period.module,
             key=key,
-            text=" | ".join(dict.fromkeys(map(extracts.line, quoted))),
+            text=" | ".join(dict.fromkeys(map(line, quoted))),
             body={"name": name, "first": str(period.first), "last": str(period.last)},
             sources=tuple(passage.id for passage in quoted),
         )
@@ -156,12 +250,12 @@ class SummaryWriter:
         if len(episodes) < _MIN_THEME_EPISODES or len(vectors) < len(episodes):
             return []
         matrix = np.array([vectors[passage.id] for passage in episodes])
-        clusters = extracts.clusters(matrix, _MIN_THEME_EPISODES)[:_THEMES_PER_WEEK]
+        themed = clusters(matrix, _MIN_THEME_EPISODES)[:_THEMES_PER_WEEK]
         earlier = self._store.derived.keyed(
             week.module, "theme", f"{week.frame}|", week.key(), _EARLIER_THEMES_COMPARED
         )
         themes = []
-        for number, rows in enumerate(clusters):
+        for number, rows in enumerate(themed):
             members = [episodes[row] for row in rows]
             theme = self._compose(week, "theme", f"{week.key()} {number}", members, material=[])
             theme.body["related"] = self._related_keys(theme, earlier)
@@ -185,3 +279,71 @@ def _fit_material(lines: list[str]) -> list[str]:
     """Keeps the latest lines, and shortens them so that they fit in one prompt."""
     limit = max(_MATERIAL_CHARACTERS // len(lines), _MIN_LINE_CHARACTERS)
     return [words.shorten(line, limit) for line in lines[-_MAX_MATERIAL_LINES:]]
+
+
+def line(passage: Passage) -> str:
+    """Shortens a passage to one line: its most informative sentence, with who said it."""
+    text = passage.body
+    if words.size(text) > _SHORT_PASSAGE_WORDS:
+        sentences = [text[start:end] for start, end in words.sentences(text)]
+        text = max(sentences, key=_sentence_score, default=passage.label)
+    if passage.written:
+        # A summary is read long after, and without the episode's date.
+        for phrase, meaning in dict(periods.resolved(text, passage.written)).items():
+            text = text.replace(phrase, f"{phrase} ({meaning})")
+    if passage.speaker:
+        text = f"{passage.speaker}: {text}"
+    return words.shorten(text, _LINE_CHARACTERS)
+
+
+def _sentence_score(sentence: str) -> int:
+    terms = len(set(words.terms(sentence)))
+    return terms - _QUESTION_PENALTY if sentence.endswith("?") else terms
+
+
+def central(store: Store, passages: list[Passage], count: int) -> list[Passage]:
+    """Picks up to `count` passages that are near the middle of the group and unlike each other.
+
+    This is maximal marginal relevance. They come back in the order given.
+    """
+    vectors = store.vectors.of(passage.id for passage in passages)
+    passages = [passage for passage in passages if passage.id in vectors]
+    if len(passages) <= count:
+        return passages
+    matrix = np.array([vectors[passage.id] for passage in passages])
+    relevance = matrix @ matrix.mean(0) + np.array([_content_bonus(passage) for passage in passages])
+    redundancy = np.zeros(len(passages))
+    chosen = []
+    for _ in range(count):
+        best = int(np.argmax(relevance - redundancy))
+        chosen.append(best)
+        relevance[best] = -np.inf
+        redundancy = np.maximum(redundancy, matrix @ matrix[best])
+    return [passages[row] for row in sorted(chosen)]
+
+
+def _content_bonus(passage: Passage) -> float:
+    """Gives up to 0.5 for distinct terms. What an assistant said comes last, since it shows only that it was said."""
+    terms = len(set(words.terms(passage.body)))
+    bonus = min(terms, _ENOUGH_TERMS) / _ENOUGH_TERMS / 2
+    return bonus - 1 if passage.speaker == "assistant" else bonus
+
+
+def clusters(matrix: Vector, min_size: int) -> list[list[int]]:
+    """Groups the rows of a matrix by topic, the largest cluster first.
+
+    A cluster is one row and the rows close to it. A row belongs to one cluster at most.
+    """
+    # Without the common ground, such as the date and the speakers, what is left is the topic.
+    topics = unit(matrix - 0.5 * matrix.mean(0))
+    is_close = (topics @ topics.T >= _SAME_TOPIC) | (matrix @ matrix.T >= _NEAR_COPY)
+    groups = []
+    while len(is_close):
+        sizes = is_close.sum(1)
+        if sizes.max() < min_size:
+            break
+        members = np.flatnonzero(is_close[sizes.argmax()]).tolist()
+        groups.append(members)
+        is_close[members, :] = False
+        is_close[:, members] = False
+    return groups

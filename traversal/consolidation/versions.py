@@ -7,7 +7,7 @@ from dataclasses import replace
 from traversal.agent.roles import role
 from traversal.consolidation import compression, interference
 from traversal.consolidation.curator import Curator
-from traversal.consolidation.interference import Query, Walked
+from traversal.consolidation.interference import ProbeQuery, Walked
 from traversal.consolidation.policy import policy_of
 from traversal.documents import Module, View
 from traversal.errors import UsageError
@@ -127,14 +127,14 @@ def _store_draft(services: Services, module: Module, plan: compression.Plan, sha
     return number
 
 
-def _logged_queries(services: Services) -> list[Query]:
+def _logged_queries(services: Services) -> list[ProbeQuery]:
     """Lists the questions that were asked, newest first. A search has no citations, so its first hit stands in."""
-    queries: dict[str, Query] = {}
+    queries: dict[str, ProbeQuery] = {}
     view = _searchable(services)
     for question, frame, ids in services.store.journal.logged(services.owner):
         evidence = tuple(services.store.catalog.passages(view, dict.fromkeys(ids)).values())
         if evidence:
-            queries.setdefault(question, Query(question, evidence, logged=True, frame=frame))
+            queries.setdefault(question, ProbeQuery(question, evidence, logged=True, frame=frame))
     return list(queries.values())
 
 
@@ -146,7 +146,7 @@ def _evidence_counts(services: Services) -> Counter[int]:
     return counts
 
 
-def _test_queries(services: Services, module: Module, probes: int) -> list[Query]:
+def _test_queries(services: Services, module: Module, probes: int) -> list[ProbeQuery]:
     """Gathers the latest questions, probes from every module alike, and more of both from the one that changes."""
     if not isinstance(probes, int) or not 1 <= probes <= _MAX_PROBES:
         raise UsageError(f"The number of probes is {probes!r}; give 1 to {_MAX_PROBES}.")
@@ -161,16 +161,16 @@ def _test_queries(services: Services, module: Module, probes: int) -> list[Query
         count = probes if probed.id == module.id else even_share
         drawn = interference.probes(services.store, probed, count, seed=probed.id)
         for number, (text, passage) in enumerate(drawn):
-            queries.append(Query(text, (passage,), frame=passage.frame, everyday=number < even_share))
+            queries.append(ProbeQuery(text, (passage,), frame=passage.frame, everyday=number < even_share))
     return queries
 
 
-def _measure(services: Services, module: Module, before: int, after: int, queries: list[Query]) -> Interference:
+def _measure(services: Services, module: Module, before: int, after: int, queries: list[ProbeQuery]) -> Interference:
     """Walks the queries at two versions of a module, and builds the interference report."""
     view, root = _searchable(services), role(services.bundle, "root")
     walks_done = itertools.count()
 
-    def walk_at(query: Query, version: int) -> Walked:
+    def walk_at(query: ProbeQuery, version: int) -> Walked:
         services.progress(f"measuring {module.name}", next(walks_done) / (2 * len(queries)))
         modules = tuple(replace(other, version=version) if other.id == module.id else other for other in view.modules)
         query_view = replace(view, modules=modules, frame=query.frame, any_frame=False)

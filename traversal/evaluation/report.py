@@ -4,15 +4,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
 from pydantic import BaseModel
 
-from traversal.evaluation.intervals import interval
+from traversal.answers import quotes
 from traversal.evaluation.questions import Question
 from traversal.results import Answer, Retrieval
-from traversal.text import overlap
+
+_RESAMPLINGS = 2000
 
 RIGHT = 0.5
 """An answer with at least this F1 counts as right."""
+
+COSTS = ("steps", "tokens", "usd", "seconds")
+"""The metrics that are amounts spent. All the others are shares."""
+
+
+def interval(values: Sequence[float]) -> tuple[float, float]:
+    """Return the low and high ends of the 95% bootstrap confidence interval for the mean of the values."""
+    # The seed is fixed so that the same scores always give the same report.
+    generator = np.random.default_rng(0)
+    scores = np.array(values)
+    means = [generator.choice(scores, len(scores)).mean() for _ in range(_RESAMPLINGS)]
+    low, high = np.percentile(means, [2.5, 97.5])
+    return float(low), float(high)
 
 
 @dataclass(frozen=True)
@@ -53,7 +68,7 @@ class Trial:
         """Whether the answer is close to an accepted one, or holds it. If there is none, "not found" is right."""
         if not self.question.answers:
             return bool(self.has_status("not_found"))
-        f1 = self.score(overlap.f1)
+        f1 = self.score(quotes.f1)
         return (f1 is not None and f1 >= RIGHT) or bool(self.holds_truth)
 
     @property
@@ -75,8 +90,8 @@ _METRICS: dict[str, Callable[[Trial], float | None]] = {
     "recall_flat": lambda trial: trial.question.recall(trial.flat.hits),
     "recall_vectors": lambda trial: trial.question.recall(trial.vectors.hits),
     "all_evidence": lambda trial: None if trial.recall is None else trial.recall == 1,
-    "em": lambda trial: trial.score(overlap.exact_match),
-    "f1": lambda trial: trial.score(overlap.f1),
+    "em": lambda trial: trial.score(quotes.exact_match),
+    "f1": lambda trial: trial.score(quotes.f1),
     "holds_truth": lambda trial: trial.holds_truth,
     "answered": lambda trial: trial.has_status("answered"),
     "answered_right": lambda trial: trial.is_right if trial.has_status("answered") else None,
@@ -87,8 +102,6 @@ _METRICS: dict[str, Callable[[Trial], float | None]] = {
     "usd": lambda trial: trial.main_run.usage.usd,
     "seconds": lambda trial: trial.main_run.usage.seconds,
 }
-COSTS = ("steps", "tokens", "usd", "seconds")
-"""The metrics that are amounts spent. All the others are shares."""
 
 
 class Figure(BaseModel):

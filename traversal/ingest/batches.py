@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from traversal.models.protocols import Embedder
+from traversal.models import Embedder
 from traversal.store import Store
 from traversal.store.database import Lock
 

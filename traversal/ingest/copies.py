@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from traversal.documents import Document, Module
+from traversal.formats.file_types import is_code
 from traversal.ingest import cutting
-from traversal.ingest.formats.languages import is_code
 from traversal.store import Store
 from traversal.store.indexes.sentences import ALL_BUT, TEMPLATE_DOCUMENTS, sentence_hash
 from traversal.store.records.sources import Root

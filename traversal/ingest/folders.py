@@ -6,16 +6,16 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import tzinfo
 from pathlib import Path
 
+from traversal import formats
 from traversal.documents import Module, Passage
 from traversal.errors import UsageError
-from traversal.ingest import formats, ignore, scan, settled
+from traversal.formats.source import codec_name
+from traversal.ingest import Report, scan
 from traversal.ingest.copies import guarded_from
-from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
-from traversal.ingest.source import codec_name
 from traversal.ingest.sync import Progress, RootSync
+from traversal.models import Embedder
 from traversal.models.gate import Withheld
-from traversal.models.protocols import Embedder
 from traversal.store import Store
 from traversal.store.database import Busy
 from traversal.store.records.sources import Root
@@ -170,7 +170,7 @@ class Folders:
         if module is not None:
             check_name(module)
         for pattern in exclude or ():
-            if not ignore.is_pattern(pattern):
+            if not scan.is_pattern(pattern):
                 raise UsageError(f"{pattern!r} is not a valid pattern; write it as in a .gitignore file.")
 
     def _enrol_path(self, path: Path, module: str | None, exclude: Sequence[str] | None) -> list[Root]:
@@ -278,7 +278,7 @@ class Folders:
     def _sync_root(self, root: Root, wait: bool, consent: Consent | None) -> Report:
         key = "settled", root.id, self.readers.custom_names(), formats.EDITION
         earlier = self._store.memo.get(key)
-        if not consent and isinstance(earlier, settled.Settled) and earlier.still_holds(self._sources.state(root)):
+        if not consent and isinstance(earlier, scan.ScanCache) and earlier.still_holds(self._sources.state(root)):
             return earlier.report
         report, lock = Report(), self._sources.lock(root)
         with lock.hold(_WAIT_FOREVER if wait else _LOCK_WAIT_SECONDS):
@@ -286,11 +286,11 @@ class Folders:
             if root.id not in {known.id for known in self._sources.roots_under(root.path)}:
                 return report
             embedder = self._embedder(module.id for module in self._sources.modules() if module.family == root.module)
-            state, above = self._sources.state(root), settled.rules_above(root.path)
+            state, above = self._sources.state(root), scan.rules_above(root.path)
             syncing = self._store, embedder, self.readers, root, report, self._progress, self._zone
             listing = RootSync(*syncing, consent or Consent(), lock).run()
         is_idle = not (report.read or report.removed or report.warnings or report.news())
-        self._store.memo[key] = settled.Settled.after(listing, above, state, report) if listing and is_idle else None
+        self._store.memo[key] = scan.ScanCache.after(listing, above, state, report) if listing and is_idle else None
         return report
 
     def purge_and_refresh(self) -> Report:

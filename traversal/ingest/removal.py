@@ -6,8 +6,8 @@ from pathlib import Path
 
 from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
-from traversal.ingest.departures import Departures
 from traversal.ingest.folders import absolute
+from traversal.ingest.tombstones import TombstoneWriter
 from traversal.store import Store
 from traversal.store.records.sources import Root
 
@@ -21,7 +21,7 @@ class Remover:
 
     def __init__(self, store: Store, modules: Sequence[Module]) -> None:
         self._store, self._view = store, View(tuple(modules), any_frame=True)
-        self._departures = Departures(store)
+        self._departures = TombstoneWriter(store)
         # What has been moved away but not yet synced must be recognised after its stored text has gone.
         self._departures.note_moves()
 

@@ -12,8 +12,7 @@ from typing import NamedTuple
 from traversal.documents import Document
 from traversal.ingest import scan
 from traversal.ingest.copies import Copies, UnsyncedDocuments
-from traversal.ingest.departures import is_numbered
-from traversal.ingest.fingerprints import Content
+from traversal.ingest.tombstones import Content, is_numbered
 from traversal.store import Store
 from traversal.store.records.sources import File, Root
 from traversal.store.records.tombstones import Reason, Tombstone

@@ -9,15 +9,16 @@ from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from pathlib import Path
 
+from traversal import formats
 from traversal.documents import Document
-from traversal.ingest import episodes, fields, formats, masking, scan
+from traversal.formats import fields, messages
+from traversal.formats.source import LOST_PARTS, MAX_FILE, Source, stamp
+from traversal.ingest import Problem, Report, masking, scan
 from traversal.ingest.batches import BatchWriter, Vectors
-from traversal.ingest.departures import Departures
-from traversal.ingest.forgotten_text import FORGOTTEN, ForgottenText
-from traversal.ingest.report import Problem, Report
+from traversal.ingest.cutting import FORGOTTEN, ForgottenText
 from traversal.ingest.screening import CAUSES, GUARDED, Consent, Screen
-from traversal.ingest.source import LOST_PARTS, MAX_FILE, Source
-from traversal.models.protocols import Embedder
+from traversal.ingest.tombstones import TombstoneWriter
+from traversal.models import Embedder
 from traversal.store import Store
 from traversal.store.database import Lock
 from traversal.store.records.passage_rows import searchable_chunk
@@ -74,8 +75,8 @@ class RootSync:
         """The paths and ids of deleted files. A new file with the same bytes is one of them, renamed."""
 
     @functools.cached_property
-    def _departures(self) -> Departures:
-        return Departures(self._store)
+    def _departures(self) -> TombstoneWriter:
+        return TombstoneWriter(self._store)
 
     def run(self) -> scan.Listing | None:
         """Syncs the root, and adds what it did to the report. The caller holds the root's lock.
@@ -142,7 +143,7 @@ class RootSync:
         sources = self._store.sources
         known, inner = sources.files(root), {str(one.path) for one in sources.roots_under(root.path)}
         for path, status in scan.list_files(root, inner, (), self._readers.cause_to_skip).files.items():
-            if path not in known or known[path].stamp != scan.stamp(status):
+            if path not in known or known[path].stamp != stamp(status):
                 yield from self._peek(path, root)
 
     def _peek(self, path: str, root: Root | None = None) -> list[Document]:
@@ -208,7 +209,7 @@ class RootSync:
         """Whether the store has the file with this stamp, and from the reader that would read it now."""
         if known is None:
             return False
-        return known.stamp == scan.stamp(status) and self._has_same_reader(path, known)
+        return known.stamp == stamp(status) and self._has_same_reader(path, known)
 
     def _has_same_reader(self, path: str, known: File) -> bool:
         return known.reader == self._readers.custom_name(path) and known.edition >= formats.EDITION
@@ -313,7 +314,7 @@ class RootSync:
             fields.fill(document, source.stem, self._root.frame)
             if document.kind == "source":
                 is_whole_file = document.id == source.name
-                episodes.date_journal_entries(document, source.stem if is_whole_file else "", self._zone)
+                messages.date_journal_entries(document, source.stem if is_whole_file else "", self._zone)
             if self._forgotten.cut_from(document, speakers):
                 source.omissions.add(FORGOTTEN)
             lines = [] if self._keeps_secrets else masking.mask_document(document)

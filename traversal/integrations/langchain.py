@@ -9,7 +9,7 @@ from langchain_core.tools import BaseTool
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from traversal.errors import UsageError
-from traversal.ingest.formats.custom import as_record
+from traversal.formats.custom import as_record
 from traversal.memory import Memory
 from traversal.results import Answer, Hit
 from traversal.runner.options import Options

@@ -10,9 +10,9 @@ from langgraph.store import base
 from traversal import filters
 from traversal.documents import Document
 from traversal.errors import UsageError
-from traversal.ingest.formats import records
+from traversal.formats.tables import records
 from traversal.memory import Memory, adding
-from traversal.store.records import items
+from traversal.store.records import layers
 
 _RERANKED = 30
 
@@ -23,7 +23,7 @@ def _is_listed(namespace: tuple[str, ...], condition: base.MatchCondition) -> bo
     return len(namespace) >= len(path) and all(want in ("*", have) for want, have in zip(path, part, strict=True))
 
 
-def _fields(item: items.Item) -> dict[str, Any]:
+def _fields(item: layers.Item) -> dict[str, Any]:
     times = {"created_at": item.created, "updated_at": item.updated}
     return {"namespace": item.namespace, "key": item.key, "value": item.value} | times
 
@@ -76,7 +76,7 @@ class TraversalStore(base.BaseStore):
         except (TypeError, ValueError) as error:
             raise UsageError(f"The value of {op.key!r} is not JSON ({error}); store plain data.") from error
         shown = op.value if op.index is None else [base.get_text_at_path(op.value, path) for path in op.index or ()]
-        name = items.name(op.namespace, op.key)
+        name = layers.name(op.namespace, op.key)
         document = Document(name, "", records.data_chunks(shown, None), [("path", name)])
         document.metadata = records.storable(json.loads(value))
         with store.writer.transaction():

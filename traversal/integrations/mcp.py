@@ -20,9 +20,17 @@ from traversal import results
 from traversal.errors import TraversalError
 from traversal.memory import Memory, asking
 from traversal.models.metered import MeteredChat
-from traversal.runner.navigation import open_chats
-from traversal.runner.options import ModelOptions, Options, as_budget, model_config, new_request, new_session
-from traversal.runner.request import FILTERS, Kind
+from traversal.runner.options import (
+    FILTERS,
+    Kind,
+    ModelOptions,
+    Options,
+    as_budget,
+    model_config,
+    new_request,
+    new_session,
+)
+from traversal.runner.runner import open_chats
 from traversal.runner.services import Services
 
 _MOST_HITS, _MOST_TOKENS = 50, 100_000

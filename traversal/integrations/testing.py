@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 from traversal.agent.tools.answer import SENT_BACK
-from traversal.models.protocols import Message
+from traversal.models import Message
 from traversal.runner.options import ModelOptions
 
 Reply = str | Message | Sequence[Message]
@@ -24,13 +24,24 @@ def answer(text: str, *quotes: str) -> Message:
     return call("answer", answer=text, quotes=quotes)
 
 
+def unoffered(calls: Sequence[Message], tools: Sequence[Message]) -> list[str]:
+    """The tools and arguments in some calls that a model with these tools has not been told of."""
+    offered = {tool["function"]["name"]: tool["function"]["parameters"]["properties"] for tool in tools}
+    found = [one["name"] for one in calls if one["name"] not in offered]
+    for one in (one for one in calls if one["name"] in offered):
+        found += [f"{one['name']}({name})" for name in json.loads(one["arguments"]).keys() - offered[one["name"]]]
+    return found
+
+
 class ScriptedModel:
     """Serves replies on loopback, in order or from a function of the messages. Pass `**model.options` to a call.
 
-    Leaving its `with` block fails if a request got no reply, or a reply was never asked for.
+    Leaving its `with` block fails if a request got no reply, or a reply was never asked for. If it is `strict`, it also
+    fails if a reply calls a tool, or gives an argument, that its request did not offer.
     """
 
-    def __init__(self, replies: Sequence[Reply] | Callable[[list[Message]], Reply]) -> None:
+    def __init__(self, replies: Sequence[Reply] | Callable[[list[Message]], Reply], strict: bool = False) -> None:
+        self._is_strict, self._unoffered = strict, list[str]()
         self._left = [] if callable(replies) else list(replies)
         self._script = replies if callable(replies) else self._next_in_order
         self._last: Reply = ""
@@ -61,7 +72,8 @@ class ScriptedModel:
         return self._last
 
     def _respond(self, request: bytes) -> tuple[int, Message]:
-        messages = json.loads(request)["messages"]
+        body = json.loads(request)
+        messages = body["messages"]
         self.requests.append(messages)
         try:
             reply = self._script(messages)
@@ -70,6 +82,7 @@ class ScriptedModel:
             return 400, {"error": {"message": f"the script has no reply to request {len(self.requests)}"}}
         calls = [] if isinstance(reply, str) else reply
         calls = [calls] if isinstance(calls, dict) else calls
+        self._unoffered += unoffered(calls, body.get("tools", [])) if self._is_strict else []
         tools = [
             {"id": f"call-{len(messages)}-{n}", "type": "function", "function": one} for n, one in enumerate(calls)
         ]
@@ -86,5 +99,7 @@ class ScriptedModel:
         self._server.server_close()
         if self._errors:
             raise AssertionError("The script had no reply to a request.") from self._errors[0]
+        if self._unoffered:
+            raise AssertionError(f"The script used what was not offered: {', '.join(self._unoffered)}.")
         if self._left and not kind:
             raise AssertionError(f"{len(self._left)} scripted replies were never asked for.")

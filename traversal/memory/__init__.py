@@ -8,33 +8,22 @@ from typing import Any, Self, Unpack, cast
 
 from traversal import results, settings
 from traversal.background import in_thread, iterate
-from traversal.budget.limits import Budget
-from traversal.consolidation import sleep, splitting, versions
+from traversal.budget import Budget
+from traversal.consolidation import sleep, versions
 from traversal.consolidation.curator import open_curator
-from traversal.consolidation.policy import SplitBy
+from traversal.consolidation.policy import SplitBy, split
 from traversal.consolidation.versions import PROBES
 from traversal.errors import UsageError
+from traversal.formats.custom import ReadFile
+from traversal.ingest import Report
 from traversal.ingest.folders import absolute, local_path
-from traversal.ingest.formats.custom import ReadFile
-from traversal.ingest.report import Report
-from traversal.memory import (
-    adding,
-    asking,
-    browsing,
-    documents,
-    facts,
-    feedback,
-    history,
-    inspecting,
-    modules,
-    remembering,
-    tools,
-    transfer,
-)
+from traversal.memory import adding, asking, browsing, history, inspecting, modules, remembering
 from traversal.memory.asking import run_question
+from traversal.memory.async_methods import blocking, threaded, with_help
 from traversal.memory.batch import BatchRunner
 from traversal.memory.forget import Confirm, forget
-from traversal.memory.twins import blocking, threaded, with_help
+from traversal.memory.history import alias, set_link, wrong
+from traversal.memory.modules import export, reindex, restore
 from traversal.results import Answer, Done, Interference, Retrieval
 from traversal.runner.options import (
     AnyPath,
@@ -182,7 +171,7 @@ class Memory:
 
     def documents(self, module: str | None = None) -> list[results.DocumentSummary]:
         """Lists the documents of one module, or of all."""
-        return documents.listed(self._services, module)
+        return browsing.listed(self._services, module)
 
     def remove(
         self, target: AnyPath | Sequence[AnyPath] | None = None, *more: AnyPath, module: str | None = None
@@ -192,7 +181,7 @@ class Memory:
         Either all go or none. With `module` they are looked for only there, and with no target all of it is emptied.
         """
         targets = None if target is None and not more else [os.fspath(one) for one in (*listed(target), *more)]
-        return documents.remove(self._services, targets, module)
+        return browsing.remove(self._services, targets, module)
 
     adocuments = threaded(documents)
     aadd, aadd_records, async_, aremove = threaded(add), threaded(add_records), threaded(sync), threaded(remove)
@@ -284,15 +273,15 @@ class Memory:
 
     def facts(self, *, history: bool = False, **options: Unpack[ScopeOptions]) -> results.Facts:
         """Lists the standing facts with their sources. `history` adds those that have ended."""
-        return facts.listed(self._services, history, options)
+        return remembering.listed(self._services, history, options)
 
     def correct_fact(self, id: str, text: str) -> Done:
         """Ends the fact with this id, and remembers `text` as what holds from now on."""
-        return facts.correct(self._services, id, text)
+        return remembering.correct(self._services, id, text)
 
     def drop_fact(self, id: str) -> Done:
         """Says that what was taken for a fact is none. Its episode stays."""
-        return facts.drop(self._services, id)
+        return remembering.drop(self._services, id)
 
     def forget(self, text: str, *, module: str | None = None, confirm: Confirm = False) -> results.Forgotten:
         """Finds the episodes, facts, notes and past questions on a topic, and erases them if `confirm` is True.
@@ -329,10 +318,10 @@ class Memory:
 
         `function` takes a string, or is a LangChain tool. Given alone, a LangChain tool brings its own name and text.
         """
-        if function is None and tools.is_langchain_tool(name):
+        if function is None and adding.is_langchain_tool(name):
             name, description, function = name.name, description or name.description, name
-        call = tools.as_tool(function)
-        described = f"{description}{tools.argument_hint(function)}" if description else ""
+        call = adding.as_tool(function)
+        described = f"{description}{adding.argument_hint(function)}" if description else ""
         self._services.tools[remembering.tool(self._services, name, described, module)] = call
 
     context, aremember, asleep = blocking(acontext), threaded(remember), threaded(sleep)
@@ -342,19 +331,19 @@ class Memory:
 
     def alias(self, document: AnyPath, name: str, *, remove: bool = False) -> Done:
         """Gives a document another name, by which questions and passages can mention it."""
-        return feedback.alias(self._services, os.fspath(document), name, remove)
+        return alias(self._services, os.fspath(document), name, remove)
 
     def link(self, one: AnyPath, other: AnyPath) -> Done:
         """Lets walks step between two documents."""
-        return feedback.set_link(self._services, os.fspath(one), os.fspath(other), True)
+        return set_link(self._services, os.fspath(one), os.fspath(other), True)
 
     def unlink(self, one: AnyPath, other: AnyPath) -> Done:
         """Keeps walks from stepping between two documents, by any kind of link."""
-        return feedback.set_link(self._services, os.fspath(one), os.fspath(other), False)
+        return set_link(self._services, os.fspath(one), os.fspath(other), False)
 
     def wrong(self, run: str | None = None) -> Done:
         """Takes back what a run taught; the latest question's by default."""
-        return feedback.wrong(self._services, run)
+        return wrong(self._services, run)
 
     aalias, alink, aunlink, awrong = threaded(alias), threaded(link), threaded(unlink), threaded(wrong)
 
@@ -378,7 +367,7 @@ class Memory:
 
     def split_module(self, name: str, by: SplitBy = "subfolder") -> Done:
         """Divides a module into parts by `subfolder`, `topic` or `period`."""
-        made = splitting.split(self._services, name, by)
+        made = split(self._services, name, by)
         return Done(message=f"Split {name} into {', '.join(made)}." if made else f"Nothing in {name} has a {by}.")
 
     def set_policy(
@@ -436,7 +425,7 @@ class Memory:
         ids: list[str] = []
         for given in runs:
             ids += listed(given)
-        return documents.delete_runs(self._services, ids, all)
+        return browsing.delete_runs(self._services, ids, all)
 
     adelete_runs = threaded(delete_runs)
 
@@ -459,14 +448,14 @@ class Memory:
 
         `multilingual` switches the store to the models and stemming for many languages, or back to those for English.
         """
-        return transfer.reindex(self._services, embedder, multilingual)
+        return reindex(self._services, embedder, multilingual)
 
     def export(self, path: AnyPath) -> Report:
         """Writes the store to a new file, which `import_` reads. A tenant's `Memory` writes only what is its own."""
-        return transfer.export(self._services, absolute(path))
+        return export(self._services, absolute(path))
 
     def import_(self, path: AnyPath) -> Report:
         """Fills this store, which must be empty, from an export."""
-        return transfer.restore(self._services, absolute(path))
+        return restore(self._services, absolute(path))
 
     areindex, aexport, aimport = threaded(reindex), threaded(export), threaded(import_)

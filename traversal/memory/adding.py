@@ -1,26 +1,31 @@
-"""Bringing documents in: from paths, which stay in sync, or as records, which have no file."""
+"""Bringing documents in, from paths, records or the descriptions of tools, and changing them where there is no file."""
 
+import functools
 import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from traversal.consolidation import statements
-from traversal.consolidation.curator import open_curator
-from traversal.consolidation.questions import write_questions
-from traversal.documents import Document, View
+from traversal.agent.run import OwnTool
+from traversal.consolidation.curator import open_curator, write_questions
+from traversal.consolidation.facts import Statement, catch_up, statements
+from traversal.documents import Document, Passage, View
 from traversal.errors import UsageError
-from traversal.ingest import fields
+from traversal.formats import fields
+from traversal.formats.file_types import is_code
+from traversal.formats.source import Source, Unreadable
+from traversal.formats.tables.records import from_mappings
+from traversal.ingest import Report
 from traversal.ingest.folders import check_name
-from traversal.ingest.formats.languages import is_code
-from traversal.ingest.formats.records import from_mappings
 from traversal.ingest.masking import mask_document
-from traversal.ingest.report import Report
 from traversal.ingest.screening import Consent
-from traversal.ingest.source import Source, Unreadable
-from traversal.memory import revising
 from traversal.models.gate import may_leave
 from traversal.runner.options import ModelOptions
 from traversal.runner.services import Services
+from traversal.store.records import catalog
+from traversal.store.records.catalog import StoredDocument
+from traversal.store.records.derived import Derived
 from traversal.text import frames, languages
 
 _LANGUAGE_SAMPLE = 40
@@ -59,7 +64,7 @@ def add(
         _stop_keeping_secrets(services, paths, consent.not_local_only)
     report = folders.count(folders.sync(enrolled, consent=consent))
     read = tuple(module for module in services.view().modules if module.name in report.modules)
-    statements.catch_up(services, View(read))
+    catch_up(services, View(read))
     report.warnings = list(dict.fromkeys(report.warnings + folders.withhold_copies(were_private)))
     report.warnings += _language_advice(services, report)
     for private in services.view().modules:
@@ -84,7 +89,7 @@ def _stop_keeping_secrets(services: Services, paths: list[Path], is_opened: bool
     for path in paths:
         innermost = max((root for root in sources.roots() if path.is_relative_to(root.path)), key=lambda one: one.path)
         if sources.keeps_secrets(innermost.module):
-            revising.stop_keeping_secrets(services, innermost.module)
+            stop_keeping_secrets(services, innermost.module)
             sources.set_local_only(innermost.module, not is_opened)
 
 
@@ -155,3 +160,110 @@ def add_records(services: Services, records: Iterable[Mapping[str, object]], mod
     put(services, module or (None if services.owner else "records"), documents)
     services.folders.purge_and_refresh()
     return [document.id for document in documents]
+
+
+def load(services: Services, document: int) -> StoredDocument | None:
+    """A stored document, to be changed and given to `store_again` in the same transaction."""
+    return catalog.stored_document(services.store.database, services.view(), document)
+
+
+def store_again(services: Services, stored: StoredDocument) -> None:
+    """Stores a document that has been changed. What the user has said of the facts that are left in it still holds."""
+    store, id = services.store, stored.passages[0].document_id
+    if not stored.document.chunks:
+        store.writer.drop_documents([id])
+        return
+    facts = [item for item in store.derived.made_from(one.id for one in stored.passages) if item.kind == "fact"]
+    vectors = services.vectors_for([stored.document], [stored.module])
+    store.writer.put(stored.module, stored.file, stored.document, "revised", vectors)
+    revised = load(services, id)
+    now = {passage.id: passage for passage in revised.passages} if revised else {}
+    new = [passage for passage in now.values() if passage.id > max(one.id for one in stored.passages)]
+    for old in stored.passages:
+        if old.id not in now:
+            _hand_over_facts(services, old, new, [fact for fact in facts if fact.sources == (old.id,)])
+
+
+def _hand_over_facts(services: Services, old: Passage, new: list[Passage], facts: list[Derived]) -> None:
+    """A fact's key is made from its whole passage, so one whose passage has been shortened gets another."""
+    store = services.store
+    by_start = {fact.body["start"]: fact for fact in facts}
+    said = {one.start: one for one in statements(old)}
+    said |= {start: Statement(old, start, fact.body["end"]) for start, fact in by_start.items()}
+    for before in said.values():
+        quote = old.text[before.start : before.end]
+        heir = next((one for one in new if quote in one.text and one.moment == old.moment), None)
+        if not heir:
+            continue
+        after = Statement(heir, heir.text.index(quote), heir.text.index(quote) + len(quote))
+        if store.forgotten.has(old.family, before.key):
+            store.forgotten.add(old.family, after.key)
+        if fact := by_start.get(before.start):
+            body = fact.body | {"start": after.start, "end": after.end}
+            store.derived.put([after.as_fact(fact.text, **body)], services.embedder([old.module_id]).embed)
+            store.facts.change_key(fact.key, after.key)
+
+
+def stop_keeping_secrets(services: Services, family: int) -> None:
+    """Masks the secrets that a module has kept. Until this is done, it cannot stop being local-only."""
+    store = services.store
+    if not store.sources.keeps_secrets(family):
+        return
+    with store.writer.transaction():
+        for part in store.sources.modules():
+            for id in store.modules.documents(part) if part.family == family else ():
+                if (stored := load(services, id)) and mask_document(stored.document):
+                    store_again(services, stored)
+        store.sources.set_keeps_secrets(family, False)
+        store.vectors.request_erasure()
+    services.folders.purge_and_refresh()
+
+
+def is_langchain_tool(value: object) -> bool:
+    """Whether it is a LangChain `BaseTool`. Telling by its attributes spares an import."""
+    return all(hasattr(value, name) for name in ("invoke", "args", "name", "description"))
+
+
+def argument_hint(tool: object) -> str:
+    """For the description of a tool with several arguments: how a model must write them."""
+    names = list(getattr(tool, "args", ())) if is_langchain_tool(tool) else []
+    return f" Pass it a JSON object with {', '.join(names)}." if len(names) > 1 else ""
+
+
+def as_tool(given: Any) -> OwnTool:
+    """A function of one string as it is, and a LangChain tool as such a function."""
+    if is_langchain_tool(given):
+        return functools.partial(_call_langchain, given)
+    if not callable(given):
+        raise UsageError(
+            "A tool needs a name, a description and a function of one string, or else must be a LangChain tool."
+        )
+    tool: OwnTool = given
+    return tool
+
+
+def _call_langchain(tool: Any, text: str) -> object:
+    import langsmith
+
+    arguments = _arguments(list(tool.args), text)
+
+    # A tracing switch in the environment would otherwise send the query to LangSmith.
+    async def call_async() -> object:
+        with langsmith.tracing_context(enabled=False):
+            return await tool.ainvoke(arguments)
+
+    if getattr(tool, "coroutine", None) and not getattr(tool, "func", None):
+        return call_async()
+    with langsmith.tracing_context(enabled=False):
+        return tool.invoke(arguments)
+
+
+def _arguments(names: list[str], text: str) -> dict[str, Any]:
+    """A JSON object of the tool's own arguments as it is, and any other text as the first argument."""
+    try:
+        parsed = json.loads(text)
+    except ValueError:
+        parsed = None
+    if isinstance(parsed, dict) and parsed and parsed.keys() <= set(names):
+        return parsed
+    return dict.fromkeys(names[:1], text)

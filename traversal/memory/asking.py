@@ -7,18 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from traversal.background import application_loop, in_thread, on_loop
-from traversal.budget.limits import Budget
-from traversal.consolidation import statements
+from traversal.budget import Budget
+from traversal.consolidation import facts
 from traversal.consolidation.learning import after_question
 from traversal.errors import UsageError
 from traversal.models.config import name_of
 from traversal.results import Answer, Retrieval, saved_result
-from traversal.runner.options import ResumeOptions, check_known, new_session
-from traversal.runner.request import Request, Session
+from traversal.runner.options import Request, ResumeOptions, Session, check_known, new_session
 from traversal.runner.runner import QuestionRunner
 from traversal.runner.services import Services
-from traversal.store.records.journal import SavedRun
-from traversal.store.records.run_record import RunRecord
+from traversal.store.records.journal import RunRecord, SavedRun
 from traversal.trace.events import Event
 
 
@@ -31,7 +29,7 @@ async def run_question(
     async def work() -> Retrieval:
         runner = await in_thread(lambda: QuestionRunner(services, request, session, record))
         if request.has_agents:
-            await in_thread(lambda: statements.catch_up(services, runner.corpus.view))
+            await in_thread(lambda: facts.catch_up(services, runner.corpus.view))
         result = await runner.run()
         if runner.concluded:
             result.warnings += await services.workers.run(after_question, services, *runner.concluded)

@@ -10,18 +10,18 @@ from typing import cast
 from pydantic_core import to_json
 
 from traversal.background import in_thread
+from traversal.budget import NANOS, Amount, Budget, Limit
 from traversal.budget.ledger import ROOT, Ledger
-from traversal.budget.limits import NANOS, Amount, Budget, Limit
 from traversal.errors import TraversalError, UsageError
 from traversal.memory.asking import run_question
 from traversal.results import Answer, Batch, BatchItem, Usage, saved_result
-from traversal.runner import navigation
-from traversal.runner.request import FILTERS, Request, Session, saved_form
+from traversal.runner import runner
+from traversal.runner.options import FILTERS, Request, Session, saved_form
 from traversal.runner.runner import begin_run
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
 from traversal.store.database import Busy
-from traversal.store.records.run_record import RunRecord
+from traversal.store.records.journal import RunRecord
 
 _AT_ONCE = 16
 _SHARED_LIMITS = ("steps", "calls", "tokens", "usd")
@@ -64,7 +64,7 @@ class BatchRunner:
     def __init__(self, services: Services, requests: list[Request], session: Session) -> None:
         """Checks the options and syncs, once for all the questions. It blocks."""
         self._services, self._session, self._given = services, session, requests[0].budget
-        self._priced = navigation.choose(services, requests[0], session).priced
+        self._priced = runner.choose(services, requests[0], session).priced
         self._each = services.filled(Budget(preset=self._given.preset))
         totals = {name: getattr(self._each, name) * len(requests) for name in _SHARED_LIMITS}
         self._total = self._given.over(Budget(**totals)).amount

@@ -4,19 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from traversal.budget.limits import Budget
-from traversal.consolidation import periods
+from traversal.budget import Budget
+from traversal.consolidation import summaries
 from traversal.documents import Passage, View
 from traversal.errors import UsageError
+from traversal.formats import NO_TEXT
 from traversal.ingest import scan
 from traversal.ingest.folders import absolute
-from traversal.ingest.formats import NO_TEXT
 from traversal.memory import modules
 from traversal.models import encoders, local
-from traversal.models.failures import redact
+from traversal.models.retry import redact
 from traversal.results import Hit, Shown, ShownDerived, ShownLink, StoreStatus
-from traversal.runner.navigation import open_chats
 from traversal.runner.options import model_config
+from traversal.runner.runner import open_chats
 from traversal.runner.services import Services
 from traversal.store.records.derived import Derived
 from traversal.store.schema import FORMAT
@@ -94,7 +94,7 @@ def _visible(services: Services, items: list[Derived]) -> list[Derived]:
 
 
 def _describe_derived(services: Services, item: Derived) -> ShownDerived:
-    store, period = services.store, periods.of(item)
+    store, period = services.store, summaries.of(item)
     related = [*period.parts(store), *period.previous(store)] if period else []
     for key in item.body.get("related", ()):
         related += store.derived.keyed(item.module, "theme", key, key)

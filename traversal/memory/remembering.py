@@ -1,17 +1,28 @@
-"""Memories that come from a call and not from a file: episodes, tools, identity and the scratchpad."""
+"""Memories that come from a call and not from a file: episodes, identity, notes, and corrections of standing facts."""
 
+import functools
 import re
 import uuid
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
+from traversal import results
+from traversal.consolidation.facts import Statement, catch_up
 from traversal.documents import Passage
 from traversal.errors import UsageError
-from traversal.ingest import episodes
+from traversal.formats import messages
+from traversal.ingest import scan
 from traversal.ingest.folders import check_name
 from traversal.memory.adding import put
 from traversal.memory.inspecting import passages_of
 from traversal.results import Remembered, ScratchNote, Scratchpad
+from traversal.retrieval.facts import Fact, StandingFacts, fact_table
+from traversal.retrieval.facts.history import FactHistory
+from traversal.runner.options import ScopeOptions, check_known, new_scope
+from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
+from traversal.store.records.derived import Derived
 from traversal.text import frames, secrets, words
 from traversal.text.dates import When, moment
 from traversal.text.words import normalize_text
@@ -52,7 +63,7 @@ def remember(
 
     speaker = _normalize_speaker(speaker)
     new_text = _strip_recalled(services, text)
-    document = episodes.episode(id, [episodes.Turn(new_text, speaker, when)], services.zone)
+    document = messages.episode(id, [messages.Turn(new_text, speaker, when)], services.zone)
     if not document.chunks:
         return Remembered(
             id=None, module=None, at=when, warnings=["All of it is recalled context, so nothing was stored."]
@@ -69,7 +80,7 @@ def tool(services: Services, name: str, description: str, module: str | None) ->
     """Stores the memory that unlocks a tool, and returns the key under which runs look the tool up."""
     id = check_name(name)
     description = _clean_text(description, "description", _MAX_DESCRIPTION_CHARACTERS)
-    document = episodes.episode(id, [episodes.Turn(description)], None)
+    document = messages.episode(id, [messages.Turn(description)], None)
     # With no moment, it stays out of the chain of episodes.
     document.chunks = [replace(chunk, moment=None, frame=services.settings.frame) for chunk in document.chunks]
     document.kind = "tool"
@@ -129,7 +140,7 @@ def _strip_recalled(services: Services, text: str) -> str:
     def keep_if_new(line: re.Match[str]) -> str:
         return "" if services.store.catalog.holds(services.view(), line[1]) else line[0]
 
-    return _RECALLED_LINE.sub(keep_if_new, episodes.without_recalled(text)).strip()
+    return _RECALLED_LINE.sub(keep_if_new, messages.without_recalled(text)).strip()
 
 
 def _passage_to_replace(services: Services, replaces: str, id: str) -> Passage:
@@ -177,3 +188,84 @@ def _latest_correction(services: Services, passage: Passage) -> Passage:
     newer = [id for id, is_newer in catalog.corrections(passage.document_id) if is_newer]
     corrections = list(catalog.passages(view, catalog.passages_in_documents(view, newer, 1)).values())
     return _latest_correction(services, corrections[0]) if corrections else passage
+
+
+def listed(services: Services, history: bool, options: Mapping[str, Any]) -> results.Facts:
+    """The facts in a scope, by speaker and subject, and then in order of time. `history` adds those that have ended."""
+    check_known(options, ScopeOptions)
+    view, warnings = sync_and_resolve(services, new_scope(services, options), may_be_empty=True)
+    catch_up(services, view)
+    view, left_out = services.gate.narrow(view, services.search_models())
+    warnings += [f"Left out because it is local-only, and the embedder is hosted: {one.name}." for one in left_out]
+    corpus = services.corpus(view)
+    standing, succession = StandingFacts.of(corpus), FactHistory(corpus)
+    later = functools.cache(lambda row: succession.later(standing.facts[row]))
+    rows: set[int] = set()
+    for fact in standing.facts:
+        if fact.is_clear:
+            # What ends or overtakes a listed fact is listed too, however faint it is.
+            ending = standing.ended_by(fact) or fact
+            rows.update(one.row for one in [fact, ending, *later(fact.row)])
+    chosen = [fact for fact in standing.facts if fact.row in rows and (history or not standing.ended_by(fact))]
+    passages = services.store.catalog.passages(view, [fact.passage for fact in chosen])
+    stale = services.folders.stale(passages.values())
+    fresh = {id: passage for id, passage in passages.items() if passage.path not in stale}
+    facts = [
+        _described(standing, fact, later(fact.row), fresh[fact.passage]) for fact in chosen if fact.passage in fresh
+    ]
+    facts.sort(key=lambda fact: (fact.speaker or "", fact.subject))
+    return results.Facts(facts=facts, warnings=[*warnings, *map(scan.withheld, sorted(stale))])
+
+
+def _described(standing: StandingFacts, fact: Fact, later: list[Fact], passage: Passage) -> results.Fact:
+    ending = standing.ended_by(fact)
+    return results.Fact(
+        id=f"a{fact.id}",
+        text=fact.text,
+        subject=standing.subject(fact),
+        speaker=standing.who(fact) or None,
+        status="ended" if ending else "maybe_overtaken" if later else "current",
+        since=fact.written,
+        until=ending.written if ending else None,
+        later=[f"a{one.id}" for one in ([ending] if ending else later)],
+        author=fact.author or None,
+        source=results.Citation.of(passage, fact.start, passage.text[fact.start : fact.end]),
+    )
+
+
+def drop(services: Services, id: str) -> results.Done:
+    """Deletes a fact, and sees to it that its episode does not give it again."""
+    store, (item, source) = services.store, _named(services, id)
+    store.sources.require_writable(item.module)
+    with store.writer.transaction():
+        store.forgotten.add(source.family, item.key)
+        store.derived.delete([item.id])
+    return results.Done(message=f"{id} is no longer a standing fact. Its episode stays; `forget` erases that.")
+
+
+def correct(services: Services, id: str, text: str) -> results.Done:
+    """Ends a fact with a new statement, which is remembered as an episode."""
+    item, source = _named(services, id)
+    store = services.store
+    if ending := fact_table(services.corpus(services.view())).endings.get(item.key):
+        raise UsageError(f"{id} has been ended by a{ending.id}; correct that one.")
+    module = module_of_correction(services, source, None)
+    episode = remember(services, text, None, None, module, source.frame, source.speaker, None)
+    if not episode.id:
+        raise UsageError("The correction only repeats recalled context; say what holds now.")
+    [(document, *_)] = store.catalog.find(episode.id)
+    first = store.catalog.passages_in_document(services.view(), document, 0, 0)
+    [passage] = store.catalog.passages(services.view(), first).values()
+    whole = Statement(passage, 0, len(passage.text))
+    fact = whole.as_fact(lasts=1, author="user", verdicts={item.key: True})
+    store.derived.put([fact], services.embedder([passage.module_id]).embed)
+    return results.Done(message=f"Ended {id}, and remembered what holds now as {episode.id}.")
+
+
+def _named(services: Services, id: str) -> tuple[Derived, Passage]:
+    is_id = isinstance(id, str) and id[:1] == "a" and id[1:].isdecimal() and len(id) < 19
+    for item in services.store.derived.get([int(id[1:])] if is_id else []):
+        sources = services.store.catalog.passages(services.view(), item.sources)
+        if item.kind == "fact" and sources:
+            return item, sources[item.sources[0]]
+    raise UsageError(f"There is no fact {id!r}; `traversal facts` gives their ids.")

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from traversal.errors import UsageError
+from traversal.models import Message, Reply
 from traversal.models.cache import ModelCache
 from traversal.models.local import LocalModel, cores
-from traversal.models.protocols import Message, Reply
 from traversal.models.retry import CallFailed
 
 _DEFAULT = "SmolLM3-3B"

@@ -8,17 +8,16 @@ from typing import Any
 from traversal.errors import UsageError
 from traversal.models.builtin import BuiltinChat, is_builtin
 from traversal.models.cache import ModelCache
+from traversal.models.encoders import ObjectAdapter
+from traversal.models.limits import CAUTIOUS_DOLLARS, LEAST_OUTPUT, ModelLimits, Price, known_price
 from traversal.models.metered import MeteredChat
-from traversal.models.objects import ObjectAdapter
-from traversal.models.prices import CAUTIOUS_DOLLARS, Price, known_price
 from traversal.models.provider import Endpoint, provider_of
-from traversal.models.room import LEAST_OUTPUT, Room
 from traversal.models.served import ServedChat
 
 EFFORTS = {"none": 0, "minimal": 1024, "low": 1024, "medium": 2048, "high": 4096, "xhigh": 8192, "max": 16384}
 """The levels of reasoning, each with the thinking tokens that Claude is given for it. Its cap must be above those."""
 
-Rooms = dict[tuple[str | None, ...], Room]
+Rooms = dict[tuple[str | None, ...], ModelLimits]
 """What has been learned of models' limits, by name, address and effort."""
 
 
@@ -67,9 +66,9 @@ class ModelConfig:
             from traversal.models.langchain_chat import LangChainChat
 
             chat = LangChainChat(model, self.model_kwargs if is_main else {})
-            return MeteredChat(chat, price, rooms.setdefault((chat.name,), Room()))
+            return MeteredChat(chat, price, rooms.setdefault((chat.name,), ModelLimits()))
         if is_builtin(model):
-            return MeteredChat(BuiltinChat(model, model_cache), price or Price.per_million((0, 0)), Room())
+            return MeteredChat(BuiltinChat(model, model_cache), price or Price.per_million((0, 0)), ModelLimits())
         endpoint, parameters = self._reach(model, is_sub)
         endpoint.check()
         effort = self.effort if is_main else None
@@ -95,14 +94,14 @@ class ModelConfig:
         return provider == main_provider
 
 
-def _listed_room(endpoint: Endpoint, effort: str | None) -> Room:
+def _listed_room(endpoint: Endpoint, effort: str | None) -> ModelLimits:
     listing = endpoint.listing
     # An older Claude can think, but does so only when it is asked to.
     is_by_default = "claude" not in endpoint.model or listing.get("supports_adaptive_thinking")
     thinks = effort != "none" if effort else bool(listing.get("supports_reasoning") and is_by_default)
     # Ollama's entries are for a model's name, which says little about the copy on this machine.
     limits = {} if endpoint.is_ollama else listing
-    return Room(thinks, limits.get("max_input_tokens"), limits.get("max_output_tokens"))
+    return ModelLimits(thinks, limits.get("max_input_tokens"), limits.get("max_output_tokens"))
 
 
 def name_of(model: object) -> str | None:

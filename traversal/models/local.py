@@ -12,10 +12,9 @@ import numpy as np
 
 from traversal.background import process_lock
 from traversal.errors import TraversalError, UsageError, brief
-from traversal.models import centring, query_marks
+from traversal.models import Reading, Vectors, calibration
 from traversal.models.cache import ModelCache, require_memory
-from traversal.models.centring import unit
-from traversal.models.protocols import Reading, Vectors
+from traversal.models.calibration import unit
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -144,9 +143,9 @@ class LocalEmbedder(_Encoder):
 
     def embed(self, texts: Sequence[str], asked: bool = False) -> Vectors:
         """A row of length 1 for each text."""
-        if query_marks.is_e5(self.name):
-            return unit(self._pooled(query_marks.marked(self.name, texts, asked)) - self._e5_centre)
-        return self._pooled(texts if self._is_plain else query_marks.marked(self.name, texts, asked))
+        if calibration.is_e5(self.name):
+            return unit(self._pooled(calibration.marked(self.name, texts, asked)) - self._e5_centre)
+        return self._pooled(texts if self._is_plain else calibration.marked(self.name, texts, asked))
 
     def _pooled(self, texts: Sequence[str]) -> Vectors:
         states = [np.array(output.last_hidden_state)[0] for output in self._encode([(text,) for text in texts])]
@@ -158,8 +157,8 @@ class LocalEmbedder(_Encoder):
 
     @functools.cached_property
     def _e5_centre(self) -> Vectors:
-        texts = [query_marks.marked(self.name, [text], text.endswith("?"))[0] for text in centring.ORDINARY_TEXTS]
-        return centring.cached_centre(self._cache.get(self.name), lambda: self._pooled(texts))
+        texts = [calibration.marked(self.name, [text], text.endswith("?"))[0] for text in calibration.ORDINARY_TEXTS]
+        return calibration.cached_centre(self._cache.get(self.name), lambda: self._pooled(texts))
 
 
 class CrossEncoder(_Encoder):

@@ -7,17 +7,15 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from traversal.background import Workers
+from traversal.budget import NANOS, Amount
 from traversal.budget.ledger import Ledger, Refused
-from traversal.budget.limits import NANOS, Amount
+from traversal.models import ChatModel, Message, Reply
 from traversal.models.builtin import BuiltinChat
 from traversal.models.gate import Clearance
-from traversal.models.prices import CAUTIOUS_DOLLARS, Price
-from traversal.models.protocols import ChatModel, Message, Reply
+from traversal.models.limits import CAUTIOUS_DOLLARS, ModelLimits, Price, estimate
 from traversal.models.retry import CallFailed
-from traversal.models.room import Room
-from traversal.models.tokens import estimate
 from traversal.text import secrets
-from traversal.trace.spans import TraceSpan
+from traversal.trace import TraceSpan
 
 _HIDDEN_TOKENS = 400
 """Providers add instructions of their own to a request with tools."""
@@ -77,7 +75,7 @@ def _masked(message: Message) -> Message:
 class MeteredChat:
     """The only caller of a `ChatModel`, so that no kind of model can pass the gate or a limit."""
 
-    def __init__(self, model: ChatModel, price: Price | None, room: Room, least_output: int = 0) -> None:
+    def __init__(self, model: ChatModel, price: Price | None, room: ModelLimits, least_output: int = 0) -> None:
         """`least_output` is a cap below which the provider would turn a request down."""
         self.model, self.name, self.price, self.room, self.least_output = model, model.name, price, room, least_output
         self._undercount = 1.0

@@ -10,9 +10,8 @@ import warnings
 from typing import Any
 
 from traversal.errors import UsageError
-from traversal.models import destination
-from traversal.models.failures import classify, redact
-from traversal.models.retry import CallFailed
+from traversal.models import gate
+from traversal.models.retry import CallFailed, classify, redact
 
 # With no address, litellm would send these providers' requests to OpenAI, or nowhere.
 _NEED_AN_ADDRESS = "hosted_vllm lm_studio litellm_proxy openai_like custom_openai xinference infinity"
@@ -78,7 +77,7 @@ class Endpoint:
         self.is_ollama = self.provider == "ollama_chat"
         if self.is_ollama:
             self.api_base = api_base or _ollama_address()
-        elif self.provider in _NEED_AN_ADDRESS.split() or destination.is_loopback(known_address):
+        elif self.provider in _NEED_AN_ADDRESS.split() or gate.is_loopback(known_address):
             self.api_base = api_base or known_address or os.environ.get(f"{self.provider.upper()}_API_BASE")
             if not self.api_base:
                 raise UsageError(
@@ -98,18 +97,18 @@ class Endpoint:
     @functools.cached_property
     def hosted(self) -> bool:
         """Whether it is known to be anything but a model that runs on this machine."""
-        if not self.api_base or not destination.is_loopback(self.api_base):
+        if not self.api_base or not gate.is_loopback(self.api_base):
             return True
         maker = library().model_cost.get(self.bare_name.rpartition("/")[2], {}).get("litellm_provider")
         is_proxied = self.provider in _PROXIES or maker in _CLOSED_WEIGHTS
         is_ollama_cloud = bool(re.search(r"[:-]cloud$", self.bare_name))
-        return is_proxied or is_ollama_cloud or destination.has_system_proxy(self.api_base)
+        return is_proxied or is_ollama_cloud or gate.has_system_proxy(self.api_base)
 
     def is_relayed(self) -> bool:
         """Whether the local server says that it passes this model on. A copy of a cloud model can have any name."""
         if self._relay_check and time.monotonic() - self._relay_check[0] < _RELAY_CHECK_SECONDS:
             return self._relay_check[1]
-        relays = destination.ollama_relays(self.api_base or "", self.bare_name)
+        relays = gate.ollama_relays(self.api_base or "", self.bare_name)
         if relays is not None:
             self._relay_check = time.monotonic(), relays
         return bool(relays)
@@ -140,10 +139,10 @@ class Endpoint:
     def arguments(self) -> dict[str, Any]:
         """What a litellm call to it takes. Retries are ours, so that each is counted."""
         arguments: dict[str, Any] = {"model": self.model, "num_retries": 0, "max_retries": 0}
-        is_near = destination.is_loopback(self.api_base)
+        is_near = gate.is_loopback(self.api_base)
         if self.api_base:
             arguments["api_base"] = self.api_base
-            if is_near and destination.bypass_proxy(self.api_base):
+            if is_near and gate.bypass_proxy(self.api_base):
                 # A client reads the proxy settings when it is made.
                 library().in_memory_llm_clients_cache.flush_cache()
         if self.api_key:

@@ -13,13 +13,11 @@ import numpy as np
 
 from traversal.background import wait
 from traversal.errors import TraversalError, UsageError, brief
-from traversal.models import centring, query_marks
-from traversal.models.centring import unit
-from traversal.models.protocols import Message, Reply, Vectors
+from traversal.models import Message, Reply, Vectors, calibration
+from traversal.models.calibration import unit
+from traversal.models.limits import THINKING_TOKENS, estimate
 from traversal.models.provider import Endpoint, library
 from traversal.models.retry import CallFailed, with_retries
-from traversal.models.room import THINKING_TOKENS
-from traversal.models.tokens import estimate
 
 PREFIX = "litellm/"
 """Opens the name of a served embedder or ranker, to tell it from a model on Hugging Face."""
@@ -170,13 +168,13 @@ class ServedEmbedder(_ServedEncoder):
         """A row of length 1 for each text."""
         if self._is_plain:
             return self._embed(texts)
-        marked = query_marks.marked(self.name, texts, asked)
-        vectors = self._embed(marked, **query_marks.input_type(self._endpoint.provider, self.name, asked))
-        return unit(vectors - self._e5_centre) if query_marks.is_e5(self.name) else vectors
+        marked = calibration.marked(self.name, texts, asked)
+        vectors = self._embed(marked, **calibration.input_type(self._endpoint.provider, self.name, asked))
+        return unit(vectors - self._e5_centre) if calibration.is_e5(self.name) else vectors
 
     @functools.cached_property
     def _e5_centre(self) -> Vectors:
-        return np.asarray(self._embed(query_marks.marked(self.name, centring.ORDINARY_TEXTS, False)).mean(0))
+        return np.asarray(self._embed(calibration.marked(self.name, calibration.ORDINARY_TEXTS, False)).mean(0))
 
     def _embed(self, texts: Sequence[str], **arguments: str) -> Vectors:
         rows = []

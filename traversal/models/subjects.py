@@ -16,8 +16,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from traversal.models import Embedder, Vectors
 from traversal.models.local import EMBEDDER
-from traversal.models.protocols import Embedder, Vectors
 from traversal.text import words
 
 EXAMPLES = Path(__file__).with_name("subject_examples.tsv")

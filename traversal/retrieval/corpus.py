@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from traversal.documents import Module, Passage, View
-from traversal.models.protocols import Embedder, Ranker
+from traversal.models import Embedder, Ranker
 from traversal.store import Store
 from traversal.store.indexes.vectors import Vector
 from traversal.text import languages, words

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from traversal.documents import View
 from traversal.errors import UsageError
-from traversal.models.tokens import typical
+from traversal.models.limits import typical
 from traversal.results import Outline, OutlineEntry
 from traversal.store import Store
 from traversal.store.records.contents import DocumentSize, PassageSize

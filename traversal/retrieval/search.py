@@ -24,6 +24,8 @@ _MOST_CODES = 6
 _LOOKED_AT = 12
 _KEPT = 4
 
+_WAYS_OUT = 2
+
 
 def holders(corpus: Corpus, question: str) -> dict[str, list[int]]:
     """For each code of the question, the best few passages that have it. One that none has is left out."""
@@ -52,9 +54,6 @@ def near_misses(corpus: Corpus, question: str, passages: Iterable[Passage]) -> s
         )
 
     return {passage.id for passage in passages if is_near_miss(passage.searchable)} if held else set()
-
-
-_WAYS_OUT = 2
 
 
 class Hits(NamedTuple):

@@ -3,32 +3,99 @@
 The text beside each argument is what `help()` shows.
 """
 
+import asyncio
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
-from typing import Annotated, Any, TypedDict
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypedDict
 
 from pydantic import BaseModel
 
 from traversal import filters
-from traversal.budget.limits import Budget
+from traversal.budget import Budget
 from traversal.errors import UsageError, brief
 from traversal.ingest.folders import absolute
 from traversal.models.builtin import is_builtin
 from traversal.models.config import EFFORTS, ModelConfig
-from traversal.models.parameters import reserved_among
+from traversal.models.langchain_chat import reserved_among
 from traversal.navigators.custom import Navigator
-from traversal.runner.request import Kind, Request, Scope, Session
 from traversal.runner.services import Services
 from traversal.text import frames, words
 from traversal.text.dates import When, last_day, moment
+from traversal.trace import TraceSpan
+from traversal.trace.events import Event
+
+Kind = Literal["ask", "walk", "flat", "vectors"]
+FILTERS = ("where", "since", "until")
 
 AnyPath = str | os.PathLike[str]
 MAX_QUESTION = 4000
 MAX_HITS = 1000
 _HISTORY_CHARACTERS = 6000
 _ROLES = {"human": "user", "ai": "assistant", "system": "system"}
+
+
+class Scope(BaseModel):
+    """The part of the store that a call asks for. `scope.py` turns it into a `View`."""
+
+    within: Path | None = None
+    modules: list[str] = []
+    """All of them if empty, unless `no_modules` says that the caller gave an empty list."""
+    no_modules: bool = False
+    frame: str | None = None
+    as_of: date | None = None
+    chapter: float | None = None
+    sync: bool = True
+    where: dict[str, Any] | None = None
+    since: date | None = None
+    until: date | None = None
+
+
+class Request(Scope):
+    """A question, with its scope and its budget."""
+
+    kind: Kind
+    question: str
+    k: int = 5
+    budget: Budget
+    """As the user gave it. The preset fills the rest when the run starts."""
+    learn: bool = False
+    remember: bool = False
+    history: list[dict[str, str]] = []
+    """The latest messages before the question, each with a `role` and `content`."""
+    warnings: list[str] = []
+    batch: str | None = None
+    """The id of its batch, and its place there."""
+
+    @property
+    def has_agents(self) -> bool:
+        """Whether it walks, as against one plain search."""
+        return self.kind in ("ask", "walk")
+
+
+@dataclass(frozen=True)
+class Session:
+    """The models, credentials and listeners of one call."""
+
+    models: ModelConfig = field(default_factory=ModelConfig)
+    navigator: object = None
+    """An application's own."""
+    schema: type[BaseModel] | None = field(default=None, kw_only=True)
+    span: TraceSpan = field(default_factory=TraceSpan)
+    """What the call's spans hang from."""
+    listen: Callable[[Event], object] | None = None
+    app_loop: asyncio.AbstractEventLoop | None = None
+    """The application's own event loop, if the call came from one. Its async tools and navigator run there."""
+
+
+def saved_form(request: Request, session: Session) -> dict[str, Any]:
+    """What a run keeps for `resume`. `needs` names the options that cannot be kept, and must be given again."""
+    saved = request.model_dump(mode="json") | session.models.saved()
+    needs = session.models.unsaved() + [name for name in ("navigator", "schema") if getattr(session, name) is not None]
+    return saved | {"needs": needs}
 
 
 class SessionOptions(TypedDict, total=False):

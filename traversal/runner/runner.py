@@ -1,31 +1,41 @@
-"""One run, from its request to its result."""
+"""One run, from its request to its result, and the choice of who navigates it."""
 
 import asyncio
 import contextvars
 import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from traversal.agent import outcomes
-from traversal.agent.run import Run
+from traversal.agent.roles import Prompts, Role, role
+from traversal.agent.run import Costs, Run
 from traversal.agent.state import Agent
-from traversal.answers.finding import Finding
+from traversal.agent.tools import TOOLS
+from traversal.agent.turn import BuiltInNavigator
+from traversal.answers import Finding
+from traversal.budget import Amount, Budget
 from traversal.budget.ledger import ROOT, Ledger, Refused
-from traversal.budget.limits import Amount
 from traversal.errors import UsageError
-from traversal.models.config import unpriced_warning
+from traversal.models.builtin import is_builtin
+from traversal.models.config import ModelConfig, require_price, unpriced_warning
+from traversal.models.metered import MeteredChat
+from traversal.navigators import AgentModel, AgentModels, ToolsOrGuided
+from traversal.navigators.custom import CustomNavigator
+from traversal.navigators.guided import LocalParts, PromptedParts
+from traversal.navigators.tools import ToolsNavigator
+from traversal.navigators.tools.calls import schemas
 from traversal.results import Answer, Retrieval
 from traversal.retrieval.search import by_vector_alone, flat
-from traversal.runner import access, navigation
-from traversal.runner.caveats import with_caveats
-from traversal.runner.request import Request, Session, saved_form
-from traversal.runner.result_builder import ResultBuilder, ScoredPassage
+from traversal.runner import scope
+from traversal.runner.options import Request, Session, saved_form
+from traversal.runner.result_builder import ResultBuilder, ScoredPassage, with_caveats
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
 from traversal.store.database import Busy
-from traversal.store.records.run_record import RunRecord
-from traversal.text.follow_ups import standalone
-from traversal.trace import events
-from traversal.trace.spans import TraceSpan, surviving_failure
+from traversal.store.records.journal import RunRecord
+from traversal.text.questions import standalone
+from traversal.trace import TraceSpan, events, surviving_failure
 
 
 class Concluded(NamedTuple):
@@ -44,10 +54,10 @@ class QuestionRunner:
         """Checks, syncs, downloads and imports: everything that comes before the clock starts. It blocks."""
         self._services, self._request, self._session, self._workers = services, request, session, services.workers
         self._earlier, self._budget = earlier, services.filled(request.budget)
-        self._navigation = navigation.choose(services, request, session)
+        self._navigation = choose(services, request, session)
         view, warnings = sync_and_resolve(services, request)
         chats = self._navigation.chats
-        self._access = access.for_run(services, view, [chat.model for chat in chats], session.span, earlier)
+        self._access = scope.for_run(services, view, [chat.model for chat in chats], session.span, earlier)
         unpriced = [unpriced_warning(chat, self._budget.usd) for chat in chats if not chat.price]
         self._warnings = [*warnings, *request.warnings, *unpriced, *self._access.warnings]
         services.embedder(()).prepare()
@@ -207,3 +217,85 @@ def _describe(span: TraceSpan, result: Retrieval) -> None:
     if isinstance(result, Answer):
         span.attributes["status"] = result.status
         span.set_output(result.answer)
+
+
+@dataclass(frozen=True)
+class Navigation:
+    """A run's navigator, with the roles and the chat models that go with it."""
+
+    navigator: BuiltInNavigator
+    root_role: Role
+    child_role: Role
+    slice_role: Role
+    chats: Sequence[MeteredChat] = ()
+    costs: Costs | None = None
+
+    @property
+    def priced(self) -> bool:
+        """Whether the run's cost in dollars can be known."""
+        return all(chat.price for chat in self.chats)
+
+
+def choose(services: Services, request: Request, session: Session) -> Navigation:
+    """An application's own navigator, or else one for the chat model if there is any, or else the local one."""
+    root, child = role(services.bundle, "root").for_hits(request.k), role(services.bundle, "sub-agent")
+    roles, prompts = (root, child, role(services.bundle, "slice")), Prompts(services.bundle)
+    if unknown := {tool for one in roles for tool in one.tools} - TOOLS.keys():
+        raise UsageError(f"A role in agents/ names the tool {min(unknown)!r}; choose from {', '.join(TOOLS)}.")
+    if session.navigator is not None:
+        if not request.has_agents:
+            raise UsageError("A flat search has no navigator; leave out one or the other.")
+        return Navigation(CustomNavigator(session.navigator), *roles)
+    if session.models.model is not None and request.has_agents:
+        return _with_chat_model(services, request, session, roles)
+    if session.schema:
+        raise UsageError("An answer in the form of a schema takes a chat model; give a model too.")
+
+    reader = services.reader if request.kind == "ask" else None
+    return Navigation(LocalParts(prompts, reader), *roles)
+
+
+def _with_chat_model(
+    services: Services, request: Request, session: Session, roles: tuple[Role, Role, Role]
+) -> Navigation:
+
+    prompts, chosen = Prompts(services.bundle), session.models.navigator
+    chats, each = open_chats(services, session.models, request.budget), []
+    for own_role, chat, schema in zip(roles, chats, (session.schema, None, None), strict=True):
+        if chosen == "tools" and is_builtin(chat.name):
+            raise UsageError(f"The model {chat.name} calls no tools; leave out --navigator tools.")
+        is_guided = chosen == "guided" or is_builtin(chat.name)
+        each.append(AgentModel(own_role, chat, schemas(prompts, own_role.tools, schema), is_guided))
+    agent_models = AgentModels(*each)
+    if session.schema and agent_models.root.is_guided:
+        raise UsageError("An answer in the form of a schema takes a model that calls tools, and not a guided one.")
+    tools = ToolsNavigator(prompts, agent_models, may_guide=chosen != "tools" and not session.schema)
+    guided = PromptedParts(prompts, role(services.bundle, "guided"), agent_models)
+    navigator = ToolsOrGuided(agent_models, tools, guided)
+    return Navigation(navigator, *roles, chats, navigator)
+
+
+def open_chats(services: Services, models: ModelConfig, budget: Budget) -> list[MeteredChat]:
+    """The models of the root, of sub-agents and of slices, if any. A wrong name or a missing key is refused here."""
+    if models.model is None:
+        return []
+    root, child, slice = (role(services.bundle, name) for name in ("root", "sub-agent", "slice"))
+    slice = slice.model_copy(update={"model": slice.model or child.model})
+    if models.navigator == "guided":
+        # A server such as Ollama sets memory aside for the whole window.
+        window = {"context_tokens": role(services.bundle, "guided").context_tokens}
+        root, child, slice = (one.model_copy(update=window) for one in (root, child, slice))
+    sub_chats = [open_chat(services, models, own_role, budget, models.sub_model) for own_role in (child, slice)]
+    return [open_chat(services, models, root, budget), *sub_chats]
+
+
+def open_chat(
+    services: Services, models: ModelConfig, own_role: Role, budget: Budget, model: object = None
+) -> MeteredChat:
+    """The model for a role: the one given, or else the role's own, or else the call's."""
+    chosen = next(choice for choice in (model, own_role.model, models.model) if choice is not None)
+    prices = services.settings.prices
+    chat = models.open(chosen, model is not None, own_role.context_tokens, prices, services.rooms, services.model_cache)
+    if budget.usd is not None:
+        require_price(chat)
+    return chat

@@ -10,26 +10,24 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from traversal.agent.run import OwnTool
 from traversal.background import Workers, stop_if_cancelled
-from traversal.budget.limits import Budget
-from traversal.bundled import Bundle
+from traversal.budget import Budget
 from traversal.documents import Document, Module, View
 from traversal.errors import UsageError
+from traversal.formats import FileReaders
+from traversal.formats.custom import ReadFile
 from traversal.ingest.folders import Folders, check_name
-from traversal.ingest.formats import FileReaders
-from traversal.ingest.formats.custom import ReadFile
-from traversal.models import encoders, local
+from traversal.models import Embedder, Model, Ranker, encoders, local
 from traversal.models.cache import ModelCache
 from traversal.models.config import Rooms
 from traversal.models.gate import Gate, GatedEmbedder, GatedRanker
-from traversal.models.protocols import Embedder, Model, Ranker
 from traversal.retrieval.corpus import Corpus
-from traversal.settings import Settings
+from traversal.settings import Bundle, Settings
 from traversal.store import Store
 from traversal.store.records.passage_rows import searchable_chunk
 from traversal.store.records.sources import Root
 from traversal.text.dates import moment
+from traversal.trace import OpenSpan, TraceSpan
 from traversal.trace.events import Event
-from traversal.trace.spans import OpenSpan, TraceSpan
 
 _log = logging.getLogger("traversal")
 
@@ -64,7 +62,7 @@ class OwnParts:
 
 
 class Services:
-    """The long-lived parts behind a `Memory`. What belongs to a single call is in `request.py`."""
+    """The long-lived parts behind a `Memory`. What belongs to a single call is in `options.py`."""
 
     def __init__(
         self,

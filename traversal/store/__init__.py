@@ -22,11 +22,9 @@ from traversal.store.records.catalog import Catalog
 from traversal.store.records.contents import Contents
 from traversal.store.records.derived import DerivedMemory
 from traversal.store.records.facts import Facts
-from traversal.store.records.items import Items
 from traversal.store.records.journal import Journal
-from traversal.store.records.layers import Layers
-from traversal.store.records.learned_links import LearnedLinks
-from traversal.store.records.links import Links
+from traversal.store.records.layers import Items, Layers
+from traversal.store.records.links import LearnedLinks, Links
 from traversal.store.records.modules import Modules
 from traversal.store.records.sources import Machine, Sources
 from traversal.store.records.timeline import Timeline

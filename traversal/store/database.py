@@ -22,6 +22,14 @@ NO_LIMIT = 2**62
 Condition = tuple[str, list[object]]
 """A piece of a WHERE clause, and the arguments for its placeholders."""
 
+TransactionKind = Literal["read", "record", "write"]
+"""What a transaction is for: one state of the store, the rows of a run, or any other change."""
+
+_MOST_IDLE = 8
+
+registry_lock = threading.RLock()
+_held_for_fork = threading.local()
+
 
 class Many(list[object]):
     """Numbers or strings, as one argument."""
@@ -40,10 +48,6 @@ def at_most(count: int) -> int:
 def owned_by(owner: str | None) -> Condition:
     """The condition that a row is an owner's. None means anyone."""
     return ("1 = 1", []) if owner is None else ("owner = ?", [owner])
-
-
-TransactionKind = Literal["read", "record", "write"]
-"""What a transaction is for: one state of the store, the rows of a run, or any other change."""
 
 
 class Busy(Exception):
@@ -123,9 +127,6 @@ class Dialect(Protocol):
         """Releases what it holds besides connections."""
 
 
-_MOST_IDLE = 8
-
-
 class Slot:
     """A connection that is opened when it is needed, and used by one thread at a time."""
 
@@ -196,8 +197,6 @@ class Pool:
 
 
 _all_slots: weakref.WeakSet[Slot] = weakref.WeakSet()
-registry_lock = threading.RLock()
-_held_for_fork = threading.local()
 
 
 def _close_before_fork() -> None:
@@ -227,7 +226,7 @@ class Rejected(TraversalError):
 
 
 class Database:
-    """Runs the SQL that `sql.py` describes, on SQLite or PostgreSQL."""
+    """Runs the store's SQL on SQLite or PostgreSQL."""
 
     def __init__(self, dialect: Dialect, pool: Pool) -> None:
         self.dialect, self._pool = dialect, pool

@@ -246,7 +246,7 @@ CREATE TABLE tombstones (
     shingles INTEGER NOT NULL, whole INTEGER NOT NULL, fingerprints TEXT NOT NULL, lifted INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (reason, path, document, file_hash)
 );
--- Messages and facts that the user has had forgotten. forgotten.py explains the columns.
+-- Messages and facts that the user has had forgotten. tombstones.py explains the columns.
 CREATE TABLE forgotten (
     module INTEGER NOT NULL REFERENCES modules ON DELETE CASCADE, hash TEXT NOT NULL,
     PRIMARY KEY (module, hash)

@@ -47,6 +47,18 @@ _CONDITIONS = {
     "ledger": f"run IN {_RUNS}",
 }
 
+# Each table comes after those it refers to.
+_TABLES = (
+    *("modules", "roots", "removals", "files", "documents", "names", "passages", "vectors", "anchors", "links"),
+    *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
+    *("runs", "run_passages", "events", "replies", "ledger", "tombstones", "forgotten"),
+    *("derived_reads", "derived_modules", "forgotten_text"),
+)
+_KEYS = {"anchors": ("anchor",), "names": ("name", "key"), "links": ("tail", "fragment"), "derived": ("key",)}
+"""The columns that hold a text as `words.bounded` gives it. Format 2 left them as long as they were."""
+_BATCH_ROWS = 500
+_SETTINGS = ("embedder", "timezone", PLAIN_VECTORS, keywords.MULTILINGUAL)
+
 
 class TenantRows:
     """The rows of some modules, and of the `Memory` that was opened on them, perhaps with others read-only."""
@@ -82,19 +94,6 @@ class TenantRows:
             body = json.loads(row["body"])
             row["body"] = json.dumps(body | {"newest": min(body["newest"], self._newest)})
         return row
-
-
-# Each table comes after those it refers to.
-_TABLES = (
-    *("modules", "roots", "removals", "files", "documents", "names", "passages", "vectors", "anchors", "links"),
-    *("derived", "derived_sources", "link_uses", "ties", "unslept", "layers", "versions", "masks", "items"),
-    *("runs", "run_passages", "events", "replies", "ledger", "tombstones", "forgotten"),
-    *("derived_reads", "derived_modules", "forgotten_text"),
-)
-_KEYS = {"anchors": ("anchor",), "names": ("name", "key"), "links": ("tail", "fragment"), "derived": ("key",)}
-"""The columns that hold a text as `words.bounded` gives it. Format 2 left them as long as they were."""
-_BATCH_ROWS = 500
-_SETTINGS = ("embedder", "timezone", PLAIN_VECTORS, keywords.MULTILINGUAL)
 
 
 def export(database: Database, tenant: TenantRows | None = None) -> Generator[str, None, None]:

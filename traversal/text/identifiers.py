@@ -8,6 +8,14 @@ _MARK = re.compile(r"[\d_@]|::|\w\w\.\w\w")
 """What sets a code apart from "follow-up", "and/or" and "e.g"."""
 _LONGEST = 100
 
+_PREFIX = "def:"
+"""Sets a definition's anchor apart from a heading's, which has only letters and digits."""
+# "ledger.settle" or "Ledger::settle", with what stands just before and after it
+_NAME = re.compile(
+    r"(?P<before>`?)(?<![\w$])(?P<name>[A-Za-z_$][\w$]*+(?:(?:\.|::|#)[A-Za-z_][\w$]*+)*+)(?P<after>\(?)"
+)
+_HAS_PARTS = re.compile(r"[^\W_]_|_[^\W_]|[a-z][A-Z]")
+
 
 def codes(text: str) -> list[str]:
     """The distinct codes in a text, in lower case. The "v" before a version is left out."""
@@ -29,15 +37,6 @@ def is_near_miss(text: str, code: str) -> bool:
 
 def _shape(code: str) -> str:
     return re.sub(r"\d+", "#", code)
-
-
-_PREFIX = "def:"
-"""Sets a definition's anchor apart from a heading's, which has only letters and digits."""
-# "ledger.settle" or "Ledger::settle", with what stands just before and after it
-_NAME = re.compile(
-    r"(?P<before>`?)(?<![\w$])(?P<name>[A-Za-z_$][\w$]*+(?:(?:\.|::|#)[A-Za-z_][\w$]*+)*+)(?P<after>\(?)"
-)
-_HAS_PARTS = re.compile(r"[^\W_]_|_[^\W_]|[a-z][A-Z]")
 
 
 def anchors(path: Sequence[str]) -> list[str]:

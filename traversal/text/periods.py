@@ -27,6 +27,32 @@ _FORMS = [
 _LIKE_A_VERSION = re.compile(r"\d\d\.\d\d\.\d\d")
 _LEAP_YEAR = 2000
 
+_SHORT_WEEKDAYS = [name[:3] for name in WEEKDAYS]
+_SATURDAY = WEEKDAYS.index("saturday")
+_COUNTS = NUMBER_WORDS | {"a": 1, "an": 1, "a couple of": 2}
+_DIRECTIONS = {"next": 1, "this": 0}
+"""Any other word, such as "last", points to the past."""
+_DAY_OFFSETS = {
+    "the day before yesterday": -2,
+    "the day after tomorrow": 2,
+    "yesterday": -1,
+    "last night": -1,
+    "tomorrow": 1,
+    "today": 0,
+    "tonight": 0,
+    "this morning": 0,
+    "this afternoon": 0,
+    "this evening": 0,
+}
+_COUNT_WORDS = "|".join(sorted(_COUNTS, key=len, reverse=True))
+_PERIODS = "|".join(WEEKDAYS) + "|fri|tues?|thurs?|weekend|week|month|year"
+_EXPRESSION = re.compile(
+    rf"\b(?:(?P<nearby_day>{'|'.join(_DAY_OFFSETS)})"  # "yesterday"
+    rf"|(?P<direction>last|this past|next|this) (?P<period>{_PERIODS})"  # "next Friday"
+    rf"|(?P<count>\d{{1,3}}|{_COUNT_WORDS}) (?P<unit>day|week|month|year)s? ago)\b",  # "two weeks ago"
+    re.I,
+)
+
 
 class Period(NamedTuple):
     """A span of days, as a text names it."""
@@ -87,33 +113,6 @@ def _period(match: re.Match[str]) -> Period | None:
         return None
     last = first if parts.get("day") else first.replace(day=calendar.monthrange(year, month)[1])
     return Period(re.sub(r"(?i)^(in|during|the) ", "", match[0]), first, last, has_year=bool(parts.get("year")))
-
-
-_SHORT_WEEKDAYS = [name[:3] for name in WEEKDAYS]
-_SATURDAY = WEEKDAYS.index("saturday")
-_COUNTS = NUMBER_WORDS | {"a": 1, "an": 1, "a couple of": 2}
-_DIRECTIONS = {"next": 1, "this": 0}
-"""Any other word, such as "last", points to the past."""
-_DAY_OFFSETS = {
-    "the day before yesterday": -2,
-    "the day after tomorrow": 2,
-    "yesterday": -1,
-    "last night": -1,
-    "tomorrow": 1,
-    "today": 0,
-    "tonight": 0,
-    "this morning": 0,
-    "this afternoon": 0,
-    "this evening": 0,
-}
-_COUNT_WORDS = "|".join(sorted(_COUNTS, key=len, reverse=True))
-_PERIODS = "|".join(WEEKDAYS) + "|fri|tues?|thurs?|weekend|week|month|year"
-_EXPRESSION = re.compile(
-    rf"\b(?:(?P<nearby_day>{'|'.join(_DAY_OFFSETS)})"  # "yesterday"
-    rf"|(?P<direction>last|this past|next|this) (?P<period>{_PERIODS})"  # "next Friday"
-    rf"|(?P<count>\d{{1,3}}|{_COUNT_WORDS}) (?P<unit>day|week|month|year)s? ago)\b",  # "two weeks ago"
-    re.I,
-)
 
 
 def resolved(text: str, day: date) -> Iterator[tuple[str, str]]:

@@ -46,6 +46,95 @@ _SHORTEST, _SHORTEST_RANDOM = 4, 8
 _RANDOM_CASE = 0.28
 """Random letters have more than this share of capitals, and of small letters. A name in camel case has not."""
 
+_SCANNER_PLUGINS = {
+    "aws": "AWSKeyDetector",
+    "discord": "DiscordBotTokenDetector",
+    "github_token": "GitHubTokenDetector",
+    "jwt": "JwtTokenDetector",
+    "mailchimp": "MailchimpDetector",
+    "sendgrid": "SendGridDetector",
+    "slack": "SlackDetector",
+    "square_oauth": "SquareOAuthDetector",
+    "stripe": "StripeDetector",
+    "twilio": "TwilioKeyDetector",
+}
+"""Those of detect-secrets that know a token by its shape. Only their patterns are used, so nothing is verified."""
+_MORE_TOKENS = (
+    # The prefixes that other issuers publish, before a long run that has a digit or changes its case.
+    r"(?:sk-|[sr]k_(?:live|test)_|whsec_|github_pat_|gl(?:pat|rt|dt|ptt|sa)[-_]|hf_|npm_|gsk_|pypi-|do[opr]_v1_|shp[a-z]{2}_"
+    r"|xapp-|xox[a-z]-|dckr_pat_|GOCSPX-|AIza|ya29\.|hv[sb]\.|lin_api_|ntn_|sntry[su]_|ATATT|AGE-SECRET-KEY-)"
+    r"(?=[\w-]{0,40}(?:[a-z][A-Z]|[A-Za-z]\d+[A-Za-z]))[\w-]{20,}",
+    # A Telegram bot's
+    r"\d{8,10}:AA[\w-]{33}",
+)
+_LONG_RUN = re.compile(r"(?<![\w-])[\w-]{18}")
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.{40,20000}?)(?:-----END|\Z)", re.S)
+_KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
+_QUOTED_WORD = r"""["']?([^\s"']+)"""
+_FIXED_PLACES = [
+    re.compile(pattern)
+    for pattern in (
+        # An address, with or without its scheme
+        r"""://[^\s/:@"']{0,100}:([^\s/"'`]{1,200})@[\w\[$%{]""",
+        r""":([^\s:/"'`]{1,200})@(?:tcp|unix)\(""",
+        r"B(?:earer|asic) ((?=[\w.~+/-]*\d)[\w.~+/-]{16,}=*)",
+        r"(?:IDENTIFIED|identified) (?i:with \w+ )?(?i:by) '([^'\n]+)'",
+        # An option of a command that takes a password there
+        rf"""curl [^&;|\n]{{0,200}}?(?<= )(?:-u ?|--user )["']?[^\s:]{{1,100}}:{_QUOTED_WORD}""",
+        rf"m(?:ysql|ariadb)\w*(?: [^&;|\n]{{0,200}}?)? -p{_QUOTED_WORD}",
+        rf"(?:sshpass|login)(?: [^&;|\n]{{0,200}}?)? -p {_QUOTED_WORD}",
+        rf"redis-cli(?: [^&;|\n]{{0,200}}?)? -a {_QUOTED_WORD}",
+    )
+]
+# The argument after the user's name, in a call that signs in.
+_SIGNING_IN = re.compile(
+    r"(?:[Aa]uth|[Ll]ogin|[Cc]redential|[Cc]onnect|bind)\w{0,20} ?=? ?[(\[](?:[^()\n]{1,300}, ?)?"
+    r"""(?:"[\w.@-]*"|'[\w.@-]*'|\w+), ?["']([^\s"']+)["'](?=[)\]]|, ?["'\w]+\))"""
+)
+
+_VALUE = r"""(?:(?P<quote>\\?["'`])(?P<quoted>[^\n]{1,300}?)(?P=quote)|(?P<bare>[^\s"'`]{1,2000}))"""
+_JOINTS = {
+    # password = x, "password": x, **Password:** x, password: str = x, ${PASSWORD:-x}, env.PASSWORD || x
+    "sign": r"""(?: \([\w ]{1,30}\))?"""
+    r"""[\\"'`*_\])]{0,3}(?::? &?\w{3,6}(?= =))?[ \t]*(?::-|[:?]?=>?|[:：](?!:)|\|\||\?\?)(?:\*\*|__)?[ \t]*""",
+    # PASSWORD_ADMIN=x
+    "qualified": r"""_\w{1,20}["']?[ \t]*[:=][ \t]*""",
+    # <password>x, name="password" value=x, "name: PASSWORD" above "value: x", a Terraform variable's default
+    "field": r"""(?:>|["']?[,;]?\s+["']?(?:value["']?[ \t]*[:=])|" \{[^{}]{0,200}?\bdefault\s*=)[ \t]*""",
+    # A YAML block under its key
+    "block": r": [|>][-+]?\s+",
+    # define("PASSWORD", x), setPassword(x)
+    "argument": r"""(?:["'],\s*|\()""",
+    # --password x, PASSWORD 'x', "the password for the router is x"
+    "phrase": r"(?:(?: (?:for|of|to|on)(?: [\w.@'’-]+){1,6}?)?(?: ist?| was| to| [-–—]|:))?(?: now)?:?\s+",
+}
+_AFTER_A_NAME = {kind: re.compile(joint + _VALUE, re.I) for kind, joint in _JOINTS.items()}
+_EXPRESSION = re.compile(
+    r"[&*!]?[A-Za-z_$]\w*(?:(?:\.|::|->|\?\.)[A-Za-z_]\w*)*(?:[(\[<][\w.=*,()\[\]<>]*|[(\[].*[)\]]|\.[A-Za-z_]+)"
+)
+_CAPITALISED_WORDS = re.compile(r"[A-Z][a-z]+(?:\.[A-Z][a-z]+)+")
+_FIELD_END = re.compile(r"[ \t]*(?:$|[;&<|}]|[ \t]#)", re.M)
+_NEXT_FIELD = re.compile(r"[;&][A-Za-z][\w ]*=|</|\\n")
+_SETTING = re.compile(r"[ \t-]*(?:export )?[\w.-]+[ \t]*[:=][ \t]*(?![\[({]+[\"'])(\S+?)[,;]?[ \t]*$", re.M)
+"""A line that is a key and one value."""
+_SENTENCE_END = re.compile(r"[.!]?(?:\s*$|(?<=[.!])\s)", re.M)
+# A noun or a number, since "the password is required" ends in an adjective.
+_NOUN = re.compile(r"\d{4,}|[^\W\d_]{7,}(?<!ed|en|al|id|wn|ry|ly)(?<!ing|ble|ive|ent|ant|ous|ure|ect|ate|ess|lex|ial)")
+_MAIL_OR_VERSION = re.compile(r"[\w.+-]+@[a-z-]+(?:\.[a-z]+)+|[A-Za-z]*\d+(?:\.\d+)+")
+_SHORTEST_TOKEN = 16
+
+_INSERT = re.compile(r"insert\s+into\s+\S+ ?\(([^()]+)\)\s*VALUES((?:'[^']*'|[^';])+)", re.I)
+_SQL_PART = re.compile(r"'((?:[^']|'')*)'|[(),]")
+_HEADER = re.compile(r"^[\w \t|,;/-]{8,200}$", re.M)
+_NEXT_LINE = re.compile(r"\n(.*)")
+_CELLS_OF_A_LINE = [re.compile(cell) for cell in (r"[^|]*[^|\s][^|]*", r"\S+(?: \S+)*", r"(?:[^,;]|[,;] )+")]
+"""Between bars, between tabs or wider gaps, and between commas."""
+_WORDS_OF_A_NAME = 3
+_ACCOUNT = re.compile(r"\b(?:user|login|account|host)", re.I)
+_CELL = re.compile(rf"{NAME}(?: \([^()]{{1,30}}\))?: (?P<value>.+?)(?=; [^;:]{{1,200}}: |$)", re.I | re.M)
+
+__all__ = ["MASK", "find", "in_cells", "is_named_as_secret", "is_unmistakable", "is_value_of", "mask", "names_one"]
+
 
 def names_one(text: str) -> bool:
     """Whether a text has any name that a secret may follow."""
@@ -96,54 +185,6 @@ def is_secret(value: str, may_be_a_word: bool, is_literal: bool) -> bool:
     return not (is_sentence or not words.STOP.isdisjoint(value.lower().split()) or NAMES.search(value))
 
 
-_SCANNER_PLUGINS = {
-    "aws": "AWSKeyDetector",
-    "discord": "DiscordBotTokenDetector",
-    "github_token": "GitHubTokenDetector",
-    "jwt": "JwtTokenDetector",
-    "mailchimp": "MailchimpDetector",
-    "sendgrid": "SendGridDetector",
-    "slack": "SlackDetector",
-    "square_oauth": "SquareOAuthDetector",
-    "stripe": "StripeDetector",
-    "twilio": "TwilioKeyDetector",
-}
-"""Those of detect-secrets that know a token by its shape. Only their patterns are used, so nothing is verified."""
-_MORE_TOKENS = (
-    # The prefixes that other issuers publish, before a long run that has a digit or changes its case.
-    r"(?:sk-|[sr]k_(?:live|test)_|whsec_|github_pat_|gl(?:pat|rt|dt|ptt|sa)[-_]|hf_|npm_|gsk_|pypi-|do[opr]_v1_|shp[a-z]{2}_"
-    r"|xapp-|xox[a-z]-|dckr_pat_|GOCSPX-|AIza|ya29\.|hv[sb]\.|lin_api_|ntn_|sntry[su]_|ATATT|AGE-SECRET-KEY-)"
-    r"(?=[\w-]{0,40}(?:[a-z][A-Z]|[A-Za-z]\d+[A-Za-z]))[\w-]{20,}",
-    # A Telegram bot's
-    r"\d{8,10}:AA[\w-]{33}",
-)
-_LONG_RUN = re.compile(r"(?<![\w-])[\w-]{18}")
-_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.{40,20000}?)(?:-----END|\Z)", re.S)
-_KEY_LINE = re.compile(r"(?<!\\)[A-Za-z0-9+/=]{16,}")
-
-_QUOTED_WORD = r"""["']?([^\s"']+)"""
-_FIXED_PLACES = [
-    re.compile(pattern)
-    for pattern in (
-        # An address, with or without its scheme
-        r"""://[^\s/:@"']{0,100}:([^\s/"'`]{1,200})@[\w\[$%{]""",
-        r""":([^\s:/"'`]{1,200})@(?:tcp|unix)\(""",
-        r"B(?:earer|asic) ((?=[\w.~+/-]*\d)[\w.~+/-]{16,}=*)",
-        r"(?:IDENTIFIED|identified) (?i:with \w+ )?(?i:by) '([^'\n]+)'",
-        # An option of a command that takes a password there
-        rf"""curl [^&;|\n]{{0,200}}?(?<= )(?:-u ?|--user )["']?[^\s:]{{1,100}}:{_QUOTED_WORD}""",
-        rf"m(?:ysql|ariadb)\w*(?: [^&;|\n]{{0,200}}?)? -p{_QUOTED_WORD}",
-        rf"(?:sshpass|login)(?: [^&;|\n]{{0,200}}?)? -p {_QUOTED_WORD}",
-        rf"redis-cli(?: [^&;|\n]{{0,200}}?)? -a {_QUOTED_WORD}",
-    )
-]
-# The argument after the user's name, in a call that signs in.
-_SIGNING_IN = re.compile(
-    r"(?:[Aa]uth|[Ll]ogin|[Cc]redential|[Cc]onnect|bind)\w{0,20} ?=? ?[(\[](?:[^()\n]{1,300}, ?)?"
-    r"""(?:"[\w.@-]*"|'[\w.@-]*'|\w+), ?["']([^\s"']+)["'](?=[)\]]|, ?["'\w]+\))"""
-)
-
-
 @functools.cache
 def _token_pattern() -> re.Pattern[str]:
     patterns = list(_MORE_TOKENS)
@@ -170,38 +211,6 @@ def in_fixed_places(text: str) -> Iterator[Span]:
     for match in found:
         if not (is_placeholder(match[1]) or NAMES.fullmatch(match[1])):
             yield Span(*match.span(1))
-
-
-_VALUE = r"""(?:(?P<quote>\\?["'`])(?P<quoted>[^\n]{1,300}?)(?P=quote)|(?P<bare>[^\s"'`]{1,2000}))"""
-_JOINTS = {
-    # password = x, "password": x, **Password:** x, password: str = x, ${PASSWORD:-x}, env.PASSWORD || x
-    "sign": r"""(?: \([\w ]{1,30}\))?"""
-    r"""[\\"'`*_\])]{0,3}(?::? &?\w{3,6}(?= =))?[ \t]*(?::-|[:?]?=>?|[:：](?!:)|\|\||\?\?)(?:\*\*|__)?[ \t]*""",
-    # PASSWORD_ADMIN=x
-    "qualified": r"""_\w{1,20}["']?[ \t]*[:=][ \t]*""",
-    # <password>x, name="password" value=x, "name: PASSWORD" above "value: x", a Terraform variable's default
-    "field": r"""(?:>|["']?[,;]?\s+["']?(?:value["']?[ \t]*[:=])|" \{[^{}]{0,200}?\bdefault\s*=)[ \t]*""",
-    # A YAML block under its key
-    "block": r": [|>][-+]?\s+",
-    # define("PASSWORD", x), setPassword(x)
-    "argument": r"""(?:["'],\s*|\()""",
-    # --password x, PASSWORD 'x', "the password for the router is x"
-    "phrase": r"(?:(?: (?:for|of|to|on)(?: [\w.@'’-]+){1,6}?)?(?: ist?| was| to| [-–—]|:))?(?: now)?:?\s+",
-}
-_AFTER_A_NAME = {kind: re.compile(joint + _VALUE, re.I) for kind, joint in _JOINTS.items()}
-_EXPRESSION = re.compile(
-    r"[&*!]?[A-Za-z_$]\w*(?:(?:\.|::|->|\?\.)[A-Za-z_]\w*)*(?:[(\[<][\w.=*,()\[\]<>]*|[(\[].*[)\]]|\.[A-Za-z_]+)"
-)
-_CAPITALISED_WORDS = re.compile(r"[A-Z][a-z]+(?:\.[A-Z][a-z]+)+")
-_FIELD_END = re.compile(r"[ \t]*(?:$|[;&<|}]|[ \t]#)", re.M)
-_NEXT_FIELD = re.compile(r"[;&][A-Za-z][\w ]*=|</|\\n")
-_SETTING = re.compile(r"[ \t-]*(?:export )?[\w.-]+[ \t]*[:=][ \t]*(?![\[({]+[\"'])(\S+?)[,;]?[ \t]*$", re.M)
-"""A line that is a key and one value."""
-_SENTENCE_END = re.compile(r"[.!]?(?:\s*$|(?<=[.!])\s)", re.M)
-# A noun or a number, since "the password is required" ends in an adjective.
-_NOUN = re.compile(r"\d{4,}|[^\W\d_]{7,}(?<!ed|en|al|id|wn|ry|ly)(?<!ing|ble|ive|ent|ant|ous|ure|ect|ate|ess|lex|ial)")
-_MAIL_OR_VERSION = re.compile(r"[\w.+-]+@[a-z-]+(?:\.[a-z]+)+|[A-Za-z]*\d+(?:\.\d+)+")
-_SHORTEST_TOKEN = 16
 
 
 def after_names(text: str, known: Collection[str]) -> Iterator[Span]:
@@ -276,17 +285,6 @@ def _is_code(value: str, assignment: str) -> bool:
     return is_a_name and ("_" in value or words.split_identifiers(value) != value or assignment.endswith((",", ")")))
 
 
-_INSERT = re.compile(r"insert\s+into\s+\S+ ?\(([^()]+)\)\s*VALUES((?:'[^']*'|[^';])+)", re.I)
-_SQL_PART = re.compile(r"'((?:[^']|'')*)'|[(),]")
-_HEADER = re.compile(r"^[\w \t|,;/-]{8,200}$", re.M)
-_NEXT_LINE = re.compile(r"\n(.*)")
-_CELLS_OF_A_LINE = [re.compile(cell) for cell in (r"[^|]*[^|\s][^|]*", r"\S+(?: \S+)*", r"(?:[^,;]|[,;] )+")]
-"""Between bars, between tabs or wider gaps, and between commas."""
-_WORDS_OF_A_NAME = 3
-_ACCOUNT = re.compile(r"\b(?:user|login|account|host)", re.I)
-_CELL = re.compile(rf"{NAME}(?: \([^()]{{1,30}}\))?: (?P<value>.+?)(?=; [^;:]{{1,200}}: |$)", re.I | re.M)
-
-
 def in_cells(row: str) -> set[str]:
     """The secrets in a table's row that is written as "User: ada; Password: open sesame"."""
     cells = [(cell[0].partition(": ")[0], cell["value"]) for cell in _CELL.finditer(row)]
@@ -331,9 +329,6 @@ def _rows(text: str, start: int, cell: re.Pattern[str], columns: int) -> Iterato
             yield cells
         elif not line[1] or any(map(str.isalnum, line[1])):
             return
-
-
-__all__ = ["MASK", "find", "in_cells", "is_named_as_secret", "is_unmistakable", "is_value_of", "mask", "names_one"]
 
 
 def find(text: str, known: Collection[str] = ()) -> list[Span]:

@@ -16,6 +16,44 @@ _PLEASANTRIES = words.term_set(
 _ABOUT_TALK = re.compile(r"\b(you|your|assistant|say|said|tell|told|suggest\w*|recommend\w*|advi\w+)\b", re.I)
 _COURTESY = re.compile(r"\b(can|could|would|will) you( tell me)?\b|(^|[.?!] )(tell me|suggest|recommend)\b", re.I)
 
+_IRREGULAR = """go went gone going/see saw seen/eat ate eaten/swim swam swum/run ran/ride rode ridden/drive drove driven
+fly flew flown/buy bought/sell sold/meet met/speak spoke spoken/ring rang rung/write wrote written/take took taken
+get got/make made/come came/drink drank drunk/sleep slept/pay paid/lose lost/win won/sing sang sung/teach taught
+leave left/send sent/give gave given/fall fell fallen/break broke broken/forget forgot forgotten/feed fed/bring brought
+catch caught/wake woke woken/wear wore worn/build built/find found/throw threw thrown/fight fought/spend spent"""
+_VERBS = [verb.split() for verb in _IRREGULAR.replace("\n", "/").split("/")]
+_GROUPS = [frozenset(map(words.stem, verb)) for verb in _VERBS]
+_PAST = {verb[1] for verb in _VERBS}
+_FORMS = {form: group for group in _GROUPS for form in group}
+
+_MYSELF = re.compile(r"\b(i|im|my|mine|myself|(?<!tell )(?<!show )(?<!give )(?<!remind )me)\b(?!\.e\.)", re.I)
+_YOURS = re.compile(r"\byour?\b((?: [\w'’-]+){1,3})", re.I)
+_SELF = re.compile(r"\b(i|we)\b", re.I)
+_MINE = re.compile(r"\b(?:my|our) ((?:[\w'’-]+ ?){1,3})", re.I)
+_SETTING = re.compile(r"\b(?:after|before|while|since|until|because) (?:i|we|my|our)\b[^,]*", re.I)
+"""A clause that only sets the scene, as in "Who rang while I was out?". It does not say whom the question is about."""
+_OWNER = re.compile(r"(\w+)['’]s\b")
+_WORD = re.compile(r"\w[\w'’-]*")
+_OTHERS = ("he", "she", "they", "his", "her", "their")
+_AUXILIARIES = ("is", "are", "was", "were", "has", "have", "had", "does", "did")
+_ADVERB = re.compile(r"[a-z]{4,}ly|just|also|still|already|now|then|today|yesterday|tonight", re.I)
+"""What a diary puts before a verb whose subject, "I", it leaves out."""
+_NAMING = words.term_set("called named name")
+_LONGEST_SUBJECT = 5
+
+_CHANGE = re.compile(
+    r"\b(now|these days|no longer|no more|not|any ?more|instead|new|for good|moved?|switch|swap|chang|replac|trad|quit"
+    r"|stop|start|join|settl|sold|left|end|finish|died|passed away|last|g[ia]ven? up|cancel|drop|split|broke up"
+    r"|doubl|halv|rais|lower|increas|(put|went|gone)( it)? (up|down))"
+    r"(\w?ed)?d?\b",
+    re.I,
+)
+_ADDITION = re.compile(r"\b(also|as well|another|a second)\b|\btoo\W*$", re.I)
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}(?<!day)(?<!days)\b")
+_ACQUAINTANCE = re.compile(r"(my|a|our) (?P<person>friend|mate|colleague|neighbou?r|cousin|brother|sister)\b", re.I)
+_FRAME_WORDS = words.term_set("called named name number favourite favorite like love really got get")
+"""Two statements that share only these are alike in form, and not in what they are about."""
+
 
 def telling_terms(text: str) -> list[str]:
     """Its terms, less the pleasantries."""
@@ -33,17 +71,6 @@ def is_about_talk(question: str) -> bool:
     return bool(_ABOUT_TALK.search(_COURTESY.sub("", question)))
 
 
-_IRREGULAR = """go went gone going/see saw seen/eat ate eaten/swim swam swum/run ran/ride rode ridden/drive drove driven
-fly flew flown/buy bought/sell sold/meet met/speak spoke spoken/ring rang rung/write wrote written/take took taken
-get got/make made/come came/drink drank drunk/sleep slept/pay paid/lose lost/win won/sing sang sung/teach taught
-leave left/send sent/give gave given/fall fell fallen/break broke broken/forget forgot forgotten/feed fed/bring brought
-catch caught/wake woke woken/wear wore worn/build built/find found/throw threw thrown/fight fought/spend spent"""
-_VERBS = [verb.split() for verb in _IRREGULAR.replace("\n", "/").split("/")]
-_GROUPS = [frozenset(map(words.stem, verb)) for verb in _VERBS]
-_PAST = {verb[1] for verb in _VERBS}
-_FORMS = {form: group for group in _GROUPS for form in group}
-
-
 def forms(word: str) -> frozenset[str]:
     """The terms under which a word is indexed in any of its forms: those of "swim" and "swam" for "swimming"."""
     return _FORMS.get(words.stem(word)) or words.term_set(word)
@@ -52,22 +79,6 @@ def forms(word: str) -> frozenset[str]:
 def is_past(word: str) -> bool:
     """Whether a word looks like a verb in the past tense."""
     return word.lower() in _PAST or (len(word) > len("feed") and word.lower().endswith("ed"))
-
-
-_MYSELF = re.compile(r"\b(i|im|my|mine|myself|(?<!tell )(?<!show )(?<!give )(?<!remind )me)\b(?!\.e\.)", re.I)
-_YOURS = re.compile(r"\byour?\b((?: [\w'’-]+){1,3})", re.I)
-_SELF = re.compile(r"\b(i|we)\b", re.I)
-_MINE = re.compile(r"\b(?:my|our) ((?:[\w'’-]+ ?){1,3})", re.I)
-_SETTING = re.compile(r"\b(?:after|before|while|since|until|because) (?:i|we|my|our)\b[^,]*", re.I)
-"""A clause that only sets the scene, as in "Who rang while I was out?". It does not say whom the question is about."""
-_OWNER = re.compile(r"(\w+)['’]s\b")
-_WORD = re.compile(r"\w[\w'’-]*")
-_OTHERS = ("he", "she", "they", "his", "her", "their")
-_AUXILIARIES = ("is", "are", "was", "were", "has", "have", "had", "does", "did")
-_ADVERB = re.compile(r"[a-z]{4,}ly|just|also|still|already|now|then|today|yesterday|tonight", re.I)
-"""What a diary puts before a verb whose subject, "I", it leaves out."""
-_NAMING = words.term_set("called named name")
-_LONGEST_SUBJECT = 5
 
 
 def subject_of(sentence: str) -> str:
@@ -127,20 +138,6 @@ def is_of_another(question: str, sentence: str) -> bool:
     # "Dr Okafor is my dentist" has it the other way round.
     is_told_after = words.term_set(" ".join(_MINE.findall(sentence.partition(subject)[2]))) & asked
     return not is_told_after and (bool(about) or is_a_person(subject, frozenset()))
-
-
-_CHANGE = re.compile(
-    r"\b(now|these days|no longer|no more|not|any ?more|instead|new|for good|moved?|switch|swap|chang|replac|trad|quit"
-    r"|stop|start|join|settl|sold|left|end|finish|died|passed away|last|g[ia]ven? up|cancel|drop|split|broke up"
-    r"|doubl|halv|rais|lower|increas|(put|went|gone)( it)? (up|down))"
-    r"(\w?ed)?d?\b",
-    re.I,
-)
-_ADDITION = re.compile(r"\b(also|as well|another|a second)\b|\btoo\W*$", re.I)
-_NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]{2,}(?<!day)(?<!days)\b")
-_ACQUAINTANCE = re.compile(r"(my|a|our) (?P<person>friend|mate|colleague|neighbou?r|cousin|brother|sister)\b", re.I)
-_FRAME_WORDS = words.term_set("called named name number favourite favorite like love really got get")
-"""Two statements that share only these are alike in form, and not in what they are about."""
 
 
 @functools.lru_cache(maxsize=5000)

@@ -10,16 +10,6 @@ from text_to_num import alpha2digit
 
 from traversal.text.dates import parse_date, spelled
 
-
-class Unit(NamedTuple):
-    """A unit, as so many of its dimension's base unit. Each currency is a dimension of its own."""
-
-    dimension: str
-    factor: Decimal
-
-
-CLOCK = Unit("time of day", Decimal(1))
-
 # A name may also end in "s". Symbols that are everyday words too, such as "in", are left out.
 _NAMES = {
     "length": {
@@ -85,24 +75,6 @@ _NAMES = {
     "franc": {"1": "chf franc"},
 }
 
-
-def _by_name() -> dict[str, tuple[Unit, ...]]:
-    units: dict[str, tuple[Unit, ...]] = {}
-    for dimension, factors in _NAMES.items():
-        for factor, names in factors.items():
-            units |= dict.fromkeys(names.split(), (Unit(dimension, Decimal(factor)),))
-    return units | {"pound": units["£"] + units["lb"]}
-
-
-_UNITS = _by_name()
-
-
-def unit_named(name: str) -> tuple[Unit, ...]:
-    """The units that a name or symbol can stand for; none if it is no unit."""
-    name = name.lower().replace(" ", "")
-    return _UNITS.get(name) or _UNITS.get(name.removesuffix("s"), ())
-
-
 _SCALES = {
     10**2: "hundred",
     10**3: "thousand k 1000 тыс тысяч тысячи tsd हज़ार हजार ألف آلاف",
@@ -144,6 +116,33 @@ _HEDGE = re.compile(
 )
 _HAN_DIGITS = re.compile("[〇零一二三四五六七八九十百千两]+(?:[万億亿][〇零一二三四五六七八九十百千两]*)*")
 _ROUGHLY = Decimal("0.06")
+
+
+class Unit(NamedTuple):
+    """A unit, as so many of its dimension's base unit. Each currency is a dimension of its own."""
+
+    dimension: str
+    factor: Decimal
+
+
+CLOCK = Unit("time of day", Decimal(1))
+
+
+def _by_name() -> dict[str, tuple[Unit, ...]]:
+    units: dict[str, tuple[Unit, ...]] = {}
+    for dimension, factors in _NAMES.items():
+        for factor, names in factors.items():
+            units |= dict.fromkeys(names.split(), (Unit(dimension, Decimal(factor)),))
+    return units | {"pound": units["£"] + units["lb"]}
+
+
+_UNITS = _by_name()
+
+
+def unit_named(name: str) -> tuple[Unit, ...]:
+    """The units that a name or symbol can stand for; none if it is no unit."""
+    name = name.lower().replace(" ", "")
+    return _UNITS.get(name) or _UNITS.get(name.removesuffix("s"), ())
 
 
 @dataclass(frozen=True)

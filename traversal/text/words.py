@@ -64,6 +64,12 @@ _LEAST_WRAP, _RAGGED = 60, 10
 _ABBREVIATION_WINDOW = 6
 """How many characters before a full stop are searched for an abbreviation."""
 
+_IN_ORDER = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+seventeen eighteen nineteen twenty"""
+NUMBER_WORDS = {word: value for value, word in enumerate(_IN_ORDER.split())}
+NUMBER_WORD_PATTERN = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
+"""For a regular expression. The longest come first, so that "seventeen" is not read as "seven"."""
+
 
 @dataclass(frozen=True, order=True, slots=True)
 class Span:
@@ -252,14 +258,6 @@ def normalize_text(text: str) -> str:
     text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     text = text.replace("\0", "").replace("\ufeff", "").replace(SOFT_HYPHEN, "").rstrip("\x1a")
     return unicodedata.normalize("NFC", text.encode("utf-8", "replace").decode())
-
-
-_IN_ORDER = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
-seventeen eighteen nineteen twenty"""
-
-NUMBER_WORDS = {word: value for value, word in enumerate(_IN_ORDER.split())}
-NUMBER_WORD_PATTERN = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
-"""For a regular expression. The longest come first, so that "seventeen" is not read as "seven"."""
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,7 +12,7 @@ from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 from traversal.errors import TraversalError, UsageError
-from traversal.trace.spans import TraceSpan
+from traversal.trace import TraceSpan
 
 
 class CallbackSpan:

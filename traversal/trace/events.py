@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from traversal.budget.limits import NANOS, Amount, Limit
+from traversal.budget import NANOS, Amount, Limit
 
 Status = Literal["answered", "unsure", "not_found"]
 

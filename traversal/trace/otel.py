@@ -5,7 +5,7 @@ from typing import Any
 
 from opentelemetry import trace
 
-from traversal.trace.spans import TraceSpan
+from traversal.trace import TraceSpan
 
 _OPERATIONS = {"agent": "invoke_agent", "model call": "chat"}
 _MODEL_CALL_NAMES = {

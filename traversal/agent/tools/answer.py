@@ -11,9 +11,8 @@ from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
 from traversal.agent.turn import MOST_IDLE_TURNS, Tool, Turn, as_list
-from traversal.answers import checks
+from traversal.answers import Finding, QuotedClaim, checks
 from traversal.answers.citing import Citer
-from traversal.answers.finding import Finding, QuotedClaim
 from traversal.answers.verifying import Verifier
 from traversal.errors import Denied
 from traversal.text import words
@@ -38,7 +37,7 @@ class Answer(Tool):
     model_config = ConfigDict(json_schema_extra={"required": ["answer"]})
 
     answer: str | None = ""
-    """Empty when the documents do not tell. `answers/claims.py` has the marks by which it cites."""
+    """Empty when the documents do not tell. `answers/citing.py` has the marks by which it cites."""
     quotes: Annotated[list[str], BeforeValidator(as_list), Field(max_length=1000)] = []
     inferred: bool = False
     sure: bool = True

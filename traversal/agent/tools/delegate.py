@@ -7,12 +7,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from traversal.agent import scopes
-from traversal.agent.run import Run
+from traversal.agent.run import Run, resolve
 from traversal.agent.state import ActionResult, Agent, Child
 from traversal.agent.turn import Action, Texts, Tool, Turn, as_list
+from traversal.budget import Amount
 from traversal.budget.ledger import Refused, normalize_shares
-from traversal.budget.limits import Amount
 from traversal.errors import Denied
 from traversal.text import words
 
@@ -45,7 +44,7 @@ class Delegate(Tool):
             raise Denied("give one scope for each question, or one for all")
         for child, place in zip(agents, _scopes(self), strict=True):
             if place:
-                child.scope = [passage.id for passage in await run.workers.run(scopes.resolve, run, agent, [place])]
+                child.scope = [passage.id for passage in await run.workers.run(resolve, run, agent, [place])]
         if not run.ledger.has(agents[0].id):
             await run.workers.run(_grant, run, agent, agents, _shares(self))
         async with asyncio.TaskGroup() as group:

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from traversal.agent import scopes
+from traversal.agent.run import corpus_within
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import PlaceNames, Tool, Turn
-from traversal.answers.finding import Quote
+from traversal.answers import Quote
 from traversal.answers.notebook import FindState
 from traversal.errors import denying
 from traversal.retrieval import finding
@@ -36,7 +36,7 @@ class Find(Tool):
     def run(self, turn: Turn) -> ActionResult:
         """Counts the matches by document, and shows their sentences, which can then be cited."""
         run, agent = turn.run, turn.agent
-        corpus = scopes.corpus_within(run, agent, self.scope)
+        corpus = corpus_within(run, agent, self.scope)
         with denying():
             pattern = finding.Pattern(self.pattern, self.regex)
             turn.charge_step()

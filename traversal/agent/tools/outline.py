@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from traversal.agent import scopes
+from traversal.agent.run import places_of
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import Tool, Turn
 from traversal.errors import denying
-from traversal.results.browsing import OutlineEntry
+from traversal.results import OutlineEntry
 from traversal.retrieval.places import outline_of
 from traversal.text import words
 from traversal.text.words import counted
@@ -26,7 +26,7 @@ class Outline(Tool):
     def run(self, turn: Turn) -> ActionResult:
         """Shows what a place holds."""
         with denying():
-            found = outline_of(scopes.places(turn.run, turn.agent), self.place, _OUTLINE_ENTRIES)
+            found = outline_of(places_of(turn.run, turn.agent), self.place, _OUTLINE_ENTRIES)
         turn.charge_step()
         text = f"outlined {self.place or 'everything'}: {counted(found.documents, 'document')}, {found.tokens:,} tokens"
         turn.made_progress |= text not in turn.agent.log

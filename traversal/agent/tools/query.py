@@ -10,7 +10,7 @@ from traversal.agent.turn import Id, Tool, Turn
 from traversal.background import call_application
 from traversal.documents import Passage
 from traversal.errors import Denied, brief
-from traversal.models.failures import redact
+from traversal.models.retry import redact
 from traversal.store import user_tables
 from traversal.text import secrets, words
 from traversal.trace import events

@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
-from traversal.agent import scopes, workspace
+from traversal.agent import workspace
+from traversal.agent.run import resolve
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import Tool, Turn
 from traversal.errors import Denied
-from traversal.models.tokens import typical
+from traversal.models.limits import typical
 from traversal.text import words
 from traversal.text.words import counted
 from traversal.trace import events
@@ -26,7 +27,7 @@ class Read(Tool):
     def run(self, turn: Turn) -> ActionResult:
         """Brings a place into the workspace in reading order, as far as there is room, and says what is left."""
         run, agent = turn.run, turn.agent
-        sizes = scopes.resolve(run, agent, [self.place])
+        sizes = resolve(run, agent, [self.place])
         wanted = [size for size in sizes if size.id not in agent.workspace]
         if not wanted:
             raise Denied("all of it is loaded already")

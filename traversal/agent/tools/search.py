@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from traversal.agent import scopes
+from traversal.agent import run
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import PlaceNames, Tool, Turn
 from traversal.agent.workspace import load_each, loaded_result, passage_ids, report_modules
@@ -30,7 +30,7 @@ class Search(Tool):
         agent, query = turn.agent, words.key(" ".join([self.query, *self.scope]))
         if query in agent.searches:
             raise Denied(f'you already searched for "{words.shorten(self.query, 80)}"; use other words')
-        corpus = scopes.corpus_within(turn.run, agent, self.scope)
+        corpus = run.corpus_within(turn.run, agent, self.scope)
         turn.charge_step()
         agent.searches.append(query)
         turn.made_progress = True

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from traversal.answers.checks import figures, lexicon, names, negation
-from traversal.answers.checks.grounds import Grounds
+from traversal.answers.checks import figures, names, negation
+from traversal.answers.checks.claim_sources import FRAMING, KINDS, LIGHT, LIMITING, NEGATORS, OPPOSITES, ClaimSources
 from traversal.text import words
 from traversal.text.dates import WEEKDAYS
 from traversal.text.values import unit_named, values
@@ -78,7 +78,7 @@ def _without_greeting(claim: str) -> str:
     return claim[greeting.end() :] if greeting else claim
 
 
-def fault(claim: str, grounds: Grounds) -> Fault | None:
+def fault(claim: str, grounds: ClaimSources) -> Fault | None:
     """What is wrong with one sentence or item of an answer, if anything."""
     claim = _without_greeting(claim)
     if verdict := _VERDICT.match(claim):
@@ -91,13 +91,13 @@ def fault(claim: str, grounds: Grounds) -> Fault | None:
     return _statement_fault(claim, grounds, follows_no) if words.WORD.search(claim) else None
 
 
-def stray(text: str, grounds: Grounds) -> str | None:
+def stray(text: str, grounds: ClaimSources) -> str | None:
     """A number or a name in a heading, a sub-question or a field that the grounds lack."""
     grounds = replace(grounds, question="", said=f"{grounds.question}\n{grounds.said}")
     return figures.fault(text, grounds, True) or names.fault(text, grounds, True)
 
 
-def _statement_fault(claim: str, grounds: Grounds, follows_no: bool) -> Fault | None:
+def _statement_fault(claim: str, grounds: ClaimSources, follows_no: bool) -> Fault | None:
     adds = bool(set(words.terms(claim)) - grounds.asked_terms) or grounds.inferred or negation.is_negative(claim)
     if cause := figures.fault(claim, grounds, adds) or names.fault(claim, grounds, adds):
         return Fault(cause)
@@ -111,7 +111,7 @@ def _statement_fault(claim: str, grounds: Grounds, follows_no: bool) -> Fault | 
     return _swapped_word(claim, grounds) or _wording_fault(claim, grounds)
 
 
-def _swapped_measure(claim: str, grounds: Grounds) -> Fault | None:
+def _swapped_measure(claim: str, grounds: ClaimSources) -> Fault | None:
     """In a language whose units and months are unknown: the source has another word after the same number."""
 
     def measures(text: str) -> dict[str, str]:
@@ -127,7 +127,7 @@ def _swapped_measure(claim: str, grounds: Grounds) -> Fault | None:
     return None
 
 
-def _swapped_word(claim: str, grounds: Grounds) -> Fault | None:
+def _swapped_word(claim: str, grounds: ClaimSources) -> Fault | None:
     """The source has another word of the same kind in the same place: "red glove" for "green glove"."""
     own, theirs = words.words(claim), words.words(grounds.stated)
     unknown = set(own) - set(theirs) - set(words.words(grounds.question))
@@ -136,7 +136,7 @@ def _swapped_word(claim: str, grounds: Grounds) -> Fault | None:
         places = [at for at, other in enumerate(said) if other == word]
         return {(step, said[at + step]) for at in places for step in (-1, 1) if 0 <= at + step < len(said)}
 
-    for kind in lexicon.KINDS if not grounds.inferred else ():
+    for kind in KINDS if not grounds.inferred else ():
         for word, other in itertools.product(sorted(unknown & kind), sorted(kind.intersection(theirs) - set(own))):
             if beside(own, word) & beside(theirs, other) - {(-1, "a"), (-1, "the"), (-1, "one")}:
                 return Fault(f"has {other!r} for {word!r}")
@@ -152,22 +152,22 @@ def _content(text: str) -> set[str]:
     """The terms that claim something and that no other check covers."""
     terms = set()
     for word in words.words(text):
-        is_covered = word in lexicon.NEGATORS or word in WEEKDAYS
+        is_covered = word in NEGATORS or word in WEEKDAYS
         if not (is_covered or word[0].isdigit() or unit_named(word) or values(word)):
             terms.update(words.terms(word))
-    return terms - lexicon.FRAMING - lexicon.LIGHT
+    return terms - FRAMING - LIGHT
 
 
-def _found(terms: set[str], grounds: Grounds) -> set[str]:
+def _found(terms: set[str], grounds: ClaimSources) -> set[str]:
     """Those that the grounds have, perhaps with another ending, or as a word of the same sense."""
     known = grounds.stated_terms | (grounds.around_terms if grounds.is_long else frozenset())
-    for sides in lexicon.OPPOSITES:
+    for sides in OPPOSITES:
         known = known.union(*(side for side in sides if side & known))
     starts = {term[:4] for term in known if len(term) >= 4}
     return {term for term in terms if term in known or term[:4] in starts or negation.unprefixed(term) in known}
 
 
-def _wording_fault(claim: str, grounds: Grounds) -> Fault | None:
+def _wording_fault(claim: str, grounds: ClaimSources) -> Fault | None:
     said = _content(claim)
     new = said - grounds.asked_terms or said
     found, has_figure = _found(said, grounds), bool(figures.claimed(claim))
@@ -194,7 +194,7 @@ def _wording_fault(claim: str, grounds: Grounds) -> Fault | None:
     return None
 
 
-def _verdict_fault(is_yes: bool, grounds: Grounds) -> Fault | None:
+def _verdict_fault(is_yes: bool, grounds: ClaimSources) -> Fault | None:
     """A "yes" claims what the question asks. A "no" is wrong if the source plainly says just that."""
     asked = next(
         (part for part in reversed(re.split(r"(?<=[.!?])\s", grounds.question)) if "?" in part), grounds.question
@@ -205,10 +205,10 @@ def _verdict_fault(is_yes: bool, grounds: Grounds) -> Fault | None:
     turned = negation.fault(asked, grounds, False)
     if is_yes:
         # A limit in the source can settle a question about another number, but that is a conclusion.
-        is_bounded = grounds.inferred or lexicon.LIMITING.intersection(words.words(f"{asked} {grounds.stated}"))
+        is_bounded = grounds.inferred or LIMITING.intersection(words.words(f"{asked} {grounds.stated}"))
         cause = turned or (None if is_bounded or " up to " in grounds.stated else figures.fault(asked, grounds, False))
         return Fault(cause) if cause else None
     is_stated = not (turned or figures.fault(asked, grounds, False)) and _found(terms, grounds) == terms
-    has_catch = negation.is_negative(grounds.stated) or lexicon.LIMITING.intersection(words.words(grounds.stated))
+    has_catch = negation.is_negative(grounds.stated) or LIMITING.intersection(words.words(grounds.stated))
     is_plain = len(grounds.sentences) == 1 and not has_catch and not names.fault(asked, grounds, False)
     return Fault("says that it is so") if is_stated and is_plain and not grounds.inferred else None

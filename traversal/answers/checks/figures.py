@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from traversal.answers.checks import lexicon
-from traversal.answers.checks.grounds import Grounds
+from traversal.answers.checks.claim_sources import FALLS, ClaimSources
 from traversal.text import words
 from traversal.text.values import CLOCK, Unit, Value, unit_named, values
 
@@ -29,13 +28,13 @@ def claimed(text: str) -> list[Value]:
     return values(text, least_word=0 if len(text.split()) <= 2 else 2)
 
 
-def fault(claim: str, grounds: Grounds, adds_to_question: bool) -> str | None:
+def fault(claim: str, grounds: ClaimSources, adds_to_question: bool) -> str | None:
     """A number of the claim that the grounds do not give, or that they give for something else."""
     wanted = claimed(claim)
     if not wanted:
         return None
     stated = _stated(grounds.stated)
-    if lexicon.FALLS.intersection(words.terms(f"{claim} {grounds.stated}")):
+    if FALLS.intersection(words.terms(f"{claim} {grounds.stated}")):
         # "Lost 3%" says what "-3%" does.
         stated += [replace(one, amounts=frozenset(-amount for amount in one.amounts)) for one in stated]
     # A claim that only repeats the question, as a "yes" does, cannot take its numbers from there.
@@ -65,7 +64,7 @@ def _stated(text: str) -> list[Value]:
     return found
 
 
-def _is_worked_out(value: Value, grounds: Grounds) -> bool:
+def _is_worked_out(value: Value, grounds: ClaimSources) -> bool:
     """Whether it is a count, or for an inferred answer a step of arithmetic on what is stated."""
     if not value.units and any(value.equals(Decimal(count)) for count in {*grounds.counts, *_enumerated(grounds)}):
         return True
@@ -75,7 +74,7 @@ def _is_worked_out(value: Value, grounds: Grounds) -> bool:
     return any(value.equals(result, rounded=result % 1 != 0) for result in _results(operands, value))
 
 
-def _enumerated(grounds: Grounds) -> Iterator[int]:
+def _enumerated(grounds: ClaimSources) -> Iterator[int]:
     """How many things the sentences list, one by one and together."""
     lengths = []
     for sentence in grounds.sentences:
@@ -110,7 +109,7 @@ def _results(operands: list[Value], wanted: Value) -> Iterator[Decimal]:
             yield a - b - 1
 
 
-def _belongs_elsewhere(value: Value, claim: str, wanted: list[Value], grounds: Grounds) -> Value | None:
+def _belongs_elsewhere(value: Value, claim: str, wanted: list[Value], grounds: ClaimSources) -> Value | None:
     """Another value of its kind, if the source gives that one for what the claim is about, and this one apart."""
     parts = [part for part in words.clauses(claim) if any(map(value.is_stated_by, claimed(part)))]
     # An explanation gathers from many clauses, so there only a table tells what a number belongs to.

@@ -4,8 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from traversal.answers.checks import lexicon
-from traversal.answers.checks.grounds import Grounds
+from traversal.answers.checks.claim_sources import FRAMING, MUTUAL, TITLES, ClaimSources, is_ordinary
 from traversal.text import words
 from traversal.text.dates import MONTHS, WEEKDAYS
 from traversal.text.values import spell_dates, unit_named, values
@@ -54,7 +53,7 @@ def _is_among(token: str, terms: frozenset[str], text: str) -> bool:
     return bool(calendar) and any(len(word) >= 3 and str(calendar).startswith(word) for word in words.words(text))
 
 
-def fault(claim: str, grounds: Grounds, adds_to_question: bool) -> str | None:
+def fault(claim: str, grounds: ClaimSources, adds_to_question: bool) -> str | None:
     """A name of the claim that its grounds lack, or two that it has the wrong way round."""
     claim = spell_dates(claim)
     given = f"{grounds.question}\n{grounds.said}" if adds_to_question else ""
@@ -64,7 +63,7 @@ def fault(claim: str, grounds: Grounds, adds_to_question: bool) -> str | None:
     passed_over = {
         token: opens
         for token, opens in _tokens("\n".join(grounds.sentences))
-        if not claimed.issuperset(words.terms(token)) and not (opens and lexicon.is_ordinary(token))
+        if not claimed.issuperset(words.terms(token)) and not (opens and is_ordinary(token))
     }
     could_be_swapped = bool(passed_over) and (not all(passed_over.values()) or not _ASKS_HOW.search(grounds.question))
     refers_back = grounds.is_long or not passed_over or any(map(_PRONOUN.search, grounds.sentences))
@@ -75,7 +74,7 @@ def fault(claim: str, grounds: Grounds, adds_to_question: bool) -> str | None:
             # It is a part of a longer word, in a language that gives every noun a capital.
             continue
         is_around = _is_among(token, grounds.around_terms, grounds.around)
-        if (is_around and refers_back and len(claimed - grounds.asked_terms) > 2) or token.lower() in lexicon.TITLES:
+        if (is_around and refers_back and len(claimed - grounds.asked_terms) > 2) or token.lower() in TITLES:
             continue
         if not opens or _is_opening_name(token, claim, grounds, could_be_swapped):
             return f"lacks the name {token!r}"
@@ -84,7 +83,7 @@ def fault(claim: str, grounds: Grounds, adds_to_question: bool) -> str | None:
     return _reversal(claim, grounds) or misplaced or _of_another_row(claim, grounds)
 
 
-def _of_another_row(claim: str, grounds: Grounds) -> str | None:
+def _of_another_row(claim: str, grounds: ClaimSources) -> str | None:
     """The question names a row of the table, and another row is cited."""
     if grounds.inferred or not grounds.sentences or not all(row.startswith("|") for row in grounds.sentences):
         return None
@@ -95,10 +94,10 @@ def _of_another_row(claim: str, grounds: Grounds) -> str | None:
     return None
 
 
-def _is_opening_name(token: str, claim: str, grounds: Grounds, could_be_swapped: bool) -> bool:
+def _is_opening_name(token: str, claim: str, grounds: ClaimSources, could_be_swapped: bool) -> bool:
     """Whether a word that the grounds lack has its capital as a name, and not just as the first of its sentence."""
     is_lower_case_elsewhere = re.search(rf"\b{re.escape(token.lower())}\b", f"{claim} {grounds.around}")
-    if lexicon.is_ordinary(token) or is_lower_case_elsewhere or values(token):
+    if is_ordinary(token) or is_lower_case_elsewhere or values(token):
         return False
     is_name_elsewhere = (token, False) in _tokens(f"{claim}\n{grounds.around}")
     # What is followed by an article or a colon is a verb or a label.
@@ -107,13 +106,13 @@ def _is_opening_name(token: str, claim: str, grounds: Grounds, could_be_swapped:
     return is_name_elsewhere or bool(wants_name and not leads_on)
 
 
-def _misplaced(claim: str, grounds: Grounds) -> str | None:
+def _misplaced(claim: str, grounds: ClaimSources) -> str | None:
     """A name that the source has in one clause, while the rest of the claim is another clause, with another name."""
     parts = words.clauses(claim)
     is_bare = len(parts) == 1 and len(claim.split()) <= 3 and len(grounds.sentences) == 1
     for part in parts:
         named = _name_terms(part) - grounds.asked_terms
-        rest = set(words.terms(f"{part} {grounds.question}" if is_bare else part)) - named - lexicon.FRAMING
+        rest = set(words.terms(f"{part} {grounds.question}" if is_bare else part)) - named - FRAMING
         facts = [(set(words.terms(fact)), _name_terms(fact)) for fact in grounds.facts]
         own = [terms for terms, _ in facts if terms & named]
         # A name that stands alone, as in a list, takes its sense from the clauses around it.
@@ -129,11 +128,11 @@ def _misplaced(claim: str, grounds: Grounds) -> str | None:
 
 
 def _name_terms(text: str) -> set[str]:
-    names = [token for token, opens in _tokens(text) if not (opens and lexicon.is_ordinary(token))]
+    names = [token for token, opens in _tokens(text) if not (opens and is_ordinary(token))]
     return set(words.terms(" ".join(names)))
 
 
-def _reversal(claim: str, grounds: Grounds) -> str | None:
+def _reversal(claim: str, grounds: ClaimSources) -> str | None:
     """As in "Ana hired Bo" for "Bo hired Ana", or for "Ana was hired by Bo"."""
     stated = set(_relations("\n".join(grounds.sentences)))
     for first, verb, second in _relations(claim):
@@ -149,10 +148,6 @@ def _relations(text: str) -> Iterator[tuple[frozenset[str], str, frozenset[str]]
     for one, other in itertools.pairwise(name for name in names if words.terms(name[0])):
         between = text[one.end() : other.start()]
         terms = [term for term in words.terms(between) if not term.isdigit()]
-        if (
-            1 <= len(terms) <= 3
-            and not re.search(r"[.,;\n]|\b(and|or|with)\b", between)
-            and terms[0] not in lexicon.MUTUAL
-        ):
+        if 1 <= len(terms) <= 3 and not re.search(r"[.,;\n]|\b(and|or|with)\b", between) and terms[0] not in MUTUAL:
             first, second = words.term_set(one[0]), words.term_set(other[0])
             yield (second, terms[0], first) if re.search(r"\bby\b", between) else (first, terms[0], second)

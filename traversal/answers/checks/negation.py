@@ -3,8 +3,17 @@
 import re
 from dataclasses import dataclass
 
-from traversal.answers.checks import lexicon
-from traversal.answers.checks.grounds import Grounds
+from traversal.answers.checks.claim_sources import (
+    HEDGES,
+    LIGHT,
+    LIMITING,
+    MODALS,
+    NEGATIVE,
+    NEGATORS,
+    OPPOSITES,
+    UNSPACED_NEGATORS,
+    ClaimSources,
+)
 from traversal.text import words
 
 _NO_NEGATION = re.compile(
@@ -29,21 +38,19 @@ class _Clause:
 def _parse(text: str) -> _Clause:
     said, terms = words.words(_NO_NEGATION.sub(" ", text)), frozenset(words.terms(text))
     denied: set[str] = set()
-    places = [
-        at for at, word in enumerate(said) if word in lexicon.NEGATORS and (word != "t" or said[at - 1][-1] == "n")
-    ]
+    places = [at for at, word in enumerate(said) if word in NEGATORS and (word != "t" or said[at - 1][-1] == "n")]
     for at in places:
-        after = [term for term in words.terms(" ".join(said[at + 1 :])) if term not in lexicon.LIGHT]
+        after = [term for term in words.terms(" ".join(said[at + 1 :])) if term not in LIGHT]
         # With nothing after it, as in "Windows: no" or in German, it denies what went before.
         denied.update((after if said[at] == "nor" else after[:_REACH]) or words.terms(" ".join(said[:at]))[-_REACH:])
-    if any(negator in text for negator in lexicon.UNSPACED_NEGATORS):
+    if any(negator in text for negator in UNSPACED_NEGATORS):
         places, denied = [0], {term for term in terms if len(term) > 1}
     negators = len(places) - ("neither" in said and "nor" in said)
-    is_negative = bool(places or terms & lexicon.NEGATIVE)
-    return _Clause(text, terms - lexicon.NEGATORS, frozenset(denied), negators, is_negative, frozenset(said))
+    is_negative = bool(places or terms & NEGATIVE)
+    return _Clause(text, terms - NEGATORS, frozenset(denied), negators, is_negative, frozenset(said))
 
 
-def _sources(grounds: Grounds) -> list[_Clause]:
+def _sources(grounds: ClaimSources) -> list[_Clause]:
     return [_parse(clause) for clause in words.clauses(grounds.stated)]
 
 
@@ -58,7 +65,7 @@ def is_negative(text: str) -> bool:
     return any(_parse(clause).is_negative for clause in words.clauses(text))
 
 
-def fault(claim: str, grounds: Grounds, is_fragment: bool, follows_no: bool = False) -> str | None:
+def fault(claim: str, grounds: ClaimSources, is_fragment: bool, follows_no: bool = False) -> str | None:
     """How the claim turns its source round. A fragment, such as a bare name, is read together with the question."""
     sources, parts = _sources(grounds), words.clauses(claim)
     if is_fragment and len(parts) == 1:
@@ -72,9 +79,9 @@ def fault(claim: str, grounds: Grounds, is_fragment: bool, follows_no: bool = Fa
         found = _denies_wrongly(part, alike, grounds) if part.negators else _affirms_wrongly(part, alike)
         if found := found or _opposite(part, alike):
             return found
-        is_definite = not (is_fragment or grounds.is_long) and not lexicon.MODALS.intersection(words.words(claim))
+        is_definite = not (is_fragment or grounds.is_long) and not MODALS.intersection(words.words(claim))
         holding = [source for term in part.terms for source in _nearest(part, term, alike)]
-        hedged = [source for source in holding if source.words & lexicon.HEDGES and len(source.terms & part.terms) > 1]
+        hedged = [source for source in holding if source.words & HEDGES and len(source.terms & part.terms) > 1]
         if is_definite and hedged:
             return _shown("only says that it might be so", hedged[0])
     return _exception_included(claim, sources)
@@ -82,7 +89,7 @@ def fault(claim: str, grounds: Grounds, is_fragment: bool, follows_no: bool = Fa
 
 def _exception_included(claim: str, sources: list[_Clause]) -> str | None:
     """The claim gives a rule for the very thing that the source excepts from it."""
-    if is_negative(claim) or (lexicon.LIMITING | {"but", "excluding"}).intersection(words.words(claim)):
+    if is_negative(claim) or (LIMITING | {"but", "excluding"}).intersection(words.words(claim)):
         return None
     terms = set(words.terms(claim))
     for source in sources:
@@ -112,12 +119,12 @@ def _nearest(part: _Clause, term: str, sources: list[_Clause]) -> list[_Clause]:
 
 
 def _sets_limit(source: _Clause, part: _Clause) -> bool:
-    return source.negators > 1 or bool(source.words & (lexicon.LIMITING | {"without"}) - part.words)
+    return source.negators > 1 or bool(source.words & (LIMITING | {"without"}) - part.words)
 
 
 def _affirms_wrongly(part: _Clause, sources: list[_Clause]) -> str | None:
     stated = frozenset[str]().union(*(source.terms for source in sources))
-    if part.is_negative and not part.terms & lexicon.NEGATIVE & stated:
+    if part.is_negative and not part.terms & NEGATIVE & stated:
         return None
     if any(unprefixed(term) in source.denied for source in sources for term in part.terms - stated):
         return None
@@ -128,15 +135,15 @@ def _affirms_wrongly(part: _Clause, sources: list[_Clause]) -> str | None:
     return None
 
 
-def _denies_wrongly(part: _Clause, sources: list[_Clause], grounds: Grounds) -> str | None:
-    limiting = (lexicon.LIMITING | {"without"}) - set(words.words(grounds.question))
+def _denies_wrongly(part: _Clause, sources: list[_Clause], grounds: ClaimSources) -> str | None:
+    limiting = (LIMITING | {"without"}) - set(words.words(grounds.question))
     if part.negators > 1 or part.words & limiting:
         return None
     prefixed = {unprefixed(term) for term in grounds.stated_terms if _PREFIX.match(term)}
     if part.denied & prefixed:
         return None
     nearest = [source for term in part.denied for source in _nearest(part, term, sources)]
-    if any(source.is_negative or source.words & lexicon.LIMITING for source in nearest):
+    if any(source.is_negative or source.words & LIMITING for source in nearest):
         return None
     if part.denied and part.denied <= grounds.stated_terms and nearest:
         # "Dogs are not allowed" for "no dogs, cats or birds are allowed": the negator stands in an earlier clause.
@@ -156,7 +163,7 @@ def _opposite(part: _Clause, sources: list[_Clause]) -> str | None:
         if not source.terms & part.terms or bool(source.negators) != bool(part.negators):
             continue
         theirs = set(map(words.stem, source.words)) - own
-        for one, other in lexicon.OPPOSITES if len(source.terms & part.terms) == most else ():
+        for one, other in OPPOSITES if len(source.terms & part.terms) == most else ():
             for mine, opposite in (one, other), (other, one):
                 if own & mine and not stated & mine and theirs & opposite and not own & opposite:
                     return _shown("says the opposite", source)

@@ -1,14 +1,13 @@
 """An agent's working memory: the date, who it is, what holds now, what happened, and what bears on a question."""
 
 from traversal.background import in_thread
-from traversal.consolidation import statements
+from traversal.consolidation import facts
 from traversal.documents import View
 from traversal.errors import UsageError
-from traversal.ingest.episodes import CLOSES, OPENS, without_recalled
+from traversal.formats.messages import CLOSES, OPENS, without_recalled
 from traversal.memory.asking import run_question
-from traversal.memory.context.room import FACTS, QUOTES, Room
-from traversal.memory.context.sections import Sections, escape
-from traversal.models.tokens import estimate
+from traversal.memory.context.sections import FACTS, QUOTES, Sections, TokenBudget, escape
+from traversal.models.limits import estimate
 from traversal.results import Context, Hit
 from traversal.runner.options import ModelOptions, Options, check_known, new_request, new_scope, new_session, unused
 from traversal.runner.scope import sync_and_resolve
@@ -58,15 +57,16 @@ def _context(
         head.insert(1, date_line)
         fixed_tokens += estimate(date_line)
 
-    statements.catch_up(services, view)
-    sections = Sections(services, view, question)
+    facts.catch_up(services, view)
+    searchable, _ = services.gate.narrow(view, services.search_models())
+    sections = Sections(services.corpus(searchable), services.folders, view, question)
     candidates = {FACTS: sections.facts(max(_LEAST_HITS, tokens // _TOKENS_A_FACT))}
     candidates |= {title: sections.summaries(kind) for kind, title in _SUMMARY_TITLES.items()}
     candidates["Not yet summarised"] = sections.unsummarised()
     candidates["Today"] = sections.today()
     candidates["Scratchpad"] = sections.scratchpad()
     candidates[QUOTES] = sections.quotes(hits)
-    room = Room(candidates, tokens - fixed_tokens)
+    room = TokenBudget(candidates, tokens - fixed_tokens)
     room.fill(sections.sure_quotes)
     body = []
     for title, lines in room.kept.items():

@@ -1,19 +1,21 @@
-"""Gathers the lines that each section of a context could hold, with the one most worth keeping first."""
+"""Gathers the lines that each section of a context could show, and shares its tokens among them."""
 
 import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable
-from datetime import timedelta
+from collections.abc import Callable, Iterable
+from datetime import UTC, timedelta
 from typing import NamedTuple
 
 from traversal.answers.segments import best_sentence
 from traversal.documents import Passage, View
+from traversal.ingest.folders import Folders
+from traversal.models.limits import estimate
 from traversal.results import Hit
+from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.facts import CLEAR, Fact, StandingFacts
 from traversal.retrieval.facts.history import FactHistory
-from traversal.runner.services import Services
 from traversal.store.records.derived import Derived
 from traversal.text import periods, utterances, words
 
@@ -38,6 +40,13 @@ _SHORT_PASSAGE_WORDS, _SHORT_TURN_WORDS = 60, 30
 _LABEL_CHARACTERS = 80
 _LINE_CHARACTERS = 1200
 _OUR_TAG = re.compile(r"<(?=/?recalled-memory)", re.I)
+
+FACTS, QUOTES = "Standing facts", "For the question"
+_LINES_PER_ROUND = {"Scratchpad": 3, "Today": 3}
+"""Any other section gets one."""
+_FOR_FACTS, _FOR_THE_REST = 0.4, 0.08
+"""Shares of the room, when there is a question. What one part leaves goes to the others."""
+_FOR_FACTS_ALONE = 0.6
 
 
 class Line(NamedTuple):
@@ -72,20 +81,19 @@ def _label(passage: Passage, remark: str = "") -> str:
 class Sections:
     """The candidates for one context."""
 
-    def __init__(self, services: Services, view: View, question: str) -> None:
-        self._services, self._view, self._question = services, view, question
-        self._store = services.store
-        self._today = view.as_of or services.today()
+    def __init__(self, searchable: Corpus, folders: Folders, view: View, question: str) -> None:
+        """`searchable` lacks those of the view's modules that the embedder or the ranker may not see."""
+        self._folders, self._view, self._question = folders, view, question
+        self._store, self._now = searchable.store, searchable.now
+        self._today = view.as_of or searchable.today
         self.sure_quotes = 0
         """How many of the first quotes go before any further facts."""
-        searchable, _ = services.gate.narrow(view, services.search_models())
-        corpus = services.corpus(searchable)
-        self._standing, self._succession = StandingFacts.of(corpus), FactHistory(corpus)
+        self._standing, self._history = StandingFacts.of(searchable), FactHistory(searchable)
 
     def _fresh_passages(self, ids: list[int]) -> list[Passage]:
         """Fetches the passages that are in view, and whose files have not changed since the last sync."""
         passages = self._store.catalog.passages(self._view, ids).values()
-        stale = self._services.folders.stale(passages)
+        stale = self._folders.stale(passages)
         return [passage for passage in passages if passage.path not in stale]
 
     def _with_fresh_sources(self, items: list[Derived]) -> list[Derived]:
@@ -118,7 +126,7 @@ class Sections:
         def lines() -> list[Line]:
             found = []
             for fact in (fact for fact in facts if fact.is_clear or not only_changes):
-                for later in self._succession.later(fact)[:_LATER_SHOWN]:
+                for later in self._history.later(fact)[:_LATER_SHOWN]:
                     is_wanted = (
                         not only_changes or any(later.verdicts.values()) or utterances.tells_of_change(later.text)
                     )
@@ -187,7 +195,7 @@ class Sections:
 
     def scratchpad(self) -> list[Line]:
         """Lists the failures and then the other notes, each newest first."""
-        notes = sorted(self._store.layers.notes(self._services.owner), key=lambda note: (not note.failed, -note.id))
+        notes = sorted(self._store.layers.notes(self._view.owner), key=lambda note: (not note.failed, -note.id))
         return [Line(_line("failed" if note.failed else "note", note.text), (note.failed, note.id)) for note in notes]
 
     def today(self) -> list[Line]:
@@ -198,7 +206,7 @@ class Sections:
             ids += self._store.timeline.on(view, module.id, day, day, _MAX_EPISODES)
         lines = list(map(self._episode_line, self._fresh_passages(ids)))
         # Two days cover today in any time zone.
-        asked = self._store.derived.asked_since(view.owner, self._services.now() - timedelta(days=2))
+        asked = self._store.derived.asked_since(view.owner, self._now.astimezone(UTC) - timedelta(days=2))
         for item in self._with_fresh_sources(asked):
             if item.body["day"] == str(day) and item.body["scope"] == view.scope:
                 text = _line(f"{day}, derived", f"Asked: {item.text} Answer: {item.body['answer']}")
@@ -238,3 +246,89 @@ class Sections:
         remark = ", partly outdated" if any(map(self._standing.ended_by, facts)) else ""
         text = _line(summary.body["name"] + remark, summary.text)
         return Line(text, (summary.key,), later=self._later(facts, only_changes=True))
+
+
+_Entry = tuple[str, Line]
+"""A line, with the title of its section."""
+
+
+def _by_turns(first: list[_Entry], second: list[_Entry]) -> list[_Entry]:
+    """Two items of the first list for each of the second, and then the rest of the longer."""
+    turns = itertools.zip_longest(first[::2], first[1::2], second)
+    return [item for turn in turns for item in turn if item is not None]
+
+
+class TokenBudget:
+    """Keeps the lines that fit a number of tokens, each once."""
+
+    def __init__(self, candidates: dict[str, list[Line]], tokens: int) -> None:
+        self._candidates, self._tokens = candidates, tokens
+        self.kept: dict[str, list[Line]] = {title: [] for title in candidates}
+        self.spent = 0
+        self._cost = functools.cache(estimate)
+        self._texts: set[str] = set()
+        self._quoted: dict[int, list[tuple[int, int]]] = {}
+
+    def fill(self, sure_quotes: int) -> None:
+        """The facts, the quotes and the rest each get a share, then what is left. Small talk needs room to spare."""
+        facts, quotes = ([(title, line) for line in self._candidates[title]] for title in (FACTS, QUOTES))
+        rest = self._round_robin()
+        self._take(facts, _FOR_FACTS if quotes else _FOR_FACTS_ALONE)
+        if quotes:
+            # The best quote must not lose its place to a summary.
+            self._take(quotes[:1])
+            self._take(rest, _FOR_THE_REST)
+            # A request seldom has the words of what it turns on, so the next facts rival the search's unlikely hits.
+            next_facts = [(QUOTES, line._replace(place=())) for _, line in facts if not self._is_said(line)]
+            quotes = [*quotes[:sure_quotes], *_by_turns(next_facts, quotes[sure_quotes:])]
+        self._take([*quotes, *rest, *facts])
+        if all(line.is_small_talk or self._is_said(line) for _, line in [*quotes, *rest, *facts]):
+            self._take([*quotes, *rest], with_small_talk=True)
+
+    @property
+    def left_out(self) -> int:
+        """How many lines did not fit."""
+        return len({line.text for line in itertools.chain(*self._candidates.values()) if not self._is_said(line)})
+
+    def _take(self, lines: Iterable[_Entry], share: float = 1, with_small_talk: bool = False) -> None:
+        limit = min(self._tokens, self.spent + share * self._tokens)
+        for title, line in lines:
+            if self._is_said(line) or (line.is_small_talk and not with_small_talk):
+                continue
+            if self.spent + self._cost(line.text) > limit:
+                continue
+            later = [one for one in line.later() if not self._is_said(one)]
+            following = [(QUOTES, one._replace(place=())) if title == QUOTES else (FACTS, one) for one in later]
+            # With no room for both, what was said later is worth more.
+            if not self._keep([(title, line), *following], limit) and following:
+                self._keep(following[:1], limit)
+
+    def _keep(self, lines: list[_Entry], limit: float) -> bool:
+        titles = {title for title, _ in lines if not self.kept[title]}
+        cost = sum(self._cost(line.text) for _, line in lines) + sum(estimate(f"## {title}") for title in titles)
+        if self.spent + cost > limit:
+            return False
+        self.spent += cost
+        for title, line in lines:
+            self.kept[title].append(line)
+            self._texts.add(line.text)
+            for passage, start, end in line.quotes:
+                self._quoted.setdefault(passage, []).append((start, end))
+        return True
+
+    def _is_said(self, line: Line) -> bool:
+        def is_quoted(passage: int, start: int, end: int) -> bool:
+            return any(first <= start and end <= last for first, last in self._quoted.get(passage, ()))
+
+        return line.text in self._texts or (bool(line.quotes) and all(itertools.starmap(is_quoted, line.quotes)))
+
+    def _round_robin(self) -> list[_Entry]:
+        """Interleaves the other sections' lines, so that a small budget still holds some of each.
+
+        The later sections are nearer to the present, so they go first in a round, and some give several lines to it.
+        """
+        by_turn = {}
+        for position, (title, lines) in enumerate(self._candidates.items()):
+            for number, line in enumerate(lines if title not in (FACTS, QUOTES) else ()):
+                by_turn[number / _LINES_PER_ROUND.get(title, 1), -position] = title, line
+        return [by_turn[turn] for turn in sorted(by_turn)]

@@ -8,12 +8,13 @@ from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.turn import Action
+from traversal.answers import Finding
 from traversal.answers.excerpts import Excerpter, laid_out
-from traversal.answers.finding import Finding
+from traversal.budget import Amount
 from traversal.budget.ledger import Refused
-from traversal.budget.limits import Amount
 from traversal.models.local import LocalReader
 from traversal.models.retry import CallFailed
+from traversal.navigators import AgentModels, after_failure
 from traversal.navigators.guided import tasks
 from traversal.navigators.guided.grammar import GrammarPlanner
 from traversal.navigators.guided.local_reader import SpanReader, WalkOrder
@@ -27,7 +28,6 @@ from traversal.navigators.guided.prompted import (
 from traversal.navigators.guided.span_finder import SpanFinder
 from traversal.navigators.guided.steps import Steps
 from traversal.navigators.guided.tasks import Declined, TaskRunner, Unasked
-from traversal.navigators.seats import Seats, after_failure
 
 _TOKENS_A_WORD = 3
 """As a request is estimated, which is high."""
@@ -65,13 +65,13 @@ class LocalParts:
 class PromptedParts:
     """Guides with a chat model, of which it needs only plain text. It also tells their `Costs`."""
 
-    def __init__(self, prompts: Prompts, role: Role, seats: Seats) -> None:
+    def __init__(self, prompts: Prompts, role: Role, agent_models: AgentModels) -> None:
         """`role` sizes the prompts and replies."""
-        self._prompts, self._role, self._seats = prompts, role, seats
+        self._prompts, self._role, self._models = prompts, role, agent_models
 
     async def decide(self, run: Run, agent: Agent) -> list[Action]:
         """Takes the steps from the start after each reply. If the model fails, the source is shown instead."""
-        model = TaskRunner(self._prompts, self._role, self._seats.of(agent), run, agent)
+        model = TaskRunner(self._prompts, self._role, self._models.of(agent), run, agent)
         try:
             while True:
                 try:
@@ -103,14 +103,14 @@ class PromptedParts:
 
     def of_answer(self, run: Run, agent: Agent) -> Amount:
         """One reading."""
-        chat = self._seats.of(agent).chat
+        chat = self._models.of(agent).chat
         prompt = tasks.messages(self._prompts, "read", agent.question)
         size = chat.size(prompt, [], self._role.workspace_words * _TOKENS_A_WORD)
         return chat.worst(size, self._cap(chat.room.thinks, chat.room.held_for_answer(chat.least_output)))
 
     def of_slice(self, parent: Agent, question: str, tokens: int) -> Amount | None:
         """One call on a slice, or None if that would not fit the window."""
-        chat = self._seats.slice.chat
+        chat = self._models.slice.chat
         # A row of a table is shown with the names of its columns, and so is longer than its source.
         size = chat.size(tasks.messages(self._prompts, "list", question), [], 2 * tokens)
         cap = self._cap(chat.room.thinks, chat.room.held_for_answer(chat.least_output))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from traversal.navigators.guided import lexicon
 from traversal.navigators.guided.parts import GAP, Chain, Choice, Comparison, Plan
 from traversal.retrieval import names
 from traversal.retrieval.corpus import Corpus
@@ -12,21 +11,98 @@ from traversal.retrieval.walk.candidates import Candidates
 from traversal.text import words
 from traversal.text.questions import is_yes_no, wants_explanation
 
+SINGULAR = {"are": "is", "were": "was", "do": "does", "did": "did", "will": "will"}
+"""The auxiliary that asks about one thing, by the one that asks about two."""
+
+PEOPLE_ENDINGS = ("er", "or", "ist", "ian", "man", "ess")
+KINSHIP = {
+    "paternal grandfather": ("father", "father"),
+    "paternal grandmother": ("father", "mother"),
+    "maternal grandfather": ("mother", "father"),
+    "maternal grandmother": ("mother", "mother"),
+    "grandfather": ("father", "father"),
+    "grandmother": ("father", "mother"),
+    "grandchild": ("child", "child"),
+    "grandson": ("child", "son"),
+    "granddaughter": ("child", "daughter"),
+    "father-in-law": ("spouse", "father"),
+    "mother-in-law": ("spouse", "mother"),
+    "brother-in-law": ("spouse", "brother"),
+    "sister-in-law": ("spouse", "sister"),
+    "son-in-law": ("daughter", "husband"),
+    "daughter-in-law": ("son", "wife"),
+    "stepfather": ("mother", "husband"),
+    "stepmother": ("father", "wife"),
+    "uncle": ("father", "brother"),
+    "aunt": ("father", "sister"),
+    "nephew": ("sibling", "son"),
+    "niece": ("sibling", "daughter"),
+}
+"""Relations that are two steps, for when no passage states them in one."""
+
+_SCALES = {
+    "How large is {}?": "larger largest bigger biggest/smaller smallest",
+    "How high is {}?": "higher highest/lower lowest",
+    "How tall is {}?": "taller tallest/",
+    "How long is {}?": "longer longest/shorter shortest",
+    "How heavy is {}?": "heavier heaviest/lighter lightest",
+    "How wide is {}?": "wider widest/narrower narrowest",
+    "How deep is {}?": "deeper deepest/shallower shallowest",
+    "How fast is {}?": "faster fastest/slower slowest",
+    "How much does {} cost?": "dearer dearest costlier pricier/cheaper cheapest",
+}
+MEASURED_BY = {word: asked for asked, sides in _SCALES.items() for word in sides.replace("/", " ").split()}
+"""For each comparative, the question that gets a value to compare."""
+
+# While a question is parsed, each name in it is one private character, so that no pattern looks inside one.
+_NAME = "[\ue000-\ue0ff]"
+
+_OPTIONS = re.compile(r"[,:] (?P<a>[^,:]+?),? (?P<joint>or) (?P<b>[^,:]+)$", re.I)
+_QUOTED = re.compile(r'["“`][^"“”`]{2,80}["”`]')
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+AUXILIARIES = _words("is are was were do does did has have had can could will would should")
+PREPOSITIONS = _words(
+    "in on at for from to with by of about as into over under after before during near between through"
+)
+IRREGULAR_PARTICIPLES = _words(
+    "born built made held known written given taken sold found won lost sent kept led run set sung shot taught "
+    "drawn bought brought chosen driven fought left paid put read told worn"
+)
+
+PEOPLE = _words(
+    "man woman person boy girl lady king queen prince princess wife husband spouse child son daughter mother "
+    "father parent brother sister sibling uncle aunt nephew niece cousin heir friend partner pupil student "
+    "apprentice head chief captain president boss colleague"
+)
+PLACES = _words("village town city state province county island kingdom region district municipality suburb")
+"""Followed by "of" and a name, these are the thing named."""
+
+
+EARLIER = _words("first earlier earliest older oldest elder before sooner")
+LATER = _words("later latest last younger youngest newer newest recent recently")
+
+QUANTIFIERS = _words("more most less least fewer fewest")
+MORE = _words("more most").union(*(sides.split("/")[0].split() for sides in _SCALES.values()))
+LESS = (QUANTIFIERS | MEASURED_BY.keys()) - MORE
+
 
 def _either(options: frozenset[str] | Sequence[str]) -> str:
     return f"(?:{'|'.join(sorted(options, key=lambda option: (-len(option), option)))})\\b"
 
 
-# While a question is parsed, each name in it is one private character, so that no pattern looks inside one.
-_NAME = "[\ue000-\ue0ff]"
-_AUX, _PREPOSITION = _either(lexicon.AUXILIARIES), _either(lexicon.PREPOSITIONS)
-_WORD = rf"(?!{_either(words.STOP | lexicon.PREPOSITIONS)}(?!-))[^\W_][\w-]*"
-_PARTICIPLE = rf"(?:[a-z]{{2,}}(?:ed|ing)\b|{_either(lexicon.IRREGULAR_PARTICIPLES)})"
+_AUX, _PREPOSITION = _either(AUXILIARIES), _either(PREPOSITIONS)
+_WORD = rf"(?!{_either(words.STOP | PREPOSITIONS)}(?!-))[^\W_][\w-]*"
+_PARTICIPLE = rf"(?:[a-z]{{2,}}(?:ed|ing)\b|{_either(IRREGULAR_PARTICIPLES)})"
 _THING = rf"(?:the )?(?:{_WORD} ){{0,3}}{_NAME}"
-_KIN = _either(list(lexicon.KINSHIP))
+_KIN = _either(list(KINSHIP))
 
 _POSSESSED = re.compile(
-    rf"{_NAME}['’]s? (?P<head>(?:(?:\w+(?:al|est|er)|first|second|third) (?={_either(lexicon.PEOPLE)}|{_KIN}))?{_WORD}"
+    rf"{_NAME}['’]s? (?P<head>(?:(?:\w+(?:al|est|er)|first|second|third) (?={_either(PEOPLE)}|{_KIN}))?{_WORD}"
     # More nouns belong to it ("record label"); a verb does not ("father die").
     rf"(?: (?!{_PARTICIPLE}){_WORD}(?= (?:{_AUX}|and\b|{_PARTICIPLE}|{_WORD}$)))?)"
     rf"(?: of {_WORD}(?! {_NAME}))?(?! ?{_NAME})",
@@ -43,11 +119,7 @@ _OPENING = re.compile(
     rf"(?:{_PREPOSITION} )?(?:who|whom|what|which|where|when|how|why)\b(?: {_WORD}){{0,4}} ({_AUX}) $", re.I
 )
 _PAIR = re.compile(rf"(?P<a>{_NAME}),? (?P<joint>or|and) (?P<b>{_THING})", re.I)
-_THAN = re.compile(
-    rf"(?:is|was|are|were) (?P<a>.+?) (?P<word>{_either(list(lexicon.MEASURED_BY))}) than (?P<b>.+)", re.I
-)
-_OPTIONS = re.compile(r"[,:] (?P<a>[^,:]+?),? (?P<joint>or) (?P<b>[^,:]+)$", re.I)
-_QUOTED = re.compile(r'["“`][^"“”`]{2,80}["”`]')
+_THAN = re.compile(rf"(?:is|was|are|were) (?P<a>.+?) (?P<word>{_either(list(MEASURED_BY))}) than (?P<b>.+)", re.I)
 
 
 class GrammarPlanner:
@@ -77,14 +149,14 @@ def parse(question: str, titles: Sequence[NameSpan], best_passage: str) -> Plan 
 
 def _ask_for(description: str, head: str) -> str:
     noun = head.split()[-1].lower()
-    person = noun in lexicon.PEOPLE or noun in lexicon.KINSHIP or noun.endswith(lexicon.PEOPLE_ENDINGS)
+    person = noun in PEOPLE or noun in KINSHIP or noun.endswith(PEOPLE_ENDINGS)
     return f"{'Who' if person else 'What'} is {description}?"
 
 
 def _is_name_or_verb(match: re.Match[str], with_of: bool) -> bool:
     """ "The village of Ash" is Ash, and "Ash's played" is a slip of the pen: neither describes something else."""
     head = match["head"].split()[-1].lower()
-    return head in lexicon.PLACES if with_of else head.endswith("ed") or (not head.isalpha() and "-" not in head)
+    return head in PLACES if with_of else head.endswith("ed") or (not head.isalpha() and "-" not in head)
 
 
 class _ParsedQuestion:
@@ -121,7 +193,7 @@ class _ParsedQuestion:
         if not match:
             return None
         relation = (match["r"] or match["s"]).lower()
-        first, second = lexicon.KINSHIP[relation]
+        first, second = KINSHIP[relation]
         rest = f"{self._text[: match.start()]}the {second} of {GAP}{self._text[match.end() :]}?"
         return relation, Chain(self._plain(f"Who is the {first} of {match['a'] or match['b']}?"), self._plain(rest))
 
@@ -176,7 +248,7 @@ class _ParsedQuestion:
         rest = f"{text[: pair.start()]} {text[pair.end() :]}".lower()
         said = set(words.words(rest))
         role = re.search(rf"\b(?:whose|ha(?:s|ve) the) ({_WORD})(?: (?:who|that|which))?(?= \w)", rest)
-        named = role and role[1] not in lexicon.EARLIER | lexicon.LATER | lexicon.MORE | lexicon.LESS | {"same"}
+        named = role and role[1] not in EARLIER | LATER | MORE | LESS | {"same"}
         a, b = (f"the {role[1]} of {option}" if role and named else option for option in options)
 
         def each(question: str) -> tuple[str, str]:
@@ -189,11 +261,11 @@ class _ParsedQuestion:
             subject = f"the {owner[1].removesuffix('s')} of {GAP}" if owner else GAP
             asked = self._about_one(subject, same[1], text[pair.end() :])
             return Comparison(options, each(asked), "same")
-        if said & (lexicon.EARLIER | lexicon.LATER) and (pair["joint"].lower() == "or" or "between" in said):
+        if said & (EARLIER | LATER) and (pair["joint"].lower() == "or" or "between" in said):
             verbs = re.findall(rf"\b(?:{_PARTICIPLE}|die\b)", rest)
             verb = verbs[-1] if verbs else "born" if re.match(r"who\b", rest) or named else ""
             asked = f"When did {GAP} die?" if verb.startswith("die") else f"When was {GAP} {verb or 'made'}?"
-            return Comparison(options, each(asked), "earlier" if said & lexicon.EARLIER else "later")
+            return Comparison(options, each(asked), "earlier" if said & EARLIER else "later")
         if pair["joint"].lower() == "or":
             return _choice(options, rest)
         is_alone = _OPENING.match(text[: pair.start()]) and len(text[pair.end() :].split()) <= 3
@@ -204,7 +276,7 @@ class _ParsedQuestion:
     def _about_one(self, subject: str, noun: str, predicate: str) -> str:
         """Asks of one thing what two may have in common. The verb stays: "born in the same town" is not any town."""
         verb = re.match(rf"(?: both)? (?P<phrase>{_WORD}(?: {_WORD})?(?: {_PREPOSITION})?) the same\b", predicate, re.I)
-        auxiliary = lexicon.SINGULAR.get(self._text.split()[0].lower())
+        auxiliary = SINGULAR.get(self._text.split()[0].lower())
         # One thing alone shares nothing.
         if not verb or not auxiliary or verb["phrase"].lower() == "share":
             return f"What is the {noun} of {subject}?"
@@ -212,20 +284,20 @@ class _ParsedQuestion:
 
 
 def _choice(options: tuple[str, str], rest: str) -> Comparison | Choice:
-    amount = re.search(rf"\b({_either(lexicon.MORE | lexicon.LESS)})(?: ({_WORD}))?", rest)
-    if not amount or (amount[1] in lexicon.QUANTIFIERS and not amount[2]):
+    amount = re.search(rf"\b({_either(MORE | LESS)})(?: ({_WORD}))?", rest)
+    if not amount or (amount[1] in QUANTIFIERS and not amount[2]):
         return Choice(options)
     return _measured(options, options, amount[1], amount[2])
 
 
 def _measured(options: tuple[str, str], things: tuple[str, str], word: str, noun: str | None = None) -> Comparison:
     """For a comparative such as "longer", perhaps with a noun, as in "more rooms" or "higher salary"."""
-    if noun and word in lexicon.QUANTIFIERS:
+    if noun and word in QUANTIFIERS:
         asked = "How much does {} cost?" if noun == "expensive" else f"How many {noun} does {{}} have?"
     else:
-        asked = f"What is the {noun} of {{}}?" if noun else lexicon.MEASURED_BY[word]
+        asked = f"What is the {noun} of {{}}?" if noun else MEASURED_BY[word]
     a, b = (asked.replace("{}", thing) for thing in things)
-    return Comparison(options, (a, b), "more" if word in lexicon.MORE else "less")
+    return Comparison(options, (a, b), "more" if word in MORE else "less")
 
 
 def _name_spans(question: str, titles: Sequence[NameSpan]) -> list[tuple[int, int]]:
@@ -236,7 +308,7 @@ def _name_spans(question: str, titles: Sequence[NameSpan]) -> list[tuple[int, in
             closed = question[title.end : title.end + 1] == ")" and "(" in title.text
             spans.append((title.start, title.end + closed))
     opening = len(question) - len(question.lstrip())
-    first = re.match(rf"\s*(?:{_either(words.STOP | lexicon.PREPOSITIONS | {'name'})})", question, re.I)
+    first = re.match(rf"\s*(?:{_either(words.STOP | PREPOSITIONS | {'name'})})", question, re.I)
     for match in CAPITALISED.finditer(question, first.end() if first else opening):
         if match[0] != "I":
             spans.append((match.start(), match.start() + len(re.sub(r"['’]s\b.*", "", match[0]))))

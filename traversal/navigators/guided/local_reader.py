@@ -14,22 +14,22 @@ from typing import Literal
 import numpy as np
 
 from traversal.agent.state import Agent
+from traversal.answers import Finding, Quote
 from traversal.answers.checks import negation
-from traversal.answers.checks.grounds import Grounds
+from traversal.answers.checks.claim_sources import ClaimSources
 from traversal.answers.citing import quoted
 from traversal.answers.excerpts import Excerpter, around, laid_out
-from traversal.answers.finding import Finding, Quote
+from traversal.answers.quotes import f1
 from traversal.answers.segments import Segment, best_sentence
 from traversal.documents import Passage
-from traversal.ingest.formats.languages import is_code
+from traversal.formats.file_types import is_code
 from traversal.models.calibration import FEATURE_UNIT
-from traversal.navigators.guided.conflicts import ConflictResolver
+from traversal.navigators.guided.doubts import ConflictResolver
 from traversal.navigators.guided.span_finder import SpanFinder, loosely
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.walk import scorer
+from traversal.retrieval.walk import features
 from traversal.text import languages, periods, questions, words
 from traversal.text.dates import MONTHS, spelled
-from traversal.text.overlap import f1
 
 WEIGHTS = Path(__file__).with_name("confidence.json")
 SURE = 0.8
@@ -63,7 +63,7 @@ Basis = Literal["span", "quotes", "passages"]
 def probability(signals: Mapping[str, float]) -> float:
     """That an answer with these signals is right. A signal that is not given is 0."""
     columns = {name: np.array([value]) for name, value in signals.items()}
-    return float(scorer.load(WEIGHTS).probabilities(columns)[0])
+    return float(features.load(WEIGHTS).probabilities(columns)[0])
 
 
 class WalkOrder:
@@ -87,7 +87,7 @@ class SpanReader:
     @functools.cached_property
     def is_fluent(self) -> bool:
         """The model and the grammar know only English."""
-        may_be_foreign = self._corpus.store.writer.is_multilingual() or Grounds(self._question, ()).is_foreign
+        may_be_foreign = self._corpus.store.writer.is_multilingual() or ClaimSources(self._question, ()).is_foreign
         return not (may_be_foreign and not self._agent.parent and languages.foreign_share([self._loaded[0].body]))
 
     def read(self, options: tuple[str, ...] = (), is_unresolved: bool = False) -> Finding:
@@ -194,7 +194,7 @@ class SpanReader:
         covered = self._covers(" ".join(passage.searchable for passage in self._readable()))
         is_denied = negation.is_negative(best.prose) and not negation.is_negative(self._question)
         draft = Finding(evidence=[best.quote], inferred=True, reason="This bears on it most.", signals={"doubt": 1})
-        if covered > _ON_THE_SUBJECT and not Grounds(self._question, (best.prose,)).is_foreign:
+        if covered > _ON_THE_SUBJECT and not ClaimSources(self._question, (best.prose,)).is_foreign:
             draft.answer = "no" if is_denied or covered < _ALL_STATED else "yes"
         return draft
 

@@ -13,9 +13,9 @@ from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.tools import Query
 from traversal.agent.turn import Action
-from traversal.answers.checks.grounds import Grounds
+from traversal.answers import Finding, Quote, QuotedClaim
+from traversal.answers.checks.claim_sources import ClaimSources
 from traversal.answers.excerpts import Excerpter, around, laid_out
-from traversal.answers.finding import Finding, Quote, QuotedClaim
 from traversal.retrieval import search
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.question import occasions
@@ -123,7 +123,7 @@ def _missing(run: Run, agent: Agent) -> list[str]:
     near = " ".join(f"{one.searchable} {one.speaker} {one.module} {one.frame or ''} {one.written}" for one in passages)
     # Capitals say nothing in a question that is all in them, or that may be German.
     has_case = sum(word[0].isupper() for word in question.split()) < 0.8 * len(question.split())
-    has_case &= not Grounds(question, (near,)).is_foreign
+    has_case &= not ClaimSources(question, (near,)).is_foreign
     found = []
     for word in absent:
         before = question[: question.find(word)].rstrip(" \"'“(#")

@@ -6,7 +6,7 @@ With no chat model they are the grammar, the walk's own order and the small read
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from traversal.answers.finding import Finding, Quote
+from traversal.answers import Finding, Quote
 from traversal.answers.segments import Segment
 
 GAP = "\ue100"

@@ -9,15 +9,14 @@ from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.tools import Answer
 from traversal.agent.turn import Action
-from traversal.answers import checks, quotes
+from traversal.answers import Finding, Quote, QuotedClaim, checks, quotes
 from traversal.answers.excerpts import Excerpter, around, laid_out
-from traversal.answers.finding import Finding, Quote, QuotedClaim
 from traversal.answers.segments import Segment, segments
 from traversal.documents import Passage
-from traversal.navigators.guided import replies
+from traversal.navigators import preview
+from traversal.navigators.guided import tasks
 from traversal.navigators.guided.parts import Comparison, Plan, Planner
 from traversal.navigators.guided.tasks import TaskRunner
-from traversal.navigators.previews import preview
 from traversal.retrieval.corpus import Corpus
 from traversal.text import questions, words
 
@@ -76,7 +75,7 @@ class PromptPlanner:
             return plan
         if not questions.wants_span(question):
             return None
-        own = replies.sub_questions(self._model.ask("plan", question).text, question) if self._may_ask else None
+        own = tasks.sub_questions(self._model.ask("plan", question).text, question) if self._may_ask else None
         return own or plan
 
 
@@ -93,7 +92,7 @@ class PromptRanker:
             return []
         numbered = enumerate(run.corpus.passages(ids), 1)
         listed = "\n".join(f"{number}. {preview(run, agent, passage)}" for number, passage in numbered)
-        return replies.fused_order(self._model.ask("order", agent.candidates.searched.whole, listed).text, ids)
+        return tasks.fused_order(self._model.ask("order", agent.candidates.searched.whole, listed).text, ids)
 
 
 class PromptReader:
@@ -127,7 +126,7 @@ class PromptReader:
     def read_quotes(self, quotes: list[Quote]) -> str:
         """The model is shown the whole segments that they stand in."""
         written = self._model.ask("read", self._question, Material(around(self._corpus, quotes)).text)
-        return "" if replies.says_nothing(written.text) else replies.answer(written.text)
+        return "" if tasks.says_nothing(written.text) else tasks.answer(written.text)
 
     def rate(self, joined: Finding, parts: list[Finding], is_chain: bool) -> Finding:
         """It is trusted if all its parts are, and code has put them together."""
@@ -141,9 +140,9 @@ class PromptReader:
 
     def _answer(self, material: Material) -> Finding | None:
         written = self._model.ask("name" if self._agent.parent else "read", self._question, material.text)
-        if replies.says_nothing(written.text):
+        if tasks.says_nothing(written.text):
             return None
-        text = replies.answer(written.text)
+        text = tasks.answer(written.text)
         claims = [sentence.of(text) for sentence in words.sentences(text)]
         sources = dict.fromkeys(one for claim in claims for one in material.tied(claim, self._question))
         rated = dict(zip(self._excerpter.segments, self._excerpter.probabilities().tolist(), strict=True))
@@ -164,7 +163,7 @@ def read_slice(model: TaskRunner, corpus: Corpus, agent: Agent) -> list[Action]:
     """The model lists the items, and code finds the passage of each."""
     material = Material([segment for passage in corpus.passages(agent.workspace) for segment in segments(passage)])
     written = model.ask("list", agent.question, material.text)
-    items = [] if replies.says_nothing(written.text) else replies.lines(replies.answer(written.text))
+    items = [] if tasks.says_nothing(written.text) else tasks.lines(tasks.answer(written.text))
     lines = []
     for item in dict.fromkeys(items[:-1] if written.is_cut_off else items):
         if not item.endswith(":") and (sources := material.tied(item, agent.question)):

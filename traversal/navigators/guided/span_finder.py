@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from traversal.agent.roles import Prompts
+from traversal.answers import Finding, Quote
 from traversal.answers.excerpts import Excerpter
-from traversal.answers.finding import Finding, Quote
 from traversal.answers.segments import best_sentence
 from traversal.documents import Passage
+from traversal.models import Reading
 from traversal.models.local import LocalReader
-from traversal.models.protocols import Reading
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.walk.candidates import Candidates
 from traversal.text import words

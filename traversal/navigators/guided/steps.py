@@ -1,20 +1,19 @@
 """The fixed steps of a guided agent: look up, reuse, sweep for a list, split the question, read, and read on once."""
 
-from traversal.agent import scopes
 from traversal.agent.moves import Conclude, DismissSaved
-from traversal.agent.run import Run
+from traversal.agent.run import Run, resolve
 from traversal.agent.state import Agent
 from traversal.agent.tools import Rank, Sweep
 from traversal.agent.turn import Action
+from traversal.answers import Finding
 from traversal.answers.excerpts import Excerpter, around, laid_out
-from traversal.answers.finding import Finding
+from traversal.answers.quotes import f1
 from traversal.answers.segments import results
-from traversal.navigators.guided import lookups, mismatches
+from traversal.navigators.guided import doubts, lookups
 from traversal.navigators.guided.parts import Chain, Choice, Comparison, Planner, QueueRanker, Reader
 from traversal.navigators.guided.subquestions import SubQuestions, combine
-from traversal.retrieval.walk import recall
+from traversal.retrieval.walk import seeds
 from traversal.text import questions, words
-from traversal.text.overlap import f1
 
 _ROWS_READ = 8
 _PREVIEWS = 8
@@ -47,7 +46,7 @@ class Steps:
     def _conclude(self, draft: Finding) -> list[Action]:
         """Whoever read it, a draft is not trusted if it is from another source or time, or the budget cut it short."""
         quotes = draft.evidence or [quote for excerpt in draft.excerpts for quote in excerpt.evidence]
-        mismatch = mismatches.reason(self._corpus, self._agent.candidates, quotes)
+        mismatch = doubts.reason(self._corpus, self._agent.candidates, quotes)
         if mismatch:
             draft.signals["doubt"] = 1
         return [Conclude(draft=draft.doubted(mismatch) if quotes and (mismatch or self._agent.short_of) else draft)]
@@ -62,7 +61,7 @@ class Steps:
         for saved in self._corpus.store.derived.get(candidates.reusable_answers):
             draft = Finding.from_saved(saved.body)
             is_current = set(saved.sources) <= set(candidates.loaded) and max(candidates.loaded) <= saved.body["newest"]
-            if is_current and (recall.is_same(agent.question, saved.text) or self._agrees(draft, saved.text)):
+            if is_current and (seeds.is_same(agent.question, saved.text) or self._agrees(draft, saved.text)):
                 reason = f"From the answer saved for “{saved.text}”, with its quotes checked again. {draft.reason}"
                 shown = [] if agent.parent else around(self._corpus, draft.evidence)
                 return self._conclude(draft.but(reason=reason.strip(), excerpts=laid_out(shown)))
@@ -110,7 +109,7 @@ class Steps:
             return []
         scope, taken = list[str](), set[int]()
         for id in [*agent.has_read, *agent.queue.front]:
-            section = [] if id in taken else scopes.resolve(run, agent, [f"p{id}"])
+            section = [] if id in taken else resolve(run, agent, [f"p{id}"])
             size = sum(passage.characters for passage in section)
             if section and (size <= room or not scope):
                 scope.append(f"p{id}")

@@ -12,10 +12,10 @@ from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.tools import Delegate
 from traversal.agent.turn import Action
-from traversal.answers.finding import Finding, Quote
+from traversal.answers import Finding, Quote
 from traversal.navigators.guided.parts import Chain, Comparison
 from traversal.retrieval import routing
-from traversal.retrieval.walk import recall
+from traversal.retrieval.walk import seeds
 from traversal.store.records.derived import Derived
 from traversal.text import words
 from traversal.text.dates import MONTHS
@@ -88,9 +88,9 @@ class SubQuestions:
         """A saved answer to a sub-question. It stands in for a sub-agent only while no passage in view is newer."""
         corpus = self._run.corpus.narrowed(routing.route(self._run.corpus, question))
         newest = corpus.store.catalog.newest(corpus.view)
-        reusable = [recalled.id for recalled in recall.recall(corpus, question) if recalled.reusable]
+        reusable = [recalled.id for recalled in seeds.recall(corpus, question) if recalled.reusable]
         for item in corpus.store.derived.get(reusable):
-            if recall.is_same(question, item.text) and newest <= item.body["newest"]:
+            if seeds.is_same(question, item.text) and newest <= item.body["newest"]:
                 return item
         return None
 

@@ -1,23 +1,32 @@
-"""Gives a model one small task as a plain-text prompt, within the budget."""
+"""Gives a model one small task as a plain-text prompt, and makes sense of its reply. What does not fit is dropped."""
 
 import hashlib
 import json
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
+from traversal.answers import checks
 from traversal.budget.ledger import Refused
+from traversal.models import Message, Reply
 from traversal.models.metered import Attempt, ChatRequest
-from traversal.models.protocols import Message, Reply
 from traversal.models.retry import with_retries
-from traversal.navigators.seats import Seat, payer_for
+from traversal.navigators import AgentModel, payer_for
+from traversal.navigators.guided.parts import GAP, Chain, Comparison
 from traversal.text import words
 
 Task = Literal["plan", "read", "name", "order", "list"]
 _SHARE_OF_CAP: dict[Task, float] = {"plan": 0.25, "read": 0.5, "name": 0.15, "order": 0.1, "list": 1}
 """Of the role's `output_tokens`. A small model that runs on writes for minutes."""
+
+_BULLET = re.compile(r"^\s*(?:[-*+•]|\(?\d{1,3}[.)]) +")
+_PLACEHOLDER = re.compile(r"\bX\b")
+_NOTHING = re.compile(r"\W*(unknown|none|n/a)\W*$|\W*(unknown|none)\s*[.:(\n]", re.I)
+_MARK = re.compile(r" ?\[p?\d{1,6}(?:, ?p?\d{1,6})*\]")
+_MOST_NEW_TERMS = 2
 
 
 class Written(NamedTuple):
@@ -39,8 +48,8 @@ def messages(prompts: Prompts, task: Task, question: str, text: str = "", identi
 class TaskRunner:
     """Asks one agent's model. Each turn takes its steps from the start, so a reply is kept and never paid for twice."""
 
-    def __init__(self, prompts: Prompts, role: Role, seat: Seat, run: Run, agent: Agent) -> None:
-        self._prompts, self._role, self._seat, self._run, self._agent = prompts, role, seat, run, agent
+    def __init__(self, prompts: Prompts, role: Role, agent_model: AgentModel, run: Run, agent: Agent) -> None:
+        self._prompts, self._role, self._agent_model, self._run, self._agent = prompts, role, agent_model, run, agent
         self._replies: dict[str, Message] = {}
         """A run that has been erased records nothing, and must still not pay twice."""
 
@@ -63,23 +72,25 @@ class TaskRunner:
         self._replies[key] = {"messages": [*sent, reply.message], "text": reply.text, "is_cut_off": reply.cut_off}
         with run.record.atomic():
             run.record.save_conversation(key, self._replies[key])
-            called = self._seat.called(attempt, prompt=key)
+            called = self._agent_model.called(attempt, prompt=key)
             run.emit(self._agent, attempt.key, called.model_copy(update={"task": task}))
         await run.save()
 
     async def _reply(self, sent: list[Message], cap: int, key: str) -> tuple[Attempt, Reply]:
         """A model that has spent its whole cap on thinking is asked once more, with room for that."""
-        chat, may_wait = self._seat.chat, payer_for(self._run, self._agent).may_wait
+        chat, may_wait = self._agent_model.chat, payer_for(self._run, self._agent).may_wait
         had_room = chat.room.thinks
         attempt, reply = await with_retries(lambda: self._attempt(sent, cap, key), may_wait)
         if reply.cut_off and not reply.text and not had_room:
-            self._run.emit(self._agent, attempt.key, self._seat.called(attempt, failure="it needs room to think"))
+            self._run.emit(
+                self._agent, attempt.key, self._agent_model.called(attempt, failure="it needs room to think")
+            )
             attempt, reply = await with_retries(lambda: self._attempt(sent, cap, key), may_wait)
         if reply.refusal or (reply.cut_off and not reply.text):
             cause = (
                 f"refused to reply ({words.shorten(reply.refusal, 200)})" if reply.refusal else "wrote only thoughts"
             )
-            self._run.emit(self._agent, attempt.key, self._seat.called(attempt, failure=f"it {cause}"))
+            self._run.emit(self._agent, attempt.key, self._agent_model.called(attempt, failure=f"it {cause}"))
             raise Declined(f"{chat.name} {cause}.")
         return attempt, reply
 
@@ -87,18 +98,20 @@ class TaskRunner:
         run, agent = self._run, self._agent
         async with run.slots:
             request = self._request(sent, cap)
-            attempt = await self._seat.chat.attempt(request, self._role.reply_seconds, payer_for(run, agent), key)
+            attempt = await self._agent_model.chat.attempt(
+                request, self._role.reply_seconds, payer_for(run, agent), key
+            )
         if isinstance(attempt.result, Reply):
             return attempt, attempt.result
-        run.emit(agent, attempt.key, self._seat.called(attempt, failure=str(attempt.result)))
+        run.emit(agent, attempt.key, self._agent_model.called(attempt, failure=str(attempt.result)))
         await run.save()
         if attempt.result.kind == "overflow":
-            raise Declined(f"The request was too long for {self._seat.chat.name}.")
+            raise Declined(f"The request was too long for {self._agent_model.chat.name}.")
         raise attempt.result
 
     def _request(self, sent: list[Message], cap: int) -> ChatRequest:
         """With as much room to think as the budget allows, if the model needs any."""
-        chat, ledger = self._seat.chat, self._run.ledger
+        chat, ledger = self._agent_model.chat, self._run.ledger
         size, limit = chat.size(sent, []), None
         caps = chat.room.caps(cap, chat.least_output) if chat.room.thinks else [cap]
         for one in [one for one in caps if chat.room.likely_fits(size, one)] or caps[-1:]:
@@ -114,3 +127,44 @@ class Declined(Exception):
 
 class Unasked(Exception):
     """The steps need a reply that the model has not given yet. Its arguments are those of `TaskRunner.send`."""
+
+
+def lines(reply: str) -> list[str]:
+    """Its lines, without bullets or numbers."""
+    return [line for raw in reply.split("\n") if (line := _BULLET.sub("", raw).strip())]
+
+
+def says_nothing(reply: str) -> bool:
+    """Whether it says that the text does not tell."""
+    first = next((reply[start:end] for start, end in words.sentences(reply)), "")
+    return not words.WORD.search(reply) or bool(_NOTHING.match(reply)) or checks.is_about_absence(first)
+
+
+def answer(reply: str) -> str:
+    """An answer without a label before it, and without marks: a small model cites what its examples did."""
+    return _MARK.sub("", re.sub(r"^\W*answer\W*:\W*", "", reply, flags=re.I)).strip()
+
+
+def sub_questions(reply: str, question: str) -> Chain | Comparison | None:
+    """Two that follow each other, or two that stand side by side. Both must be parts of the question."""
+    asked = [line for line in lines(reply) if line.endswith("?")]
+    if len(asked) != 2 or _PLACEHOLDER.search(question):
+        return None
+    wanted = words.term_set(question)
+    first, second = (words.term_set(_PLACEHOLDER.sub("", line)) for line in asked)
+    are_smaller = first and not (first >= wanted or second >= wanted)
+    if not are_smaller or len((first | second) - wanted) > _MOST_NEW_TERMS or len(wanted - first - second) > 1:
+        return None
+    if _PLACEHOLDER.search(asked[0]):
+        return None
+    if _PLACEHOLDER.search(asked[1]):
+        return Chain(asked[0], _PLACEHOLDER.sub(GAP, asked[1]))
+    both = asked[0], asked[1]
+    return Comparison(both, both, "read") if first - second and second - first else None
+
+
+def fused_order(reply: str, ids: Sequence[int]) -> list[int]:
+    """The passages that it numbers, merged with their present order by reciprocal rank. Neither is better alone."""
+    chosen = dict.fromkeys(int(number) - 1 for number in re.findall(r"\d{1,3}", reply))
+    votes = {ids[index]: 1.5 / (rank + 2) for rank, index in enumerate(chosen) if 0 <= index < len(ids)}
+    return sorted(ids, key=lambda id: -votes.get(id, 0) - 1 / (ids.index(id) + 2)) if votes else []

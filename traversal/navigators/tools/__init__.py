@@ -10,13 +10,13 @@ from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.tools import Answer, Unload
 from traversal.agent.turn import Action
+from traversal.budget import Amount
 from traversal.budget.ledger import Refused
-from traversal.budget.limits import Amount
+from traversal.models import Reply
+from traversal.models.limits import LEAST_OUTPUT
 from traversal.models.metered import Attempt, Payer
-from traversal.models.protocols import Reply
 from traversal.models.retry import CallFailed, with_retries
-from traversal.models.room import LEAST_OUTPUT
-from traversal.navigators.seats import Seats, after_failure, payer_for
+from traversal.navigators import AgentModels, after_failure, payer_for
 from traversal.navigators.tools import calls
 from traversal.navigators.tools.conversation import slice_messages
 from traversal.navigators.tools.sizing import PlannedTurn, RequestSizer
@@ -31,13 +31,18 @@ _NO_TOOL = Invalid(name="reply", cause="no tool was called")
 class ToolsNavigator:
     """A `Navigator` whose every turn is one request to a tool-calling model. It also tells their `Costs`."""
 
-    def __init__(self, prompts: Prompts, seats: Seats, may_guide: bool) -> None:
+    def __init__(self, prompts: Prompts, agent_models: AgentModels, may_guide: bool) -> None:
         """With `may_guide`, an agent whose model does not call tools is handed to the guided navigator."""
-        self._prompts, self._seat, self._slice, self._may_guide = prompts, seats.of, seats.slice, may_guide
+        self._prompts, self._model_of, self._slice, self._may_guide = (
+            prompts,
+            agent_models.of,
+            agent_models.slice,
+            may_guide,
+        )
 
     def _sizer(self, run: Run, agent: Agent) -> RequestSizer:
-        seat = self._seat(agent)
-        return RequestSizer(seat.chat, seat.tools, self._prompts, run, agent)
+        agent_model = self._model_of(agent)
+        return RequestSizer(agent_model.chat, agent_model.tools, self._prompts, run, agent)
 
     def of_answer(self, run: Run, agent: Agent) -> Amount:
         """What the agent needs to reach an answer at all."""
@@ -68,8 +73,8 @@ class ToolsNavigator:
         return self._actions(run, agent, exchange)
 
     def _actions(self, run: Run, agent: Agent, exchange: dict[str, Any]) -> list[Action]:
-        name, limit = self._seat(agent).chat.name, exchange["last"]
-        if actions := calls.actions(exchange["messages"][-1], self._seat(agent).tools):
+        name, limit = self._model_of(agent).chat.name, exchange["last"]
+        if actions := calls.actions(exchange["messages"][-1], self._model_of(agent).tools):
             return [LastTurn(limit=limit), *actions] if limit else actions
         if refusal := exchange.get("refusal"):
             return [Stop(reason=f"{name} refused to reply ({words.shorten(refusal, 200).rstrip('.')}).")]
@@ -96,12 +101,14 @@ class ToolsNavigator:
 
     async def _ask(self, run: Run, agent: Agent) -> dict[str, Any]:
         """Gets this turn's reply, and records it. One that was cut off is asked for again with more room."""
-        payer, seat, turn = payer_for(run, agent), self._seat(agent), f"{agent.id} {agent.turn}"
+        payer, agent_model, turn = payer_for(run, agent), self._model_of(agent), f"{agent.id} {agent.turn}"
         planned, attempt, reply = await with_retries(lambda: self._attempt(run, agent, payer), payer.may_wait)
         no_room = None
         while reply.cut_off and not calls.is_usable(reply.message):
             cap = planned.request.max_tokens
-            run.emit(agent, attempt.key, seat.called(attempt, failure=f"the reply was cut off at {cap:,} tokens"))
+            run.emit(
+                agent, attempt.key, agent_model.called(attempt, failure=f"the reply was cut off at {cap:,} tokens")
+            )
             try:
                 with_more_room = functools.partial(self._attempt, run, agent, payer, cap)
                 planned, attempt, reply = await with_retries(with_more_room, payer.may_wait)
@@ -122,14 +129,14 @@ class ToolsNavigator:
         }
         with run.record.atomic():
             run.record.save_conversation(turn, exchange)
-            run.emit(agent, attempt.key, seat.called(attempt, prompt=turn))
+            run.emit(agent, attempt.key, agent_model.called(attempt, prompt=turn))
         return exchange
 
     async def _attempt(
         self, run: Run, agent: Agent, payer: Payer, above: int = 0
     ) -> tuple[PlannedTurn, Attempt, Reply]:
         """One request, sized for what is left now, with a cap on its reply of more than `above`."""
-        chat = self._seat(agent).chat
+        chat = self._model_of(agent).chat
         async with run.slots:
             planned = await run.workers.run(lambda: self._sizer(run, agent).plan(above))
             request = planned.request
@@ -137,7 +144,7 @@ class ToolsNavigator:
         if isinstance(attempt.result, Reply):
             return planned, attempt, attempt.result
         failure = attempt.result
-        run.emit(agent, attempt.key, self._seat(agent).called(attempt, failure=str(failure)))
+        run.emit(agent, attempt.key, self._model_of(agent).called(attempt, failure=str(failure)))
         await run.save()
         if failure.kind == "overflow" and not above and chat.room.likely_fits(request.size, LEAST_OUTPUT):
             # The cap on the reply counts towards the window, so a lower one is enough.
@@ -146,7 +153,7 @@ class ToolsNavigator:
 
     def _after_failure(self, run: Run, agent: Agent, failure: CallFailed) -> list[Action]:
         if failure.lacks_tools and self._may_guide and not agent.sweep:
-            return [Guide(because=f"{self._seat(agent).chat.name} takes no tools")]
+            return [Guide(because=f"{self._model_of(agent).chat.name} takes no tools")]
         if failure.kind == "overflow":
             if agent.workspace and not agent.sweep:
                 return [Unload(ids=_least_useful(agent))]

@@ -13,7 +13,7 @@ from traversal.agent.moves import Invalid
 from traversal.agent.roles import Prompts
 from traversal.agent.tools import TOOLS
 from traversal.agent.turn import Action
-from traversal.models.protocols import Message
+from traversal.models import Message
 from traversal.text import words
 
 MAX_CALLS = 16

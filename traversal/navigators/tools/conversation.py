@@ -5,16 +5,16 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from traversal.agent import scopes, slicing
+from traversal import navigators
 from traversal.agent.roles import Prompts, Role
-from traversal.agent.run import Run
+from traversal.agent.run import Run, places_of
 from traversal.agent.state import ActionResult, Agent
-from traversal.answers.finding import Quote
+from traversal.agent.tools.sweep import heading_of
+from traversal.answers import Quote
 from traversal.answers.notebook import SweepState
 from traversal.documents import Passage
-from traversal.models.protocols import Message
-from traversal.models.tokens import typical
-from traversal.navigators import previews
+from traversal.models import Message
+from traversal.models.limits import typical
 from traversal.navigators.tools.calls import replayable
 from traversal.retrieval import search
 from traversal.text import words
@@ -60,8 +60,8 @@ def slice_messages(prompts: Prompts, role: Role, question: str, passages: Sequen
     """The one request of a sub-agent that reads a slice. A heading is given only where it changes."""
     shown = []
     for before, passage in zip([None, *passages], passages, strict=False):
-        place = slicing.heading_of(passage)
-        if before and place == slicing.heading_of(before):
+        place = heading_of(passage)
+        if before and place == heading_of(before):
             is_after_gap = before.document_id == passage.document_id and passage.position > before.position + 1
             place = "(further on)" if is_after_gap else ""
         shown.append({"id": passage.id, "place": _as_data(place), "text": _as_data(passage.text)})
@@ -131,7 +131,7 @@ class Conversation:
 
     def _folders(self) -> list[str]:
         """The top folders with their numbers of documents, if there are few."""
-        places = scopes.places(self._run, self._agent)
+        places = places_of(self._run, self._agent)
         names = [places.name(document) for document in places.documents if document.path]
         counts = Counter(name.partition("/")[0] for name in names if "/" in name)
         listed = [_as_data(f"{words.shorten(name, 40)}/ ({count})") for name, count in counts.items()]
@@ -216,7 +216,7 @@ class Conversation:
     def _status(self, last: bool, previewed: Collection[int]) -> str:
         run, agent, queue = self._run, self._agent, []
         for passage in run.corpus.passages(self.queue_shown):
-            about = "(above)" if passage.id in previewed else previews.preview(run, agent, passage)
+            about = "(above)" if passage.id in previewed else navigators.preview(run, agent, passage)
             queue.append({"id": passage.id, "about": _as_data(about)})
         left = run.ledger.left(agent.id)
         more = len(agent.queue.front) - len(queue)

@@ -7,10 +7,10 @@ from traversal.agent.roles import Prompts
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.tools import TOOLS
+from traversal.budget import Amount, Limit
 from traversal.budget.ledger import Refused
-from traversal.budget.limits import Amount, Limit
+from traversal.models import Message
 from traversal.models.metered import ChatRequest, MeteredChat
-from traversal.models.protocols import Message
 from traversal.models.retry import CallFailed
 from traversal.navigators.tools.conversation import Conversation
 

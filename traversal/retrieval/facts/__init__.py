@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from traversal.documents import View
-from traversal.models.protocols import Embedder
+from traversal.models import Embedder
 from traversal.models.subjects import SUBJECTS, SubjectClassifier
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.question.query import SearchQuery
@@ -33,6 +33,18 @@ from traversal.text import questions, words
 CLEAR, FAINT = 0.6, 0.15
 """Probabilities that a statement lasts. A faint one is not listed, but it can keep an earlier one from `answered`."""
 _TABLES_KEPT = 16
+
+Rows = NDArray[np.intp]
+_NAMES = list(SUBJECTS)
+SAME_SUBJECT = 0.3
+"""The probability that two statements are on the same narrow subject."""
+_ALIKE, _ALIKE_IN_A_SUBJECT = 0.62, 0.5
+"""Similarities."""
+AS_GOOD = 0.8
+"""The share of one fact's bearing on a question from which another answers it as well."""
+_ANSWERING = 3
+NARROW = np.array([subject.is_narrow for subject in SUBJECTS.values()], np.float32)
+_WEIGHTS = np.array([subject.weight for subject in SUBJECTS.values()], np.float32)
 
 
 def classifier(store: Store, embedder: Embedder) -> SubjectClassifier:
@@ -168,19 +180,6 @@ def _brought_up_to_date(
 
 def _with(corpus: Corpus, table: FactTable, rows: list[FactRow]) -> FactTable:
     return table.extended(rows, classifier(corpus.store, corpus.embedder)) if rows else table
-
-
-Rows = NDArray[np.intp]
-_NAMES = list(SUBJECTS)
-SAME_SUBJECT = 0.3
-"""The probability that two statements are on the same narrow subject."""
-_ALIKE, _ALIKE_IN_A_SUBJECT = 0.62, 0.5
-"""Similarities."""
-AS_GOOD = 0.8
-"""The share of one fact's bearing on a question from which another answers it as well."""
-_ANSWERING = 3
-NARROW = np.array([subject.is_narrow for subject in SUBJECTS.values()], np.float32)
-_WEIGHTS = np.array([subject.weight for subject in SUBJECTS.values()], np.float32)
 
 
 def is_about_a_state(corpus: Corpus, query: SearchQuery) -> bool:

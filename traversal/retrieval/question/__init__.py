@@ -6,7 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from traversal.retrieval.corpus import HITS, MOST_LOADED, Corpus
-from traversal.retrieval.question import occasions, references, series, spelling
+from traversal.retrieval.question import occasions, references, spelling
 from traversal.retrieval.question.query import STRONG, WEAK, Focus, SearchQuery
 from traversal.retrieval.question.references import MOST_PASSAGES, Reference
 from traversal.retrieval.speakers import FIRST_PERSON
@@ -151,7 +151,7 @@ def _occasion(corpus: Corpus, question: str) -> list[_Place]:
 
 
 def _series_end(corpus: Corpus, question: str) -> Iterator[_Place]:
-    end = None if periods.named_in(question, corpus.today) else series.end_asked(corpus, question)
+    end = None if periods.named_in(question, corpus.today) else references.end_asked(corpus, question)
     if end and end.passages:
         yield _Place("series", question[end.start : end.end], end.passages, WEAK if end.is_qualified else STRONG)
 

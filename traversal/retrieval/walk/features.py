@@ -5,23 +5,27 @@ takes features by name, so until then it passes the new one over. None may tell 
 the weights would learn which benchmark they are on.
 """
 
+import functools
+import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from traversal.models.calibration import FEATURE_UNIT
 from traversal.retrieval import speakers
 from traversal.retrieval.corpus import Corpus, Known
 from traversal.retrieval.walk.candidates import Candidates
 from traversal.retrieval.walk.neighbours import hop_vector
-from traversal.retrieval.walk.scorer import Array
 from traversal.text import dates, words
 from traversal.text.questions import halves
 
 T = TypeVar("T")
+Array = NDArray[np.float64]
 Columns = dict[str, Array]
 Values = dict[str, float]
 
@@ -276,3 +280,33 @@ class FeatureExtractor:
             "mention by named": news * strengths["mention"] * self._candidates.by_id[source_id].named_rarity,
             **{way: news * strength for way, strength in strengths.items()},
         }
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """The log-odds are the bias, and the sum of each feature times its weight."""
+
+    weights: Mapping[str, float]
+    bias: float
+    fitted_on: Mapping[str, int] = field(default_factory=dict)
+    """How many questions of each set."""
+
+    def probabilities(self, features: Mapping[str, Array]) -> Array:
+        """The probability for each row of these columns. A feature that is not given is 0."""
+        logits = np.full(max(map(len, features.values()), default=1), self.bias, float)
+        for name, weight in self.weights.items():
+            if name in features:
+                logits += weight * features[name]
+        return np.asarray(1 / (1 + np.exp(-logits.clip(-30, 30))))
+
+    def save(self, path: Path) -> None:
+        """Writes it as JSON."""
+        weights = {name: round(weight, 3) for name, weight in self.weights.items()}
+        saved = {"fitted_on": self.fitted_on, "bias": round(self.bias, 3), "weights": weights}
+        path.write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
+
+
+@functools.cache
+def load(path: Path) -> Scorer:
+    """The scorer that `save` wrote."""
+    return Scorer(**json.loads(path.read_text(encoding="utf-8")))

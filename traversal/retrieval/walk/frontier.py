@@ -9,12 +9,12 @@ from traversal.models import calibration
 from traversal.retrieval import routing, search
 from traversal.retrieval.corpus import Corpus, Known
 from traversal.retrieval.question.query import Focus
-from traversal.retrieval.walk import narrowing, scorer
+from traversal.retrieval.walk import features, rules
 from traversal.retrieval.walk.candidates import Candidate, Candidates, Hop, Route
 from traversal.retrieval.walk.features import FeatureExtractor, FeatureTable
 from traversal.retrieval.walk.neighbours import Neighbours, learned_neighbours
-from traversal.retrieval.walk.precedence import Precedence
 from traversal.retrieval.walk.queue import Queue
+from traversal.retrieval.walk.rules import Precedence
 from traversal.retrieval.walk.seeds import seed_candidates
 from traversal.text import dates, words
 from traversal.text.questions import halves, open_part, step_asked
@@ -42,10 +42,10 @@ class _Scored(NamedTuple):
 class Frontier:
     """The edge of what a walk has seen. It rates candidates; their order is the queue's business."""
 
-    def __init__(self, corpus: Corpus, candidates: Candidates, weights: scorer.Scorer | None = None) -> None:
+    def __init__(self, corpus: Corpus, candidates: Candidates, weights: features.Scorer | None = None) -> None:
         self._corpus, self.candidates = corpus, candidates
         self._consult([], "")
-        self._scorer = weights or scorer.load(WEIGHTS)
+        self._scorer = weights or features.load(WEIGHTS)
 
     @property
     def precedence(self) -> Precedence:
@@ -79,7 +79,7 @@ class Frontier:
             pairs += pairs // 2
         scored = self._rerank(pairs)
         if query.focus:
-            narrowing.settle(self._corpus, self.candidates, {row.id: row.probability for row in reversed(scored)})
+            rules.settle(self._corpus, self.candidates, {row.id: row.probability for row in reversed(scored)})
             scored = self._score()
         self._rate(scored)
 
@@ -160,9 +160,7 @@ class Frontier:
             if id in doubted:
                 probability *= _DOUBTED
             if query.focus:
-                probability = narrowing.adjusted(
-                    query.focus, known[id].passage, by_id[id].edges_from(source), probability
-                )
+                probability = rules.adjusted(query.focus, known[id].passage, by_id[id].edges_from(source), probability)
             scored.append(_Scored(1 - (1 - probability) * (1 - by_id[id].prior), id, source))
         return sorted(scored, key=lambda row: (-row.probability, row.id))
 
@@ -171,7 +169,7 @@ class Frontier:
         question = self.candidates.searched.text
         near_misses = search.near_misses(self._corpus, question, passages)
         # A link from one release or ticket to another is as good as any.
-        unlinked = {id for id in near_misses if not narrowing.is_pointed_to(self.candidates.by_id[id].edges)}
+        unlinked = {id for id in near_misses if not rules.is_pointed_to(self.candidates.by_id[id].edges)}
         return unlinked | set(self.candidates.searched.ruled_out)
 
     def _rerank(self, pairs: int) -> list[_Scored]:

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from traversal.documents import Passage
-from traversal.ingest.formats.languages import is_code
+from traversal.formats.file_types import is_code
 from traversal.retrieval import names
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.names import NameSpan
 from traversal.retrieval.walk.candidates import Edge, Hop, Route, Way
 from traversal.store.indexes.vectors import Vector
-from traversal.store.records.learned_links import FADED
-from traversal.store.records.links import Landing
+from traversal.store.records.links import FADED, Landing
 from traversal.text import words
 
 Edges = Iterator[tuple[int, Edge]]

@@ -1,4 +1,4 @@
-"""Nearest passages by vector: an approximate index proposes for large modules, and the stored vectors decide."""
+"""Nearest passages by vector, which an index proposes and the stored vectors decide; and the change of embedder."""
 
 import itertools
 import uuid
@@ -8,14 +8,38 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from traversal.documents import Module, View
+from traversal.documents import Module, View, searchable
 from traversal.store.database import IN, Database, many
+from traversal.store.records import facts
+from traversal.store.schema import PLAIN_VECTORS
 from traversal.store.scope import visible
 
 VectorBatch = tuple[list[int], NDArray[np.float32]]
 """Passage ids in rising order, and their vectors."""
 ReadBatches = Callable[[int, int], Iterator[VectorBatch]]
 """Takes a module and a passage id, and yields the module's vectors after that id."""
+
+Vector = NDArray[np.float32]
+"""One embedding, or a matrix with an embedding in each row."""
+INDEX_FROM = 1000
+"""The number of passages from which a module is indexed. Smaller modules are scanned exactly."""
+_MAX_UNINDEXED = 250
+"""Up to this many new passages, scanning them is cheaper than writing the index again."""
+_REBUILD_FRACTION = 0.25
+"""A collection is rebuilt when its deleted vectors outnumber this fraction of the module's passages."""
+_PROPOSALS_PER_HIT = 3
+_SAMPLE_SIZE = 256
+_BATCH_SIZE = 5000
+_ERASURE = "erase from index"
+_SELECT = "SELECT p.id, p.twin, vector FROM passages p JOIN vectors ON passage = p.id WHERE"
+
+EmbedTexts = Callable[[list[str], bool], list[bytes]]
+"""Takes texts, and whether they are questions."""
+_NEXT_BATCH = (
+    "SELECT p.id, title, heading, context, body FROM passages p JOIN documents d ON d.id = p.document "
+    "WHERE p.id > (SELECT coalesce(max(passage), 0) FROM pending_vectors) ORDER BY p.id LIMIT 128"
+)
+"""Selects the first passages that have no new vector yet."""
 
 
 class IndexCoverage(NamedTuple):
@@ -53,24 +77,6 @@ class VectorIndex(Protocol):
 
     def close(self) -> None:
         """Releases the index."""
-
-
-Vector = NDArray[np.float32]
-"""One embedding, or a matrix with an embedding in each row."""
-
-INDEX_FROM = 1000
-"""The number of passages from which a module is indexed. Smaller modules are scanned exactly."""
-_MAX_UNINDEXED = 250
-"""Up to this many new passages, scanning them is cheaper than writing the index again."""
-_REBUILD_FRACTION = 0.25
-"""A collection is rebuilt when its deleted vectors outnumber this fraction of the module's passages."""
-_PROPOSALS_PER_HIT = 3
-_SAMPLE_SIZE = 256
-_BATCH_SIZE = 5000
-
-_ERASURE = "erase from index"
-
-_SELECT = "SELECT p.id, p.twin, vector FROM passages p JOIN vectors ON passage = p.id WHERE"
 
 
 class _Block(NamedTuple):
@@ -247,3 +253,51 @@ class Vectors:
             block = _block_from_rows(rows)
             yield block.ids.tolist(), block.matrix
             after = int(block.ids[-1])
+
+
+def reembed(database: Database, name: str, embed: EmbedTexts) -> int:
+    """Embeds the whole store with the embedder called `name`, and returns the number of passages.
+
+    The old vectors serve until one transaction swaps them all for the new ones.
+    """
+    with database.write() as db:
+        db.execute("DELETE FROM pending_vectors WHERE embedder != ?", (name,))
+    while True:
+        _embed_passages(database, name, embed)
+        derived = _embed_derived(database, embed, questions=True) | _embed_derived(database, embed, questions=False)
+        with database.write() as db:
+            # Another process may have added more meanwhile.
+            if database.rows(_NEXT_BATCH) or set(database.column("SELECT id FROM derived")).difference(derived):
+                continue
+            db.execute("DELETE FROM vectors")
+            count = db.execute("INSERT INTO vectors SELECT passage, vector FROM pending_vectors")
+            db.execute("DELETE FROM pending_vectors")
+            for id, vector in derived.items():
+                db.execute("UPDATE derived SET vector = ? WHERE id = ?", (vector, id))
+            db.execute("UPDATE modules SET revision = revision + 1")
+            database.set_meta("embedder", name)
+            database.delete_meta(PLAIN_VECTORS)
+            database.delete_meta(facts.CLASSIFIER)
+            database.set_meta("epoch", uuid.uuid4().hex)
+            return count
+
+
+def _embed_derived(database: Database, embed: EmbedTexts, questions: bool) -> dict[int, bytes]:
+    """Returns new vectors, by id, for the derived memories whose text is a question, or for all the others."""
+    among = "IN" if questions else "NOT IN"
+    texts = dict(database.rows(f"SELECT id, text FROM derived WHERE kind {among} ('answer', 'question')"))
+    if not texts:
+        return {}
+    vectors = embed(list(texts.values()), questions)
+    return dict(zip(texts, vectors, strict=True))
+
+
+def _embed_passages(database: Database, name: str, embed: EmbedTexts) -> None:
+    """Fills `pending_vectors` for the passages that it lacks, and commits each batch."""
+    while rows := database.rows(_NEXT_BATCH):
+        texts = {id: searchable(title, heading, context, body) for id, title, heading, context, body in rows}
+        vectors = embed(list(texts.values()), False)
+        with database.write() as db:
+            for id, vector in zip(texts, vectors, strict=True):
+                sql = "INSERT INTO pending_vectors SELECT id, ?, ? FROM passages WHERE id = ? ON CONFLICT DO NOTHING"
+                db.execute(sql, (name, vector, id))

@@ -21,6 +21,8 @@ FRAME_COLUMNS = ", ".join(_FRAME_FIELDS)
 _MATCHED_CHARACTERS = 60
 """How much of a text's opening `Catalog.holds` looks for."""
 
+_COPIED = [field.name for field in fields(Chunk) if field.name not in ("links", "anchors")]
+
 
 def _passage_from_row(row: Any) -> Passage:
     """The row has the fields of `Passage` in their order, and then `FRAME_COLUMNS`."""
@@ -259,9 +261,6 @@ class Catalog:
         in_view, args = visible(view)
         sql = f"SELECT id, heading FROM passages p WHERE document {IN} AND {in_view} ORDER BY document, position"
         return dict(self._db.rows(sql, many(documents), *args))
-
-
-_COPIED = [field.name for field in fields(Chunk) if field.name not in ("links", "anchors")]
 
 
 class StoredDocument(NamedTuple):

@@ -18,7 +18,7 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from traversal.store.records.run_record import RunRecord
+from traversal.store.records.journal import RunRecord
 
 # State is plain JSON. Allowing no classes means that loading a checkpoint can run no code.
 SERIALIZER = JsonPlusSerializer(allowed_msgpack_modules=None)

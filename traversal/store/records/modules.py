@@ -10,7 +10,7 @@ from traversal.documents import Module
 from traversal.store.database import IN, Database, many
 from traversal.store.indexes import keywords
 from traversal.store.records import derived, facts, timeline
-from traversal.store.records.run_record import erase_runs
+from traversal.store.records.journal import erase_runs
 
 _OWNER_INCLUDES = "instr(replace(replace(owner, '[', ' '), ']', ','), ?) > 0"
 """True for a row whose owner includes a module, given as " 7,". An owner is empty, or a list such as "[3, 7]"."""

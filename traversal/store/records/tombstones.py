@@ -13,6 +13,10 @@ Reason = Literal["removed", "local-only", "foreign"]
 _COLUMNS = "reason, path, document, file_hash, module, folder, shingles, whole, fingerprints"
 _KEY = "(reason, path, document, file_hash) = (?, ?, ?, ?)"
 
+OF_FORMAT_2 = "2:"
+"""Opens the hash of a whole passage with its day and speaker, which is all that format 2 kept."""
+ANY_MODULE = 0
+
 
 @dataclass(frozen=True)
 class Tombstone:
@@ -90,11 +94,6 @@ class Tombstones:
         sql = "SELECT name, p.module, body FROM documents d JOIN passages p ON p.document = d.id WHERE file = ?"
         rows = self._db.rows(f"{sql} AND name = ?", file, document) if document else self._db.rows(sql, file)
         return [StoredText(*row) for row in rows]
-
-
-OF_FORMAT_2 = "2:"
-"""Opens the hash of a whole passage with its day and speaker, which is all that format 2 kept."""
-ANY_MODULE = 0
 
 
 class Forgotten:

@@ -11,8 +11,8 @@ from traversal.errors import UsageError
 from traversal.store.database import IN, Database, many
 from traversal.store.indexes import fields, keywords
 from traversal.store.records import derived, journal, timeline
+from traversal.store.records.journal import erase_runs
 from traversal.store.records.passage_rows import PassageRows, text_hash
-from traversal.store.records.run_record import erase_runs
 from traversal.store.records.sources import File, Root
 from traversal.store.schema import PLAIN_VECTORS
 from traversal.text import words

@@ -1,0 +1,101 @@
+"""WhatsApp's "Export chat", from Android or iOS, as episodes."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from traversal.documents import Document
+from traversal.formats.messages import Turn, log_documents, without_struck
+from traversal.formats.source import GUESSED_DATES, MEDIA, Source
+from traversal.text.dates import moment
+
+# "14/03/2024, 09:02 - Eli: …" or "[3/14/24, 9:02:11 AM] Eli: …"
+_STAMP = re.compile(
+    r"\[?(?P<date>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})\s?,?\s{1,3}"
+    r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
+    r"(?:\s?(?P<half>[ap])\.?\s?m\.?)?(?:\]|\s[-–])\s(?:(?P<speaker>[^:\n\"“]{1,60}):\s)?",
+    re.I,
+)
+_DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a\u202c]")
+_MEDIA = re.compile(
+    r"<[^<>]*(?:omit|attached|ausgeschlossen|omis)[^<>]*>|(?:image|video|audio|sticker|GIF) omitted", re.I
+)
+_NOTICE = re.compile(r"(?:This message was|You) deleted.*|Messages and calls are end-to-end.*|null")
+_EDITED = re.compile(r" ?<This message was edited>")
+_LOG_LEVELS = {"DEBUG", "INFO", "WARN", "WARNING", "ERROR", "FATAL", "CRITICAL"}
+_SAMPLE_LINES = 20
+_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = (2, 1, 0), (2, 0, 1), (0, 1, 2)
+"""Where the year, the month and the day stand among a date's three numbers."""
+
+_Order = tuple[int, int, int]
+
+
+def is_export(text: str) -> bool:
+    """Whether a text has a stamped line at its top, and most of its first stamps name someone."""
+    lines = _DIRECTION_MARKS.sub("", text[:20_000]).strip().split("\n")[:_SAMPLE_LINES]
+    stamps = [stamp for line in lines if (stamp := _STAMP.match(line))]
+    speakers = [stamp["speaker"] for stamp in stamps if stamp["speaker"]]
+    # Someone may have typed a title above it.
+    is_stamped = bool(_STAMP.match(lines[0])) or 2 * len(stamps) >= len(lines)
+    return is_stamped and 2 * len(speakers) >= len(stamps) and _LOG_LEVELS.isdisjoint(speakers)
+
+
+def documents(source: Source, text: str) -> Iterator[Document]:
+    """Makes episodes of an export, without WhatsApp's own notices."""
+    messages: list[tuple[int, re.Match[str], list[str]]] = []
+    for number, line in enumerate(_DIRECTION_MARKS.sub("", text).split("\n"), 1):
+        if stamp := _STAMP.match(line.lstrip()):
+            messages.append((number, stamp, [stamp.string[stamp.end() :]]))
+        elif messages:
+            messages[-1][2].append(line)
+        elif line.strip():
+            source.omissions.add("lines above the first message")
+    order = _date_order(source, [stamp for _, stamp, _ in messages])
+    turns = []
+    for number, stamp, lines in messages:
+        said, at = _said(source, "\n".join(lines)), _time(stamp, order)
+        if not at:
+            source.problems.append((number, f"{stamp['date']!r} is no date and was left out"))
+        if stamp["speaker"]:
+            turns.append(Turn(said, stamp["speaker"].lstrip("~\u202f "), at and moment(at, source.zone), number))
+    return log_documents(source, turns, about=source.stem)
+
+
+def _said(source: Source, text: str) -> str:
+    text, media = _MEDIA.subn("", _EDITED.sub("", text))
+    if media:
+        source.omissions.add(MEDIA)
+    return "" if _NOTICE.fullmatch(text.strip()) else without_struck(source, text)
+
+
+def _time(stamp: re.Match[str], order: _Order) -> datetime | None:
+    numbers = [int(number) for number in re.findall(r"\d+", stamp["date"])]
+    year, month, day = (numbers[place] for place in order)
+    hour = int(stamp["hour"])
+    if stamp["half"]:
+        hour = hour % 12 + 12 * (stamp["half"].lower() == "p")
+    try:
+        return datetime(year + 2000 * (year < 100), month, day, hour, int(stamp["minute"]), int(stamp["second"] or 0))
+    except ValueError:
+        return None
+
+
+def _date_order(source: Source, stamps: Sequence[re.Match[str]]) -> _Order:
+    """The order in which the most dates exist and follow one another. A tie is reported."""
+    if re.match(r"\d{4}", stamps[0]["date"]):
+        return _YEAR_FIRST
+    day_first, month_first = ([_time(stamp, order) for stamp in stamps] for order in (_DAY_FIRST, _MONTH_FIRST))
+    faults = _faults(day_first) - _faults(month_first)
+    if faults or day_first == month_first or "." in stamps[0]["date"]:
+        return _MONTH_FIRST if faults > 0 else _DAY_FIRST
+    # Phones that put the month first also have a 12-hour clock, and write no zero before a month.
+    order = _MONTH_FIRST if stamps[0]["half"] and not re.search(r"\b0", stamps[0]["date"]) else _DAY_FIRST
+    assumed = "month" if order == _MONTH_FIRST else "day"
+    source.problems.append((1, f"dates such as {stamps[0]['date']} {GUESSED_DATES} {assumed} first"))
+    return order
+
+
+def _faults(times: Sequence[datetime | None]) -> int:
+    days = [at.date() for at in times if at]
+    return len(times) - len(days) + sum(later < earlier for earlier, later in itertools.pairwise(days))
