@@ -23,7 +23,7 @@ from traversal.answers.quotes import f1
 from traversal.evaluation.report import RIGHT
 from traversal.navigators.guided import local_reader
 from traversal.navigators.guided.local_reader import SpanReader
-from traversal.retrieval.walk.features import load
+from traversal.retrieval.walk.features import Scorer
 from traversal.text import words
 
 COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 10} | dict.fromkeys(sets.WIKI, 60)
@@ -163,7 +163,7 @@ def fit_excerpts(asked):
             weight = 3 if group == "everyday" else 1
             examples += [(features, is_evidence(one.question, segment), weight) for segment, features in one.segments]
     fitted(examples, asked, lambda name: 0 if name in ("row", "size") else 1).save(excerpts.WEIGHTS)
-    load.cache_clear()
+    Scorer.load.cache_clear()
 
 
 def fit_confidence(asked):

@@ -13,10 +13,10 @@ import sets
 
 from traversal import Memory
 from traversal.agent.roles import role
+from traversal.bundled import Bundle
 from traversal.consolidation import compression, interference
 from traversal.documents import View
 from traversal.evaluation.sets import read_set
-from traversal.settings import Bundle
 from traversal.store.records.derived import Derived
 
 PLOT = sets.HERE.parent / "docs/interference.svg"

@@ -15,13 +15,14 @@ import sets
 from learn import learn
 
 from traversal.agent.roles import role
+from traversal.bundled import Bundle
 from traversal.retrieval import walk as walks
-from traversal.retrieval.walk import features, frontier
+from traversal.retrieval.walk import frontier
 from traversal.retrieval.walk.candidates import Candidates
+from traversal.retrieval.walk.features import Scorer
 from traversal.retrieval.walk.queue import Queue
-from traversal.settings import Bundle
 
-START = features.Scorer(
+START = Scorer(
     {"vector place": 1.5, "keyword place": 1.5, "clause place": 1, "rerank place": 2, "rerank gap": 2}
     | {"newly named": 2, "adds to first": 2, "sources": 1, "mention": 2, "follow-up": 1.5, "hop rerank": 1},
     bias=-5,

@@ -16,7 +16,8 @@ import numpy as np
 import sets
 
 from traversal.retrieval.search import flat as search_flat
-from traversal.retrieval.walk import features, neighbours
+from traversal.retrieval.walk import neighbours
+from traversal.retrieval.walk.features import Scorer
 from traversal.text import words
 
 
@@ -80,7 +81,7 @@ def flat(corpus, question):
 def walk(group=None, change=str, **options):
     """With no group, by the shipped weights."""
     collection = group and GROUPS[group].collection
-    weights = features.load(fit.left_out(collection)) if collection else None
+    weights = Scorer.load(fit.left_out(collection)) if collection else None
     return lambda corpus, q: fit.walk(corpus, change(q.question), weights, k=q.top, **options)[0]
 
 

@@ -168,8 +168,8 @@ def serve(monkeypatch):
 
     monkeypatch.setattr(socket, "getaddrinfo", resolve_here)
 
-    def start(script, wire=None):
-        servers.append(Server(script, wire))
+    def start(script, wire=None, strict=True):
+        servers.append(Server(script, wire, strict))
         monkeypatch.setenv("OLLAMA_API_BASE", servers[-1].url)
         return servers[-1]
 

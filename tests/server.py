@@ -91,11 +91,11 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, script, wire=None):
+    def __init__(self, script, wire=None, strict=True):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.broken, self.embedded = script, [], [], []
         self.wire, self.reranked = wire, []
-        self.is_strict = True
+        self.is_strict = strict
         """A test of a model that misbehaves clears this, and may then call what was not offered."""
         self.received = []
         """The body of every request, whatever its route."""

@@ -99,7 +99,7 @@ def test_each_provider_accepts_a_long_conversation(example, serve, monkeypatch, 
             return [call("load"), call("nonsense"), call("note", quote=POISONED)]
         return [call("unload", ids=list(seen.passages)[:2])]
 
-    server = serve(script, wire)
+    server = serve(script, wire, strict=False)
     if key:
         monkeypatch.setenv(key, "test-key")
     result = example.ask(QUESTION, model=model, api_base=server.url + path, budget=Budget(usd=5))

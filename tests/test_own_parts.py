@@ -147,7 +147,7 @@ def test_a_langchain_model_navigates_under_the_same_checks(example, store, serve
             return [call("search", query="heron"), ("note", "{broken")]
         return answer("Dorran Quill", "Ysolde was strangled" if seen.turn == 2 else POISONED)
 
-    server = serve(script)
+    server = serve(script, strict=False)
     result = example.ask(QUESTION, model=langchain_model(server), model_kwargs={"seed": 25})
     assert (result.status, result.answer, result.usage.usd) == ("answered", "Dorran Quill", None)
     assert (result.usage.calls, result.usage.tokens) == (3, server.tokens)

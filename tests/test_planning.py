@@ -9,6 +9,7 @@ from traversal.navigators.guided.grammar import parse
 from traversal.navigators.guided.parts import Comparison
 from traversal.navigators.guided.subquestions import combine
 from traversal.retrieval.walk import Effort, Walk, frontier
+from traversal.retrieval.walk.features import Scorer
 
 
 def plan(question, best_passage=""):
@@ -96,5 +97,5 @@ def test_features_describe_the_way_to_a_passage(memory, folder):
     )
     assert linked["adds to first"] > unrelated["adds to first"] == 0 and linked["rerank gap"] > unrelated["rerank gap"]
     assert ids["Mill"] not in [row.id for row in table.rows]
-    assert set(features.load(frontier.WEIGHTS).weights) <= table.features.keys(), "the weights name a missing feature"
+    assert set(Scorer.load(frontier.WEIGHTS).weights) <= table.features.keys(), "the weights name a missing feature"
     assert np.isfinite(list(table.features.values())).all()

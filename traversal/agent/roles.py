@@ -4,9 +4,9 @@ import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
+from traversal.bundled import Bundle
 from traversal.errors import UsageError, brief
 from traversal.retrieval.walk import Effort
-from traversal.settings import Bundle
 
 
 class Role(BaseModel):

@@ -15,9 +15,9 @@ from traversal.answers.segments import Segment, segments
 from traversal.models.calibration import FEATURE_UNIT, NOTHING_FOUND
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.speakers import is_aside
-from traversal.retrieval.walk import features, rules
+from traversal.retrieval.walk import rules
 from traversal.retrieval.walk.candidates import Candidates
-from traversal.retrieval.walk.features import Array
+from traversal.retrieval.walk.features import Array, Scorer
 from traversal.text import questions, words
 
 WEIGHTS = Path(__file__).with_name("excerpts.json")
@@ -115,7 +115,7 @@ class Excerpter:
 
     def probabilities(self, quotes: Sequence[Quote] = (), trust: float = 0) -> Array:
         """For each segment, that it holds the answer or a part of it."""
-        return features.load(WEIGHTS).probabilities(self.features(quotes, trust))
+        return Scorer.load(WEIGHTS).probabilities(self.features(quotes, trust))
 
     def best(self, probabilities: Array, most_words: int = MOST_WORDS, least: float = _WORTH_SHOWING) -> list[Segment]:
         """The likeliest segments that fit together. Those of the likeliest passage come first, in reading order."""

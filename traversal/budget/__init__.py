@@ -4,8 +4,8 @@ import math
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Literal
 
+from traversal.bundled import Bundle
 from traversal.errors import UsageError
-from traversal.settings import Bundle
 
 Limit = Literal["steps", "calls", "tokens", "usd", "seconds", "depth", "overload"]
 """What can stop a run: one of its own limits, or a model's server that stays overloaded."""

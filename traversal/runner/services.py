@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from traversal.agent.run import OwnTool
 from traversal.background import Workers, stop_if_cancelled
 from traversal.budget import Budget
+from traversal.bundled import Bundle
 from traversal.documents import Document, Module, View
 from traversal.errors import UsageError
 from traversal.formats import FileReaders
@@ -21,7 +22,7 @@ from traversal.models.cache import ModelCache
 from traversal.models.config import Rooms
 from traversal.models.gate import Gate, GatedEmbedder, GatedRanker
 from traversal.retrieval.corpus import Corpus
-from traversal.settings import Bundle, Settings
+from traversal.settings import Settings
 from traversal.store import Store
 from traversal.store.records.passage_rows import searchable_chunk
 from traversal.store.records.sources import Root

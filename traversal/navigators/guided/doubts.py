@@ -116,12 +116,12 @@ class ConflictResolver:
             return False
         if self._precedence.is_later(passage) or is_aside(self._query.text, passage, cited):
             return False
+        if self._is_news(passage):
+            return reader.rerank_score(passage) >= SAME_SUBJECT
         # What a page says of its own subject does not contradict the page that the question names.
         asked, own = words.term_set(self._query.text), words.term_set(passage.title)
         if cited.title and own and words.term_set(cited.title) <= asked and not own & asked and not passage.written:
             return False
-        if self._is_news(passage):
-            return reader.rerank_score(passage) >= SAME_SUBJECT
         # Dates and amounts are what later documents most often revise.
         may_revise = self._is_root and _figures(self._finding.answer or "") and _figures(passage.body)
         is_short = words.size(passage.body) <= _SHORT

@@ -27,7 +27,7 @@ from traversal.models.calibration import FEATURE_UNIT
 from traversal.navigators.guided.doubts import ConflictResolver
 from traversal.navigators.guided.span_finder import SpanFinder, loosely
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.walk import features
+from traversal.retrieval.walk.features import Scorer
 from traversal.text import languages, periods, questions, words
 from traversal.text.dates import MONTHS, spelled
 
@@ -63,7 +63,7 @@ Basis = Literal["span", "quotes", "passages"]
 def probability(signals: Mapping[str, float]) -> float:
     """That an answer with these signals is right. A signal that is not given is 0."""
     columns = {name: np.array([value]) for name, value in signals.items()}
-    return float(features.load(WEIGHTS).probabilities(columns)[0])
+    return float(Scorer.load(WEIGHTS).probabilities(columns)[0])
 
 
 class WalkOrder:

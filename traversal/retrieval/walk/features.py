@@ -299,14 +299,14 @@ class Scorer:
                 logits += weight * features[name]
         return np.asarray(1 / (1 + np.exp(-logits.clip(-30, 30))))
 
+    @staticmethod
+    @functools.cache
+    def load(path: Path) -> "Scorer":
+        """The scorer that `save` wrote."""
+        return Scorer(**json.loads(path.read_text(encoding="utf-8")))
+
     def save(self, path: Path) -> None:
         """Writes it as JSON."""
         weights = {name: round(weight, 3) for name, weight in self.weights.items()}
         saved = {"fitted_on": self.fitted_on, "bias": round(self.bias, 3), "weights": weights}
         path.write_text(json.dumps(saved, indent=1) + "\n", encoding="utf-8")
-
-
-@functools.cache
-def load(path: Path) -> Scorer:
-    """The scorer that `save` wrote."""
-    return Scorer(**json.loads(path.read_text(encoding="utf-8")))

@@ -9,9 +9,9 @@ from traversal.models import calibration
 from traversal.retrieval import routing, search
 from traversal.retrieval.corpus import Corpus, Known
 from traversal.retrieval.question.query import Focus
-from traversal.retrieval.walk import features, rules
+from traversal.retrieval.walk import rules
 from traversal.retrieval.walk.candidates import Candidate, Candidates, Hop, Route
-from traversal.retrieval.walk.features import FeatureExtractor, FeatureTable
+from traversal.retrieval.walk.features import FeatureExtractor, FeatureTable, Scorer
 from traversal.retrieval.walk.neighbours import Neighbours, learned_neighbours
 from traversal.retrieval.walk.queue import Queue
 from traversal.retrieval.walk.rules import Precedence
@@ -42,10 +42,10 @@ class _Scored(NamedTuple):
 class Frontier:
     """The edge of what a walk has seen. It rates candidates; their order is the queue's business."""
 
-    def __init__(self, corpus: Corpus, candidates: Candidates, weights: features.Scorer | None = None) -> None:
+    def __init__(self, corpus: Corpus, candidates: Candidates, weights: Scorer | None = None) -> None:
         self._corpus, self.candidates = corpus, candidates
         self._consult([], "")
-        self._scorer = weights or features.load(WEIGHTS)
+        self._scorer = weights or Scorer.load(WEIGHTS)
 
     @property
     def precedence(self) -> Precedence:
