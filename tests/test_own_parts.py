@@ -404,3 +404,15 @@ def test_a_run_is_not_resumed_without_its_ranker(example, store):
         stopped = memory.ask(CHAIN, budget=Budget(steps=1))
     with pytest.raises(UsageError, match="had the ranker object/Rescaled"):
         example.resume(stopped.run, budget=Budget(steps=60))
+
+
+def test_a_navigator_may_return_only_the_projects_actions(example):
+    class Own(actions.Search):
+        kind = "own"
+
+    class Navigator:
+        def decide(self, state):
+            return [Own(query="heron")]
+
+    with pytest.raises(UsageError, match="returned a Own"):
+        example.ask(QUESTION, navigator=Navigator())

@@ -24,7 +24,9 @@ MOST_IDLE_TURNS = 3
 
 def _number(id: object) -> object:
     """A passage's number. Models see it as `p12`."""
-    return id.strip().lower().removeprefix("p") if isinstance(id, str) else id
+    if isinstance(id, str) and not (id := id.strip().lower().removeprefix("p")).isdecimal():
+        raise ValueError("give a passage's id, such as p12")
+    return id
 
 
 def as_list(value: object) -> object:

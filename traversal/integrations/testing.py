@@ -36,6 +36,7 @@ def unoffered(calls: Sequence[Message], tools: Sequence[Message]) -> list[str]:
 class ScriptedModel:
     """Serves replies on loopback, in order or from a function of the messages. Pass `**model.options` to a call.
 
+    A script may be `[call("search", query="heron"), answer("Pike", "a tame heron called Pike")]`.
     Leaving its `with` block fails if a request got no reply, or a reply was never asked for. If it is `strict`, it also
     fails if a reply calls a tool, or gives an argument, that its request did not offer.
     """
@@ -98,7 +99,10 @@ class ScriptedModel:
         self._server.shutdown()
         self._server.server_close()
         if self._errors:
-            raise AssertionError("The script had no reply to a request.") from self._errors[0]
+            told = str(self.requests[-1][-1].get("content"))[:300]
+            raise AssertionError(f"The script had no reply to a request. The last one said: {told}") from self._errors[
+                0
+            ]
         if self._unoffered:
             raise AssertionError(f"The script used what was not offered: {', '.join(self._unoffered)}.")
         if self._left and not kind:

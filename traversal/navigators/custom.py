@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from traversal.agent.moves import Invalid
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
+from traversal.agent.tools import TOOLS
 from traversal.agent.turn import Action, Tool
 from traversal.background import call_application
 from traversal.errors import TraversalError, UsageError, brief
@@ -135,7 +136,7 @@ class CustomNavigator:
             raise TraversalError(f"The navigator {self._name} failed ({cause}).") from error
         actions = list(decided) if isinstance(decided, list | tuple) else [decided]
         for action in actions:
-            if not isinstance(action, Tool):
+            if type(action) not in TOOLS.values():
                 raise UsageError(
                     f"The navigator {self._name} returned a {type(action).__name__}; "
                     "return a list of the actions in traversal.actions."
