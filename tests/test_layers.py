@@ -112,6 +112,11 @@ def test_starting_loads_no_heavy_library(command):
     assert not loaded & {"litellm", "chromadb", "langgraph", "langchain_core", "ctranslate2", "numpy", "pydantic"}
 
 
+def test_a_command_that_runs_no_agent_loads_no_library_for_one(example):
+    code = "import sys; from traversal.cli import main; main(['status']); assert 'langchain_core' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
 def test_search_loads_neither_litellm_nor_the_reader(example):
     code = (
         "import sys, traversal; m = traversal.Memory(); assert m.retrieve('Who was queen?').hits;"

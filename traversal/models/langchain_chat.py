@@ -14,13 +14,9 @@ from traversal.background import in_thread
 from traversal.errors import UsageError
 from traversal.models import Message, Reply
 from traversal.models.encoders import ObjectAdapter
+from traversal.models.limits import reserved_among
 from traversal.models.retry import CallFailed, classify
 from traversal.models.served import storable
-
-# Each of these would get round the budget, the choice of endpoint, or the tools.
-_RESERVED = """model messages tools functions stream n timeout max_tokens max_completion_tokens max_output_tokens
-num_predict num_retries max_retries retry_policy fallbacks context_window_fallback_dict model_list api_key api_base
-base_url custom_llm_provider deployment_id azure client aws_bedrock_runtime_endpoint"""
 
 _ORIGINAL = "langchain_message"
 """The key under which a reply keeps its own form, with the thinking blocks and signatures that must be sent back."""
@@ -28,11 +24,6 @@ _CAP_FIELDS = ("max_tokens", "max_output_tokens", "num_predict", "max_new_tokens
 """What LangChain's models call the cap on a reply."""
 _CUT_OFF = ("length", "max_tokens", "max_output_tokens")
 _REFUSED = ("content_filter", "refusal", "safety")
-
-
-def reserved_among(parameters: Mapping[str, Any]) -> set[str]:
-    """Those of these parameters, and of their `extra_body`, that are not the user's to set."""
-    return {*parameters, *(parameters.get("extra_body") or ())}.intersection(_RESERVED.split())
 
 
 class LangChainChat(ObjectAdapter):

@@ -6,6 +6,7 @@ Tokens are counted with no tokenizer, since every provider has its own. An unkno
 import json
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,11 @@ _OUTPUT = re.compile(r"output_cost_per_(reasoning_)?token(_above_\d+k_tokens)?")
 
 CAUTIOUS_DOLLARS = (5, 25)
 """For a million input and output tokens of a hosted model whose price is unknown. Few models cost more."""
+
+# Each of these would get round the budget, the choice of endpoint, or the tools.
+_RESERVED = """model messages tools functions stream n timeout max_tokens max_completion_tokens max_output_tokens
+num_predict num_retries max_retries retry_policy fallbacks context_window_fallback_dict model_list api_key api_base
+base_url custom_llm_provider deployment_id azure client aws_bedrock_runtime_endpoint"""
 
 
 def estimate(value: object) -> int:
@@ -115,3 +121,8 @@ def known_price(endpoint: Endpoint) -> Price | None:
         return Price.per_million((0, 0))
     rates = endpoint.listing
     return Price(rates, True) if rates.get("input_cost_per_token") and rates.get("output_cost_per_token") else None
+
+
+def reserved_among(parameters: Mapping[str, Any]) -> set[str]:
+    """Those of these parameters, and of their `extra_body`, that are not the user's to set."""
+    return {*parameters, *(parameters.get("extra_body") or ())}.intersection(_RESERVED.split())

@@ -20,7 +20,7 @@ from traversal.errors import UsageError, brief
 from traversal.ingest.folders import absolute
 from traversal.models.builtin import is_builtin
 from traversal.models.config import EFFORTS, ModelConfig
-from traversal.models.langchain_chat import reserved_among
+from traversal.models.limits import reserved_among
 from traversal.navigators.custom import Navigator
 from traversal.runner.services import Services
 from traversal.text import frames, words

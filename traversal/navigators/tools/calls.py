@@ -6,7 +6,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import BaseModel, ValidationError
 
 from traversal.agent.moves import Invalid
@@ -33,6 +32,8 @@ def schemas(prompts: Prompts, names: Sequence[str], data: type[BaseModel] | None
         properties = {argument: _plain(form) for argument, form in generated["properties"].items()}
         required = generated.get("required", [])
         if name == "answer" and data:
+            from langchain_core.utils.function_calling import convert_to_openai_tool
+
             properties["data"], required = convert_to_openai_tool(data)["function"]["parameters"], [*required, "data"]
         parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
         description = words.squeeze(described.get(name, TOOLS[name].description))
