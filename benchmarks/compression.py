@@ -82,7 +82,7 @@ def series(memory, steps, questions):
         services.view(), services.store.database.column("SELECT id FROM passages")
     ).values()
     queries = [
-        interference.Query(q.question, tuple(p for p in every if any(e.is_in(p, p.text) for e in q.evidence)))
+        interference.ProbeQuery(q.question, tuple(p for p in every if any(e.is_in(p, p.text) for e in q.evidence)))
         for q in questions
     ]
 

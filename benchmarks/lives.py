@@ -16,7 +16,6 @@ from unittest import mock
 import sets
 
 from traversal import Budget, Memory
-from traversal.consolidation.facts import statements
 from traversal.consolidation.summaries import SummaryWriter
 from traversal.models import subjects
 from traversal.text import words
@@ -105,7 +104,8 @@ def speed():
                 for number in range(20 * first, 20 * last):
                     at = start + timedelta(number // 20, minutes=number % 20 * 10)
                     print(json.dumps(said[number % len(said)] | {"timestamp": at.isoformat()}), file=log)
-            with sets.random_vectors(), mock.patch.object(statements, "catch_up"):
+            on_adding, on_sleeping = "traversal.memory.adding.catch_up", "traversal.consolidation.facts.catch_up"
+            with sets.random_vectors(), mock.patch(on_adding), mock.patch(on_sleeping):
                 memory.add(folder / f"{first}.jsonl", module="episodes")
                 memory.sleep()
             with sets.remembering():

@@ -1,4 +1,4 @@
-"""Opens the store, runs a command under the live view, and prints what it returns."""
+"""Opens the store, runs a command or an interactive session under the live view, and prints what it returns."""
 
 import contextlib
 import functools

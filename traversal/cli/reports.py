@@ -1,4 +1,4 @@
-"""Prints what the store holds, and what a command did to it."""
+"""Prints what the store holds, what a look at it has found, and what a command did to it."""
 
 import itertools
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Lists the files of an added folder, says why any is ignored, and tells when nothing has changed since."""
+"""Lists the files of an added folder: which are ignored and why, which are unread, and whether any has changed."""
 
 import hashlib
 import itertools

@@ -1,4 +1,4 @@
-"""Each candidate as named numbers: how it fits the question, what it adds to what is loaded, how it was reached.
+"""Each candidate as named numbers, and the fitted logistic model that turns such numbers into a probability.
 
 To add a feature, give it a name and a value in the group that it belongs to, and run `benchmarks/fit.py`. The scorer
 takes features by name, so until then it passes the new one over. None may tell one format of file from another, or
