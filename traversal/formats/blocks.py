@@ -1,4 +1,4 @@
-"""Blocks: the paragraphs, headings, rows and code that a reader finds, and how raised characters in them are written."""
+"""Blocks: the paragraphs, headings, rows and code that a reader finds, and how their superscripts are written."""
 
 import bisect
 import re
