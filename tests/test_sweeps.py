@@ -1,5 +1,7 @@
 """Sweeps, driven by a scripted model that finds what was planted."""
 
+import asyncio
+import itertools
 import random
 import re
 import shutil
@@ -135,6 +137,14 @@ def test_a_slice_that_fails_is_not_counted_as_read(plant, serve):
     result = plant.ask(ASKED, **server.options)
     assert result.status == "unsure" and "A slice was not read" in result.reason
     assert 200 < result.coverage.read < 300 and any("note-7.md" in name for name in result.coverage.unread)
+
+
+def test_slices_that_fail_together_do_not_end_the_sweep(plant, serve, monkeypatch):
+    wait, first = asyncio.wait, itertools.count()
+    monkeypatch.setattr(asyncio, "wait", lambda tasks, **_: wait(tasks))
+    server = serve(sweeps(lambda seen: Fault(400, "bad luck") if next(first) < 4 else by_ids(seen)))
+    result = plant.ask(ASKED, budget="deep", **server.options)
+    assert (result.status, len(result.citations)) == ("answered", 60)
 
 
 def test_slices_shrink_to_a_small_window(plant, serve):

@@ -29,7 +29,7 @@ from traversal.text.words import counted
 from traversal.trace import events
 
 _FAILURES_THAT_END_IT = 3
-"""In a row."""
+"""In a row. Slices that were under way together count as one, since none could learn from another."""
 _NOT_READ = "A slice was not read:"
 
 _CHARACTERS_A_WORD = 6
@@ -109,6 +109,8 @@ class _Sweeper:
         self._running: dict[asyncio.Task[Finding], tuple[str, Slice]] = {}
         self._number = len(turn.agent.children)
         self._failures = 0
+        self._last_before_failure = self._number
+        """The latest slice that had begun when a failure was last counted."""
 
     async def run(self) -> None:
         self._slicer = await self._run.workers.run(Slicer, self._run, self._agent, self._state)
@@ -181,11 +183,12 @@ class _Sweeper:
         ended = outcome.but(items=None, evidence=[], claims=[])
         agent.children.append(Child(id=id, question=state.question, outcome=ended, sweep=state.id))
         if outcome.items is None:
-            self._failures += 1
             self._waiting = piece.passages + self._waiting
             self._slicer.halve(piece.passages)
             state.stopped_by = outcome.stopped_by
-            state.doubts += [f"{_NOT_READ} {outcome.reason}"] if self._failures == _FAILURES_THAT_END_IT else []
+            if int(id.rpartition(".")[2]) > self._last_before_failure:
+                self._failures, self._last_before_failure = self._failures + 1, self._number
+                state.doubts += [f"{_NOT_READ} {outcome.reason}"] if self._failures == _FAILURES_THAT_END_IT else []
             return
         self._failures, self._turn.made_progress, read = 0, True, set(piece.passages)
         state.left = [passage for passage in state.left if passage not in read]
