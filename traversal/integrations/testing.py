@@ -28,8 +28,9 @@ def unoffered(calls: Sequence[Message], tools: Sequence[Message]) -> list[str]:
     """The tools and arguments in some calls that a model with these tools has not been told of."""
     offered = {tool["function"]["name"]: tool["function"]["parameters"]["properties"] for tool in tools}
     found = [one["name"] for one in calls if one["name"] not in offered]
-    for one in (one for one in calls if one["name"] in offered):
-        found += [f"{one['name']}({name})" for name in json.loads(one["arguments"]).keys() - offered[one["name"]]]
+    for one in calls:
+        if one["name"] in offered:
+            found += [f"{one['name']}({name})" for name in json.loads(one["arguments"]).keys() - offered[one["name"]]]
     return found
 
 
@@ -100,9 +101,8 @@ class ScriptedModel:
         self._server.server_close()
         if self._errors:
             told = str(self.requests[-1][-1].get("content"))[:300]
-            raise AssertionError(f"The script had no reply to a request. The last one said: {told}") from self._errors[
-                0
-            ]
+            cause = self._errors[0]
+            raise AssertionError(f"The script had no reply to a request. The last one said: {told}") from cause
         if self._unoffered:
             raise AssertionError(f"The script used what was not offered: {', '.join(self._unoffered)}.")
         if self._left and not kind:

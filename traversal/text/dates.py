@@ -17,16 +17,17 @@ MONTHS = "january february march april may june july august september october no
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _SHORT_MONTHS = [name[:3] for name in MONTHS]
 _MONTH_NAMES = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)
-_MONTH = rf"(?P<month>{_MONTH_NAMES}|sept)\.?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>\d{4})"
+MONTH_NAME = rf"(?P<month>{_MONTH_NAMES}|sept)"
+_MONTH = rf"{MONTH_NAME}\.?"
+DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+YEAR = r"(?P<year>\d{4})"
 _FORMS = [
     # 2024, 2024-03, 2024_03_02, 2024-03-02T18:30
-    re.compile(rf"{_YEAR}(?:[-/._](?P<month>\d\d?)(?:[-/._](?P<day>\d\d?))?)?(?:[T ].*)?", re.I),
+    re.compile(rf"{YEAR}(?:[-/._](?P<month>\d\d?)(?:[-/._](?P<day>\d\d?))?)?(?:[T ].*)?", re.I),
     # March 2024; Saturday, 2nd Mar 2024; 1:56 pm on 2 March, 2024
-    re.compile(rf"(?:[\d:]+ ?[ap]m on |[a-z]+day,? )?(?:{_DAY}[ -])?{_MONTH},?[ -]{_YEAR}", re.I),
+    re.compile(rf"(?:[\d:]+ ?[ap]m on |[a-z]+day,? )?(?:{DAY}[ -])?{_MONTH},?[ -]{YEAR}", re.I),
     # Saturday, March 2nd, 2024
-    re.compile(rf"(?:[a-z]+day,? )?{_MONTH} {_DAY},? {_YEAR}", re.I),
+    re.compile(rf"(?:[a-z]+day,? )?{_MONTH} {DAY},? {YEAR}", re.I),
 ]
 _GAP = r"[-_., ]{0,2}"
 _NAMED_YEAR = r"(?P<year>(?:19|20)\d\d)"
@@ -35,10 +36,10 @@ _IN_A_NAME = [
     for form in (
         rf"{_NAMED_YEAR}[-_. ](?P<month>\d\d?)[-_. ](?P<day>\d\d?)",
         rf"{_NAMED_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
-        rf"(?<![a-z]){_DAY}{_GAP}(?:of )?{_MONTH}{_GAP}{_NAMED_YEAR}",
-        rf"(?<![a-z]){_MONTH}{_GAP}{_DAY}[-_., ]{{1,2}}{_NAMED_YEAR}",
-        rf"{_NAMED_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}",
-        rf"(?<![a-z]){_DAY}-?{_MONTH}-?(?P<year>\d\d)",  # 22-Aug-26
+        rf"(?<![a-z]){DAY}{_GAP}(?:of )?{_MONTH}{_GAP}{_NAMED_YEAR}",
+        rf"(?<![a-z]){_MONTH}{_GAP}{DAY}[-_., ]{{1,2}}{_NAMED_YEAR}",
+        rf"{_NAMED_YEAR}{_GAP}{_MONTH}{_GAP}{DAY}",
+        rf"(?<![a-z]){DAY}-?{_MONTH}-?(?P<year>\d\d)",  # 22-Aug-26
     )
 ]
 _MONTH_IN_A_NAME = [

@@ -7,21 +7,29 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from traversal.text import sources
-from traversal.text.dates import IN_DIGITS, MONTHS, SUPPORTED_YEARS, WEEKDAYS, month_number, readings, spelled
+from traversal.text.dates import (
+    DAY,
+    IN_DIGITS,
+    MONTH_NAME,
+    MONTHS,
+    SUPPORTED_YEARS,
+    WEEKDAYS,
+    YEAR,
+    month_number,
+    readings,
+    spelled,
+)
 from traversal.text.words import NUMBER_WORDS
 
-_MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept)"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>\d{4})"
 _FORMS = [
     re.compile(rf"\b{form}\b", re.I)
     for form in (
-        rf"{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?",
-        rf"{_DAY} (?:of )?{_MONTH}(?:\.?,? {_YEAR})?",
-        rf"{_MONTH}\.? (?:the )?{_DAY}(?:,? {_YEAR})?",
-        rf"{_MONTH}\.?,? (?:of )?{_YEAR}",
+        rf"{YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?",
+        rf"{DAY} (?:of )?{MONTH_NAME}(?:\.?,? {YEAR})?",
+        rf"{MONTH_NAME}\.? (?:the )?{DAY}(?:,? {YEAR})?",
+        rf"{MONTH_NAME}\.?,? (?:of )?{YEAR}",
         # A month alone may be a person's name, or the verb "may".
-        rf"(?:in|during|last|this|the) {_MONTH}",
+        rf"(?:in|during|last|this|the) {MONTH_NAME}",
     )
 ]
 _LIKE_A_VERSION = re.compile(r"\d\d\.\d\d\.\d\d")

@@ -12,6 +12,9 @@ from functools import lru_cache
 import Stemmer
 from icu4py.breakers import WordBreaker
 
+CHARACTERS_A_WORD = 6
+"""On average, with the space after it. For sizing text that has not been read."""
+
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _EMOJI = "\U0001f300-\U0001faff\u2600-\u27bf\u23e9-\u23fa\u2b50"
 # Python's \w leaves out the vowel signs of Indic and Thai scripts, which would cut their words apart.

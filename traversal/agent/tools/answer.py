@@ -81,7 +81,8 @@ class Answer(Tool):
     def _draft(self, schema: type[BaseModel] | None, is_final: bool) -> Finding:
         """The answer with its `data` as the schema has it, or with none if that is not valid."""
         draft = Finding(answer=self.answer, inferred=self.inferred, probability=1)
-        draft.status, data = "answered" if self.sure else "unsure", self.data
+        draft.status = "answered" if self.sure else "unsure"
+        data = self.data
         if not schema or not (self.answer or data):
             return draft
         if data is None or isinstance(data, str):

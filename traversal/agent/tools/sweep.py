@@ -32,7 +32,6 @@ _FAILURES_THAT_END_IT = 3
 """In a row. Slices that were under way together count as one, since none could learn from another."""
 _NOT_READ = "A slice was not read:"
 
-_CHARACTERS_A_WORD = 6
 _BLOCK_CHARACTERS = 8000
 """Neighbouring passages stay together up to so much, so that a slice can be read as prose."""
 _SLACK = 0.25
@@ -303,7 +302,7 @@ class Slicer:
         characters = sum(self._characters.get(id, 0) for id in waiting)
         costs = self._run.costs
         slice_words = costs.slice_words(self._agent) if costs else self._run.slice_role.workspace_words
-        wanted = math.ceil(characters / (slice_words * _CHARACTERS_A_WORD))
+        wanted = math.ceil(characters / (slice_words * words.CHARACTERS_A_WORD))
         calls = pool.calls + sum(one.grant.calls - 1 for one in running) if costs else wanted
         return max(1, min(wanted, calls, pool.steps))
 

@@ -19,7 +19,6 @@ _ROWS_READ = 8
 _PREVIEWS = 8
 _READ_ON = 3
 """Passages."""
-_CHARACTERS_A_WORD = 6
 _CALLS_A_SLICE = 4
 """A sweep takes at most one in so many of the calls that are left, since each takes a small model a while."""
 _SAME_ANSWER = 0.6
@@ -104,7 +103,11 @@ class Steps:
     def _scope_to_sweep(self) -> list[str]:
         """Everything, if the calls allow that, and else as many of the likeliest sections as they do."""
         run, agent, corpus = self._run, self._agent, self._run.corpus_of(self._agent)
-        room = max(1, run.ledger.left(agent.id).calls // _CALLS_A_SLICE) * self._reader.slice_words * _CHARACTERS_A_WORD
+        room = (
+            max(1, run.ledger.left(agent.id).calls // _CALLS_A_SLICE)
+            * self._reader.slice_words
+            * words.CHARACTERS_A_WORD
+        )
         if corpus.store.contents.totals(corpus.scope).characters <= room:
             return []
         scope, taken = list[str](), set[int]()
