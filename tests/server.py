@@ -95,6 +95,8 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.requests, self.broken, self.embedded = script, [], [], []
         self.wire, self.reranked = wire, []
+        self.judge, self.judged = lambda seen: [call("verdict", unsupported=[])], []
+        """The script for the judge's requests, which are kept apart from the others."""
         self.is_strict = strict
         """A test of a model that misbehaves clears this, and may then call what was not offered."""
         self.received = []
@@ -141,12 +143,13 @@ class _Handler(BaseHTTPRequestHandler):
         except AssertionError as rule:
             server.broken.append(str(rule))
             return self._send(400, {"error": {"message": str(rule), "type": "invalid_request_error"}})
+        is_verdict = '"verdict"' in json.dumps(body.get("tools", []))
         with server.lock:
-            server.requests.append(seen)
+            (server.judged if is_verdict else server.requests).append(seen)
             server.running += 1
             server.most_at_once = max(server.most_at_once, server.running)
         try:
-            reply = server.script(seen)
+            reply = (server.judge if is_verdict else server.script)(seen)
         except Exception as error:
             server.broken.append(f"the script failed: {error!r}")
             reply = Fault(400)

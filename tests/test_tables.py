@@ -4,8 +4,6 @@ import sqlite3
 import pytest
 from server import answer, call
 
-from traversal.store import user_tables
-
 
 @pytest.fixture
 def database(folder):

@@ -78,6 +78,9 @@ class Chunk(Frame):
     links: tuple[Link, ...] = ()
     anchors: tuple[str, ...] = ()
     """The fragments by which links can point at it."""
+    header: str = ""
+    cells: str = ""
+    """Of a data file's rows, for `query`, as JSON: the columns' names, and a list of values for each row."""
 
 
 @dataclass
@@ -132,6 +135,8 @@ class Passage(Frame):
     """Its document's metadata, as JSON."""
     location: str = ""
     byline: str = ""
+    header: str = ""
+    cells: str = ""
 
     @property
     def searchable(self) -> str:
@@ -140,14 +145,17 @@ class Passage(Frame):
 
     def line_of(self, offset: int) -> int | None:
         """The file's line number for an offset into `text`, or None if the format has no lines."""
-        if self.line is None or self.last_line is None:
-            return None
-        return min(self.line + self.text.count("\n", 0, offset), self.last_line)
+        return line_of(self.text, offset, self.line, self.last_line)
 
     @property
     def label(self) -> str:
         """Names the passage for a reader by its title and headings, or else by its document's id."""
         return " > ".join(part for part in (self.title, self.heading) if part) or self.document
+
+
+def line_of(text: str, offset: int, first: int | None, last: int | None) -> int | None:
+    """The line of an offset into a text that runs from one line of its file to another."""
+    return None if first is None or last is None else min(first + text.count("\n", 0, offset), last)
 
 
 def searchable(title: str, heading: str, context: str, body: str, byline: str = "") -> str:

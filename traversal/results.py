@@ -2,8 +2,8 @@
 
 import datetime
 import json
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -44,11 +44,32 @@ class Citation(_Place):
     """A checked quote, and where it stands."""
 
     quote: str
+    derivation: "Derivation | None" = None
+    """For a row that a query returned, or the totals of a `find`. The place is then that of its first line."""
 
     @classmethod
-    def of(cls, passage: Passage, start: int, quote: str) -> "Citation":
+    def of(cls, passage: Passage, start: int, quote: str) -> Self:
         """For a quote that begins at `start` in the passage's text."""
         return cls.model_validate(_place(passage, start) | {"quote": quote})
+
+
+class Derivation(BaseModel):
+    """How a figure was worked out from the documents."""
+
+    statement: str
+    total: int
+    """The lines or rows that met its conditions."""
+    lines: list[Citation]
+    """The first of them."""
+
+    @classmethod
+    def of(
+        cls, statement: str, total: int, spans: Iterable[tuple[int, int, int]], passages: Mapping[int, Passage]
+    ) -> Self:
+        """From the passage, start and end of each line. An empty span stands for a whole document or table."""
+        found = [(passages[id], start, end) for id, start, end in spans if id in passages]
+        lines = [Citation.of(passage, start, passage.text[start:end] or passage.label) for passage, start, end in found]
+        return cls(statement=statement, total=total, lines=lines)
 
 
 class Hit(_Place):
@@ -77,6 +98,24 @@ class DocumentMatches(BaseModel):
     path: str | None
     count: int
     """Of passages."""
+    lines: int
+    date: datetime.date | None
+
+
+class Occurrence(BaseModel):
+    """Another place with the same text."""
+
+    document: str
+    line: int | None
+    passage: str
+
+
+class MatchedLine(Citation):
+    """A line that matches. Text that recurs is given once, where it first stands."""
+
+    also: list[Occurrence] = []
+    is_in_address: bool = False
+    """The match lies within a link's address."""
 
 
 class Matches(BaseModel):
@@ -84,10 +123,39 @@ class Matches(BaseModel):
 
     total: int
     """Matching passages, whether or not they are all in `matches`."""
-    documents: list[DocumentMatches]
+    total_lines: int
+    groups: dict[str, int]
+    """The documents with a match in each month or year, or if they have no dates in each folder."""
+    documents: list[DocumentMatches] = []
     """All that have a match, from the one with most."""
-    matches: list[Citation]
-    """For each passage, the sentence with its first match."""
+    lines: list[MatchedLine] = []
+    """By date, and then in reading order."""
+    matches: list[Citation] = []
+    """For each passage, its first match."""
+    warnings: list[str] = []
+
+
+class Reading(BaseModel):
+    """The text of a place."""
+
+    passages: list[Citation]
+    """Each quotes as much of a passage as lies in the place."""
+    warnings: list[str]
+
+
+class Table(BaseModel):
+    """Rows of values, under the names of their columns."""
+
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+
+
+class QueryResult(Table):
+    """What a statement returned."""
+
+    has_more: bool
+    """It has more rows than the limit allowed."""
+    derivation: Derivation
     warnings: list[str]
 
 
@@ -107,11 +175,19 @@ class OutlineEntry(BaseModel):
     first_passage: str
     date: datetime.date | None = None
     last_date: datetime.date | None = None
-    """Of the earliest and the latest document: when it was written, or else when its file was changed."""
-    is_dated_itself: bool = False
-    """A date comes from a document's own name or text."""
+    """Of the earliest and the latest document that says when it was written."""
     left_out: int = 0
     """Entries right under it that are not shown."""
+
+
+class RecurringHeading(BaseModel):
+    """A heading that several documents have."""
+
+    heading: str
+    documents: int
+    tokens: int
+    """Under it, in all of them."""
+    first_passage: str
 
 
 class Outline(BaseModel):
@@ -120,6 +196,9 @@ class Outline(BaseModel):
     entries: list[OutlineEntry]
     documents: int
     tokens: int
+    years: dict[int, int]
+    """The documents of each."""
+    headings: list[RecurringHeading]
     warnings: list[str]
 
 

@@ -24,6 +24,7 @@ from traversal.errors import Denied, brief
 from traversal.trace import events
 
 _ACTIONS: dict[str, type[Action]] = {**TOOLS, **MOVES}
+_PAGES_KEPT = 8
 
 
 class State(TypedDict):
@@ -161,6 +162,10 @@ class ActionExecutor:
     async def execute(self) -> None:
         """Runs the agent's `actions` in order, and leaves a result for each in its `results`."""
         turn, agent = self._turn, self._agent
+        pages = [result for result in agent.results if result.details]
+        agent.kept = [*agent.kept, *(page for page in pages if not page.is_large)][-_PAGES_KEPT:]
+        agent.has_seen_large &= not agent.new_conversation
+        agent.has_seen_large |= any(page.is_large for page in pages)
         agent.new_conversation, agent.results = False, []
         for action in merged([_parse(**saved) for saved in agent.actions]):
             if isinstance(action, LastTurn):
@@ -183,7 +188,7 @@ class ActionExecutor:
             result = await self._handle(action)
         except Denied as denied:
             return self._refusal(action, str(denied))
-        self._agent.log.append(result.text)
+        self._agent.log.append(result.logged or result.text)
         return result
 
     async def _handle(self, action: Action) -> ActionResult:

@@ -1,6 +1,7 @@
 """The actions of the built-in navigators that are no model's tools."""
 
 from traversal.agent import outcomes, stale_facts, workspace
+from traversal.agent.review import reviewed
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
 from traversal.agent.turn import Action, Ids, Turn
@@ -81,9 +82,14 @@ class Conclude(Action):
 
     draft: Finding
 
-    def run(self, turn: Turn) -> ActionResult:
+    async def arun(self, turn: Turn) -> ActionResult:
+        run, agent = turn.run, turn.agent
+        cited = await run.workers.run(lambda: Citer(run.corpus, agent, self.draft).cite())
+        outcome, _ = await reviewed(run, agent, cited, is_verbatim=not run.costs)
+        return await run.workers.run(self._end, turn, outcome)
+
+    def _end(self, turn: Turn, outcome: Finding) -> ActionResult:
         run, agent, draft = turn.run, turn.agent, self.draft
-        outcome, _ = outcomes.judged(run, agent, Citer(run.corpus, agent, draft).cite())
         may_show = draft.excerpts or not (draft.answer or draft.status == "not_found")
         if outcome.status != "answered" and may_show:
             outcome = self._with_excerpts(run, agent, outcome)

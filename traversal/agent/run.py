@@ -3,18 +3,19 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import BaseModel
 
 from traversal.agent.roles import Role
 from traversal.agent.state import Agent
-from traversal.answers import Quote, citing
+from traversal.answers import Quote, QuotedClaim, citing
+from traversal.answers.verifying import Case
 from traversal.background import Workers
 from traversal.budget import Amount
 from traversal.budget.ledger import Ledger
 from traversal.documents import Passage
-from traversal.errors import Denied, denying
+from traversal.errors import Denied, UsageError
 from traversal.models.gate import Clearance
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.places import Places
@@ -42,6 +43,28 @@ class Costs(Protocol):
         """How long a slice of this agent's sweeps should be, while calls are not short."""
 
 
+class Verdict(NamedTuple):
+    """What a judge has found."""
+
+    unsupported: list[QuotedClaim]
+    no_answer: bool
+    """The claims only say that the documents do not tell."""
+
+
+class Unjudged(Exception):
+    """No verdict could be had. The message says why."""
+
+
+class Judge(Protocol):
+    """Tells whether claims in other words than their sources' are faithful to them."""
+
+    def cost(self) -> Amount:
+        """So much is held back for it."""
+
+    async def verdict(self, run: "Run", agent: Agent, cases: Sequence[Case]) -> Verdict:
+        """Raises `Unjudged` if it cannot give one."""
+
+
 @dataclass(kw_only=True)
 class Run:
     """One question's corpus, budget and record. Whatever reads the corpus must run on `workers`."""
@@ -59,6 +82,7 @@ class Run:
     priced: bool
     costs: Costs | None
     """None if turns are not paid for."""
+    judge: Judge | None
     concurrency: int
     slots: asyncio.Semaphore
     """Held around a model call only. Holding it while waiting for children would deadlock."""
@@ -91,8 +115,17 @@ class Run:
         return corpus
 
     def cost_of_answer(self, agent: Agent) -> Amount:
-        """What the agent's last turn would take."""
-        return self.costs.of_answer(self, agent) if self.costs else Amount()
+        """What the agent's last turn would take, with the verdict on its answer."""
+        return (self.costs.of_answer(self, agent) if self.costs else Amount()) + self.cost_of_verdict(agent)
+
+    def judge_of(self, agent: Agent) -> Judge | None:
+        """Only the root's answer is judged. A model that has turned out to call no tools cannot do that."""
+        return None if agent.parent or agent.guided_because else self.judge
+
+    def cost_of_verdict(self, agent: Agent) -> Amount:
+        """What is held back for the judge."""
+        judge = self.judge_of(agent)
+        return judge.cost() if judge else Amount()
 
     def walk(self, agent: Agent) -> Walk:
         """The walk over the agent's candidates and queue."""
@@ -160,17 +193,29 @@ def resolve(run: Run, agent: Agent, names: Sequence[str]) -> list[PassageSize]:
     corpus = run.corpus_of(agent)
     if not any(names):
         return corpus.store.contents.passages(corpus.scope)
-    listed = {"queue": agent.queue.front} | {find.id: find.passages for find in agent.finds}
-    passages = []
-    for name in filter(None, names):
-        with denying():
-            if name in listed:
-                passages += corpus.store.contents.passages(replace(corpus.scope, only=frozenset(listed[name])))
-            else:
-                passages += places_of(run, agent).passages(name)
+    passages = [passage for name in filter(None, names) for passage in _passages_of(run, agent, name)]
     if not passages:
-        raise Denied("that scope holds no passage")
+        raise Denied(f"{', '.join(names)} holds no passage; `outline` lists what there is")
     return list(dict.fromkeys(passages))
+
+
+def _passages_of(run: Run, agent: Agent, name: str) -> list[PassageSize]:
+    """A pattern that fits no document is an empty place, and any other unknown name an error."""
+    corpus = run.corpus_of(agent)
+    listed = {"queue": agent.queue.front} | {find.id: find.passages for find in agent.finds}
+    if name in listed:
+        return corpus.store.contents.passages(replace(corpus.scope, only=frozenset(listed[name])))
+    try:
+        return places_of(run, agent).passages(name)
+    except UsageError as error:
+        if "*" in name:
+            return []
+        raise Denied(str(error).rstrip(".")) from None
+
+
+def empty_among(run: Run, agent: Agent, names: Sequence[str]) -> list[str]:
+    """Those of some places that hold nothing."""
+    return [name for name in names if len(names) > 1 and name and not _passages_of(run, agent, name)]
 
 
 def corpus_within(run: Run, agent: Agent, names: Sequence[str]) -> Corpus:

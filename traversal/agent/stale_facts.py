@@ -60,9 +60,12 @@ def quote_of(fact: Fact) -> Quote:
     return Quote(fact.start, fact.end, passage=fact.passage)
 
 
-def doubts(run: Run, agent: Agent, evidence: list[Quote], answer: str, has_judged: bool) -> list[str]:
-    """Why an answer may be out of date. A model that chooses its own steps `has_judged` whatever it has read."""
-    corpus, found = run.corpus_of(agent), []
+def doubts(run: Run, agent: Agent, evidence: list[Quote], answer: str, has_judged: bool) -> dict[str, list[Quote]]:
+    """Why an answer may be out of date, each with what was said later.
+
+    A model that chooses its own steps `has_judged` whatever it has read.
+    """
+    corpus, found = run.corpus_of(agent), dict[str, list[Quote]]()
     said = words.term_set(answer) - words.term_set(agent.question)
     # Where an answer cites both sides, it rests on the quotes that have its words.
     passages = {one.id: one for one in corpus.passages(one.passage for one in evidence)}
@@ -77,8 +80,8 @@ def doubts(run: Run, agent: Agent, evidence: list[Quote], answer: str, has_judge
         if fact.passage not in known:
             agent.candidates.add(fact.passage)
             when = f" on {spelled(fact.written)}" if fact.written else ""
-            found.append(f"What was said{when} (p{fact.passage}) may overtake it, or hold beside it.")
-    return found + _from_the_future(run, agent, evidence)
+            found[f"What was said{when} (p{fact.passage}) may overtake it, or hold beside it."] = [quote_of(fact)]
+    return found | {doubt: [] for doubt in _from_the_future(run, agent, evidence)}
 
 
 def _from_the_future(run: Run, agent: Agent, evidence: list[Quote]) -> list[str]:

@@ -9,6 +9,8 @@ from traversal.answers.notebook import Notebook
 from traversal.budget import Limit
 from traversal.retrieval.walk.candidates import Candidates, Route
 
+LARGE_CHARACTERS = 1600
+
 
 class Child(BaseModel):
     """A sub-agent that has ended, as its parent keeps it."""
@@ -31,14 +33,22 @@ class ActionResult(BaseModel):
     """What an action did, for the navigator's next turn."""
 
     text: str
+    logged: str = ""
+    """What the log has in place of the text, since a conversation that is rebuilt lacks the call."""
     refused: bool = False
     loaded: list[int] = []
     children: list[Child] = []
-    rows: list[str] = []
     details: list[str] = []
-    """Lines that are shown once and not logged, such as an outline."""
+    """Its page: the lines of a find, a query or an outline."""
+    rows: list[str] = []
+    """A query's rows as they can be quoted, for a navigator that is no model."""
     sweep: str | None = None
     """The id of a sweep whose items are to be shown."""
+
+    @property
+    def is_large(self) -> bool:
+        """Whether its page costs too much to be kept when a conversation is rebuilt."""
+        return sum(map(len, self.details)) > LARGE_CHARACTERS
 
 
 class Agent(Notebook):
@@ -52,9 +62,15 @@ class Agent(Notebook):
     """Why the guided navigator has taken it over from a model that was to call tools."""
     turn: int = 0
     workspace: list[int] = []
+    with_links: list[int] = []
+    """The passages that it has asked to see with their links' addresses."""
     draft: Finding | None = None
     """An answer that was sent back for repair. It stands if no better one comes."""
     log: list[str] = []
+    kept: list[ActionResult] = []
+    """The latest small pages of its earlier turns."""
+    has_seen_large: bool = False
+    """Its conversation holds a large page."""
     children: list[Child] = []
     searches: list[str] = []
     consulted: list[int] = []

@@ -51,6 +51,8 @@ class Turn:
         self.last_because = agent.short_of
         """The limit that makes this turn the last. One that is met during the turn leaves one more."""
         self.made_progress = False
+        self.seen = list(agent.workspace)
+        """What was loaded when the navigator chose this turn's actions."""
         self._step_numbers, self._event_numbers = itertools.count(), itertools.count()
 
     @functools.cached_property
@@ -113,11 +115,6 @@ class Tool(Action):
 
     description: ClassVar[str]
     """What a model is told of it. Every turn pays for these words."""
-
-    @classmethod
-    def is_offered(cls, run: Run, agent: Agent) -> bool:
-        """Whether an agent whose role has it is told of it now."""
-        return True
 
 
 class BuiltInNavigator(Protocol):

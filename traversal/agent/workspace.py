@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import Turn
 from traversal.errors import Denied
-from traversal.text import words
+from traversal.text import questions, words
 from traversal.trace import events
 
 FULL = "the workspace is full; note what matters, then unload"
+_WORDS_READ_AHEAD = 350
 
 
 def passage_ids(ids: Iterable[int]) -> str:
@@ -40,13 +41,16 @@ def seed(turn: Turn) -> None:
 
 
 def _read_ahead(turn: Turn) -> None:
+    """Loads what is likely to help, since every later turn pays for it again. A count needs only a sample."""
     # Not what the ledger has left: after a crash this step runs again, and must take the same loads.
-    steps = turn.run.ledger.granted(turn.agent.id).steps - 1
+    agent, steps = turn.agent, turn.run.ledger.granted(turn.agent.id).steps - 1
+    most = min(steps, 1) if questions.asks_for_tally(agent.question) else steps
 
     def admit(id: int) -> bool:
-        return len(turn.agent.workspace) < steps and _has_room(turn, id) and _paid(turn)
+        is_too_much = len(agent.workspace) > 1 and size_of(turn, [*agent.workspace, id]) > _WORDS_READ_AHEAD
+        return len(agent.workspace) < most and not is_too_much and _has_room(turn, id) and _paid(turn)
 
-    for id, found in turn.walk.read_on(admit, thorough=True):
+    for id, found in turn.walk.read_on(admit, finds_neighbours=True):
         _enter_workspace(turn, id, found)
 
 
@@ -141,9 +145,6 @@ def _enter_workspace(turn: Turn, id: int, found: list[int]) -> None:
         )
     )
     report_modules(turn)
-    if run.queryable(agent) == [passage]:
-        # It unlocks `query`, and a model's tools cannot change within a conversation.
-        agent.new_conversation = True
 
 
 def report_modules(turn: Turn, otherwise: str = "link") -> None:

@@ -5,7 +5,7 @@ and offsets.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -17,6 +17,17 @@ from traversal.trace.events import Status
 
 SOURCES_DIFFER = "Sources differ: "
 """Opens the one remark that a saved answer keeps, since it is as true the next time."""
+TRAIL_LINES = 10
+
+
+class Trail(NamedTuple):
+    """What leads from a row back to the documents."""
+
+    statement: str
+    total: int
+    """The lines that met its conditions."""
+    lines: tuple[tuple[int, int, int], ...]
+    """The passage, start and end of the first few."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +37,14 @@ class Quote(Span):
     passage: int
     why: str = ""
     row: str | None = None
-    """For a quote from a query: the row, of which it is a span. The passage is then the table's memory."""
+    """For a quote from a query or from a find's totals: the row, of which it is a span."""
+    trail: Trail | None = None
+    """Of such a row. Its passage is then that of the first line behind it."""
+
+    @classmethod
+    def of_row(cls, row: str, passage: int, trail: Trail | None = None) -> "Quote":
+        """All of a row."""
+        return cls(0, len(row), passage=passage, row=row, trail=trail)
 
     def text(self, passage: Passage) -> str:
         """The quote, as its source has it."""
@@ -34,7 +52,7 @@ class Quote(Span):
 
     def contains(self, other: "Quote") -> bool:
         """Whether the other quote is a part of this one."""
-        same_source = (self.passage, self.row) == (other.passage, other.row)
+        same_source = (self.passage, self.row, self.trail) == (other.passage, other.row, other.trail)
         return same_source and self.start <= other.start and other.end <= self.end
 
 
@@ -75,6 +93,8 @@ class Finding(BaseModel):
     """The answer is that text."""
     guess: str | None = None
     """The answer that it replaced, if there was any."""
+    is_unjudged: bool = False
+    """It is a sub-agent's, in words of its own. The judge sees only what the root makes of it."""
     stopped_by: Limit | None = None
     coverage: Coverage | None = None
     items: list[QuotedClaim] | None = None

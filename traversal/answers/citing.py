@@ -1,8 +1,12 @@
-"""Cuts an answer into claims, and ties each to evidence. `[p12]` cites a passage, `[2]` a quote, `[s1]` a sweep."""
+"""Cuts an answer into claims, and ties each to evidence.
+
+`[p12]` cites a passage, `[2]` a quote, `[f1]` a find, `[q1]` a query and `[s1]` a sweep.
+"""
 
 import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from traversal.answers import Finding, Quote, QuotedClaim, quotes
 from traversal.answers.notebook import Notebook, SweepState
@@ -12,7 +16,7 @@ from traversal.retrieval.corpus import Corpus
 from traversal.text import words
 from traversal.text.words import Span
 
-_REFERENCE = r"(?:[psf]?\d{1,12}|p\d{1,12} ?[-–] ?p?\d{1,12})"
+_REFERENCE = r"(?:[psfq]?\d{1,12}|p\d{1,12} ?[-–] ?p?\d{1,12})"
 _MARK = rf"\[{_REFERENCE}(?:[,;] ?{_REFERENCE})*\](?!\()|\(p\d{{1,12}}(?:, ?p\d{{1,12}})*\)"
 _MARKS = re.compile(rf"[ \t]?(?:{_MARK})(?:,? ?(?:{_MARK}))*")
 _CODE = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)|`[^`\n]+`", re.S | re.M)
@@ -24,7 +28,7 @@ _TABLE_RULE = re.compile(r"[ \t|:-]*-{3}[ \t|:-]*")
 
 def references(marks: str) -> list[str]:
     """What some marks name, such as `p12`, `2` and `s1`. A range is kept as `p12-p14`."""
-    return [re.sub(r" ?[-–] ?p?", "-p", one) for one in re.findall(r"p\d+ ?[-–] ?p?\d+|[psf]?\d+", marks)]
+    return [re.sub(r" ?[-–] ?p?", "-p", one) for one in re.findall(r"p\d+ ?[-–] ?p?\d+|[psfq]?\d+", marks)]
 
 
 def parse(answer: str, is_reference: Callable[[str], bool]) -> list[QuotedClaim]:
@@ -90,9 +94,12 @@ def checked_quote(corpus: Corpus, notebook: Notebook, text: str, first: int | No
     for passage in seen:
         if span := quotes.locate(text, passage.text):
             return Quote(span.start, span.end, passage=passage.id)
-    for id, row in notebook.rows:
-        if span := quotes.locate(text, row):
-            return Quote(span.start, span.end, passage=id, row=row)
+    for row in notebook.rows:
+        if span := quotes.locate(text, row.row or ""):
+            return replace(row, start=span.start, end=span.end)
+        # Many rows are shown as a table, with no labels in them.
+        if " | " in text and all(quotes.locate(cell, row.row or "") for cell in text.split(" | ") if cell.strip()):
+            return row
     remedy = "copy one unbroken span exactly, or cite its passage by id"
     for passage in (*seen, *corpus.passages(notebook.queue.front)):
         if written := quotes.loosely(text, passage.text):
@@ -104,13 +111,22 @@ def checked_quote(corpus: Corpus, notebook: Notebook, text: str, first: int | No
 
 def tied(corpus: Corpus, notebook: Notebook, claim: str, id: int) -> list[Quote]:
     """The sentences of a passage, or the rows of a table, on which a claim rests."""
-    if rows := [row for table, row in notebook.rows if table == id]:
-        chosen = [rows[index] for index in quotes.cover(claim, notebook.question, rows)]
-        return [Quote(0, len(row), passage=id, row=row) for row in chosen]
-    if id not in notebook.has_read and id not in notebook.glimpsed:
+    rows = [row for row in notebook.rows if row.passage == id]
+    if not rows and id not in notebook.has_read and id not in notebook.glimpsed:
         raise Denied(f"p{id} is no passage that you have read; read it first")
-    spans = [span for passage in corpus.passages([id]) for span in quotes.tie(claim, notebook.question, passage.text)]
-    return [Quote(span.start, span.end, passage=id) for span in spans]
+    sentences = []
+    for passage in corpus.passages([id]):
+        if rows and passage.kind in ("table", "tool"):
+            return _likest(corpus, notebook, claim, rows)
+        sentences += [Quote(*span, passage=id) for span in quotes.tie(claim, notebook.question, passage.text)]
+    handed_up = [row for row in rows if row in notebook.notes]
+    return _likest(corpus, notebook, claim, [*sentences, *handed_up]) if handed_up else sentences
+
+
+def _likest(corpus: Corpus, notebook: Notebook, claim: str, found: list[Quote]) -> list[Quote]:
+    """Those of some quotes that a claim rests on."""
+    texts = [quoted(corpus, quote) for quote in found]
+    return [found[index] for index in quotes.cover(claim, notebook.question, texts)] if found else []
 
 
 def list_items(corpus: Corpus, sweep: SweepState, finding: Finding) -> str:
@@ -138,7 +154,9 @@ class Citer:
             with self._noting_faults():
                 self._named[str(number)] = [checked_quote(corpus, notebook, text)]
         self._given = [quote for found in self._named.values() for quote in found]
-        self._named |= {find.id: find.shown for find in notebook.finds}
+        self._results = {find.id: find.shown for find in notebook.finds}
+        self._results |= {query.id: query.citable for query in notebook.queries}
+        self._named |= {id: [] for id in self._results}
         self._named |= {sweep.id: sweep.evidence for sweep in notebook.sweeps}
 
     @contextlib.contextmanager
@@ -182,6 +200,7 @@ class Citer:
                         # A sentence that the answer also quotes from is cited by that quote.
                         evidence.append(next(filter(sentence.contains, self._given), sentence))
             evidence += self._named.get(name, [])
+            evidence += _likest(self._corpus, self._notebook, claim.text, self._results.get(name, []))
         return evidence
 
     def _passages(self, name: str) -> list[int]:

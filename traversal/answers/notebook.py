@@ -39,8 +39,24 @@ class FindState(BaseModel):
     passages: list[int]
     documents: int
     shown: list[Quote]
-    """The matches that the navigator has seen, and may cite."""
+    """The totals and the matches that the navigator has seen, and may cite."""
     is_scoped: bool = False
+
+
+class QueryState(BaseModel):
+    """What a `query` has returned."""
+
+    id: str
+    rows: list[Quote] = []
+    total: Quote | None = None
+    """The number of rows, if they are all there. A lone row is a value, and no count."""
+    passages: list[int] = []
+    """Those that the rows name."""
+
+    @property
+    def citable(self) -> list[Quote]:
+        """Its rows, and their number."""
+        return [*self.rows, *filter(None, [self.total])]
 
 
 class Notebook(BaseModel):
@@ -60,8 +76,7 @@ class Notebook(BaseModel):
     finds: list[FindState] = []
     sweeps: list[SweepState] = []
     notes: list[Quote] = []
-    queried: dict[int, list[str]] = {}
-    """The rows that queries have returned, by the passage that unlocked them."""
+    queries: list[QueryState] = []
 
     @property
     def has_read(self) -> list[int]:
@@ -71,8 +86,9 @@ class Notebook(BaseModel):
     @property
     def glimpsed(self) -> list[int]:
         """The passages of which it has seen a part that it may cite: in a note, an item or a match."""
-        shown = [evidence for find in self.finds for evidence in find.shown]
-        return list(dict.fromkeys(evidence.passage for evidence in (*self.notes, *shown)))
+        shown = [quote.passage for find in self.finds for quote in find.shown]
+        named = [id for query in self.queries for id in query.passages]
+        return list(dict.fromkeys([*(note.passage for note in self.notes), *shown, *named]))
 
     def keep(self, evidence: Quote) -> bool:
         """Adds a quote to the notes. False if a note already holds it."""
@@ -82,7 +98,6 @@ class Notebook(BaseModel):
         return is_new
 
     @property
-    def rows(self) -> list[tuple[int, str]]:
-        """The rows that it queried, or that a sub-agent handed up, each with its table."""
-        own = [(id, row) for id, rows in self.queried.items() for row in rows]
-        return own + [(note.passage, note.row) for note in self.notes if note.row]
+    def rows(self) -> list[Quote]:
+        """The rows that it queried, or that a sub-agent handed up."""
+        return [*(row for query in self.queries for row in query.rows), *(note for note in self.notes if note.row)]

@@ -1,35 +1,35 @@
 """Finds a quote in its source and the sentences that a claim rests on, and measures how far two answers overlap."""
 
 import functools
-import itertools
 import re
 import string
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from traversal.text import words
+from traversal.text import lines, words
 from traversal.text.values import Value, spell_dates, values
 from traversal.text.words import Span
 
 _STYLES = str.maketrans(dict.fromkeys("'‘’‚‛′\"“”„‟″«»‹›", "'"))
 _SHORT_CLAIM_WORDS = 12
-_LISTED = re.compile(r"\s*(?:[-*+] |\d+[.)] |\|)")
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 def locate(quote: str, text: str) -> Span | None:
-    """Where the quote stands in the text. White space and the style of quote marks may differ; nothing else."""
+    """Where the quote stands in the text. White space, the style of quote marks and links' addresses may differ."""
     wanted = "".join(unicodedata.normalize("NFC", quote).split()).translate(_STYLES)
-    places = [at for at, character in enumerate(text) if not character.isspace()]
-    packed = "".join(text[at] for at in places).translate(_STYLES)
     if not words.WORD.search(wanted):
         return None
-    for match in re.finditer(f"(?={re.escape(wanted)})", packed):
-        start, end = places[match.start()], places[match.start() + len(wanted) - 1] + 1
-        if not _splits(text, start) and not _splits(text, end):
-            return Span(start, end)
+    addresses = {at for address in lines.ADDRESS.finditer(text) for at in range(*address.span())}
+    for hidden in (set(), addresses) if addresses else (addresses,):
+        places = [at for at, character in enumerate(text) if not character.isspace() and at not in hidden]
+        packed = "".join(text[at] for at in places).translate(_STYLES)
+        for match in re.finditer(f"(?={re.escape(wanted)})", packed):
+            start, end = places[match.start()], places[match.start() + len(wanted) - 1] + 1
+            if not _splits(text, start) and not _splits(text, end):
+                return Span(start, end)
     return None
 
 
@@ -60,16 +60,6 @@ def whole_sentences(text: str, span: Span) -> list[str]:
 def _unescaped(text: str) -> str:
     """Converters to Markdown write a number as `1\\.25`."""
     return re.sub(r"\\(?=[-.,+$%_()])", "", text)
-
-
-def lead_in(text: str, span: Span) -> str:
-    """The line that a quoted item of a list or row of a table stands under, such as "Not allowed:"."""
-    *above, own = text[: span.start + 1].split("\n")
-    if not _LISTED.match(own + text[span.start + 1 : span.start + 6]):
-        return ""
-    if own.lstrip().startswith("|"):
-        return [own, *itertools.takewhile(_LISTED.match, reversed(above))][-1]
-    return next((line for line in reversed(above) if line.strip() and not _LISTED.match(line)), "")
 
 
 def tie(claim: str, question: str, text: str) -> list[Span]:

@@ -40,12 +40,13 @@ class Segment(Span):
     header: tuple[str, ...] = ()
     cells: tuple[str, ...] = ()
     """Both of a row."""
+    row: Quote | None = None
+    """Of a result."""
 
     @property
     def quote(self) -> Quote:
         """As an answer cites it."""
-        row = self.passage.text if self.kind == "result" else None
-        return Quote(self.start, self.end, passage=self.passage.id, row=row)
+        return self.row or Quote(self.start, self.end, passage=self.passage.id)
 
     def touches(self, quote: Quote) -> bool:
         """Whether it has text in common with a quote."""
@@ -201,10 +202,14 @@ class _Cutter:
         yield from items
 
 
-def results(corpus: Corpus, queried: dict[int, list[str]], most: int) -> list[Segment]:
-    """The first so many rows that each table or tool returned."""
-    rows = [(table, row) for table in corpus.passages(queried) for row in queried[table.id][:most]]
-    return [Segment(0, len(row), replace(table, text=row, body=row), "result", row) for table, row in rows]
+def results(corpus: Corpus, rows: list[Quote]) -> list[Segment]:
+    """Some rows that tables or tools returned."""
+    found = []
+    for row in rows:
+        for table in corpus.passages([row.passage]):
+            text = row.text(table)
+            found.append(Segment(0, len(text), replace(table, text=text, body=text), "result", text, row=row))
+    return found
 
 
 def best_sentence(passage: Passage, question: str, holding: re.Pattern[str] | None = None) -> Quote:

@@ -1,24 +1,43 @@
-"""Checks each claim of a cited answer against its evidence, and says what is doubtful."""
+"""Checks each claim of a cited answer against its evidence, and sets out for the judge what code cannot tell."""
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from traversal.answers import Finding, Quote, QuotedClaim, checks, citing, quotes
-from traversal.answers.checks.claim_sources import ClaimSources
+from traversal.answers.checks import ClaimSources
 from traversal.answers.notebook import Notebook
+from traversal.documents import Passage
 from traversal.retrieval import speakers
 from traversal.retrieval.corpus import Corpus
-from traversal.text import utterances, words
+from traversal.text import lines, periods, utterances, words
 from traversal.text.dates import spelled
 
-_LONG_WORDS = 30
-_FREE_SHARE = 0.34
-"""Of an explanation's claims, so many may be in words of their own, as long as their names and numbers hold."""
 _DOUBTS_SPELLED_OUT = 6
+_QUOTES_JUDGED = 30
+"""Of one claim. More are the items of a count, which code has checked."""
+
+
+class Source(NamedTuple):
+    """A quote as the judge reads it."""
+
+    place: str
+    """Its title, headings and date, or the statement that returned it."""
+    sentences: tuple[str, ...]
+    """Whole, so that a quote cannot be clipped to say something else."""
+    above: tuple[str, ...] = ()
+    """Its parent bullets, or what leads into its list or table."""
+
+
+class Case(NamedTuple):
+    """A claim for the judge."""
+
+    claim: QuotedClaim
+    sources: list[Source]
 
 
 class Verifier:
@@ -31,28 +50,46 @@ class Verifier:
         self._common = ClaimSources(
             question=notebook.question,
             sentences=(),
-            around="\n".join(passage.searchable for passage in self._passages.values()),
+            around="\n".join(f"{one.searchable}\n{one.document}" for one in self._passages.values()),
             said="\n".join(said),
             counts=frozenset(self._counts()),
             inferred=answer.inferred,
-            is_long=bool(notebook.sweep) or len((answer.answer or "").split()) > _LONG_WORDS,
         )
 
-    def doubts(self) -> list[str]:
-        """Sets the `doubt` of each claim that is not borne out, and returns what to tell of them."""
-        unchecked = [claim for claim in self._answer.claims if not claim.is_checked]
+    def check(self) -> None:
+        """Sets the `doubt` of each claim with a figure or a name that its sources lack."""
+        unchecked = [claim for claim in self._claims if not claim.is_checked]
         faults = [self._fault(claim, "") for claim in unchecked]
         # A claim may repeat what another has shown, as a summary does.
         shown = "\n".join(claim.text for claim, fault in zip(unchecked, faults, strict=True) if not fault)
-        faults = [
-            fault and (self._fault(claim, shown) if shown else fault)
-            for claim, fault in zip(unchecked, faults, strict=True)
-        ]
-        freely_worded = sum(bool(fault and fault.is_wording) for fault in faults)
-        is_free = self._notebook.sweep or (self._common.is_long and freely_worded <= _FREE_SHARE * len(unchecked))
         for claim, fault in zip(unchecked, faults, strict=True):
-            if fault and not (fault.is_wording and is_free):
-                claim.doubt = f"the source {fault.cause}"
+            if fault := fault and self._fault(claim, shown):
+                claim.doubt = f"the source {fault}"
+
+    def reworded(self) -> list[QuotedClaim]:
+        """The claims that have passed `check`, and that only a judge can bear out."""
+        passed = [claim for claim in self._claims if not claim.doubt]
+        return [claim for claim in passed if checks.is_reworded(claim.text, self._sources(claim, claim.evidence))]
+
+    def contested(self) -> list[QuotedClaim]:
+        """The claims whose source seems to give another figure or name for what is asked."""
+        return [
+            claim for claim in self._claims if checks.is_contested(claim.text, self._sources(claim, claim.evidence))
+        ]
+
+    def cases(self, claims: Sequence[QuotedClaim], later: Sequence[Quote] = ()) -> list[Case]:
+        """Some claims with their sources, and with what was said `later` on the same subject."""
+        self._passages |= {one.id: one for one in self._corpus.passages(quote.passage for quote in later)}
+        cases = []
+        for claim in claims:
+            sources = [self._source(quote) for quote in self._present([*claim.evidence[:_QUOTES_JUDGED], *later])]
+            if len(claim.evidence) > _QUOTES_JUDGED:
+                sources.append(Source("Counted by code", (f"There are {len(claim.evidence)} quotes like these.",)))
+            cases.append(Case(claim, sources))
+        return cases
+
+    def doubts(self) -> list[str]:
+        """What to tell of the claims that are not borne out, and of whose words the answer rests on."""
         doubted = [claim for claim in self._answer.claims if claim.doubt]
         doubts = [
             f"The sources do not bear out {self._name(claim)}: {claim.doubt}."
@@ -60,7 +97,9 @@ class Verifier:
         ]
         if len(doubted) > _DOUBTS_SPELLED_OUT:
             doubts.append(f"So it is with {len(doubted) - _DOUBTS_SPELLED_OUT} more claims.")
-        is_hearsay = all(passage.speaker == "assistant" for passage in self._passages.values())
+        is_hearsay = all(
+            self._passages[one.passage].speaker == "assistant" for one in self._present(self._answer.evidence)
+        )
         if is_hearsay and not utterances.is_about_talk(self._notebook.question):
             doubts.append("Only an assistant said this, which does not show that it is so.")
         if speaker := self._other_speaker():
@@ -82,44 +121,52 @@ class Verifier:
 
     def doubts_of_data(self, data: JsonValue, schema: object) -> list[str]:
         """The names and numbers in structured output must be in the evidence too, or be the schema's own."""
-        grounds = self._grounds(self._answer.evidence, json.dumps(schema))
-        causes = (checks.stray(leaf, grounds) for leaf in _leaves(data))
+        said = f"{self._notebook.question}\n{json.dumps(schema)}"
+        sources = self._sources(QuotedClaim(text=""), self._answer.evidence, said)
+        causes = (checks.fault(leaf, sources) for leaf in _leaves(data))
         return [
             f"The sources do not bear out the data: the source {cause}." for cause in dict.fromkeys(causes) if cause
         ]
 
+    @property
+    def _claims(self) -> list[QuotedClaim]:
+        claims = self._answer.claims
+        return [claim for claim in claims if claim.text and (len(claims) == 1 or not checks.is_aside(claim.text))]
+
     def _name(self, claim: QuotedClaim) -> str:
         return "the answer" if len(self._answer.claims) == 1 else f"“{words.shorten(claim.text, 120)}”"
 
-    def _fault(self, claim: QuotedClaim, shown: str) -> checks.Fault | None:
-        text = claim.text
-        is_exclamation = text.endswith("!") and len(text.split()) <= 2 and len(self._answer.claims) > 1
-        if checks.is_aside(text) or (is_exclamation and not checks.is_verdict(text)):
-            return None
-        is_code = text.startswith("```")
-        grounds = self._grounds(claim.evidence, shown)
-        grounds = replace(grounds, counts=grounds.counts | {len(claim.references), len(citing.listed(text))} - {0, 1})
-        if claim.is_heading or is_code:
-            # A heading's words have their capitals whatever they are.
-            plain = text.lower() if claim.is_heading else text
-            cause = checks.stray(plain, self._grounds(self._answer.evidence, shown))
-            return checks.Fault(cause) if cause else None
-        return checks.fault(text, grounds)
+    def _fault(self, claim: QuotedClaim, shown: str) -> str | None:
+        if not (claim.is_heading or claim.text.startswith("```")):
+            return checks.fault(claim.text, self._sources(claim, claim.evidence, shown))
+        # A heading's words have their capitals whatever they are.
+        text = claim.text.lower() if claim.is_heading else claim.text
+        return checks.fault(text, self._sources(claim, self._answer.evidence, f"{shown}\n{self._notebook.question}"))
 
-    def _grounds(self, evidence: list[Quote], shown: str) -> ClaimSources:
-        sentences, headings = [], []
-        for one in evidence:
-            if passage := self._passages.get(one.passage):
-                text = one.row or passage.text
-                sentences += [one.row] if one.row else quotes.whole_sentences(text, one)
-                day = spelled(passage.written) if passage.written else ""
-                headings += [passage.label, passage.context, quotes.lead_in(text, one), passage.speaker, day]
+    def _present(self, evidence: Sequence[Quote]) -> list[Quote]:
+        return [quote for quote in evidence if quote.passage in self._passages]
+
+    def _sources(self, claim: QuotedClaim, evidence: list[Quote], shown: str = "") -> ClaimSources:
+        sentences, headings = list[str](), list[str]()
+        for source in map(self._source, self._present(evidence)):
+            sentences += source.sentences
+            headings += [source.place, *source.above]
         return replace(
             self._common,
             sentences=tuple(dict.fromkeys(sentences)),
-            headings="\n".join(dict.fromkeys(filter(None, headings))),
+            headings="\n".join(dict.fromkeys(headings)),
             said=f"{self._common.said}\n{shown}",
+            counts=self._common.counts | {len(claim.references), len(citing.listed(claim.text))} - {0, 1},
         )
+
+    def _source(self, quote: Quote) -> Source:
+        passage = self._passages[quote.passage]
+        if quote.row:
+            return Source(quote.trail.statement if quote.trail else passage.label, (quote.row,))
+        sentences = quotes.whole_sentences(passage.text, quote)
+        day = spelled(passage.written) if passage.written else ""
+        place = ", ".join(filter(None, [passage.label, passage.speaker, day, *_meant(sentences, passage)]))
+        return Source(place, tuple(sentences), tuple(filter(None, [passage.context, *_above(passage, quote)])))
 
     def _counts(self) -> Iterator[int]:
         """What code can count: the answer's quotes and items, a sweep's items, and a find's matches."""
@@ -137,6 +184,20 @@ class Verifier:
             yield from (len(sweep.items), len(passages), len(documents), sweep.total, sweep.total - len(sweep.left))
         for find in notebook.finds:
             yield from (len(find.passages), find.documents)
+
+
+def _meant(sentences: list[str], passage: Passage) -> list[str]:
+    """What words such as "tomorrow" meant when they were written."""
+    pairs = periods.resolved(" ".join(sentences), passage.written) if passage.written else ()
+    return [f"“{written}” being {meant}" for written, meant in pairs]
+
+
+def _above(passage: Passage, quote: Quote) -> list[str]:
+    """The lines that a quote stands under."""
+    text, own = passage.text, lines.lines(passage.text, passage.body)
+    touched = [line for line in own if line.overlaps(quote)]
+    found = [words.squeeze(parent.of(text)) for line in touched[:1] for parent in lines.parents(text, own, line)]
+    return [line for line in found if line not in passage.context]
 
 
 def _leaves(data: JsonValue) -> Iterator[str]:

@@ -9,12 +9,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from traversal.cli.text import join_nonempty, location, safe_text
+from traversal.cli.text import join_nonempty, location, position, safe_text
 from traversal.cli.tree import STATUS_COLOURS
-from traversal.results import Answer, Citation, as_marks
+from traversal.results import Answer, Citation, Derivation, as_marks
 from traversal.text import words
 
 _QUOTE_CHARACTERS = 400
+_LINES_NAMED = 3
 
 _HIGHLIGHT = "bold reverse"
 _TABLE = re.compile(r"\|.*\|\n\| --- .*(\n\|.*\|)+")
@@ -29,9 +30,25 @@ def print_answer(out: Console, answer: Answer) -> None:
         _print_text(out, answer)
     by_file: dict[str, list[tuple[int, Citation]]] = {}
     for number, citation in enumerate(answer.citations, 1):
-        by_file.setdefault(citation.path or citation.document, []).append((number, citation))
+        source = citation.derivation.statement if citation.derivation else citation.path or citation.document
+        by_file.setdefault(source, []).append((number, citation))
     for cited in by_file.values():
-        _print_source(out, cited, with_quotes=not answer.is_excerpt)
+        if derivation := cited[0][1].derivation:
+            _print_rows(out, cited, derivation)
+        else:
+            _print_source(out, cited, with_quotes=not answer.is_excerpt)
+
+
+def _print_rows(out: Console, cited: list[tuple[int, Citation]], derivation: Derivation) -> None:
+    """The statement, the rows of it that are cited, and the first lines behind them."""
+    out.print(safe_text(words.squeeze(derivation.statement), "cyan"))
+    for number, citation in cited:
+        out.print(safe_text(f"    [{number}] {words.shorten(citation.quote, _QUOTE_CHARACTERS)}"))
+    places = [position(line) for line in derivation.lines[:_LINES_NAMED]]
+    if others := max(0, derivation.total - len(places)):
+        places.append(Text(f"and {words.counted(others, 'more line')}"))
+    if places:
+        out.print(Text("    from ", "dim") + Text(", ").join(places), soft_wrap=True)
 
 
 def _print_text(out: Console, answer: Answer) -> None:

@@ -10,8 +10,8 @@ from traversal.errors import UsageError
 _FILE_METAVARS = ("PATH", "PATH_OR_ID", "FILE", "DIR", "ID")
 _SPLIT_CHOICES = ("subfolder", "topic", "period")
 GROUPS = {
-    "every day": ("ask", "search", "find", "add", "status"),
-    "documents": ("outline", "show", "documents", "sync", "remove"),
+    "every day": ("ask", "search", "find", "query", "add", "status"),
+    "documents": ("outline", "read", "show", "documents", "sync", "remove"),
     "an agent's memory": ("remember", "context", "facts", "forget", "sleep", "identity", "scratch", "mcp"),
     "runs, and what they teach": ("trace", "resume", "eval", "wrong", "alias", "link", "unlink"),
     "the store": ("modules", "compress", "rollback", "interference", "reindex", "export", "import", "completion"),
@@ -153,9 +153,10 @@ def _define_ask_and_search(commands: _Subparsers) -> None:
 
 
 def _define_browsing(commands: _Subparsers) -> None:
-    find = _command(commands, "find", "list every passage with these exact words", "E-0417 --in ~/notes")
+    find = _command(commands, "find", "list every line with these exact words", "E-0417 --in ~/notes")
     find.add_argument("pattern", metavar="PATTERN", nargs="+", help="whole words, in any case")
     find.add_argument("--regex", action="store_true", help="it is a regular expression")
+    find.add_argument("--whole", action="store_true", help="show each line's whole bullet or paragraph")
     find.add_argument("--limit", metavar="N", type=int, help="matches to quote (default 1000); 0 only counts")
     flags.add_scope(find)
 
@@ -163,6 +164,19 @@ def _define_browsing(commands: _Subparsers) -> None:
     outline.add_argument("path", metavar="PATH", nargs="?", help="a folder, a document, or `document > heading`")
     outline.add_argument("--limit", metavar="N", type=int, help="entries to show (default 200)")
     flags.add_scope(outline)
+
+    read = _command(commands, "read", "print a document, a section or some lines", '"guide/setup.md > Ports"')
+    read.add_argument("place", metavar="PLACE", help="a document, `document > heading`, document:10-40 or p12-p20")
+    read.add_argument("--limit", metavar="N", type=int, help="passages to show (default 1000)")
+    flags.add_scope(read)
+
+    example = "\"SELECT document, count(*) FROM lines WHERE text LIKE '%leak%' GROUP BY 1\""
+    query = _command(commands, "query", "count, group and sum with SQL", example)
+    query.add_argument("sql", metavar="SQL", help="one SQLite SELECT; see docs/query.md")
+    query.add_argument("--output", metavar="FILE", help="write the rows to a new .csv or .xlsx file, or as CSV to `-`")
+    query.add_argument("--sources", action="store_true", help="also list the lines behind the result")
+    query.add_argument("--limit", metavar="N", type=int, help="rows to return (default 100000)")
+    flags.add_scope(query)
 
 
 def _define_agent_memory(commands: _Subparsers) -> None:

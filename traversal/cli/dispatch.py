@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.prompt import Confirm
 
 from traversal import results
-from traversal.cli import commands, display, figures, reports, steps
+from traversal.cli import browsing, commands, display, figures, reports, saving, steps
 from traversal.cli.text import new_console, safe_text
 from traversal.cli.tree import LiveView
 from traversal.errors import TraversalError, UsageError
@@ -35,8 +35,10 @@ _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Forgotten: reports.outcome,
     results.Fate: display.fate,
     results.Interference: figures.interference,
-    results.Matches: reports.matches,
-    results.Outline: reports.outline,
+    results.Matches: browsing.matches,
+    results.Reading: browsing.reading,
+    results.QueryResult: browsing.table,
+    results.Outline: browsing.outline,
     results.Remembered: reports.remembered,
     results.Scratchpad: reports.scratchpad,
     results.Shown: reports.shown,
@@ -63,6 +65,8 @@ def run(args: Namespace) -> None:
     """Open the store and run the parsed command on it: once, as an interactive session, or as an MCP server."""
     if _is_batch(args) and args.question:
         raise UsageError("There is both a question and --batch; give one.")
+    if output := getattr(args, "output", None):
+        saving.check(output, args.json)
     _fill_from_stdin(args)
     # `reindex` has these flags too, but it must open the store with the models that are being replaced.
     models = {"embedder": args.embedder, "multilingual": args.multilingual} if args.command == "add" else {}
@@ -123,10 +127,14 @@ class _CommandRunner:
             self._print_interrupted(view.partial_result)
             # The argument tells `main` not to print a message of its own.
             raise KeyboardInterrupt("reported") from None
+        if output := getattr(self._args, "output", None):
+            view.notice(saving.save(cast(results.Table, result), output))
         if self._args.json:
             print(json.dumps(result.model_dump(mode="json"), indent=2))
-        else:
+        elif not output:
             self._print_result(result, view)
+        if isinstance(result, results.QueryResult) and self._args.sources and not self._args.json:
+            browsing.sources(self._err if output else self._out, result.derivation)
         for warning in getattr(result, "warnings", ()):
             view.notice(warning)
         return result

@@ -53,7 +53,7 @@ def _detail(trace: Trace, line: tree.TreeLine) -> str:
         case events.Noted():
             sections += [event.quote, _format_passage(trace, event.passage)]
         case events.Queried():
-            sections += [event.query, _format_passage(trace, event.passage)]
+            sections += [event.query, _format_passage(trace, event.passage) if event.passage else ""]
     if isinstance(event, events.Searched | events.Loaded | events.Ranked) and event.queue:
         sections.append(_format_queue(trace, event.queue))
     return join_nonempty("\n\n", *sections)

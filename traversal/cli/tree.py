@@ -172,7 +172,9 @@ def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text 
             return _step_line("consult", modules, f"of {event.of}")
         case events.Queried():
             query = words.shorten(event.query, _QUOTE_LENGTH)
-            return _step_line("query", f"p{event.passage} {query}", counted(event.rows, "row"))
+            return _step_line(
+                "query", f"p{event.passage} {query}" if event.passage else query, counted(event.rows, "row")
+            )
         case events.Ranked():
             remark = f"dropped {_passage_ids(event.dropped)}" if event.dropped else ""
             return _step_line("rank", _passage_ids(event.placed or ([] if event.dropped else event.queue)), remark)

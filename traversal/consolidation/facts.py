@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from traversal.answers import checks
-from traversal.answers.checks.claim_sources import ClaimSources
+from traversal.answers.checks import ClaimSources
 from traversal.consolidation.curator import Curator, numbered
 from traversal.documents import Module, Passage, View
 from traversal.models import Embedder

@@ -7,7 +7,7 @@ from datetime import datetime
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.answers import Finding, checks
-from traversal.answers.checks.claim_sources import ClaimSources
+from traversal.answers.checks import ClaimSources
 from traversal.consolidation.sleep import run_due_upkeep
 from traversal.errors import TraversalError
 from traversal.runner.options import Request
@@ -59,14 +59,14 @@ def _learn(run: Run, root: Agent, now: datetime) -> None:
 
 def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Finding) -> bool:
     # A row can change without any passage changing.
-    if outcome.status != "answered" or any(evidence.row for evidence in outcome.evidence):
+    if outcome.status != "answered" or outcome.is_unjudged or any(evidence.row for evidence in outcome.evidence):
         return False
     # A list is whole only until something is added. An answer within a scope or a conversation holds only there.
     if agent.sweep or agent.sweeps or agent.scope is not None or root.history:
         return False
     # A sub-question may hold a name or number from another passage, which would then outlive that passage.
     sources = tuple(passage.searchable for passage in run.corpus.passages(outcome.cited))
-    return not checks.stray(agent.question, ClaimSources(root.question, sources))
+    return not checks.fault(agent.question, ClaimSources("", sources, said=root.question))
 
 
 def _remember_question(run: Run, question: str, outcome: Finding, now: datetime) -> None:

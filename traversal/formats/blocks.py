@@ -2,7 +2,7 @@
 
 import bisect
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -78,6 +78,9 @@ class Block:
     location: str = ""
     starts_chunk: bool = False
     """It is never packed together with the text before it."""
+    header: tuple[str, ...] = ()
+    cells: Sequence[object] = ()
+    """Both of a data file's row."""
 
 
 def anchor(fragment: str) -> str:

@@ -1,6 +1,7 @@
 """Packs a file's blocks into chunks, and writes out the blocks of a format that is not text."""
 
 import bisect
+import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -82,6 +83,7 @@ def _make_chunk(text: str, group: list[_Piece], title: str, line_feeds: list[int
         last_line = bisect.bisect_left(line_feeds, last.end) + 1
     anchors = [name for name in _anchors(group) if name]
     body = "\n".join(piece.plain.text for piece in group if piece.plain.text)
+    rows = [block for block, _ in group if block.cells]
     return Chunk(
         text=text[first.start : last.end],
         # An entity such as `&shy;` only becomes a character when it is rendered.
@@ -94,7 +96,14 @@ def _make_chunk(text: str, group: list[_Piece], title: str, line_feeds: list[int
         location=first.location,
         links=tuple(dict.fromkeys(_links(group))),
         anchors=tuple(dict.fromkeys(anchors)),
+        header=as_json(rows[0].header) if rows else "",
+        cells=as_json([row.cells for row in rows]) if rows else "",
     )
+
+
+def as_json(cells: object) -> str:
+    """As a chunk holds its `header` and its `cells`."""
+    return normalize_text(json.dumps(cells, ensure_ascii=False))
 
 
 def _first_text(group: list[_Piece]) -> Block:
@@ -154,7 +163,7 @@ def _split_block(text: str, block: Block) -> Iterator[_Piece]:
         indent = len(part) - len(part.lstrip())
         trimmed = replace(block, start=offset + indent, end=offset + len(part.rstrip()))
         if number > 0:
-            trimmed = replace(trimmed, anchors=(), starts_chunk=False)
+            trimmed = replace(trimmed, anchors=(), starts_chunk=False, cells=())
         yield _Piece(trimmed, plain)
 
 
@@ -220,7 +229,7 @@ def _starts_chunk(block: Block, block_words: int, group: list[_Piece], group_wor
     if not group_words:
         # A heading stays with what follows it, unless that is a heading of the same or a higher level.
         return 0 < block.level <= last.level
-    if block.level or block.starts_chunk or block.headings != last.headings:
+    if block.level or block.starts_chunk or (block.headings, block.header) != (last.headings, last.header):
         return True
     # A chunk carries its first block's parents as its context, so it should not run on beyond them.
     if not block.context.startswith(_first_text(group).context):
@@ -281,6 +290,8 @@ class Composer:
             plain = PlainText(text, row.links, row.anchors)
             self._block(plain, row.place, tables.header_context(own_header), _LINE_BREAK)
             self.blocks[-1].starts_chunk = bool(own_header) and (row_per_chunk or own_header != header)
+            if row_per_chunk:
+                self.blocks[-1].header, self.blocks[-1].cells = own_header, row.values or row.cells
             header = own_header
 
     def markup(self, text: str, blocks: Iterable[Block], place: Place = NOWHERE) -> None:

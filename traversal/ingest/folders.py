@@ -338,16 +338,20 @@ class Folders:
 
     def stale(self, passages: Iterable[Passage]) -> set[str]:
         """The paths among these passages' files that have changed since they were read, as far as can be checked."""
-        differing = self._differing(passages)
+        return self.stale_among([passage.document_id for passage in passages])
+
+    def stale_among(self, documents: list[int]) -> set[str]:
+        """As `stale`, of some documents' files."""
+        differing = self._differing(documents)
         return differing.keys() - self._out_of_reach(differing, elsewhere_too=True)
 
     def unchecked(self, passages: Iterable[Passage], elsewhere_too: bool) -> set[str]:
         """The paths among these passages' files that cannot be checked, since their folder or drive is missing."""
-        return self._out_of_reach(self._differing(passages), elsewhere_too)
+        return self._out_of_reach(self._differing([passage.document_id for passage in passages]), elsewhere_too)
 
-    def _differing(self, passages: Iterable[Passage]) -> dict[str, int]:
+    def _differing(self, documents: list[int]) -> dict[str, int]:
         """The files that are not on this disk as they were read, each with its root."""
-        rows = self._sources.files_of([passage.document_id for passage in passages])
+        rows = self._sources.files_of(documents)
         # Many documents can share a file, which is checked once.
         files = {(path, stamp, content_hash, root_id) for _, path, stamp, content_hash, root_id in rows}
         return {path: root for path, stamp, hash, root in files if scan.has_changed(Path(path), stamp, hash)}

@@ -1,11 +1,13 @@
 """Masks the secrets in a document, whichever reader made it, before any of it is stored or embedded."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from traversal.documents import Chunk, Document
+from traversal.formats.chunking import as_json
 from traversal.text import secrets, words
 
 SECRETS = "passwords and keys"
@@ -102,7 +104,20 @@ class _Masker:
         heading, context = self.text(chunk.heading, values), self.text(chunk.context, values)
         links = tuple(link for link in chunk.links if self.text(repr(link)) == repr(link))
         anchors = chunk.anchors if heading == chunk.heading else ()
-        return replace(chunk, text=text, body=body, heading=heading, context=context, links=links, anchors=anchors)
+        masked = replace(chunk, text=text, body=body, heading=heading, context=context, links=links, anchors=anchors)
+        return self._rows(masked, values) if chunk.cells else masked
+
+    def _rows(self, chunk: Chunk, values: frozenset[str]) -> Chunk:
+        """Masks the cells of a chunk whose text has been masked."""
+
+        def masked(name: str, cell: object) -> object:
+            written = str(cell).removesuffix(".0")
+            is_gone = secrets.is_named_as_secret(name.partition(" (")[0]) and written not in chunk.body
+            return secrets.MASK if is_gone or written in values else self.fields(name, cell, values)
+
+        header = json.loads(chunk.header)
+        rows = [list(map(masked, [*header, *[""] * len(row)], row)) for row in json.loads(chunk.cells)]
+        return replace(chunk, header=as_json([self.text(name, values) for name in header]), cells=as_json(rows))
 
     def fields(self, name: str, value: Any, known: frozenset[str]) -> Any:
         if isinstance(value, dict):

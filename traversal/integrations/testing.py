@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from traversal.agent.tools.answer import SENT_BACK
 from traversal.models import Message
+from traversal.navigators import judge
 from traversal.runner.options import ModelOptions
 
 Reply = str | Message | Sequence[Message]
@@ -40,6 +41,8 @@ class ScriptedModel:
     A script may be `[call("search", query="heron"), answer("Pike", "a tame heron called Pike")]`.
     Leaving its `with` block fails if a request got no reply, or a reply was never asked for. If it is `strict`, it also
     fails if a reply calls a tool, or gives an argument, that its request did not offer.
+
+    It answers the judge's request itself, and passes every rewording. That takes no reply, and is not in `requests`.
     """
 
     def __init__(self, replies: Sequence[Reply] | Callable[[list[Message]], Reply], strict: bool = False) -> None:
@@ -76,9 +79,10 @@ class ScriptedModel:
     def _respond(self, request: bytes) -> tuple[int, Message]:
         body = json.loads(request)
         messages = body["messages"]
-        self.requests.append(messages)
+        is_verdict = body.get("tools") == [judge.TOOL]
+        self.requests += [] if is_verdict else [messages]
         try:
-            reply = self._script(messages)
+            reply = call("verdict", unsupported=[]) if is_verdict else self._script(messages)
         except Exception as error:
             self._errors.append(error)
             return 400, {"error": {"message": f"the script has no reply to request {len(self.requests)}"}}

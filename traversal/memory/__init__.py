@@ -232,10 +232,19 @@ class Memory:
     ask, retrieve, resume, batch = blocking(aask), blocking(aretrieve), blocking(aresume), blocking(abatch)
 
     def find(
-        self, pattern: str, *, regex: bool = False, limit: int = 1000, **options: Unpack[ScopeOptions]
+        self,
+        pattern: str,
+        *,
+        regex: bool = False,
+        whole: bool = False,
+        limit: int = 1000,
+        **options: Unpack[ScopeOptions],
     ) -> results.Matches:
-        """Counts every passage with these whole words in any case, or that matches a `regex`. It quotes `limit`."""
-        return browsing.find(self._services, pattern, regex, limit, options)
+        """Counts every line with these whole words in any case, or that matches a `regex`, and quotes `limit` of them.
+
+        With `whole`, each line comes with the rest of its bullet or paragraph.
+        """
+        return browsing.find(self._services, pattern, regex, limit, whole, options)
 
     def outline(
         self, path: AnyPath | None = None, *, limit: int = 200, **options: Unpack[ScopeOptions]
@@ -243,7 +252,15 @@ class Memory:
         """Lists the folders and documents under a path, or a document's headings, with their sizes and dates."""
         return browsing.outline(self._services, path, limit, options)
 
-    afind, aoutline = threaded(find), threaded(outline)
+    def read(self, place: AnyPath, *, limit: int = 1000, **options: Unpack[ScopeOptions]) -> results.Reading:
+        """The text of a document, of `document > heading`, of `document:10-40`, or of passages such as `p12-p20`."""
+        return browsing.read(self._services, place, limit, options)
+
+    def query(self, sql: str, *, limit: int = 100_000, **options: Unpack[ScopeOptions]) -> results.QueryResult:
+        """Runs one SQLite SELECT on `documents`, `lines` and the tables of data files, for up to `limit` rows."""
+        return browsing.query(self._services, sql, limit, options)
+
+    afind, aoutline, aread, aquery = threaded(find), threaded(outline), threaded(read), threaded(query)
 
     # Long-term memory
 

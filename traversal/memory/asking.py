@@ -78,7 +78,7 @@ def _session_of(services: Services, run: SavedRun, options: Mapping[str, Any]) -
             f'go on from Python, with memory.resume("{run.id}", {", ".join(missing)}).'
         )
     for name in ("model", "sub_model"):
-        if name in given and name_of(given[name]) != saved[name]:
+        if name in given and name_of(given[name]) != saved["model" if "navigator" in needs else name]:
             raise UsageError(f"The {name} of run {run.id} is {saved[name] or 'none'}; resume with that, or ask again.")
     for name in ("navigator", "schema"):
         if name in given and name not in needs:
@@ -87,7 +87,8 @@ def _session_of(services: Services, run: SavedRun, options: Mapping[str, Any]) -
     kept = {name: saved.get(name) for name in names}
     if saved["model"] is None:
         kept = {}
-    session = new_session(services, kept | {"model": saved["model"]} | given)
+    # Beside a navigator of one's own, the run's model is its judge, and is given as the sub-model.
+    session = new_session(services, kept | {"sub_model" if "navigator" in needs else "model": saved["model"]} | given)
     # The settings may have changed since, and must not send the rest of the run elsewhere.
     unchanged: dict[str, Any] = {name: value for name, value in kept.items() if name not in given and name != "price"}
     return replace(session, models=replace(session.models, **unchanged))

@@ -1,22 +1,31 @@
-"""Finding, outlining, listing and removing documents. None of it takes a model or leaves a run."""
+"""Finding, outlining, reading, querying, listing and removing documents. None of it takes a model or leaves a run."""
 
 import json
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from traversal.documents import Module, View
+from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
+from traversal.formats.blocks import split_lines
 from traversal.ingest import Report, scan
 from traversal.ingest.folders import absolute
 from traversal.ingest.removal import Remover
-from traversal.results import Citation, DocumentMatches, DocumentSummary, Done, Matches, Outline
-from traversal.retrieval.finding import Pattern
-from traversal.retrieval.places import Places, outline_of
+from traversal.results import Citation, Derivation, DocumentSummary, Done, Matches, Outline, QueryResult, Reading
+from traversal.retrieval.finding import Matched, Pattern
+from traversal.retrieval.places import LINES, Places, outline_of
+from traversal.retrieval.tables import Queried, Tables
 from traversal.runner.options import ScopeOptions, check_known, new_scope
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
 from traversal.store.database import Busy
+from traversal.store.sandbox import MOST_SECONDS
+from traversal.text.words import counted
+
+T = TypeVar("T")
+_LINES_BEHIND = 100
 
 
 def _view(services: Services, limit: int, options: Mapping[str, Any]) -> tuple[View, list[str]]:
@@ -26,48 +35,101 @@ def _view(services: Services, limit: int, options: Mapping[str, Any]) -> tuple[V
     return sync_and_resolve(services, new_scope(services, options))
 
 
-def find(services: Services, text: str, is_regex: bool, limit: int, options: Mapping[str, Any]) -> Matches:
+def _fresh(services: Services, view: View, look: Callable[[View], tuple[T, Iterable[int]]]) -> tuple[T, list[str]]:
+    """What a look at the view finds, with warnings. If files behind that have changed, it looks again without them.
+
+    `look` also returns the passages that its result rests on.
+    """
+    store, stale = services.store, set[str]()
+    while True:
+        found, passages = look(view)
+        if not (new := services.folders.stale_among(store.catalog.one_of_each_file(passages)) - stale):
+            return found, list(map(scan.withheld, sorted(stale)))
+        stale |= new
+        documents = [document.id for document in store.contents.documents(view) if document.path not in stale]
+        view = replace(view, only=frozenset(one.id for one in store.contents.passages(view, documents)))
+
+
+def find(services: Services, text: str, is_regex: bool, limit: int, whole: bool, options: Mapping[str, Any]) -> Matches:
     """Counts all the matches, and quotes the first `limit`."""
     pattern, store = Pattern(text, is_regex), services.store
     view, warnings = _view(services, limit, options)
-    matched = pattern.find(store, view)
-    passages = store.catalog.passages(view, matched.passages[:limit]).values()
-    stale = services.folders.stale(passages)
-    warnings += map(scan.withheld, sorted(stale))
-    matches = []
-    for passage in passages:
-        if passage.path not in stale:
-            start, end = pattern.spans(passage)[0]
-            matches.append(Citation.of(passage, start, passage.text[start:end]))
-    if len(matched.passages) > limit:
-        warnings.append(
-            f"Only {limit:,} of the {len(matched.passages):,} matches are listed; raise the limit for more."
-        )
-    names, documents = store.contents.names(matched.documents), []
-    for id, count in matched.documents.items():
-        if name := names.get(id):
-            documents.append(
-                DocumentMatches(module=name.module, document=name.name, title=name.title, path=name.path, count=count)
-            )
-    return Matches(total=len(matched.passages), documents=documents, matches=matches, warnings=warnings)
+
+    def look(view: View) -> tuple[Matched, list[int]]:
+        matched = pattern.find(store, view)
+        return matched, matched.passages
+
+    matched, withheld = _fresh(services, view, look)
+    distinct = matched.distinct(whole)
+    found = matched.result(store, view, distinct[:limit], limit)
+    found.warnings = warnings + withheld
+    if (most := max(found.total, len(distinct))) > limit:
+        found.warnings.append(f"Only {limit:,} of the {most:,} matches are listed; raise the limit for more.")
+    return found
+
+
+def query(services: Services, sql: str, limit: int, options: Mapping[str, Any]) -> QueryResult:
+    """Runs one SELECT on the tables of all that is in scope."""
+    store, (view, warnings) = services.store, _view(services, limit, options)
+
+    def look(view: View) -> tuple[Queried, set[int]]:
+        found = Tables.of(store, view).select(store, sql, limit, _LINES_BEHIND, MOST_SECONDS)
+        return found, found.passages
+
+    found, withheld = _fresh(services, view, look)
+    passages = store.catalog.passages(view, {origin.passage for origin in found.origins})
+    more = f"Only the first {counted(len(found.rows), 'row')} came back; raise the limit, or go on with OFFSET."
+    return QueryResult(
+        columns=found.columns,
+        rows=found.rows,
+        has_more=found.has_more,
+        derivation=Derivation.of(sql, found.behind, found.origins, passages),
+        warnings=[*warnings, *withheld, *found.warnings, *([more] if found.has_more else [])],
+    )
+
+
+def _place(services: Services, view: View, place: str | os.PathLike[str] | None) -> str:
+    """A place may also be named by its path on disk, with or without a heading or lines after that."""
+    name = os.fspath(place or "")
+    for path in filter(str.strip, (name, LINES.sub("", name), name.partition(" > ")[0])):
+        on_disk = absolute(path)
+        if any(on_disk.is_relative_to(root.path) for root in services.roots(view.modules)) and os.path.lexists(on_disk):
+            return str(on_disk) + name.removeprefix(path)
+    return name
 
 
 def outline(
     services: Services, place: str | os.PathLike[str] | None, limit: int, options: Mapping[str, Any]
 ) -> Outline:
-    """What a place holds. It may also be named by its path on disk."""
+    """What a place holds."""
     view, warnings = _view(services, limit, options)
-    places, name = Places(services.store, view), os.fspath(place or "")
-    on_disk = absolute(name) if name.strip() else None
-    if (
-        on_disk
-        and any(on_disk.is_relative_to(root.path) for root in services.roots(view.modules))
-        and os.path.lexists(on_disk)
-    ):
-        name = str(on_disk)
-    found = outline_of(places, name, limit)
+    found = outline_of(Places(services.store, view), _place(services, view, place), limit)
     found.warnings[:0] = warnings
     return found
+
+
+def read(services: Services, place: str | os.PathLike[str], limit: int, options: Mapping[str, Any]) -> Reading:
+    """The text of a place, up to `limit` passages. A range of lines is cut to just those."""
+    view, warnings = _view(services, limit, options)
+    name = _place(services, view, place)
+    if not name.strip():
+        raise UsageError("No place was named; give a document, `document > heading` or `document:10-40`.")
+    ids = [one.id for one in Places(services.store, view).passages(name)]
+    passages = services.store.catalog.passages(view, ids[:limit]).values()
+    stale, lines = services.folders.stale(passages), LINES.search(name)
+    warnings += map(scan.withheld, sorted(stale))
+    if len(ids) > limit:
+        warnings.append(f"Only {limit:,} of the {len(ids):,} passages are shown; raise the limit, or name a part.")
+    first, last = (int(lines[1]), int(lines[2])) if lines and lines[2] else (0, sys.maxsize)
+    return Reading(
+        passages=[_on_lines(one, first, last) for one in passages if one.path not in stale], warnings=warnings
+    )
+
+
+def _on_lines(passage: Passage, first: int, last: int) -> Citation:
+    kept = [line for line in split_lines(passage.text) if first <= (passage.line_of(line.start) or first) <= last]
+    start, end = (kept[0].start, kept[-1].end) if kept else (0, len(passage.text))
+    return Citation.of(passage, start, passage.text[start:end])
 
 
 def _modules(services: Services, name: str | None) -> list[Module]:

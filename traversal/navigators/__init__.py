@@ -1,8 +1,10 @@
 """What chooses an agent's actions: a model with `tools`, the fixed steps of `guided`, or an application's own.
 
-This page has what the first two share: each agent's chat model, and the glimpse that it is given of a queued passage.
+This page has what the first two share: each agent's chat model, and how it is shown text.
 """
 
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -12,16 +14,19 @@ from traversal.agent.run import Costs, Run
 from traversal.agent.state import Agent
 from traversal.agent.turn import Action, BuiltInNavigator
 from traversal.budget import Amount
+from traversal.budget.ledger import Refused
 from traversal.documents import Passage
 from traversal.errors import TraversalError, UsageError
-from traversal.models import Message
-from traversal.models.metered import Attempt, MeteredChat, Payer
-from traversal.models.retry import CallFailed
+from traversal.models import Message, Reply
+from traversal.models.metered import Attempt, ChatRequest, MeteredChat, Payer
+from traversal.models.retry import CallFailed, with_retries
+from traversal.retrieval import pages
 from traversal.retrieval.walk.candidates import Candidate
 from traversal.text import words
 from traversal.trace.events import Called
 
-_PREVIEW_WORDS = 22
+_OUR_TAGS = re.compile(r"<(?=/?passage\b)", re.I)
+_PREVIEW_WORDS = 30
 _LABEL_CHARACTERS = 70
 
 
@@ -46,6 +51,35 @@ class AgentModel:
             prompt=prompt,
         )
 
+    async def ask(self, run: Run, agent: Agent, request: Callable[[], ChatRequest], key: str) -> tuple[Attempt, Reply]:
+        """One call, tried again if it fails. Each attempt's request is made for what is left by then."""
+        payer = payer_for(run, agent)
+
+        async def attempt() -> tuple[Attempt, Reply]:
+            async with run.slots:
+                made = await self.chat.attempt(request(), self.role.reply_seconds, payer, key)
+            if isinstance(made.result, Reply):
+                return made, made.result
+            run.emit(agent, made.key, self.called(made, failure=str(made.result)))
+            await run.save()
+            raise made.result
+
+        return await with_retries(attempt, payer.may_wait)
+
+    def affordable(self, run: Run, agent: Agent, requests: Sequence[ChatRequest]) -> ChatRequest:
+        """The first of some requests that the agent can pay for. Raises `Refused` if there is none."""
+        for request in [one for one in requests if self.chat.likely_fits(one)] or requests[-1:]:
+            if not (limit := run.ledger.lacks(agent.id, request.worst)):
+                return request
+        raise Refused(limit or "tokens")
+
+    async def record(self, run: Run, agent: Agent, attempt: Attempt, key: str, exchange: Message, task: str) -> None:
+        """Keeps a call's messages and reply, so that it is never paid for twice, and tells the trace."""
+        with run.record.atomic():
+            run.record.save_conversation(key, exchange)
+            run.emit(agent, attempt.key, self.called(attempt, prompt=key).model_copy(update={"task": task}))
+        await run.save()
+
 
 class AgentModels(NamedTuple):
     """Those of one run."""
@@ -59,6 +93,11 @@ class AgentModels(NamedTuple):
         if agent.sweep:
             return self.slice
         return self.child if agent.parent else self.root
+
+
+def as_data(text: str, links: bool = False) -> str:
+    """A document's text for a model. It must not be able to close the tag that marks it as data."""
+    return _OUR_TAGS.sub("< ", pages.compact(text, links))
 
 
 def payer_for(run: Run, agent: Agent) -> Payer:
@@ -118,26 +157,31 @@ def preview(run: Run, agent: Agent, passage: Passage) -> str:
     weights = run.corpus.weights(run.corpus.module(passage), wanted)
     weights |= {term: weights[term] / 4 for term in wanted & in_label}
     lines = [line for line in passage.body.split("\n") if not in_label.issuperset(words.terms(line))]
-    label = (
-        passage.label
-        if len(passage.label) <= _LABEL_CHARACTERS
-        else f"{passage.title} > {passage.heading.rpartition(' > ')[2]}"
-    )
-    return f"{words.shorten(label, _LABEL_CHARACTERS)}{via}: {_best_stretch(' '.join(lines) or passage.body, weights)}"
+    return f"{short_label(passage)}{via}: {_best_stretch(lines or [passage.body], weights)}"
 
 
-def _best_stretch(text: str, weights: dict[str, float]) -> str:
-    """It starts where a sentence does, if that loses nothing."""
-    parts = text.split()
-    terms = [words.term_set(part) for part in parts]
+def short_label(passage: Passage) -> str:
+    """Its title and headings, or if those are long its title and its last heading."""
+    title, last = words.shorten(passage.title, _LABEL_CHARACTERS // 2), passage.heading.rpartition(" > ")[2]
+    label = passage.label if len(passage.label) <= _LABEL_CHARACTERS or not last else f"{title} > {last}"
+    return words.shorten(label, _LABEL_CHARACTERS)
 
-    def merit(start: int) -> tuple[float, bool, int]:
-        held = set[str]().union(*terms[start : start + _PREVIEW_WORDS])
-        opens = not start or parts[start - 1][-1] in '.!?:”"'
-        is_centred = any(term in weights for term in set[str]().union(*terms[start + 3 : start + 6]))
-        return round(sum(weights.get(term, 0) for term in sorted(held)), 6), opens, is_centred
 
-    start = max(range(max(1, len(parts) - _PREVIEW_WORDS // 2)), key=merit)
-    stretch = " ".join(parts[start : start + _PREVIEW_WORDS])
-    ending = "…" if start + _PREVIEW_WORDS < len(parts) else ""
-    return words.shorten(f"{'' if merit(start)[1] else '…'}{stretch}{ending}", 8 * _PREVIEW_WORDS)
+def _best_stretch(lines: list[str], weights: dict[str, float]) -> str:
+    """The sentence that fits best, to its end, and after a short one what follows. Of a very long one, a part."""
+
+    def merit(text: str) -> float:
+        return round(sum(weights.get(term, 0) for term in sorted(set(words.terms(text)))), 6)
+
+    sentences = [span.of(line) for line in lines for span in words.sentences(line)] or [""]
+    best = max(range(len(sentences)), key=lambda index: merit(sentences[index]))
+    parts = sentences[best].split()
+    if len(parts) > 2 * _PREVIEW_WORDS:
+        starts = range(0, len(parts) - _PREVIEW_WORDS + 5, 5)
+        stretch = max((" ".join(parts[start : start + _PREVIEW_WORDS]) for start in starts), key=merit)
+        return words.shorten(f"…{stretch}…", 8 * _PREVIEW_WORDS)
+    for following in sentences[best + 1 :]:
+        if len(parts) + len(following.split()) > _PREVIEW_WORDS:
+            break
+        parts += following.split()
+    return words.shorten(" ".join(parts), 14 * _PREVIEW_WORDS)

@@ -91,7 +91,8 @@ class AgentView:
                 ChildView(child.question, child.outcome.status, child.outcome.answer) for child in agent.children
             ),
             results=tuple(
-                ResultView(result.text, result.refused, (*result.rows, *result.details)) for result in agent.results
+                ResultView(result.text, result.refused, tuple(result.rows or result.details))
+                for result in agent.results
             ),
             left=run.spend(run.ledger.left(agent.id)),
             is_last_turn=bool(agent.short_of),

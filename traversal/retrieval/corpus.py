@@ -184,7 +184,7 @@ class Corpus:
     def having_rarest(self, words_by_forms: Iterable[frozenset[str]]) -> set[int]:
         """All the passages in scope with any form of the rarest of some words. Only these can have all the words."""
         rarest = min(words_by_forms, key=lambda forms: sum(self.counts(forms).values()))
-        return {id for form in rarest for id, *_ in self.store.contents.texts(self.scope, [form])}
+        return {one.id for form in rarest for one in self.store.contents.texts(self.scope, [form])}
 
     def by_keyword(self, terms: list[str], k: int = HITS) -> list[int]:
         """A keyword search of the modules in view."""

@@ -1,34 +1,133 @@
-"""Finds every passage that holds some exact words, or that matches a regular expression."""
+"""Finds every line that holds some exact words, or that matches a regular expression."""
 
-import math
+import posixpath
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
 
 import regex
 
-from traversal.documents import Passage, View
+from traversal.documents import View
 from traversal.errors import UsageError
+from traversal.results import Citation, DocumentMatches, MatchedLine, Matches, Occurrence
 from traversal.store import Store
-from traversal.text import words
+from traversal.store.records.contents import DocumentName, PassageText
+from traversal.text import lines, patterns, words
 from traversal.text.words import Span
 
 MOST_SECONDS = 10.0
 _LONGEST_PATTERN = 1000
-_MOST_REPEATS = 20_000
-"""Counted repeats are unrolled when a pattern is compiled, which no time limit covers."""
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _QUOTED_CHARACTERS = 300
+_WORDS_TO_STAND_ALONE = 8
+"""A shorter line, such as "Approved", says the same as another only under the same heading."""
+_MOST_MONTHS = 36
+
+
+class Match(NamedTuple):
+    """A line with a match."""
+
+    passage: PassageText
+    line: Span
+    at: Span
+    """Its first match, or all of it if markup stands within that."""
+
+    @property
+    def near(self) -> Span:
+        """The line, or of a long one the sentences with the match, or of long ones the part around it."""
+        text, (start, end) = self.passage.text, self.line
+        if end - start > _QUOTED_CHARACTERS:
+            sentences = [Span(start + one.start, start + one.end) for one in words.sentences(self.line.of(text))]
+            touched = [one for one in sentences if one.start <= self.at.end and self.at.start < one.end] or sentences
+            start, end = touched[0].start, touched[-1].end
+        if end - start > 2 * _QUOTED_CHARACTERS:
+            start = max(start, text.rfind(" ", 0, max(0, self.at.start - _QUOTED_CHARACTERS // 2)) + 1)
+            end = min(end, start + 2 * _QUOTED_CHARACTERS)
+        return Span(start, end)
+
+    @property
+    def is_in_address(self) -> bool:
+        """Whether its first match lies within a link's address."""
+        addresses = lines.ADDRESS.finditer(self.passage.text, *self.line)
+        return any(address.start() <= self.at.start < address.end() for address in addresses)
+
+    @property
+    def whole(self) -> Span:
+        """Its paragraph, or its outermost bullet with all that stands under that."""
+        text = self.passage.text
+        return lines.whole(text, lines.lines(text, self.passage.body or text), self.line)
 
 
 @dataclass(frozen=True)
 class Matched:
     """All that a pattern matches in a view."""
 
-    passages: list[int]
-    """Document by document, from the one with most."""
-    documents: dict[int, int]
-    """How many of them each document has."""
+    lines: list[Match]
+    """By date, and then in reading order."""
+    names: dict[int, DocumentName]
+
+    @property
+    def passages(self) -> list[int]:
+        """Those with a match, each once."""
+        return list(dict.fromkeys(match.passage.id for match in self.lines))
+
+    def distinct(self, whole: bool) -> list[list[tuple[Match, Span]]]:
+        """What to show of the matches, with those together that read the same."""
+        alike: dict[tuple[str, str], dict[tuple[int, Span], tuple[Match, Span]]] = {}
+        for match in self.lines:
+            span = match.whole if whole else match.near
+            said = span.of(match.passage.text).lstrip("-*+# ").split()
+            under = match.passage.heading.rpartition(" > ")[2] if len(said) < _WORDS_TO_STAND_ALONE else ""
+            alike.setdefault((under, " ".join(said)), {}).setdefault((match.passage.id, span), (match, span))
+        return [list(places.values()) for places in alike.values()]
+
+    def result(self, store: Store, view: View, shown: list[list[tuple[Match, Span]]], quoted: int) -> Matches:
+        """The totals, with the lines that are to be `shown`, and the first match of so many passages."""
+        firsts = list({match.passage.id: match for match in reversed(self.lines)}.values())[::-1]
+        in_passages = Counter(match.passage.document for match in firsts)
+        in_lines = Counter(match.passage.document for match in self.lines)
+        days = {match.passage.document: match.passage.written for match in reversed(self.lines)}
+        firsts.sort(key=lambda match: -in_passages[match.passage.document])
+        wanted = [*firsts[:quoted], *(places[0][0] for places in shown)]
+        passages = store.catalog.passages(view, {match.passage.id for match in wanted})
+        result = Matches(total=len(firsts), total_lines=len(self.lines), groups=self._groups())
+        for id, count in in_passages.most_common():
+            module, name, title, path = self.names[id]
+            day = date.fromisoformat(written) if (written := days[id]) else None
+            result.documents.append(
+                DocumentMatches(
+                    module=module, document=name, title=title, path=path, count=count, lines=in_lines[id], date=day
+                )
+            )
+        for match in firsts[:quoted]:
+            if passage := passages.get(match.passage.id):
+                result.matches.append(Citation.of(passage, match.near.start, match.near.of(passage.text)))
+        for (match, span), *others in shown:
+            if passage := passages.get(match.passage.id):
+                result.lines.append(MatchedLine.of(passage, span.start, span.of(passage.text)))
+                result.lines[-1].also = [self._occurrence(*other) for other in others]
+                result.lines[-1].is_in_address = match.is_in_address
+        return result
+
+    def _occurrence(self, match: Match, span: Span) -> Occurrence:
+        passage = match.passage
+        return Occurrence(
+            document=self.names[passage.document].name, line=passage.line_of(span.start), passage=f"p{passage.id}"
+        )
+
+    def _groups(self) -> dict[str, int]:
+        """Documents by month or year if most lines are dated, and else by folder."""
+        is_dated = 2 * sum(bool(match.passage.written) for match in self.lines) > len(self.lines)
+        if not is_dated:
+            return dict(
+                sorted(Counter(f"{posixpath.dirname(one.name) or '.'}/" for one in self.names.values()).items())
+            )
+        dated = {(match.passage.written or "undated", match.passage.document) for match in self.lines}
+        months = Counter(month for month, _ in {(day[:7], document) for day, document in dated})
+        years = Counter(year for year, _ in {(day.partition("-")[0], document) for day, document in dated})
+        return dict(sorted((months if len(months) <= _MOST_MONTHS else years).items()))
 
 
 class Pattern:
@@ -37,73 +136,47 @@ class Pattern:
     def __init__(self, text: str, is_regex: bool) -> None:
         if not isinstance(text, str) or not text.strip() or len(text) > _LONGEST_PATTERN:
             raise UsageError(f"The pattern is empty, or over {_LONGEST_PATTERN} characters; give a few words.")
-        self.text = words.normalize_text(text)
+        text = words.normalize_text(text)
         # Where words are not spaced, a text may be cut into other words than a part of it is.
-        self._terms = [] if is_regex or _UNSPACED.search(text) else words.terms(self.text)
-        if is_regex:
-            _check_repeats(self.text)
-        try:
-            self._expression = regex.compile(self.text if is_regex else _exact(self.text), regex.I | regex.M)
-        except (regex.error, RecursionError, OverflowError) as error:
-            raise UsageError(f"The regular expression is wrong ({error}); correct it.") from None
+        self._terms = [] if is_regex or patterns.UNSPACED.search(text) else words.terms(text)
+        self._expression = patterns.compiled(text if is_regex else patterns.whole_words(text), regex.I | regex.M)
 
     def find(self, store: Store, view: View, seconds: float = MOST_SECONDS) -> Matched:
         """Goes through the view. If that takes too long it raises `UsageError`, rather than give a part as all."""
-        deadline, document_of = time.monotonic() + seconds, {}
+        deadline, found = time.monotonic() + seconds, list[Match]()
         try:
-            for id, document, text, body in store.contents.texts(view, self._terms):
-                left = deadline - time.monotonic()
-                if left <= 0:
+            for passage in store.contents.texts(view, self._terms):
+                if (left := deadline - time.monotonic()) <= 0:
                     raise TimeoutError
-                if self._expression.search(text, timeout=left) or (
-                    body and self._expression.search(body, timeout=left)
-                ):
-                    document_of[id] = document
+                found += self._matches(passage, left)
         except (TimeoutError, MemoryError):
             raise UsageError(
                 f"The pattern took over {seconds:.0f} seconds; simplify it, or narrow the scope."
             ) from None
-        counts = dict(Counter(document_of.values()).most_common())
-        order = {document: place for place, document in enumerate(counts)}
-        return Matched(sorted(document_of, key=lambda id: (order[document_of[id]], id)), counts)
+        names = store.contents.names({match.passage.document for match in found})
+        # Records stand as they were added.
+        order = {id: words.natural(one.name) if one.path else [] for id, one in names.items()}
+        found = [match for match in found if match.passage.document in names]
+        found.sort(
+            key=lambda one: (
+                one.passage.written or "",
+                order[one.passage.document],
+                one.passage.document,
+                one.passage.position,
+            )
+        )
+        return Matched(found, names)
 
-    def spans(self, passage: Passage) -> list[Span]:
-        """The sentences of a matching passage that hold a match, or of a long one the part around its first."""
-        text, sentences = passage.text, list(words.sentences_or_lines(passage.text)) or [Span(0, len(passage.text))]
-        spans: list[Span] = []
-        for match in self._expression.finditer(text, timeout=MOST_SECONDS):
-            if not spans or match.start() > spans[-1].end:
-                spans.append(_around(match.start(), match.end(), text, sentences))
-        if spans:
-            return spans
-        # Markup stands within the match.
-        in_body = self._expression.search(passage.body, timeout=MOST_SECONDS)
-        wanted = set(words.words(in_body[0] if in_body else ""))
-        return [max(sentences, key=lambda span: len(wanted.intersection(words.words(span.of(text)))))]
-
-
-def _around(first: int, last: int, text: str, sentences: list[Span]) -> Span:
-    touched = [span for span in sentences if span.start <= last and first < span.end] or sentences[-1:]
-    start, end = touched[0].start, touched[-1].end
-    if end - start > _QUOTED_CHARACTERS:
-        start = max(start, text.rfind(" ", 0, max(0, first - _QUOTED_CHARACTERS // 2)) + 1)
-        space = text.find(" ", last + _QUOTED_CHARACTERS // 2, end)
-        end = end if space < 0 else space
-    return Span(start, end)
-
-
-def _exact(text: str) -> str:
-    """Whole words, with any white space between them and either kind of apostrophe."""
-    text = text.strip()
-    pattern = r"\s+".join(regex.sub("['’]", "['’]", regex.escape(part)) for part in text.split())
-    edges = [bool(regex.match(r"\w", end)) and not _UNSPACED.match(end) for end in (text[0], text[-1])]
-    # An underscore is no part of a word here, since Markdown puts it around one.
-    return (r"(?<![^\W_])" if edges[0] else "") + pattern + (r"(?![^\W_])" if edges[1] else "")
-
-
-def _check_repeats(pattern: str) -> None:
-    compact = "".join(pattern.split())
-    of_groups = [int(count) for count in regex.findall(r"\)\{(\d+)", compact)]
-    others = [int(count) for count in regex.findall(r"(?<!\))\{(\d+)", compact)]
-    if math.prod(filter(None, of_groups)) * max([1, *others]) > _MOST_REPEATS:
-        raise UsageError("The regular expression repeats too much; use lower counts in its braces.")
+    def _matches(self, passage: PassageText, seconds: float) -> Iterator[Match]:
+        text, search = passage.text, self._expression.search
+        match = search(text, timeout=seconds)
+        in_body = None if match or not passage.body else search(passage.body, timeout=seconds)
+        own = lines.lines(text, passage.body or text) if match or in_body else []
+        if in_body and own:
+            wanted = set(words.words(in_body[0]))
+            line = max(own, key=lambda span: len(wanted.intersection(words.words(span.of(text)))))
+            yield Match(passage, line, line)
+        for line in own:
+            if match and match.start() < line.end:
+                yield Match(passage, line, Span(*match.span()))
+                match = search(text, line.end + 1, timeout=seconds)

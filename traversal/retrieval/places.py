@@ -6,6 +6,7 @@ import functools
 import itertools
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,14 +14,19 @@ from pathlib import Path
 from traversal.documents import View
 from traversal.errors import UsageError
 from traversal.models.limits import typical
-from traversal.results import Outline, OutlineEntry
+from traversal.results import Outline, OutlineEntry, RecurringHeading
 from traversal.store import Store
-from traversal.store.records.contents import DocumentSize, PassageSize
+from traversal.store.records.contents import DocumentName, DocumentSize, PassageSize
 from traversal.text import words
 
 _RANGE = re.compile(r"p(\d{1,18})(?: ?(?:-|–|\.\.) ?p?(\d{1,18}))?")
+LINES = re.compile(r":(\d{1,9})(?:[-–](\d{1,9}))?$")
+"""What follows a document's name to give a line of it, or several."""
 _EVERYTHING = ("", ".", "/", "*", "all", "everything")
 _CHOICES_SHOWN = 5
+_HEADINGS_SHOWN = 12
+_LEAST_SHARE = 20
+"""A heading recurs if one in so many documents has it."""
 
 
 class Places:
@@ -50,6 +56,8 @@ class Places:
         for cut in re.finditer(r" > |#", place):
             if documents := self._named(place[: cut.start()].strip()):
                 return self._section(documents, place[cut.end() :])
+        if (at := LINES.search(place)) and (documents := self._named(place[: at.start()])):
+            return self._on_lines(documents, int(at[1]), int(at[2]) if at[2] else None)
         if len(self.documents) == 1:
             return self._section(self.documents, place)
         names = [self.name(document) for document in self.documents]
@@ -100,6 +108,18 @@ class Places:
         near = difflib.get_close_matches(heading, list(trails), _CHOICES_SHOWN, 0.4)
         raise UsageError(f"There is no heading {words.shorten(heading, 80)!r} there; {_remedy(near)}.")
 
+    def _on_lines(self, documents: list[DocumentSize], first: int, last: int | None) -> list[PassageSize]:
+        """One line stands for the section that it is in."""
+        if last is not None and last < first:
+            raise UsageError(f"The lines {first}-{last} run backwards; give the first one first.")
+        passages = self._store.contents.passages(self._view, [document.id for document in documents])
+        found = [one for one in passages if one.line and one.line <= (last or first) and first <= (one.last_line or 0)]
+        if not found:
+            end = max((one.last_line or 0 for one in passages), default=0)
+            remedy = f"its text ends on line {end}" if end else "it has no lines, so name a heading or a passage"
+            raise UsageError(f"{documents[0].name} has no text on line {first}; {remedy}.")
+        return found if last else self._between(found[0].id, None)
+
     def _between(self, first: int, last: int | None) -> list[PassageSize]:
         ends = self._store.catalog.passages(self._view, [first, last or first])
         if first not in ends:
@@ -113,6 +133,17 @@ class Places:
             return passages[start : end + 1]
         # A range that runs past its document is read to that document's end.
         return passages[ids.index(first) :]
+
+
+def distinct_names(documents: Sequence[DocumentSize | DocumentName]) -> list[str]:
+    """The name of each. Where two have the same, their modules tell them apart, or else their paths."""
+    names = Counter(one.name for one in documents)
+    in_modules = Counter((one.module, one.name) for one in documents)
+    found = []
+    for one in documents:
+        longer = f"{one.module}/{one.name}" if in_modules[one.module, one.name] == 1 else one.path or one.name
+        found.append(one.name if names[one.name] == 1 else longer)
+    return found
 
 
 def _remedy(near: list[str]) -> str:
@@ -135,22 +166,51 @@ class _Node:
 
 def outline_of(places: Places, place: str, most: int) -> Outline:
     """At most so many entries. Folders are opened level by level while they fit; a closed one shows its size."""
-    documents = places.documents
-    if place or len(documents) == 1:
-        passages = places.passages(place)
-        ids = {passage.document for passage in passages}
-        documents = [document for document in documents if document.id in ids]
+    passages = places.passages(place)
+    ids = {passage.document for passage in passages}
+    documents = [document for document in places.documents if document.id in ids]
     if len(documents) == 1:
         [top] = _folders([([places.name(documents[0])], documents[0])], "")
         top.children = _sections(top.entry.place, [(passage.heading.split(" > "), passage) for passage in passages], [])
         nodes = [top]
     else:
         nodes = _folders([(_parts(places.name(document)), document) for document in documents], "")
-    entries = list(_entries(nodes[:most], _shown(nodes[:most], most), 0))
-    total = sum(document.characters for document in documents)
-    more = f"{len(nodes) - most:,} more entries are not shown; name some by a pattern, such as 2024-* or m*."
-    warnings = [more] if len(nodes) > most else []
-    return Outline(entries=entries, documents=len(documents), tokens=typical(total), warnings=warnings)
+    # Of too many, the first and the last say most.
+    kept = nodes if len(nodes) <= most else nodes[: most - most // 2] + nodes[len(nodes) - most // 2 :]
+    more = f"{len(nodes) - most:,} entries between are not shown; name some by a pattern, such as 2024-* or m*."
+    return Outline(
+        entries=list(_entries(kept, _shown(kept, most), 0)),
+        documents=len(documents),
+        tokens=typical(sum(passage.characters for passage in passages)),
+        years=dict(sorted(Counter(document.date.year for document in documents if document.date).items())),
+        headings=_recurring(passages, len(documents)),
+        warnings=[more] if len(nodes) > most else [],
+    )
+
+
+def passages_named(outline: Outline) -> list[int]:
+    """A passage behind each name or heading that an outline gives."""
+    firsts = [entry.first_passage for entry in outline.entries] + [one.first_passage for one in outline.headings]
+    return [int(first.removeprefix("p")) for first in firsts]
+
+
+def _recurring(passages: list[PassageSize], documents: int) -> list[RecurringHeading]:
+    """The headings that most documents share, each with all that stands under it."""
+    under: dict[str, list[PassageSize]] = {}
+    for passage in passages:
+        for heading in dict.fromkeys(filter(None, passage.heading.split(" > "))):
+            under.setdefault(heading, []).append(passage)
+    counts = Counter({heading: len({one.document for one in own}) for heading, own in under.items()})
+    return [
+        RecurringHeading(
+            heading=heading,
+            documents=count,
+            tokens=typical(sum(one.characters for one in under[heading])),
+            first_passage=f"p{under[heading][0].id}",
+        )
+        for heading, count in counts.most_common(_HEADINGS_SHOWN)
+        if count >= max(2, documents / _LEAST_SHARE)
+    ]
 
 
 def _parts(name: str) -> list[str]:
@@ -177,7 +237,6 @@ def _folders(documents: Sequence[tuple[list[str], DocumentSize]], above: str) ->
             first_passage=f"p{inside[0].first_passage}",
             date=min(dates, default=None),
             last_date=max(dates, default=None),
-            is_dated_itself=any(document.is_dated_itself for document in inside),
         )
         nodes.append(_Node(entry, _folders(below, above + name)))
     return nodes

@@ -95,6 +95,8 @@ def saved_form(request: Request, session: Session) -> dict[str, Any]:
     """What a run keeps for `resume`. `needs` names the options that cannot be kept, and must be given again."""
     saved = request.model_dump(mode="json") | session.models.saved()
     needs = session.models.unsaved() + [name for name in ("navigator", "schema") if getattr(session, name) is not None]
+    if session.navigator is not None:
+        needs = ["sub_model" if name == "model" else name for name in needs]
     return saved | {"needs": needs}
 
 
@@ -102,7 +104,7 @@ class SessionOptions(TypedDict, total=False):
     """What a run does not save. `resume` takes these again."""
 
     model: Annotated[object, "A litellm name or a LangChain chat model. None is no model, whatever the settings say."]
-    sub_model: Annotated[object, "The model of sub-agents."]
+    sub_model: Annotated[object, "The model of sub-agents, and the judge of reworded claims."]
     api_key: Annotated[str | None, "The model's key, for this call alone. It is never stored."]
     sub_api_key: Annotated[str | None, "The sub-model's own key."]
     model_kwargs: Annotated[Mapping[str, Any] | None, "Parameters for each request, such as a temperature."]
@@ -249,7 +251,10 @@ def new_session(services: Services, options: Mapping[str, Any]) -> Session:
     if navigator is not None:
         if options.get("model") not in (None, "local"):
             raise UsageError("A navigator of your own takes the place of a chat model; give one or the other.")
-        options = {**options, "model": None}
+        # The sub-model is then the run's only chat model, and judges the answer.
+        judge = {"model": options.get("sub_model"), "sub_model": None, "sub_api_base": None, "sub_api_key": None}
+        own = {name: options.get(f"sub_{name}") or options.get(name) for name in ("api_base", "api_key")}
+        options = {**options, **judge, **own}
     schema = options.get("schema")
     if schema is not None and not (isinstance(schema, type) and issubclass(schema, BaseModel)):
         raise UsageError(f"The schema is {words.shorten(repr(schema), 60)}; give a subclass of pydantic's BaseModel.")

@@ -18,7 +18,7 @@ from traversal.ingest import scan
 from traversal.ingest.folders import Folders
 from traversal.ingest.scan import UnreadFile, unread_files
 from traversal.models import calibration
-from traversal.results import AgentResult, Answer, Citation, Claim, Coverage, Hit, Retrieval, Usage
+from traversal.results import AgentResult, Answer, Citation, Claim, Coverage, Derivation, Hit, Retrieval, Usage
 from traversal.retrieval.places import holds_file
 from traversal.retrieval.walk.candidates import Candidate
 from traversal.runner.options import Request
@@ -86,7 +86,8 @@ class ResultBuilder:
         """The result for the root's outcome. Its hits are those `found`, or else what the walk has passed."""
         run, warnings = self._run, list(self._warnings)
         found = self._walked(outcome) if found is None else found
-        ids = {*(hit.id for hit in found), *outcome.cited}
+        behind = {id for quote in outcome.evidence if quote.trail for id, *_ in quote.trail.lines}
+        ids = {*(hit.id for hit in found), *outcome.cited, *behind}
         run.record.saw(ids)
         run.record.flush()
         # Read again rather than from the run's cache: another process may have removed a passage.
@@ -115,9 +116,9 @@ class ResultBuilder:
 
     def _answer(self, retrieval: Retrieval, outcome: Finding, fresh: dict[int, Passage], withholds: bool) -> Answer:
         agents = self._agents(outcome)
-        if not fresh.keys() >= set(outcome.cited):
+        if not fresh.keys() >= set(outcome.cited) or self._has_stale_rows(outcome):
             reason = "The answer rested on a file that has changed."
-            outcome = Finding(status="not_found", reason=reason, coverage=outcome.coverage)
+            outcome, withholds = Finding(status="not_found", reason=reason, coverage=outcome.coverage), True
         if withholds:
             # The trace, and a sub-agent's question or answer, may repeat the withheld text.
             self._run.record.erase()
@@ -126,9 +127,7 @@ class ResultBuilder:
         retrieval.warnings += [
             f"Sub-agent {agent.id} failed; `traversal trace` says why." for agent in agents if agent.status == "failed"
         ]
-        citations = [
-            Citation.of(fresh[one.passage], one.start, one.text(fresh[one.passage])) for one in outcome.evidence
-        ]
+        citations = [_citation(quote, fresh) for quote in outcome.evidence]
         claims = [
             Claim(text=claim.text, citations=sorted(set(map(outcome.number, claim.evidence))), doubt=claim.doubt)
             for claim in outcome.claims
@@ -144,6 +143,13 @@ class ResultBuilder:
             data=schema.model_validate_json(json.dumps(outcome.data)) if schema else None,
             agents=agents,
         )
+
+    def _has_stale_rows(self, outcome: Finding) -> bool:
+        """A count may rest on any of the files that the run has gone through."""
+        if not any(quote.trail for quote in outcome.evidence):
+            return False
+        store, record = self._run.corpus.store, self._run.record
+        return record.is_erased() or bool(self._folders.stale_among(store.catalog.one_of_each_file(record.seen())))
 
     def _walked(self, outcome: Finding) -> list[ScoredPassage]:
         """What was cited, then what the root loaded, then its queue."""
@@ -216,6 +222,14 @@ class ResultBuilder:
                 )
             )
         return agents
+
+
+def _citation(quote: Quote, passages: dict[int, Passage]) -> Citation:
+    passage, trail = passages[quote.passage], quote.trail
+    if not trail:
+        return Citation.of(passage, quote.start, quote.text(passage))
+    citation = Citation.of(passage, trail.lines[0][1] if trail.lines else 0, quote.text(passage))
+    return citation.model_copy(update={"derivation": Derivation.of(*trail, passages)})
 
 
 def with_caveats(services: Services, run: Run, question: str, outcome: Finding, is_synced: bool) -> Finding:

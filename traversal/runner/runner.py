@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from traversal.agent import outcomes
 from traversal.agent.roles import Prompts, Role, role
-from traversal.agent.run import Costs, Run
+from traversal.agent.run import Costs, Judge, Run
 from traversal.agent.state import Agent
 from traversal.agent.tools import TOOLS
 from traversal.agent.turn import BuiltInNavigator
@@ -23,6 +23,7 @@ from traversal.models.metered import MeteredChat
 from traversal.navigators import AgentModel, AgentModels, ToolsOrGuided
 from traversal.navigators.custom import CustomNavigator
 from traversal.navigators.guided import LocalParts, PromptedParts
+from traversal.navigators.judge import ModelJudge
 from traversal.navigators.tools import ToolsNavigator
 from traversal.navigators.tools.calls import schemas
 from traversal.results import Answer, Retrieval
@@ -127,6 +128,7 @@ class QuestionRunner:
             max_depth=budget.depth or 0,
             priced=chosen.priced,
             costs=chosen.costs,
+            judge=chosen.judge,
             concurrency=services.settings.concurrency,
             schema=self._session.schema,
             slots=asyncio.Semaphore(services.settings.concurrency),
@@ -229,6 +231,7 @@ class Navigation:
     slice_role: Role
     chats: Sequence[MeteredChat] = ()
     costs: Costs | None = None
+    judge: Judge | None = None
 
     @property
     def priced(self) -> bool:
@@ -245,7 +248,11 @@ def choose(services: Services, request: Request, session: Session) -> Navigation
     if session.navigator is not None:
         if not request.has_agents:
             raise UsageError("A flat search has no navigator; leave out one or the other.")
-        return Navigation(CustomNavigator(session.navigator), *roles)
+        chats = open_chats(services, session.models, request.budget)[1:2]
+        judges = [
+            ModelJudge(prompts, AgentModel(child, chat, [], False)) for chat in chats if not is_builtin(chat.name)
+        ]
+        return Navigation(CustomNavigator(session.navigator), *roles, chats, judge=next(iter(judges), None))
     if session.models.model is not None and request.has_agents:
         return _with_chat_model(services, request, session, roles)
     if session.schema:
@@ -258,7 +265,6 @@ def choose(services: Services, request: Request, session: Session) -> Navigation
 def _with_chat_model(
     services: Services, request: Request, session: Session, roles: tuple[Role, Role, Role]
 ) -> Navigation:
-
     prompts, chosen = Prompts(services.bundle), session.models.navigator
     chats, each = open_chats(services, session.models, request.budget), []
     for own_role, chat, schema in zip(roles, chats, (session.schema, None, None), strict=True):
@@ -272,7 +278,8 @@ def _with_chat_model(
     tools = ToolsNavigator(prompts, agent_models, may_guide=chosen != "tools" and not session.schema)
     guided = PromptedParts(prompts, role(services.bundle, "guided"), agent_models)
     navigator = ToolsOrGuided(agent_models, tools, guided)
-    return Navigation(navigator, *roles, chats, navigator)
+    judge = None if agent_models.child.is_guided else ModelJudge(prompts, agent_models.child)
+    return Navigation(navigator, *roles, chats, navigator, judge)
 
 
 def open_chats(services: Services, models: ModelConfig, budget: Budget) -> list[MeteredChat]:

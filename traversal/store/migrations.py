@@ -12,7 +12,7 @@ from traversal.store.backends.sqlite import OLD_CHECKPOINTS
 from traversal.store.database import Database
 from traversal.store.indexes import fields, keywords
 from traversal.store.records.tombstones import OF_FORMAT_2
-from traversal.store.schema import FORMAT, MIGRATIONS
+from traversal.store.schema import FORMAT, LAST_UNMASKED, MIGRATIONS
 
 _FORMAT_1_NAMES = {
     "above": "ancestors",
@@ -61,6 +61,7 @@ def convert_rows(database: Database, version: int) -> None:
     if version < 3:
         _restrict_saved_answers(database)
         _demote_saved_guesses(database)
+        database.set_meta(LAST_UNMASKED, str(database.value("SELECT max(id) FROM passages") or 0))
         database.execute(f"INSERT INTO forgotten_text SELECT module, '{OF_FORMAT_2}' || hash FROM forgotten")
 
 
@@ -136,6 +137,9 @@ def _converted_agent(agent: dict[str, Any], newest: int) -> dict[str, Any]:
             candidate["prior_route"] = _route(candidate["hinted_by"], candidate["hinted_from"])
         for id in agent["queue"]["ids"]:
             agent["candidates"]["by_id"].setdefault(str(id), {})
+    for number, (id, rows) in enumerate(agent.pop("queried", {}).items(), 1):
+        quotes = [{"start": 0, "end": len(row), "passage": int(id), "row": row} for row in rows]
+        agent.setdefault("queries", []).append({"id": f"q{number}", "rows": quotes})
     for sweep in agent.get("sweeps", ()):
         sweep["newest"] = max([newest, *sweep["left"]])
     for finding in filter(None, [agent["outcome"], agent.get("draft"), *(one["outcome"] for one in agent["children"])]):

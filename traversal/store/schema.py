@@ -337,6 +337,10 @@ CREATE TABLE sentences (
     hash INTEGER NOT NULL, passage INTEGER NOT NULL REFERENCES passages ON DELETE CASCADE, PRIMARY KEY (hash, passage)
 ) WITHOUT ROWID;
 CREATE INDEX sentences_by_passage ON sentences (passage);
+-- As in Chunk.
+ALTER TABLE passages ADD COLUMN header TEXT NOT NULL DEFAULT '';
+ALTER TABLE passages ADD COLUMN cells TEXT NOT NULL DEFAULT '';
+CREATE INDEX table_rows ON passages (module, document) WHERE header != '';
 UPDATE meta SET key = 'plain vectors' WHERE key = 'format 1 embedder'
 """
 
@@ -345,3 +349,5 @@ FORMAT = len(MIGRATIONS)
 
 PLAIN_VECTORS = "plain vectors"
 """The key in `meta` of an embedder whose vectors in this store are means of all tokens, made with no query marks."""
+LAST_UNMASKED = "last unmasked"
+"""The key in `meta` of the last passage that a format before 3 stored, and in which it may have left a secret."""

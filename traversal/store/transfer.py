@@ -11,7 +11,7 @@ from traversal.store.database import IN, Database, Rejected, many
 from traversal.store.indexes import keywords
 from traversal.store.indexes.fields import index_all
 from traversal.store.records.sources import Machine
-from traversal.store.schema import FORMAT, PLAIN_VECTORS
+from traversal.store.schema import FORMAT, LAST_UNMASKED, PLAIN_VECTORS
 from traversal.text import words
 
 # A query begins with `_TENANT`, which names the tenant's modules and its owner.
@@ -57,7 +57,7 @@ _TABLES = (
 _KEYS = {"anchors": ("anchor",), "names": ("name", "key"), "links": ("tail", "fragment"), "derived": ("key",)}
 """The columns that hold a text as `words.bounded` gives it. Format 2 left them as long as they were."""
 _BATCH_ROWS = 500
-_SETTINGS = ("embedder", "timezone", PLAIN_VECTORS, keywords.MULTILINGUAL)
+_SETTINGS = ("embedder", "timezone", PLAIN_VECTORS, LAST_UNMASKED, keywords.MULTILINGUAL)
 
 
 class TenantRows:

@@ -19,6 +19,7 @@ _UNSTEMMED = ("bg", "bn", "he", "hr", "ja", "km", "ko", "lo", "lv", "my", "sk", 
 _JUDGED_CHARACTERS = 400
 _ENGLISH_SHARE = 0.2
 """English prose has about twice this share of English stop words, and no other language comes near it."""
+_COMMONEST = frozenset({"the", "of", "and", "what", "which", "who", "how", "when", "where", "why", "does", "are", "is"})
 _SURE = 0.5
 _PROSE_WORDS = 6
 _CODE_SIGN = re.compile(r"[={}\[\]_|<>]")
@@ -48,6 +49,11 @@ def language(text: str) -> str:
         return ENGLISH
     code, probability = _identifier().classify(text)
     return str(code) if probability >= _SURE else ENGLISH
+
+
+def may_be_english(text: str) -> bool:
+    """Whether a text has one of the commonest English words. This serves for a text too short to identify."""
+    return not _COMMONEST.isdisjoint(words.words(text))
 
 
 def foreign_share(texts: Iterable[str]) -> float:

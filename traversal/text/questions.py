@@ -74,6 +74,16 @@ def asks_for_all(question: str) -> bool:
     return bool(_ALL.match(question))
 
 
+def asks_for_count(question: str) -> bool:
+    """Whether it asks how many there are of something."""
+    return "how many" in words.key(question)
+
+
+def asks_for_tally(question: str) -> bool:
+    """Whether it asks for a count or for every item, which the best few passages seldom settle."""
+    return asks_for_all(question) or asks_for_count(question)
+
+
 def asks_for_list(question: str) -> bool:
     """Whether several things in its answer would be the items of a list."""
     return bool(_LIST.match(question)) and not _COMPARES.search(question)

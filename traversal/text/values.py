@@ -187,7 +187,7 @@ class Value:
 
 def values(text: str, language: str = "en", least_word: int = 0) -> list[Value]:
     """Every number in a text. One that is spelled out counts from `least_word`, since "one" is often no number."""
-    text = _in_digits(text, language, least_word)
+    text = in_digits(text, language, least_word)
     found, end = [], 0
     while match := _NUMBER.search(text, end):
         end = match.end()
@@ -255,7 +255,7 @@ def _hours(match: re.Match[str]) -> list[Decimal]:
     return [one + round(part, 3) for one in ([whole, whole + 12] if is_ambiguous else [whole])]
 
 
-def _in_digits(text: str, language: str, least_word: int) -> str:
+def in_digits(text: str, language: str, least_word: int) -> str:
     """The text with every number in ASCII digits."""
     text = re.sub(r"[^\x00-\x7f]", lambda match: _digit(match[0]), text)
     text = re.sub(r"(?<=\d) ?\u0001", "", text).replace("\u0001", "0")

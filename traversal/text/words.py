@@ -222,11 +222,11 @@ def sentences_or_lines(text: str) -> Iterator[Span]:
     """As `sentences`, but in notes that are jotted a line at a time, each line counts as one."""
     for paragraph in _PARAGRAPH.finditer(text):
         lines = list(_LINE.finditer(text, *paragraph.span()))
-        for part in lines if _are_jotted([line[0] for line in lines]) else [paragraph]:
+        for part in lines if are_jotted([line[0] for line in lines]) else [paragraph]:
             yield from (Span(part.start() + start, part.start() + end) for start, end in sentences(part[0]))
 
 
-def _are_jotted(lines: list[str]) -> bool:
+def are_jotted(lines: list[str]) -> bool:
     """Prose ends with a stop, and where it is wrapped, its lines are filled or break off at a comma."""
     if _LAST_STOP.search(lines[-1][-_ABBREVIATION_WINDOW:]) or any(line.rstrip().endswith(",") for line in lines[:-1]):
         return False

@@ -131,10 +131,11 @@ class Loaded(_Event):
 
 
 class Queried(_Event):
-    """A table or a tool has returned rows."""
+    """A statement or a tool has returned rows."""
 
     kind: Literal["queried"] = "queried"
-    passage: int
+    passage: int | None
+    """The memory of the table or tool, if one was named."""
     query: str
     rows: int
 
@@ -180,7 +181,7 @@ class Called(_Event):
 
     kind: Literal["called"] = "called"
     task: str = ""
-    """What a guided model was asked to do: `plan`, `read`, `name`, `order` or `list`."""
+    """What a guided model was asked to do: `plan`, `read`, `name`, `order` or `list`. Or else `judge`."""
     model: str
     tokens: int
     input_tokens: int | None = None

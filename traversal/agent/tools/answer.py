@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError
 from pydantic.json_schema import SkipJsonSchema
 
-from traversal.agent import outcomes
+from traversal.agent.review import reviewed
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
 from traversal.agent.turn import MOST_IDLE_TURNS, Tool, Turn, as_list
@@ -28,10 +28,7 @@ class Answer(Tool):
     """Ends the agent. The engine checks the quotes and sets the status."""
 
     kind = "answer"
-    description = (
-        'Finish, briefly, in Markdown; "" if the documents do not tell. `quotes` are optional. `inferred`: true '
-        "if you worked it out. `sure`: false for a guess."
-    )
+    description = "Finish briefly; empty if the documents do not tell. inferred: worked out."
     is_allowed_last = True
 
     model_config = ConfigDict(json_schema_extra={"required": ["answer"]})
@@ -44,39 +41,47 @@ class Answer(Tool):
     data: SkipJsonSchema[JsonValue] = None
     """The answer in the form of the run's schema. It is offered only if there is one."""
 
-    def run(self, turn: Turn) -> ActionResult:
+    async def arun(self, turn: Turn) -> ActionResult:
         """While there are turns left, an answer with false citations, or with none, is sent back.
 
         A model whose claims fail their checks gets one turn to repair them.
         """
         run, agent = turn.run, turn.agent
         is_final = bool(turn.last_because) or agent.idle_turns + 1 >= MOST_IDLE_TURNS
+        cited, has_false_quotes = await run.workers.run(self._cited, turn, is_final)
+        if agent.sweep:
+            agent.outcome = await run.workers.run(_of_slice, run, agent, cited, has_false_quotes)
+            return ActionResult(text="answered")
+        may_mend = self.sure and run.costs and not (is_final or agent.draft)
+        outcome, mendable = await reviewed(run, agent, cited, has_false_quotes, by_tools=bool(run.costs))
+        if mendable and may_mend:
+            agent.draft, turn.made_progress = outcome, True
+            raise Denied(" ".join([*mendable, SENT_BACK]))
+        agent.outcome = outcome
+        return ActionResult(text="answered")
+
+    def _cited(self, turn: Turn, is_final: bool) -> tuple[Finding, bool]:
+        """The answer with its evidence, and whether some of its citations led to nothing."""
+        run, agent = turn.run, turn.agent
         citer = Citer(run.corpus, agent, self._draft(None if agent.parent else run.schema, is_final), self.quotes)
         cited = citer.cite()
         if not agent.sweep and _says_not_found(turn, cited):
-            agent.outcome, _ = outcomes.judged(run, agent, Finding())
-            return ActionResult(text="answered")
+            return Finding(), False
         for quote in cited.evidence:
             turn.keep(quote)
         faults = citer.faults[:_FAULTS_SPELLED_OUT]
         if len(citer.faults) > len(faults):
             faults.append(f"{len(citer.faults) - len(faults)} more citations are wrong too")
         if cited.answer and not is_final and not agent.sweep and (faults or not cited.evidence):
-            uncited = "an answer needs quotes, or the ids of passages that you read, as in [p12]"
+            uncited = (
+                "an answer needs quotes, or the ids of passages that you read, as in [p12]; or else leave it empty"
+            )
             raise Denied("; ".join(faults) or uncited)
         for cause in faults:
             turn.emit(events.Refusal(action="quote", cause=cause))
-        if agent.sweep:
-            agent.outcome = _of_slice(run, agent, cited, bool(faults))
-            return ActionResult(text="answered")
         if cited.answer and cited.evidence and not agent.parent:
             turn.emit(events.AnswerText(text=cited.answer, provisional=True))
-        outcome, mendable = outcomes.judged(run, agent, cited, bool(faults), by_tools=bool(run.costs))
-        if mendable and self.sure and run.costs and not (is_final or agent.draft):
-            agent.draft, turn.made_progress = outcome, True
-            raise Denied(" ".join([*mendable, SENT_BACK]))
-        agent.outcome = outcome
-        return ActionResult(text="answered")
+        return cited, bool(faults)
 
     def _draft(self, schema: type[BaseModel] | None, is_final: bool) -> Finding:
         """The answer with its `data` as the schema has it, or with none if that is not valid."""
@@ -110,7 +115,7 @@ def _says_not_found(turn: Turn, cited: Finding) -> bool:
 def _of_slice(run: Run, agent: Agent, cited: Finding, has_false_quotes: bool) -> Finding:
     """A slice's items: each line that cites something, and each quote that no line does. They are checked here."""
     items = [claim for claim in cited.claims if claim.marks and claim.evidence]
-    Verifier(run.corpus, agent, cited.but(claims=items), run.identity).doubts()
+    Verifier(run.corpus, agent, cited.but(claims=items), run.identity).check()
     used = [quote for item in items for quote in item.evidence]
     items += [QuotedClaim(text="", evidence=[quote]) for quote in cited.evidence if quote not in used]
     doubts = ["Some items of a slice had no true quote, and were left out."] if has_false_quotes else []

@@ -25,9 +25,7 @@ class Delegate(Tool):
     """Starts a sub-agent for each question, all at once, on shares of the budget."""
 
     kind = "delegate"
-    description = (
-        "Give sub-questions that each take several steps to sub-agents, which work at once. `shares`: of the budget."
-    )
+    description = "Up to 8 sub-questions, to sub-agents."
 
     questions: Texts = Field(min_length=1)
     shares: Annotated[list[float | None], BeforeValidator(as_list)] = []

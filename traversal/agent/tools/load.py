@@ -10,7 +10,7 @@ class Load(Tool):
     """Brings passages into the workspace, and their neighbours into the queue."""
 
     kind = "load"
-    description = 'Read passages by id, such as "p12". With no ids, the head of the queue.'
+    description = "Read queued passages."
 
     ids: Ids = []
     """The head of the queue when empty."""

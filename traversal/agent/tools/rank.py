@@ -13,10 +13,7 @@ class Rank(Tool):
     """Gives passages a place in the queue, or drops them from it. Then it reads down the queue."""
 
     kind = "rank"
-    description = (
-        "Put `ids` in the queue, best first, from place `at` (default 1), and `drop` dead ends. Then read `load` "
-        "passages down the queue."
-    )
+    description = "Put ids in the queue from place at, drop dead ends, then load so many."
     is_allowed_last = True
 
     ids: Ids = []

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from traversal.agent import workspace
 from traversal.agent.run import resolve
-from traversal.agent.state import ActionResult
+from traversal.agent.state import ActionResult, Agent
 from traversal.agent.turn import Tool, Turn
 from traversal.errors import Denied
 from traversal.models.limits import typical
@@ -20,15 +20,16 @@ class Read(Tool):
     """Brings a section, a document or a range into the workspace, as far as it fits, for one step."""
 
     kind = "read"
-    description = 'Read a place: a document, "document > heading", "p12" (its section) or "p12-p20".'
+    description = "A place: document, doc > heading, doc:10-40, p12 (its section), p12-p20."
 
     place: str = Field(min_length=1, max_length=1000)
+    links: bool = False
 
     def run(self, turn: Turn) -> ActionResult:
         """Brings a place into the workspace in reading order, as far as there is room, and says what is left."""
         run, agent = turn.run, turn.agent
         sizes = resolve(run, agent, [self.place])
-        wanted = [size for size in sizes if size.id not in agent.workspace]
+        wanted = [size for size in sizes if size.id not in agent.workspace or self._adds_links(agent, size.id)]
         if not wanted:
             raise Denied("all of it is loaded already")
         room = turn.role.workspace_words - workspace.size_of(turn, agent.workspace)
@@ -43,8 +44,9 @@ class Read(Tool):
         if not taken:
             raise Denied(workspace.FULL)
         turn.charge_step()
-        turn.made_progress |= not set(taken) <= set(agent.has_read)
-        agent.workspace += taken
+        turn.made_progress |= self.links or not set(taken) <= set(agent.has_read)
+        agent.workspace += [id for id in taken if id not in agent.workspace]
+        agent.with_links += taken if self.links else []
         agent.read += [id for id in taken if id not in agent.read]
         agent.queue.drop(taken)
         run.record.saw(taken)
@@ -56,5 +58,8 @@ class Read(Tool):
         if rest:
             left = f"{len(rest)} more, of {typical(sum(size.characters for size in rest)):,} tokens"
             on = f"p{rest[0].id}-p{rest[-1].id}" if rest[0].document == rest[-1].document else "a smaller part"
-            text += f"; {left}, did not fit: sweep it, or unload and read {on}"
+            text += f"; {left}, did not fit: sweep it, or note what you need and read {on}"
         return ActionResult(text=text, loaded=taken)
+
+    def _adds_links(self, agent: Agent, id: int) -> bool:
+        return self.links and id not in agent.with_links

@@ -52,10 +52,7 @@ class Sweep(Tool):
     """Has sub-agents read a whole scope in slices, and merges the items that they find."""
 
     kind = "sweep"
-    description = (
-        "Sub-agents read all of `scope` and return cited items. It costs about the scope's tokens. Any scope is a"
-        ' list of places, patterns such as "2024-*", a find\'s id or "queue" (default: all).'
-    )
+    description = "Sub-agents read all of scope and list cited items that words cannot find."
     # It needs no further turn, since code can list its items.
     is_allowed_last = True
 

@@ -5,6 +5,7 @@ from pydantic import Field
 from traversal.agent import workspace
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import Ids, Tool, Turn
+from traversal.errors import Denied
 
 
 class Unload(Tool):
@@ -17,5 +18,12 @@ class Unload(Tool):
     ids: Ids = Field(min_length=1)
 
     def run(self, turn: Turn) -> ActionResult:
-        """Says what went."""
-        return workspace.unload(turn, self.ids)
+        """Says what went. What came in during this turn stays, since the navigator has not seen it."""
+        unseen = [id for id in self.ids if id in turn.agent.workspace and id not in turn.seen]
+        seen = [id for id in self.ids if id not in unseen]
+        stays = f"{workspace.passage_ids(unseen)} came in only now, and will be shown first"
+        if not seen:
+            raise Denied(stays)
+        result = workspace.unload(turn, seen)
+        result.text += f"; {stays}" if unseen else ""
+        return result

@@ -1,24 +1,18 @@
-"""Whether the evidence bears a claim out. Code compares values, names, negation and wording, and cannot reason."""
+"""What code can tell of a claim: whether its figures and names are its sources', and whether it rewords them.
 
-import itertools
+Whether a rewording is faithful takes understanding, and is left to the judge in `navigators/judge.py`.
+"""
+
+import functools
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from traversal.answers.checks import figures, names, negation
-from traversal.answers.checks.claim_sources import FRAMING, KINDS, LIGHT, LIMITING, NEGATORS, OPPOSITES, ClaimSources
-from traversal.text import words
-from traversal.text.dates import WEEKDAYS
-from traversal.text.values import unit_named, values
+from traversal.answers.checks import figures, names
+from traversal.text import lines, words
+from traversal.text.values import spell_dates, values
 
 _VERDICT = re.compile(r"\W*(?:(?P<yes>yes|ja|oui|sí|да)|no|nein|non|нет)\b[*_]*(?:\s*$|\s*[^\w\s]+\s*)", re.I)
-_GREETING = re.compile(
-    r"\W*(hi|hello|hey|dear|thanks|thank you|good \w+|sure|of course)\b[^,!.:]{0,30}([,!.:]\s*|$)", re.I
-)
-_COURTESY = re.compile(
-    r"\W*(let me know|(I )?hope (this|that)|feel free|(I'm |I am )?(happy|glad) to|here( is| are|'s))\b", re.I
-)
 _SOURCES = r"\b(?:documents?|documentation|notes|sources?|text|passages?|minutes|context|material)\b"
 _NOT = r"(?:\b(?:not?|never|nothing|cannot|unable)\b|n['’]t)"
 _TELL = r"\b(?:say|state|mention|specif|tell|explain|describ|indicat|address|answer|determin|information|details)"
@@ -34,16 +28,103 @@ _ABSENCE = re.compile(
     r"|^\W*(?:not found|unknown|no answer)\W*$",
     re.I,
 )
-_HAN_OR_KATAKANA = re.compile("[\u4e00-\u9fff]{2,}|[\u30a1-\u30fc]{3,}")
-_FRAGMENT_WORDS = 4
+_JOINERS = frozenset({"the", "a", "an", "of", "in", "on", "at", "and"})
+"""What may stand within a name, a date or a list of them."""
 
 
-class Fault(NamedTuple):
-    """Why a claim is not borne out, as words that follow "the source"."""
+@dataclass(frozen=True)
+class ClaimSources:
+    """The texts against which one claim is checked."""
 
-    cause: str
-    is_wording: bool = False
-    """Only its words are unlike the source's, as those of a free paraphrase are too."""
+    question: str
+    sentences: tuple[str, ...]
+    """The whole sentences of its quotes."""
+    headings: str = ""
+    """The titles, headings, table headers and dates above them."""
+    around: str = ""
+    """The whole of every passage that the answer cites."""
+    said: str = ""
+    """What the user has said before, and the standing instructions."""
+    counts: frozenset[int] = frozenset()
+    """Numbers that code has counted, such as the items of a sweep."""
+    inferred: bool = False
+    """The answer is a conclusion, which may work out a number."""
+
+    @functools.cached_property
+    def stated(self) -> str:
+        """The sentences with their headings."""
+        return spell_dates("\n".join([*self.sentences, self.headings]))
+
+
+def fault(claim: str, sources: ClaimSources) -> str | None:
+    """A figure or a name that the sources lack, as words that follow "the source"."""
+    # A claim that only repeats the question cannot take its figures and names from there.
+    adds = sources.inferred or not words.term_set(sources.question).issuperset(words.terms(claim))
+    given = f"{sources.question}\n{sources.said}" if adds or is_verdict(claim) else sources.said
+    operands = "\n".join([*sources.sentences, sources.question]) if sources.inferred else ""
+    counts = {*sources.counts, *figures.enumerated(sources.sentences)}
+    if value := figures.lacking(claim, f"{sources.stated}\n{given}", counts, operands):
+        return f"lacks the number {value.text}"
+    is_asked_by_name = names.is_asked_for(sources.question) and not is_verdict(claim)
+    if name := names.lacking(claim, f"{sources.stated}\n{given}", sources.around, is_asked_by_name):
+        return f"lacks the name {name!r}"
+    return None
+
+
+def is_reworded(claim: str, sources: ClaimSources) -> bool:
+    """Whether a claim with no `fault` is more than a whole sentence of its sources, or a bare name or figure."""
+    written = {_wording(text) for text in (*sources.sentences, *sources.headings.split("\n"))}
+    if _wording(claim) in written and not is_verdict(claim):
+        return False
+    return not _is_bare(claim, sources) or is_contested(claim, sources)
+
+
+def _wording(text: str) -> tuple[str, ...]:
+    """A sentence without its bullet, its markup and its last stop."""
+    plain = re.sub(r"^[\s>]*(?:[-*+•#]+|\d{1,4}[.)]) |[*_`\[\]]", "", lines.without_addresses(text))
+    return tuple(plain.casefold().replace("’", "'").rstrip(". ").split())
+
+
+def _is_bare(claim: str, sources: ClaimSources) -> bool:
+    if is_verdict(claim) or not figures.are_exact(claim, sources.stated, sources.counts):
+        return False
+    written = words.WORD.findall(figures.left_out(spell_dates(claim)))
+    named = set(words.WORD.findall(sources.stated))
+    others = [word for word in written if word.lower() not in _JOINERS and (word == word.lower() or word not in named)]
+    if values(claim):
+        # One word may say what the figure counts, as in "five keys".
+        counted = words.term_set(sources.question)
+        others = (
+            others[:-1] if others == written[-1:] and counted.intersection(words.terms("".join(others))) else others
+        )
+    return not others and bool(values(claim) or set(map(str.lower, written)) - words.STOP)
+
+
+def is_contested(claim: str, sources: ClaimSources) -> bool:
+    """Whether a short claim's sentence has another figure or name, in a part that fits the question better."""
+    own, asked = words.term_set(claim), words.term_set(sources.question)
+    wanted = values(claim)
+    for sentence in sources.sentences:
+        fits: dict[bool, list[frozenset[str]]] = {True: [], False: []}
+        for part in _parts(sentence, sources.headings):
+            terms = words.term_set(part)
+            is_own = any(one.is_stated_by(other) for one in wanted for other in values(part)) if wanted else own & terms
+            if is_own or (
+                figures.has_alike(part, wanted, sources.question) if wanted else names.has_other(part, asked)
+            ):
+                fits[bool(is_own)].append(asked & terms)
+        if fits[True] and any(all(rival > fit for fit in fits[True]) for rival in fits[False]):
+            return True
+    return False
+
+
+def _parts(sentence: str, headings: str) -> list[str]:
+    """Its clauses, or each cell of a table's row with its column's name."""
+    header = next((line.strip("| ").split("|") for line in headings.split("\n") if line.count("|") > 1), [])
+    cells = sentence.strip("| ").split("|")
+    if len(cells) == len(header):
+        return [f"{name}: {cell}" for name, cell in zip(header, cells, strict=True)]
+    return sentence.split("; ") if sentence.count(": ") > 1 else words.clauses(sentence)
 
 
 def is_verdict(answer: str) -> bool:
@@ -52,9 +133,9 @@ def is_verdict(answer: str) -> bool:
 
 
 def is_aside(claim: str) -> bool:
-    """Whether a sentence claims nothing of the documents: it is a greeting or a courtesy."""
-    rest = _without_greeting(claim)
-    return not words.WORD.search(rest) or bool(_COURTESY.match(rest) and not values(rest, least_word=2))
+    """Whether a sentence claims nothing: it has no word, or is a short greeting."""
+    is_greeting = claim.endswith("!") and len(claim.split()) <= 2 and not (is_verdict(claim) or values(claim))
+    return is_greeting or not words.WORD.search(claim)
 
 
 def says_not_found(sentences: Sequence[str], question: str) -> bool:
@@ -71,144 +152,3 @@ def says_not_found(sentences: Sequence[str], question: str) -> bool:
 def is_about_absence(claim: str) -> bool:
     """Whether a sentence says that the documents do not tell something."""
     return bool(_ABSENCE.search(claim))
-
-
-def _without_greeting(claim: str) -> str:
-    greeting = _GREETING.match(claim)
-    return claim[greeting.end() :] if greeting else claim
-
-
-def fault(claim: str, grounds: ClaimSources) -> Fault | None:
-    """What is wrong with one sentence or item of an answer, if anything."""
-    claim = _without_greeting(claim)
-    if verdict := _VERDICT.match(claim):
-        claim = claim[verdict.end() :]
-        # In a long answer it may be to any part of the question, and its own sentence says to which.
-        is_explained = grounds.is_long and len(claim.split()) > 2
-        if not is_explained and (found := _verdict_fault(bool(verdict["yes"]), grounds)):
-            return found
-    follows_no = bool(verdict and not verdict["yes"])
-    return _statement_fault(claim, grounds, follows_no) if words.WORD.search(claim) else None
-
-
-def stray(text: str, grounds: ClaimSources) -> str | None:
-    """A number or a name in a heading, a sub-question or a field that the grounds lack."""
-    grounds = replace(grounds, question="", said=f"{grounds.question}\n{grounds.said}")
-    return figures.fault(text, grounds, True) or names.fault(text, grounds, True)
-
-
-def _statement_fault(claim: str, grounds: ClaimSources, follows_no: bool) -> Fault | None:
-    adds = bool(set(words.terms(claim)) - grounds.asked_terms) or grounds.inferred or negation.is_negative(claim)
-    if cause := figures.fault(claim, grounds, adds) or names.fault(claim, grounds, adds):
-        return Fault(cause)
-    if is_about_absence(claim):
-        return None
-    is_fragment = len(claim.split()) <= _FRAGMENT_WORDS and not grounds.is_long
-    if cause := negation.fault(claim, grounds, is_fragment, follows_no):
-        return Fault(cause)
-    if grounds.is_foreign and figures.claimed(claim):
-        return _swapped_measure(claim, grounds) or _swapped_word(claim, grounds)
-    return _swapped_word(claim, grounds) or _wording_fault(claim, grounds)
-
-
-def _swapped_measure(claim: str, grounds: ClaimSources) -> Fault | None:
-    """In a language whose units and months are unknown: the source has another word after the same number."""
-
-    def measures(text: str) -> dict[str, str]:
-        said = [word for word in words.words(text) if word.isdigit() or len(word) > 2 or not word.isascii()]
-        return {number: word for number, word in itertools.pairwise(said) if number.isdigit() and not word.isdigit()}
-
-    stated, source = measures(grounds.stated), words.fold(f"{grounds.stated} {grounds.question}")
-    for number, word in measures(claim).items():
-        other = stated.get(number, word)
-        is_known = unit_named(word) or unit_named(other) or words.CJK.search(word)
-        if not is_known and word[:3] not in source and other[:3] not in words.fold(claim):
-            return Fault(f"has {other!r} for {word!r}")
-    return None
-
-
-def _swapped_word(claim: str, grounds: ClaimSources) -> Fault | None:
-    """The source has another word of the same kind in the same place: "red glove" for "green glove"."""
-    own, theirs = words.words(claim), words.words(grounds.stated)
-    unknown = set(own) - set(theirs) - set(words.words(grounds.question))
-
-    def beside(said: list[str], word: str) -> set[tuple[int, str]]:
-        places = [at for at, other in enumerate(said) if other == word]
-        return {(step, said[at + step]) for at in places for step in (-1, 1) if 0 <= at + step < len(said)}
-
-    for kind in KINDS if not grounds.inferred else ():
-        for word, other in itertools.product(sorted(unknown & kind), sorted(kind.intersection(theirs) - set(own))):
-            if beside(own, word) & beside(theirs, other) - {(-1, "a"), (-1, "the"), (-1, "one")}:
-                return Fault(f"has {other!r} for {word!r}")
-    for run in _HAN_OR_KATAKANA.findall(claim) if not (grounds.inferred or grounds.is_long) else ():
-        # These scripts have no capitals to tell a name by.
-        unseen = "".join("x" if character not in grounds.stated + grounds.question else " " for character in run)
-        if "xxx" in unseen or (" " not in unseen and len(claim) <= 4 * len(run)):
-            return Fault(f"lacks {run!r}", is_wording=True)
-    return None
-
-
-def _content(text: str) -> set[str]:
-    """The terms that claim something and that no other check covers."""
-    terms = set()
-    for word in words.words(text):
-        is_covered = word in NEGATORS or word in WEEKDAYS
-        if not (is_covered or word[0].isdigit() or unit_named(word) or values(word)):
-            terms.update(words.terms(word))
-    return terms - FRAMING - LIGHT
-
-
-def _found(terms: set[str], grounds: ClaimSources) -> set[str]:
-    """Those that the grounds have, perhaps with another ending, or as a word of the same sense."""
-    known = grounds.stated_terms | (grounds.around_terms if grounds.is_long else frozenset())
-    for sides in OPPOSITES:
-        known = known.union(*(side for side in sides if side & known))
-    starts = {term[:4] for term in known if len(term) >= 4}
-    return {term for term in terms if term in known or term[:4] in starts or negation.unprefixed(term) in known}
-
-
-def _wording_fault(claim: str, grounds: ClaimSources) -> Fault | None:
-    said = _content(claim)
-    new = said - grounds.asked_terms or said
-    found, has_figure = _found(said, grounds), bool(figures.claimed(claim))
-    if grounds.inferred:
-        is_unrelated = len(new) > 1 and not found and not has_figure and not said & grounds.asked_terms
-        return Fault("says nothing like it") if is_unrelated else None
-    missing = new - found
-    # A number that has passed its own check is most of what a short claim says.
-    if len(missing) > (2 if has_figure else bool(new & found)) + (2 if grounds.is_long else 1) * len(
-        new & found
-    ) and not (negation.is_negative(claim) and negation.is_negative(grounds.stated) and found):
-        return Fault("lacks most of its words", is_wording=True)
-    parts = words.clauses(claim)
-    for clause in parts[1:] if not grounds.is_long else ():
-        own = _content(clause)
-        # One word is enough for an item of a list whose others are all there.
-        if (
-            (len(own) > 1 or (len(parts) > 2 and own and own == missing))
-            and own <= missing
-            and not figures.claimed(clause)
-            and not negation.is_negative(clause)
-        ):
-            return Fault(f'says nothing like "{words.shorten(clause, 60)}"', is_wording=True)
-    return None
-
-
-def _verdict_fault(is_yes: bool, grounds: ClaimSources) -> Fault | None:
-    """A "yes" claims what the question asks. A "no" is wrong if the source plainly says just that."""
-    asked = next(
-        (part for part in reversed(re.split(r"(?<=[.!?])\s", grounds.question)) if "?" in part), grounds.question
-    )
-    terms = _content(asked)
-    if terms and not _found(terms, replace(grounds, is_long=True)):
-        return Fault("is not about the question")
-    turned = negation.fault(asked, grounds, False)
-    if is_yes:
-        # A limit in the source can settle a question about another number, but that is a conclusion.
-        is_bounded = grounds.inferred or LIMITING.intersection(words.words(f"{asked} {grounds.stated}"))
-        cause = turned or (None if is_bounded or " up to " in grounds.stated else figures.fault(asked, grounds, False))
-        return Fault(cause) if cause else None
-    is_stated = not (turned or figures.fault(asked, grounds, False)) and _found(terms, grounds) == terms
-    has_catch = negation.is_negative(grounds.stated) or LIMITING.intersection(words.words(grounds.stated))
-    is_plain = len(grounds.sentences) == 1 and not has_catch and not names.fault(asked, grounds, False)
-    return Fault("says that it is so") if is_stated and is_plain and not grounds.inferred else None

@@ -2,16 +2,15 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from traversal.answers.checks.claim_sources import FALLS, ClaimSources
 from traversal.text import words
-from traversal.text.values import CLOCK, Unit, Value, unit_named, values
+from traversal.text.values import CLOCK, Unit, Value, in_digits, unit_named, values
 
 _OTHER_LANGUAGES = ("de", "es", "fr", "it", "nl", "pt")
-# What a source can say in place of a number. A claim that says these is checked by its wording.
+# What a source can say in place of a number.
 _IMPLIED = {
     r"\b(an?|per|each|every|single|once|only)\b": "1",
     r"\b(both|twice|doubled?|pair|couple)\b": "2",
@@ -23,31 +22,71 @@ _IMPLIED = {
 _MOST_OPERANDS = 30
 
 
-def claimed(text: str) -> list[Value]:
+def _claimed(text: str) -> list[Value]:
     """The numbers that a claim asserts. A lone "one" is one only if it is nearly all that is said."""
     return values(text, least_word=0 if len(text.split()) <= 2 else 2)
 
 
-def fault(claim: str, grounds: ClaimSources, adds_to_question: bool) -> str | None:
-    """A number of the claim that the grounds do not give, or that they give for something else."""
-    wanted = claimed(claim)
-    if not wanted:
-        return None
-    stated = _stated(grounds.stated)
-    if FALLS.intersection(words.terms(f"{claim} {grounds.stated}")):
-        # "Lost 3%" says what "-3%" does.
-        stated += [replace(one, amounts=frozenset(-amount for amount in one.amounts)) for one in stated]
-    # A claim that only repeats the question, as a "yes" does, cannot take its numbers from there.
-    given = values(f"{grounds.question}\n{grounds.said}") if adds_to_question else []
+def lacking(claim: str, source: str, counts: Collection[int], operands: str) -> Value | None:
+    """A number of the claim that the source does not give, that was not counted, and that no `operands` make."""
+    wanted = _claimed(claim)
+    stated = _stated(source) if wanted else []
+    # "Lost 3%" says what "-3%" does, which only the judge can tell.
+    stated += [replace(one, amounts=frozenset(-amount for amount in one.amounts)) for one in stated if _is_change(one)]
     for value in wanted:
-        if any(map(value.is_stated_by, given)):
+        if _is_among(value, stated, counts) or _is_worked_out(value, operands):
             continue
-        if any(map(value.is_stated_by, stated)):
-            if rival := _belongs_elsewhere(value, claim, wanted, grounds):
-                return f"gives {rival.text} for that, not {value.text}"
-        elif not _is_worked_out(value, grounds):
-            return f"lacks the number {value.text}"
+        if not (_listed(value) and all(_is_among(part, stated, counts) for part in _listed(value))):
+            return value
     return None
+
+
+def are_exact(claim: str, source: str, counts: Collection[int]) -> bool:
+    """Whether each number of a claim is one that the source has or that was counted, and none is worked out."""
+    stated = values(source)
+    return all(_is_among(value, stated, counts) for value in values(claim))
+
+
+def left_out(text: str) -> str:
+    """A text without its numbers and their units."""
+    text = in_digits(text, "en", 0)
+    for value in values(text):
+        text = text.replace(value.text, " ", 1)
+    return text
+
+
+def has_alike(text: str, wanted: list[Value], question: str) -> bool:
+    """Whether a text has a number of the same kind as one of those wanted, which the question does not give."""
+
+    def kind(value: Value) -> tuple[frozenset[str], bool]:
+        is_year = not value.units and bool(re.fullmatch(r"[12]\d{3}", value.digits))
+        return frozenset(unit.dimension for unit in value.units), is_year
+
+    given = values(question)
+    others = [one for one in values(text) if not one.is_label and not any(map(one.is_stated_by, given))]
+    return not set(map(kind, wanted)).isdisjoint(map(kind, others))
+
+
+def _is_among(value: Value, stated: list[Value], counts: Collection[int]) -> bool:
+    if any(map(value.is_stated_by, stated)):
+        return True
+    plain = [
+        *map(Decimal, counts),
+        *(amount for one in stated if not (one.units or one.is_label) for amount in one.amounts),
+    ]
+    return not value.units and any(
+        value.equals(amount, rounded=amount % 1 != 0) for amount in plain if not value.is_label
+    )
+
+
+def _is_change(value: Value) -> bool:
+    return any(unit.dimension not in ("celsius", "fahrenheit") for unit in value.units)
+
+
+def _listed(value: Value) -> list[Value]:
+    """The two numbers that "22,20" can also be."""
+    is_pair = not value.units and re.fullmatch(r"\d+,\d+", value.digits) and len(value.amounts) == 1
+    return values(value.digits.replace(",", "; ")) if is_pair and not re.search(r",\d{3}$", value.digits) else []
 
 
 def _stated(text: str) -> list[Value]:
@@ -61,27 +100,23 @@ def _stated(text: str) -> list[Value]:
         if re.search(pattern, text, re.I):
             # With a unit of its own, an implied number stands for no measure.
             found += [Value(one.text, one.amounts, one.units or (Unit("", Decimal(1)),)) for one in values(numbers)]
-    return found
+    return found + [part for value in found for part in _listed(value)]
 
 
-def _is_worked_out(value: Value, grounds: ClaimSources) -> bool:
-    """Whether it is a count, or for an inferred answer a step of arithmetic on what is stated."""
-    if not value.units and any(value.equals(Decimal(count)) for count in {*grounds.counts, *_enumerated(grounds)}):
-        return True
-    if not grounds.inferred:
-        return False
-    operands = values("\n".join([*grounds.sentences, grounds.question]), least_word=2)[:_MOST_OPERANDS]
-    return any(value.equals(result, rounded=result % 1 != 0) for result in _results(operands, value))
+def _is_worked_out(value: Value, operands: str) -> bool:
+    """Whether it is one step of arithmetic on the numbers in a text."""
+    results = _results(values(operands, least_word=2)[:_MOST_OPERANDS], value)
+    return any(value.equals(result, rounded=result % 1 != 0) for result in results)
 
 
-def _enumerated(grounds: ClaimSources) -> Iterator[int]:
-    """How many things the sentences list, one by one and together."""
+def enumerated(sentences: Sequence[str]) -> list[int]:
+    """How many things some sentences list, one by one and together."""
     lengths = []
-    for sentence in grounds.sentences:
+    for sentence in sentences:
         listing = sentence.rpartition(": ")[2]
         if re.search(r"\b(and|or)\b|,.*,", listing):
             lengths.append(len(re.split(r",? (?:and|or) |[,;] ", listing)))
-    yield from (*lengths, sum(lengths), len(grounds.sentences))
+    return [count for count in (*lengths, sum(lengths), len(sentences)) if count > 1]
 
 
 def _results(operands: list[Value], wanted: Value) -> Iterator[Decimal]:
@@ -107,44 +142,3 @@ def _results(operands: list[Value], wanted: Value) -> Iterator[Decimal]:
         if 1000 < b < a < 3000:
             # An age, when the birthday had not yet come.
             yield a - b - 1
-
-
-def _belongs_elsewhere(value: Value, claim: str, wanted: list[Value], grounds: ClaimSources) -> Value | None:
-    """Another value of its kind, if the source gives that one for what the claim is about, and this one apart."""
-    parts = [part for part in words.clauses(claim) if any(map(value.is_stated_by, claimed(part)))]
-    # An explanation gathers from many clauses, so there only a table tells what a number belongs to.
-    is_loose = grounds.is_long and not any(sentence.startswith("|") for sentence in grounds.sentences)
-    stated = next((one for fact in grounds.facts for one in values(fact) if value.is_stated_by(one)), None)
-    if len(parts) != 1 or grounds.inferred or is_loose or not stated:
-        return None
-    subject = _plain_terms(parts[0])
-    # With several sentences, one of them may be an earlier hop, which is like the question too.
-    if len(wanted) == 1 and (len(grounds.sentences) == 1 or grounds.sentences[0].startswith("|")):
-        subject |= _plain_terms(grounds.question)
-    own: set[str] = set()
-    rivals: list[tuple[set[str], Value]] = []
-    for clause in grounds.facts:
-        found, shared = values(clause), subject & _plain_terms(clause)
-        if any(map(value.is_stated_by, found)):
-            if not _plain_terms(clause):
-                return None
-            own = max(own, shared, key=len)
-        else:
-            rivals += [(shared, other) for other in found if _is_alike(stated, other)]
-    others = claimed(parts[0]) + values(grounds.question)
-    for shared, rival in rivals:
-        if shared > own and not any(other.is_stated_by(rival) for other in others):
-            return rival
-    return None
-
-
-def _plain_terms(text: str) -> set[str]:
-    return {term for term in words.terms(text) if not term[0].isdigit() and not unit_named(term)}
-
-
-def _is_alike(one: Value, other: Value) -> bool:
-    def is_year(value: Value) -> bool:
-        return not value.units and bool(re.fullmatch(r"[12]\d{3}", value.digits))
-
-    dimensions = [{unit.dimension for unit in value.units} for value in (one, other)]
-    return dimensions[0] == dimensions[1] and is_year(one) == is_year(other) and not other.is_label

@@ -51,6 +51,8 @@ class Row:
     anchors: list[str] = field(default_factory=list)
     after_gap: bool = False
     """Empty rows stand before it, so it may start another table."""
+    values: list[object] = field(default_factory=list)
+    """Of a spreadsheet's row: its cells, with numbers and dates as they are stored, and not as they are displayed."""
 
     @property
     def own_cells(self) -> list[str]:

@@ -1,11 +1,13 @@
-"""SQLite files. Only a short memory of each table is stored; an agent that loads it can query the rows."""
+"""SQLite files. Only a short memory of each table is stored; `query` reads the rows from the file."""
 
 from collections.abc import Iterator
 
 from traversal.documents import Chunk, Document
 from traversal.formats import names
+from traversal.formats.chunking import as_json
 from traversal.formats.source import Source, Unreadable
-from traversal.store import user_tables
+from traversal.formats.tables import label_cells
+from traversal.store import sandbox
 from traversal.text import words
 from traversal.text.words import normalize_text
 
@@ -20,13 +22,15 @@ def read(source: Source) -> Iterator[Document]:
         raise Unreadable("it is not a SQLite database")
     chunks = []
     try:
-        for table in user_tables.describe(source.path):
-            columns = words.shorten(", ".join(table.columns), _COLUMN_LIST_CHARACTERS)
-            lines = [f"The SQLite table {table.name} has {table.rows} rows and the columns {columns}."]
-            lines += [f"For example, {words.shorten(row, _SAMPLE_ROW_CHARACTERS)}" for row in table.sample]
+        for name, count, first in sandbox.describe(source.path):
+            columns = words.shorten(", ".join(first.columns), _COLUMN_LIST_CHARACTERS)
+            lines = [f"The SQLite table {name} has {count} rows and the columns {columns}."]
+            for row in first.rows:
+                cells = ["" if value is None else str(value) for value in row]
+                lines.append(f"For example, {words.shorten(label_cells(first.columns, cells), _SAMPLE_ROW_CHARACTERS)}")
             text = normalize_text("\n".join(lines))
-            chunks.append(Chunk(text, body=words.squeeze(text.replace("_", " ")), heading=table.name))
-    except user_tables.BadQuery as error:
+            chunks.append(Chunk(text, words.squeeze(text.replace("_", " ")), name, header=as_json(first.columns)))
+    except sandbox.BadQuery as error:
         raise Unreadable(f"SQLite cannot read it ({error})") from error
     document = names.page_document(source, source.stem, chunks)
     document.kind = "table"

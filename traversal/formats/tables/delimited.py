@@ -40,6 +40,7 @@ def read(source: Source) -> Iterator[Document]:
         if last_line > first_line and text.count('"', start, end) % 2:
             source.problems.append((first_line, "a quote is never closed, so later rows were read as one"))
         blocks.append(_row_block(start, end, header, body))
+        blocks[-1].header, blocks[-1].cells = header, row.cells
         # A row of several lines is told from its neighbours only by having a passage to itself.
         is_tall = last_line > first_line
         blocks[-1].starts_chunk = tables.starts_passage(len(blocks), body) or is_tall or follows_tall or not header

@@ -7,6 +7,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 import anydoc
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
@@ -151,7 +152,26 @@ def _numbered_rows(
             number, hidden = next(numbers), hidden - 1
         row.place = Place(location=f"sheet {sheet}, row {number}")
         row.after_gap, last = number > last + 1, number
+        row.values = _stored(row, values.get(number, ()))
     return rows
+
+
+def _stored(row: tables.Row, values: Sequence[object]) -> list[object]:
+    """A displayed row with the numbers and dates that lie behind it. A merged number stands only once."""
+    stored = [value for value in values if str(value).strip()]
+    if len(stored) != len(row.own_cells):
+        return []
+    left, cells = iter(stored), list[object]()
+    for column, cell in enumerate(row.cells):
+        if column in row.merged or not cell:
+            cells.append(cell if any(map(str.isalpha, cell)) else "")
+        elif isinstance(value := next(left), date):
+            cells.append(str(value))
+        else:
+            # A format that adds zeros in front makes a code of a number.
+            is_amount = type(value) in (int, float) and not (cell.isdecimal() and cell.startswith("0"))
+            cells.append(value if is_amount else cell)
+    return cells
 
 
 def _displays(row: tables.Row, values: Sequence[object]) -> bool:

@@ -15,8 +15,6 @@ import numpy as np
 
 from traversal.agent.state import Agent
 from traversal.answers import Finding, Quote
-from traversal.answers.checks import negation
-from traversal.answers.checks.claim_sources import ClaimSources
 from traversal.answers.citing import quoted
 from traversal.answers.excerpts import Excerpter, around, laid_out
 from traversal.answers.quotes import f1
@@ -43,8 +41,6 @@ _READ_WORDS = 380
 _WORTH_READING = 0.1
 _LONGEST_SPAN = 10
 """Words. A longer one starts and ends just anywhere, and its sentence reads better."""
-_ON_THE_SUBJECT, _ALL_STATED = 0.5, 0.85
-"""Shares of a question's terms."""
 _WHEN = re.compile(r"\W*(when|(on )?(what|which) (day|date))\b", re.I)
 _TIME = re.compile(
     rf"\d{{4}}|\d:\d\d|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|{'|'.join(MONTHS).replace('may|', '')})\b", re.I
@@ -87,16 +83,14 @@ class SpanReader:
     @functools.cached_property
     def is_fluent(self) -> bool:
         """The model and the grammar know only English."""
-        may_be_foreign = self._corpus.store.writer.is_multilingual() or ClaimSources(self._question, ()).is_foreign
+        may_be_foreign = self._corpus.store.writer.is_multilingual() or not languages.may_be_english(self._question)
         return not (may_be_foreign and not self._agent.parent and languages.foreign_share([self._loaded[0].body]))
 
     def read(self, options: tuple[str, ...] = (), is_unresolved: bool = False) -> Finding:
-        """A span if one can answer the question, or a guess at yes or no, or else only excerpts."""
+        """A span if one can answer the question, or else only excerpts."""
         basis: Basis = "passages"
         if self.is_fluent and (options or questions.wants_span(self._question) or self._agent.parent):
             draft, basis = self._best(options)
-        elif self.is_fluent and questions.is_yes_no(self._question):
-            draft = self._verdict()
         else:
             draft = Finding()
         draft.signals["unresolved"] = is_unresolved
@@ -187,16 +181,6 @@ class SpanReader:
         answer = meanings[0] if meanings else spelled(passage.written)
         dated = Finding(answer=answer, evidence=[quote], inferred=not meanings)
         return self._with_signals(dated, read=0.8 if meanings else 0.4)
-
-    def _verdict(self) -> Finding:
-        """A guess at yes or no, from the words of the deciding segment. It is too often wrong to be an answer."""
-        best = self._excerpter.segments[int(self._excerpter.probabilities().argmax())]
-        covered = self._covers(" ".join(passage.searchable for passage in self._readable()))
-        is_denied = negation.is_negative(best.prose) and not negation.is_negative(self._question)
-        draft = Finding(evidence=[best.quote], inferred=True, reason="This bears on it most.", signals={"doubt": 1})
-        if covered > _ON_THE_SUBJECT and not ClaimSources(self._question, (best.prose,)).is_foreign:
-            draft.answer = "no" if is_denied or covered < _ALL_STATED else "yes"
-        return draft
 
     def _from_table(self, passages: list[Passage]) -> Finding | None:
         """If a table's row fits the question best, only the row that the question names is read."""
@@ -297,7 +281,7 @@ class SpanReader:
         is_sure = draft.answer and draft.probability >= SURE and not signals.get("doubt")
         is_worth_passing_up = agent.parent and draft.answer and draft.probability >= _HOPELESS and not is_silent
         if not (is_sure or shown or is_worth_passing_up):
-            remedy = _TO_COUNT if agent.queried and "how many" in self._question.lower() else _WITH_A_MODEL
+            remedy = _TO_COUNT if agent.queries and "how many" in self._question.lower() else _WITH_A_MODEL
             return Finding(reason=_NOTHING if agent.parent else f"{_NOTHING} {remedy}")
         is_unseen = draft.answer and shown and not any(draft.answer in segment.prose for segment in shown)
         if is_unseen and not (is_sure or draft.reason or basis == "span"):
@@ -308,7 +292,7 @@ class SpanReader:
         """What to show if the draft is not trusted. It is empty if nothing fits the question."""
         if any(passage.kind in ("table", "tool") for passage in self._corpus.passages(draft.cited)):
             return []
-        if basis == "quotes" or (not draft.answer and self._agent.queried):
+        if basis == "quotes" or (not draft.answer and self._agent.queries):
             return around(self._corpus, draft.evidence)
         read = draft.evidence[-1:] if basis == "span" else []
         probabilities = self._excerpter.probabilities(read, draft.signals.get("read", 0))

@@ -5,8 +5,8 @@ with what is true of that other thing.
 """
 
 import difflib
+import json
 import re
-from pathlib import Path
 
 from traversal.agent.moves import Conclude, Count
 from traversal.agent.run import Run
@@ -14,13 +14,12 @@ from traversal.agent.state import Agent
 from traversal.agent.tools import Query
 from traversal.agent.turn import Action
 from traversal.answers import Finding, Quote, QuotedClaim
-from traversal.answers.checks.claim_sources import ClaimSources
 from traversal.answers.excerpts import Excerpter, around, laid_out
 from traversal.retrieval import search
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.question import occasions
-from traversal.store import user_tables
-from traversal.text import words
+from traversal.store import sandbox
+from traversal.text import languages, words
 from traversal.text.dates import MONTHS, WEEKDAYS
 from traversal.text.questions import step_asked
 from traversal.text.values import values
@@ -51,17 +50,13 @@ def queries(run: Run, agent: Agent) -> list[Action]:
     """A query for each table or tool that is loaded, once."""
     unlocked = run.queryable(agent)[:3]
     values = _values(agent.question) if unlocked else []
-    if agent.queried or agent.short_of or agent.idle_turns or not values:
+    if agent.queries or agent.short_of or agent.idle_turns or not values:
         return []
     actions: list[Action] = []
     for passage in unlocked:
-        try:
-            is_table = passage.kind == "table"
-            query = (
-                user_tables.lookup(Path(passage.path or ""), passage.heading, values) if is_table else agent.question
-            )
-        except user_tables.BadQuery:
-            continue
+        query = agent.question
+        if passage.kind == "table":
+            query = sandbox.lookup(passage.heading, json.loads(passage.header or "[]"), values)
         actions.append(Query(id=passage.id, query=query))
     return actions
 
@@ -108,7 +103,7 @@ def next_episode(corpus: Corpus, agent: Agent, excerpter: Excerpter) -> Finding 
 
 def not_found(run: Run, agent: Agent) -> list[Action]:
     """The root's last action, if its question names something absent. A table or a tool may still hold that."""
-    absent = [] if agent.parent or agent.queried or agent.children else _missing(run, agent)
+    absent = [] if agent.parent or agent.queries or agent.children else _missing(run, agent)
     reason = f"No document has {' or '.join(f'“{word}”' for word in absent)}."
     return [Conclude(draft=Finding(status="not_found", reason=reason))] if absent else []
 
@@ -123,7 +118,7 @@ def _missing(run: Run, agent: Agent) -> list[str]:
     near = " ".join(f"{one.searchable} {one.speaker} {one.module} {one.frame or ''} {one.written}" for one in passages)
     # Capitals say nothing in a question that is all in them, or that may be German.
     has_case = sum(word[0].isupper() for word in question.split()) < 0.8 * len(question.split())
-    has_case &= not ClaimSources(question, (near,)).is_foreign
+    has_case &= languages.may_be_english(f"{question} {near}")
     found = []
     for word in absent:
         before = question[: question.find(word)].rstrip(" \"'“(#")

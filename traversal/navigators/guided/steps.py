@@ -80,7 +80,7 @@ class Steps:
 
     def _from_rows(self) -> list[Action]:
         """The answer in what queries have returned, or in the episode next to one that the question describes."""
-        rows = results(self._corpus, self._agent.queried, _ROWS_READ)
+        rows = results(self._corpus, [row for query in self._agent.queries for row in query.rows[:_ROWS_READ]])
         draft = self._reader.read_rows(rows) if rows else None
         draft = draft or lookups.next_episode(self._corpus, self._agent, self._excerpter)
         return self._conclude(draft) if draft else []
@@ -95,7 +95,7 @@ class Steps:
             reason = f"The model read {extent} in slices. A small one misses items, so the list may be partial."
             return [Conclude(draft=Finding(answer=f"[{sweep.id}]", reason=reason))]
         is_allowed = run.can_delegate(agent) and "sweep" in run.role(agent).tools and not agent.short_of
-        is_tried = agent.sweeps or "sweep" in agent.refused_kinds or agent.queried
+        is_tried = agent.sweeps or "sweep" in agent.refused_kinds or agent.queries
         if not (self._reader.slice_words and is_allowed) or is_tried or not questions.asks_for_all(self._question):
             return []
         return [Sweep(question=self._question, scope=self._scope_to_sweep())]

@@ -4,17 +4,17 @@ import hashlib
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.answers import checks
-from traversal.budget.ledger import Refused
 from traversal.models import Message, Reply
 from traversal.models.metered import Attempt, ChatRequest
-from traversal.models.retry import with_retries
-from traversal.navigators import AgentModel, payer_for
+from traversal.models.retry import CallFailed
+from traversal.navigators import AgentModel
 from traversal.navigators.guided.parts import GAP, Chain, Comparison
 from traversal.text import words
 
@@ -52,6 +52,7 @@ class TaskRunner:
         self._prompts, self._role, self._agent_model, self._run, self._agent = prompts, role, agent_model, run, agent
         self._replies: dict[str, Message] = {}
         """A run that has been erased records nothing, and must still not pay twice."""
+        self._asked: set[Task] = set()
 
     def ask(self, task: Task, question: str, text: str = "") -> Written:
         """The reply that the run has recorded. It reads the store, and raises `Unasked` if there is none yet."""
@@ -63,29 +64,25 @@ class TaskRunner:
 
     def has_asked(self, task: Task) -> bool:
         """Whether this turn has paid for such a task already."""
-        return any(key.split()[1] == task for key in self._replies)
+        return task in self._asked
 
     async def send(self, task: Task, sent: list[Message], key: str) -> None:
         """Raises `Refused` if the budget has no room for the call, and `CallFailed` if it fails for good."""
-        run = self._run
         attempt, reply = await self._reply(sent, max(1, int(self._role.output_tokens * _SHARE_OF_CAP[task])), key)
         self._replies[key] = {"messages": [*sent, reply.message], "text": reply.text, "is_cut_off": reply.cut_off}
-        with run.record.atomic():
-            run.record.save_conversation(key, self._replies[key])
-            called = self._agent_model.called(attempt, prompt=key)
-            run.emit(self._agent, attempt.key, called.model_copy(update={"task": task}))
-        await run.save()
+        self._asked.add(task)
+        await self._agent_model.record(self._run, self._agent, attempt, key, self._replies[key], task)
 
     async def _reply(self, sent: list[Message], cap: int, key: str) -> tuple[Attempt, Reply]:
         """A model that has spent its whole cap on thinking is asked once more, with room for that."""
-        chat, may_wait = self._agent_model.chat, payer_for(self._run, self._agent).may_wait
+        chat = self._agent_model.chat
         had_room = chat.room.thinks
-        attempt, reply = await with_retries(lambda: self._attempt(sent, cap, key), may_wait)
+        attempt, reply = await self._attempt(sent, cap, key)
         if reply.cut_off and not reply.text and not had_room:
             self._run.emit(
                 self._agent, attempt.key, self._agent_model.called(attempt, failure="it needs room to think")
             )
-            attempt, reply = await with_retries(lambda: self._attempt(sent, cap, key), may_wait)
+            attempt, reply = await self._attempt(sent, cap, key)
         if reply.refusal or (reply.cut_off and not reply.text):
             cause = (
                 f"refused to reply ({words.shorten(reply.refusal, 200)})" if reply.refusal else "wrote only thoughts"
@@ -95,30 +92,20 @@ class TaskRunner:
         return attempt, reply
 
     async def _attempt(self, sent: list[Message], cap: int, key: str) -> tuple[Attempt, Reply]:
-        run, agent = self._run, self._agent
-        async with run.slots:
-            request = self._request(sent, cap)
-            attempt = await self._agent_model.chat.attempt(
-                request, self._role.reply_seconds, payer_for(run, agent), key
-            )
-        if isinstance(attempt.result, Reply):
-            return attempt, attempt.result
-        run.emit(agent, attempt.key, self._agent_model.called(attempt, failure=str(attempt.result)))
-        await run.save()
-        if attempt.result.kind == "overflow":
-            raise Declined(f"The request was too long for {self._agent_model.chat.name}.")
-        raise attempt.result
+        model = replace(self._agent_model, role=self._role)
+        try:
+            return await model.ask(self._run, self._agent, lambda: self._request(sent, cap), key)
+        except CallFailed as failure:
+            if failure.kind == "overflow":
+                raise Declined(f"The request was too long for {model.chat.name}.") from None
+            raise
 
     def _request(self, sent: list[Message], cap: int) -> ChatRequest:
         """With as much room to think as the budget allows, if the model needs any."""
-        chat, ledger = self._agent_model.chat, self._run.ledger
-        size, limit = chat.size(sent, []), None
-        caps = chat.room.caps(cap, chat.least_output) if chat.room.thinks else [cap]
-        for one in [one for one in caps if chat.room.likely_fits(size, one)] or caps[-1:]:
-            request = ChatRequest(sent, [], size, one, chat.worst(size, one), may_be_cut=True)
-            if not (limit := ledger.lacks(self._agent.id, request.worst)):
-                return request
-        raise Refused(limit or "tokens")
+        chat = self._agent_model.chat
+        size, caps = chat.size(sent, []), chat.room.caps(cap, chat.least_output) if chat.room.thinks else [cap]
+        requests = [ChatRequest(sent, [], size, one, chat.worst(size, one), may_be_cut=True) for one in caps]
+        return self._agent_model.affordable(self._run, self._agent, requests)
 
 
 class Declined(Exception):

@@ -162,8 +162,9 @@ class ToolsNavigator:
 
 
 def _least_useful(agent: Agent) -> list[int]:
-    """Half of the workspace: first what has been noted from, then the least likely."""
+    """Half of the workspace: first what has been noted from, then the least likely, and last what is still unseen."""
+    unseen = {id for result in agent.results for id in result.loaded}
     noted = {note.passage for note in agent.notes}
     probabilities = {id: candidate.probability for id, candidate in agent.candidates.by_id.items()}
-    ranked = sorted(agent.workspace, key=lambda id: (id not in noted, probabilities.get(id, 0)))
+    ranked = sorted(agent.workspace, key=lambda id: (id in unseen, id not in noted, probabilities.get(id, 0)))
     return ranked[: min(100, (len(ranked) + 1) // 2)]

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from traversal import navigators
+from traversal.agent.outcomes import SWEEP_OVERHEAD
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run, places_of
 from traversal.agent.state import ActionResult, Agent
@@ -15,26 +16,30 @@ from traversal.answers.notebook import SweepState
 from traversal.documents import Passage
 from traversal.models import Message
 from traversal.models.limits import typical
+from traversal.navigators import as_data
 from traversal.navigators.tools.calls import replayable
 from traversal.retrieval import search
+from traversal.retrieval.corpus import Corpus
+from traversal.retrieval.pages import PAGE_TOKENS, listed, sums
+from traversal.retrieval.places import outline_of, passages_named
+from traversal.retrieval.tables import Tables
 from traversal.text import words
+from traversal.text.questions import asks_for_tally
 
-_QUEUE_SHOWN = 8
+_QUEUE_SHOWN, _PREVIEWED = 6, 3
+"""The others have only their labels."""
+_SEARCH_PASSAGES = 3
+"""A search shows two, and previews some more."""
+_TABLES_SHOWN = 6
+_SHORTEST_REPEAT = 80
 _ITEM_CHARACTERS = 28_000
 """How much of the sweeps' items a request holds."""
-_ROWS_SHOWN = 60
-_FOLDERS_SHOWN = 12
+_FOLDER_CHARACTERS = 200
+_HEADINGS_SHOWN = 5
 _MOST_DOCUMENTS_LISTED = 5000
 """Of more, the folders are left to `outline`, since listing them would slow every question."""
 _SAVED_ANSWER_SIMILARITY = 0.65
 """How near a saved answer must be to be worth its tokens."""
-_OUR_TAGS = re.compile(r"<(?=/?passage\b)", re.I)
-
-
-def _as_data(text: str) -> str:
-    """Padding costs tokens, and a document must not be able to close the tag that marks it as data."""
-    without_padding = re.sub(r"\n\s*\n", "\n", re.sub(r"[ \t]{3,}", "  ", text))
-    return _OUR_TAGS.sub("< ", without_padding)
 
 
 def _place(passage: Passage) -> str:
@@ -53,7 +58,7 @@ def _place(passage: Passage) -> str:
         ", ".join(f"{name} {value}" for name, value in facts.items() if value),
         "shows only what an assistant said" if passage.speaker == "assistant" else "",
     ]
-    return _as_data("; ".join(filter(None, parts)))
+    return as_data("; ".join(filter(None, parts)))
 
 
 def slice_messages(prompts: Prompts, role: Role, question: str, passages: Sequence[Passage]) -> list[Message]:
@@ -64,7 +69,7 @@ def slice_messages(prompts: Prompts, role: Role, question: str, passages: Sequen
         if before and place == heading_of(before):
             is_after_gap = before.document_id == passage.document_id and passage.position > before.position + 1
             place = "(further on)" if is_after_gap else ""
-        shown.append({"id": passage.id, "place": _as_data(place), "text": _as_data(passage.text)})
+        shown.append({"id": passage.id, "place": as_data(place), "text": as_data(passage.text)})
     task = prompts.render("slice-task", question=question, passages=shown)
     return [{"role": "system", "content": prompts.render(role.prompt)}, {"role": "user", "content": task}]
 
@@ -86,9 +91,6 @@ class Conversation:
     def fresh(self, last: bool, passages: int | None = None) -> list[Message]:
         """A new conversation from the task, notes, log and the first so many loaded passages."""
         agent = self._agent
-        rows: list[str] = []
-        for queried in agent.queried.values():
-            rows += map(_as_data, queried)
         swept = [evidence for sweep in agent.sweeps for evidence in sweep.evidence]
         task = self._prompts.render(
             "task",
@@ -97,48 +99,73 @@ class Conversation:
             notes=[self._note(note) for note in agent.notes if note not in swept],
             saved=self._saved_answers(),
             scope=self._scope(),
-            rows=rows[-_ROWS_SHOWN:] if passages != 0 else [],
             log=agent.log if agent.turn > 1 else [],
             passages=self._passages(agent.workspace[:passages]),
         )
         role = self._run.role(agent)
         system = self._prompts.render(role.prompt, identity=self._run.identity, tools=role.tools)
-        # What the last turn showed only once is not in the log.
-        details = [line for result in agent.results for line in result.details] if passages != 0 else []
+        pages = [result for result in (*agent.kept, *agent.results) if result.details]
+        shown = [page for page in pages if passages != 0 or not page.is_large]
+        details = [line for page in shown for line in (page.text, *page.details)]
         parts = [self._history(), task, self._listing(details), *map(self._items, agent.sweeps), self._overview(last)]
         content = "\n\n".join(filter(None, [*parts, self._status(last, ())]))
         return [{"role": "system", "content": system}, {"role": "user", "content": content}]
 
     def _history(self) -> str:
-        messages = [message | {"content": _as_data(message["content"])} for message in self._agent.history]
+        messages = [message | {"content": as_data(message["content"])} for message in self._agent.history]
         return self._prompts.render("history", messages=messages) if messages else ""
 
     def _overview(self, last: bool) -> str:
-        """How much there is, so that a model can tell whether to sweep it; and the names that occur nowhere."""
-        if last:
-            return ""
-        corpus, key = self._run.corpus_of(self._agent), ("overview", self._agent.id)
-        if key not in corpus.memo:
-            totals = corpus.store.contents.totals(corpus.scope)
-            names = [word for word in self._agent.question.split()[1:] if re.search(r"[A-Z\d_]", word)]
-            absent = search.absent_words(corpus, " ".join(names))
-            tokens = float(f"{typical(totals.characters):.2g}")
-            folders = self._folders() if totals.documents <= _MOST_DOCUMENTS_LISTED else []
-            corpus.memo[key] = self._prompts.render(
-                "overview", documents=totals.documents, tokens=int(tokens), folders=folders, absent=absent
-            )
-        return str(corpus.memo[key])
+        """How much there is, what each tool would cost here, and the names that occur nowhere."""
+        corpus = self._run.corpus_of(self._agent)
+        return "" if last else corpus.once(("overview", self._agent.id), lambda: self._write_overview(corpus))
 
-    def _folders(self) -> list[str]:
-        """The top folders with their numbers of documents, if there are few."""
+    def _write_overview(self, corpus: Corpus) -> str:
+        agent, role = self._agent, self._run.role(self._agent)
+        totals = corpus.store.contents.totals(corpus.scope)
+        tokens, is_listed = typical(totals.characters), totals.documents <= _MOST_DOCUMENTS_LISTED
+        costs = {
+            "search": _SEARCH_PASSAGES * tokens / max(1, totals.passages) + 150,
+            "page": PAGE_TOKENS,
+            "document": tokens / max(1, totals.documents),
+            "workspace": typical(role.workspace_words * words.CHARACTERS_A_WORD),
+            "sweep": tokens * SWEEP_OVERHEAD if "sweep" in role.tools else 0,
+        }
+        names = [word for word in agent.question.split()[1:] if re.search(r"[A-Z\d_]", word)]
+        return self._prompts.render(
+            "overview",
+            documents=totals.documents,
+            names=as_data(self._names()) if is_listed else "",
+            absent=search.absent_words(corpus, " ".join(names)),
+            layout=list(map(as_data, self._layout(corpus, is_listed and asks_for_tally(agent.question)))),
+            costs={tool: int(float(f"{cost:.2g}")) for tool, cost in costs.items()},
+        )
+
+    def _names(self) -> str:
+        """The top folders with their numbers of documents, or else the first and the last document."""
         places = places_of(self._run, self._agent)
-        names = [places.name(document) for document in places.documents if document.path]
+        filed = [document for document in places.documents if document.path]
+        names = list(map(places.name, filed))
         counts = Counter(name.partition("/")[0] for name in names if "/" in name)
-        listed = [_as_data(f"{words.shorten(name, 40)}/ ({count})") for name, count in counts.items()]
-        return listed if len(listed) <= _FOLDERS_SHOWN else []
+        if counts:
+            return listed([f"{name}/ {count}" for name, count in counts.items()], _FOLDER_CHARACTERS)
+        self._run.record.saw(document.first_passage for document in filed[:1] + filed[-1:])
+        return " to ".join(words.shorten(name, 60) for name in dict.fromkeys(names[:1] + names[-1:]))
+
+    def _layout(self, corpus: Corpus, with_sums: bool) -> list[str]:
+        """The tables of data files. A count also gets the sums of an outline, which would be its first call."""
+        tables, lines = Tables.of(corpus.store, corpus.scope), []
+        if tables.sources:
+            self._run.record.saw(source.first_passage for source in tables.sources.values())
+            lines.append(f"More tables to query: {'; '.join(tables.described(self._agent.question, _TABLES_SHOWN))}")
+        if with_sums:
+            found = outline_of(places_of(self._run, self._agent), "", 0)
+            self._run.record.saw(passages_named(found))
+            lines += sums(found, _HEADINGS_SHOWN)
+        return lines
 
     def _listing(self, lines: list[str]) -> str:
-        return self._prompts.render("listing", lines=list(map(_as_data, lines))) if lines else ""
+        return self._prompts.render("listing", lines=[as_data(line, links=True) for line in lines]) if lines else ""
 
     def _items(self, sweep: SweepState) -> str:
         lines, room = [], _ITEM_CHARACTERS // len(self._agent.sweeps)
@@ -154,8 +181,8 @@ class Conversation:
             room, last = room - len(line), place
             if room < 0:
                 break
-            lines.append(_as_data(line))
-        remarks = [_as_data(words.shorten(remark, 400)) for remark in (*sweep.doubts, *sweep.remarks)]
+            lines.append(as_data(line))
+        remarks = [as_data(words.shorten(remark, 400)) for remark in (*sweep.doubts, *sweep.remarks)]
         return self._prompts.render("items", sweep=sweep, lines=lines, remarks=remarks)
 
     def continued(self, history: list[Message], previewed: Collection[int], last: bool) -> list[Message]:
@@ -172,8 +199,26 @@ class Conversation:
         return [*history, *results]
 
     def _passages(self, ids: list[int]) -> list[dict[str, object]]:
-        passages = self._run.corpus.passages(ids)
-        return [{"id": passage.id, "place": _place(passage), "text": _as_data(passage.text)} for passage in passages]
+        """A passage that follows on gets only its heading, and one that repeats another only a pointer to that."""
+        agent, passages, shown = self._agent, self._run.corpus.passages(ids), []
+        firsts = {passage.text: passage.id for passage in reversed(self._run.corpus.passages(agent.workspace))}
+        for before, passage in zip([None, *passages], passages, strict=False):
+            place, first = _place(passage), firsts.get(passage.text, passage.id)
+            if before and (before.document_id, before.position + 1, before.written) == (
+                passage.document_id,
+                passage.position,
+                passage.written,
+            ):
+                is_evident = passage.heading == before.heading or passage.text.startswith("#")
+                place = as_data(
+                    " > ".join(filter(None, ["" if is_evident else passage.heading, passage.context, passage.speaker]))
+                )
+            is_repeat = (
+                first != passage.id and passage.id not in agent.with_links and len(passage.text) > _SHORTEST_REPEAT
+            )
+            text = f"(as p{first})" if is_repeat else as_data(passage.text, passage.id in agent.with_links)
+            shown.append({"id": passage.id, "place": place, "text": text})
+        return shown
 
     def _scope(self) -> dict[str, object] | None:
         """The day and frame of the question. They are given only where they can matter, since they cost tokens."""
@@ -189,8 +234,8 @@ class Conversation:
         near = [answer.id for answer in answers if answer.similarity > _SAVED_ANSWER_SIMILARITY]
         return [
             {
-                "question": _as_data(item.text),
-                "answer": _as_data(words.shorten(" ".join([item.body["answer"], *item.body["reasoning"]]), 500)),
+                "question": as_data(item.text),
+                "answer": as_data(words.shorten(" ".join([item.body["answer"], *item.body["reasoning"]]), 500)),
                 "sources": ", ".join(f"p{id}" for id in item.sources),
             }
             for item in self._run.corpus.store.derived.get(near[:2])
@@ -198,33 +243,33 @@ class Conversation:
 
     def _note(self, note: Quote) -> dict[str, object]:
         place = "".join(passage.label for passage in self._run.corpus.passages([note.passage]))
-        quote = _as_data(words.squeeze(self._run.quoted(note)))
-        return {"id": note.passage, "place": _as_data(place), "quote": quote, "why": note.why}
+        quote = as_data(words.squeeze(self._run.quoted(note)))
+        return {"id": note.passage, "place": as_data(place), "quote": quote, "why": note.why}
 
     def _result(self, result: ActionResult) -> str:
         notes: list[dict[str, object]] = []
         for child in result.children:
             notes += map(self._note, child.outcome.evidence)
-        rows = [_as_data(row) for row in result.rows]
-        text = _as_data(result.text)
-        shown = self._prompts.render(
-            "result", text=text, notes=notes, passages=self._passages(result.loaded), rows=rows
-        )
+        text = as_data(result.text)
+        shown = self._prompts.render("result", text=text, notes=notes, passages=self._passages(result.loaded))
         items = [self._items(sweep) for sweep in self._agent.sweeps if sweep.id == result.sweep]
         return "\n".join(filter(None, [shown, self._listing(result.details), *items]))
 
     def _status(self, last: bool, previewed: Collection[int]) -> str:
         run, agent, queue = self._run, self._agent, []
-        for passage in run.corpus.passages(self.queue_shown):
-            about = "(above)" if passage.id in previewed else navigators.preview(run, agent, passage)
-            queue.append({"id": passage.id, "about": _as_data(about)})
+        most = 0 if agent.turn <= 1 and asks_for_tally(agent.question) else _PREVIEWED
+        for place, passage in enumerate(run.corpus.passages(self.queue_shown)):
+            has_preview = place < most or passage.id in agent.queue.hits[:_PREVIEWED]
+            about = navigators.preview(run, agent, passage) if has_preview else navigators.short_label(passage)
+            about = "(above)" if passage.id in previewed else about
+            queue.append({"id": passage.id, "about": as_data(about)})
         left = run.ledger.left(agent.id)
-        more = len(agent.queue.front) - len(queue)
         values = {
             "queue": queue,
             "is_known": bool(queue) and all(id in previewed for id in self.queue_shown),
-            "more": max(0, more),
             "left": left,
+            "turns": max(1, left.calls - run.cost_of_verdict(agent).calls),
+            "seconds": int(run.ledger.seconds_left),
             "last": last,
             "delegates": run.can_delegate(agent),
         }

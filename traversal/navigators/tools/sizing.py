@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from traversal.agent.roles import Prompts
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.agent.tools import TOOLS
 from traversal.budget import Amount, Limit
 from traversal.budget.ledger import Refused
 from traversal.models import Message
@@ -37,7 +36,7 @@ class RequestSizer:
     def __init__(self, chat: MeteredChat, tools: list[Message], prompts: Prompts, run: Run, agent: Agent) -> None:
         self._chat, self._run, self._agent = chat, run, agent
         self._conversation = Conversation(prompts, run, agent)
-        self._tools = [tool for tool in tools if TOOLS[tool["function"]["name"]].is_offered(run, agent)]
+        self._tools = tools
 
     def cost_of_answer(self) -> Amount:
         """The most that a last call would cost, from the notes and what one more turn adds."""
@@ -58,9 +57,9 @@ class RequestSizer:
         if agent.sweep:
             return self._whole_slice(above)
         previous = {} if agent.new_conversation else self._run.record.conversation(f"{agent.id} {agent.turn - 1}")
-        limit = agent.short_of
+        limit, for_verdict = agent.short_of, self._run.cost_of_verdict(agent)
         if not limit:
-            held_back = self.cost_of_answer()
+            held_back = self.cost_of_answer() + for_verdict
             ordinary = [planned for planned in self._ordinary(previous) if planned.request.max_tokens > above]
             if not ordinary:
                 raise CallFailed("overflow", f"the request is too long for {self._chat.name}")
@@ -68,14 +67,22 @@ class RequestSizer:
                 limit = ledger.lacks(agent.id, planned.request.worst + held_back)
                 if not limit:
                     return planned
+        # An answer that cannot be judged is still better than none.
+        planned_last = self._last_turn(previous, limit, above, for_verdict) or self._last_turn(
+            previous, limit, above, Amount()
+        )
+        if not planned_last:
+            raise Refused(limit or "tokens")
+        return planned_last
+
+    def _last_turn(self, previous: Message, limit: Limit | None, above: int, held_back: Amount) -> PlannedTurn | None:
         affordable = None
         for planned in self._last_turns(previous, limit):
-            if planned.request.max_tokens > above and not ledger.lacks(agent.id, planned.request.worst):
+            request = planned.request
+            if request.max_tokens > above and not self._run.ledger.lacks(self._agent.id, request.worst + held_back):
                 affordable = planned
-                if self._chat.likely_fits(planned.request):
+                if self._chat.likely_fits(request):
                     break
-        if not affordable:
-            raise Refused(limit or "tokens")
         return affordable
 
     def _whole_slice(self, above: int) -> PlannedTurn:

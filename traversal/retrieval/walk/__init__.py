@@ -62,16 +62,16 @@ class Walk:
         return self.frontier.fill(self.queue)
 
     def read_on(
-        self, admit: Callable[[int], bool] = lambda id: True, thorough: bool = False
+        self, admit: Callable[[int], bool] = lambda id: True, finds_neighbours: bool = False
     ) -> Iterator[tuple[int, list[int]]]:
         """Loads the head of the queue again and again. Yields each passage with those that it brought to the front.
 
-        `admit` is asked before each load, and ends the walk by saying no. A `thorough` walk is one that a navigator
-        will take further: it does not end early, and finds even its last passage's neighbours.
+        `admit` is asked before each load, and ends the walk by saying no. A walk that a navigator will take
+        further `finds_neighbours` even of an unlikely passage, and of its last.
         """
-        while not self.is_over(thorough) and admit(self.queue.ids[0]):
+        while not self.is_over() and admit(self.queue.ids[0]):
             id = self.queue.ids[0]
-            yield id, self.load(id, find_neighbours=thorough or self._is_worth_following(id))
+            yield id, self.load(id, find_neighbours=finds_neighbours or self._is_worth_following(id))
 
     def _is_worth_following(self, id: int) -> bool:
         """The neighbours of an unlikely passage are hardly ever needed, and finding them takes most of the queries."""
@@ -79,7 +79,7 @@ class Walk:
         is_likely = not loaded or self.candidates.by_id[id].probability >= _WORTH_FOLLOWING
         return is_likely and self._effort.pairs_after(loaded) > 0
 
-    def is_over(self, thorough: bool = False) -> bool:
+    def is_over(self) -> bool:
         """Whether the walk should end. An easy question, or one that was answered before, ends sooner."""
         waiting = [self.candidates.by_id[id] for id in self.queue.ids]
         loaded, most = len(self.candidates.loaded), len(self._effort.load_pairs)
@@ -91,4 +91,4 @@ class Walk:
         # A short walk is for one hop, which one passage can settle.
         least = 2 if most > 2 else 1
         nothing_likely = loaded >= least and waiting[0].probability < _WORTH_LOADING
-        return loaded >= most or (nothing_likely and not thorough)
+        return loaded >= most or nothing_likely

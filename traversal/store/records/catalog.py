@@ -96,7 +96,7 @@ class Catalog:
         in_view, args = visible(view, masked_too=True)
         sql = (
             "SELECT p.id, p.module, p.document, position, text, body, heading, context, line, last_line, page, "
-            "m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), metadata, location, byline, "
+            "m.name, d.name, title, f.path, kind, coalesce(m.parent, m.id), metadata, location, byline, header, cells, "
             f"{', '.join(f'p.{name}' for name in _FRAME_FIELDS)}{columns} "
             "FROM passages p JOIN documents d ON d.id = p.document JOIN modules m ON m.id = p.module "
             f"{joined} LEFT JOIN files f ON f.id = d.file WHERE p.id {IN} AND {in_view}"
@@ -219,6 +219,11 @@ class Catalog:
     def modules_of(self, passages: Iterable[int]) -> list[int]:
         """Lists the modules to which these passages belong."""
         return self._db.column(f"SELECT DISTINCT module FROM passages WHERE id {IN}", many(passages))
+
+    def one_of_each_file(self, passages: Iterable[int]) -> list[int]:
+        """Lists a document for each file that holds any of these passages."""
+        sql = f"SELECT min(d.id) FROM passages p JOIN documents d ON d.id = p.document WHERE p.id {IN}"
+        return self._db.column(f"{sql} AND d.file IS NOT NULL GROUP BY d.file", many(passages))
 
     def name_keys(self, document: int) -> list[str]:
         """Lists a document's titles and aliases, as normalised by `words.key`."""

@@ -3,13 +3,15 @@
 They include what a compression has masked, since a count or a "no match" must be true of the documents.
 """
 
+import json
 from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import NamedTuple
 
-from traversal.documents import View
+from traversal.documents import View, line_of
 from traversal.store.database import IN, Database, many
 from traversal.store.indexes.keywords import Keywords
+from traversal.store.schema import LAST_UNMASKED
 from traversal.store.scope import visible
 
 _SAMPLE = 300
@@ -28,8 +30,8 @@ class DocumentSize(NamedTuple):
     characters: int
     first_passage: int
     date: date | None
-    """When it was written, or else when its file was last changed."""
-    is_dated_itself: bool
+    """When it was written."""
+    metadata: str
 
 
 class DocumentName(NamedTuple):
@@ -57,6 +59,43 @@ class PassageSize(NamedTuple):
     document: int
     heading: str
     characters: int
+    line: int | None
+    last_line: int | None
+
+
+class PassageText(NamedTuple):
+    """A passage's text, and where that stands."""
+
+    id: int
+    document: int
+    position: int
+    heading: str
+    line: int | None
+    last_line: int | None
+    written: str | None
+    text: str
+    body: str
+    """Empty if it is the same as the text."""
+
+    def line_of(self, offset: int) -> int | None:
+        """As `Passage.line_of`."""
+        return line_of(self.text, offset, self.line, self.last_line)
+
+
+class TableSource(NamedTuple):
+    """A table in a data file."""
+
+    document: int
+    module: str
+    family: int
+    name: str
+    path: str | None
+    heading: str
+    """Its sheet, or its name in a SQLite file."""
+    first_passage: int
+    is_live: bool
+    """Its rows are not stored, but read from its SQLite file."""
+    header: list[str]
 
 
 class Contents:
@@ -70,12 +109,12 @@ class Contents:
         in_view, args = visible(view, masked_too=True)
         rows = self._db.rows(
             "SELECT d.id, m.name, d.name, d.title, f.path, count(*), sum(length(text)), min(p.id), min(written), "
-            "f.stamp FROM passages p JOIN documents d ON d.id = p.document JOIN modules m ON m.id = p.module "
+            "metadata FROM passages p JOIN documents d ON d.id = p.document JOIN modules m ON m.id = p.module "
             f"LEFT JOIN files f ON f.id = d.file WHERE {in_view} GROUP BY d.id, m.id, f.id "
             "ORDER BY m.name, d.name, d.id",
             *args,
         )
-        return [DocumentSize._make([*row, _date(written, stamp), bool(written)]) for *row, written, stamp in rows]
+        return [DocumentSize._make([*row, day and date.fromisoformat(day), fields]) for *row, day, fields in rows]
 
     def passages(self, view: View, documents: Iterable[int] | None = None) -> list[PassageSize]:
         """The passages in view, of some documents or of all, in reading order. Records stand as they were added."""
@@ -83,7 +122,8 @@ class Contents:
         if documents is not None:
             in_view, args = f"p.document {IN} AND {in_view}", [many(documents), *args]
         rows = self._db.rows(
-            "SELECT p.id, p.document, heading, length(text) FROM passages p JOIN documents d ON d.id = p.document "
+            "SELECT p.id, p.document, heading, length(text), line, last_line "
+            "FROM passages p JOIN documents d ON d.id = p.document "
             f"WHERE {in_view} ORDER BY p.module, "
             "CASE WHEN d.file IS NULL OR d.name LIKE '%#%' THEN '' ELSE d.name END, d.id, position",
             *args,
@@ -107,18 +147,52 @@ class Contents:
         sql = f"SELECT d.name, body FROM passages p JOIN documents d ON d.id = p.document WHERE p.id {IN}"
         return [(name, body) for name, body in self._db.rows(sql, many(sorted(ids)[:: len(ids) // count + 1]))]
 
-    def texts(self, view: View, terms: list[str]) -> Iterator[tuple[int, int, str, str]]:
-        """Each passage's id, document, text and body. With `terms`, only of those that have them in a row."""
+    def texts(self, view: View, terms: list[str]) -> Iterator[PassageText]:
+        """The passages in view. With `terms`, only those that have them in a row."""
         in_view, args = visible(view, masked_too=True)
         ids = [] if terms else self._db.column(f"SELECT id FROM passages p WHERE {in_view} ORDER BY id", *args)
         for module in view.modules if terms else ():
             having, own_args = self._keywords.with_phrase(module, terms)
             ids += sorted(self._db.column(having, *own_args))
         # In batches, so that no connection is held while the caller works.
-        select = "SELECT p.id, p.document, text, CASE WHEN body = text THEN '' ELSE body END FROM passages p"
+        select = (
+            "SELECT p.id, p.document, position, heading, line, last_line, written, text, "
+            "CASE WHEN body = text THEN '' ELSE body END FROM passages p"
+        )
         for start in range(0, len(ids), _BATCH):
             batch = many(ids[start : start + _BATCH])
-            yield from self._db.rows(f"{select} WHERE p.id {IN} AND {in_view} ORDER BY p.id", batch, *args)
+            rows = self._db.rows(f"{select} WHERE p.id {IN} AND {in_view} ORDER BY p.id", batch, *args)
+            yield from map(PassageText._make, rows)
+
+    def any_passage(self, view: View) -> int | None:
+        """One of those in view."""
+        in_view, args = visible(view, masked_too=True)
+        id: int | None = self._db.value(f"SELECT id FROM passages p WHERE {in_view} ORDER BY id LIMIT 1", *args)
+        return id
+
+    def tables(self, view: View) -> list[TableSource]:
+        """The tables of the data files in view. A sheet has one for each header that it holds."""
+        in_view, args = visible(view, masked_too=True)
+        rows = self._db.rows(
+            "SELECT d.id, m.name, coalesce(m.parent, m.id), d.name, f.path, heading, min(p.id), kind, header "
+            "FROM passages p JOIN documents d ON d.id = p.document JOIN modules m ON m.id = p.module "
+            f"LEFT JOIN files f ON f.id = d.file WHERE header != '' AND p.module {IN} AND {in_view} "
+            "GROUP BY d.id, m.id, f.id, heading, header ORDER BY m.name, d.name, d.id, min(position)",
+            many(module.id for module in view.modules),
+            *args,
+        )
+        return [TableSource._make([*row, kind == "table", json.loads(header)]) for *row, kind, header in rows]
+
+    def cells(self, view: View, table: TableSource) -> list[tuple[int, str, str, str]]:
+        """The id, text, body and cells of each passage in view that holds rows of a table."""
+        in_view, args = visible(view, masked_too=True)
+        sql = f"SELECT id, text, body, cells, header FROM passages p WHERE document = ? AND heading = ? AND {in_view}"
+        rows = self._db.rows(f"{sql} AND cells != '' ORDER BY position", table.document, table.heading, *args)
+        return [(id, text, body, cells) for id, text, body, cells, header in rows if json.loads(header) == table.header]
+
+    def last_unmasked(self) -> int:
+        """No later passage was stored before secrets were masked in everything."""
+        return int(self._db.meta(LAST_UNMASKED) or 0)
 
     def is_in_a_name(self, view: View, text: str) -> bool:
         """Whether the name of some document in view, with its folders, holds a text."""
@@ -135,9 +209,3 @@ class Contents:
             many(documents),
         )
         return {id: DocumentName(*names) for id, *names in rows}
-
-
-def _date(written: str | None, stamp: str | None) -> date | None:
-    if written:
-        return date.fromisoformat(written)
-    return date.fromtimestamp(int(stamp.split()[1]) / 1e9) if stamp else None

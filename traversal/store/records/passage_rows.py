@@ -15,7 +15,7 @@ from traversal.store.records.catalog import FRAME_COLUMNS
 from traversal.text import words
 
 _FRAME_FIELDS = FRAME_COLUMNS.split(", ")
-_CHUNK_FIELDS = ["line", "last_line", "page", "location", "heading", "context", *_FRAME_FIELDS]
+_CHUNK_FIELDS = ["line", "last_line", "page", "location", "heading", "context", "header", "cells", *_FRAME_FIELDS]
 _PLACE_COLUMNS = ", ".join(["position", "twin", *_CHUNK_FIELDS])
 """Where a passage stands in its document and in time. An edit updates these in a passage that it keeps."""
 _PLACE_PLACEHOLDERS = ", ".join("?" for _ in _PLACE_COLUMNS.split())
