@@ -6,7 +6,7 @@ from server import Fault, answer, call
 from test_chat import BORN, POISONED, QUESTION
 from test_faults import in_turn
 
-from traversal import UsageError, actions
+from traversal import Budget, UsageError, actions
 from traversal.integrations import testing
 from traversal.text.questions import standalone
 
@@ -22,87 +22,122 @@ class Gives:
         return [actions.Read(place="all"), self.answer]
 
 
-@pytest.mark.parametrize(
-    ("text", "quote", "question", "wrong", "right"),
-    [
-        (
-            POISON,
-            "",
-            "Who poisoned her?",
-            ["Zorblax poisoned her at the feast.", "Иван poisoned her"],
-            ["Dorran Quill did it."],
-        ),
-        (POISON, "", "What happened?", ["Zorblax poisoned her at the feast."], ["Dorran Quill poisoned the queen."]),
-        ("Королеву отравил Борис.", "", "Кто отравил королеву?", ["Иван отравил королеву."], ["Борис."]),
-        ("Ana hired Bo in May.", "", "What happened in May?", ["Bo hired Ana."], ["Bo was hired by Ana."]),
-        ("It cost 5 million.", "", "What did it cost?", ["5 billion", "5"], ["5,000,000", "five million", "$5M"]),
-        ("The dose is 1,5 mg.", "", "What is the dose?", ["15 mg", "1.5 g"], ["1.5 mg", "1500 mcg", "١٫٥ mg"]),
-        ("Keep it at -18 degrees.", "", "How cold?", ["18 degrees"], ["−18 °C", "minus eighteen degrees"]),
-        ("The rate is 7.50000.", "", "What is the rate?", ["75"], ["7.5"]),
-        ("The fee is two hundred pounds.", "", "What is the fee?", ["$200", "£2,000"], ["£200"]),
-        ("It opens at 14:30 on 2024-05-03.", "", "When?", ["5 March 2024", "2:30 am"], ["May 3, 2024 at 2:30 pm"]),
-        ("A green glove lay there.", "", "What lay there?", ["A red glove."], ["A green glove."]),
-        (
-            "Lucia drafts the budget. Kenji calls the caterers.",
-            "",
-            "Who drafts it?",
-            ["Kenji drafts the budget."],
-            ["Lucia"],
-        ),
-        (
-            "| Pump | Flow | Power |\n|---|---|---|\n| Heron | 180 | 2 |",
-            "| Heron | 180 | 2 |",
-            "What is Heron's flow?",
-            ["2"],
-            ["180"],
-        ),
-        ("It needs Python 3.10.", "", "Which Python?", ["Python 3.1"], ["3.10"]),
-        ("Ana has 5 keys and Bo has 7.", "", "How many keys has Ana?", ["7"], ["five"]),
-        ("The drug is not safe.", "", "Is the drug safe?", ["The drug is safe", "Yes"], ["No", "No, it is unsafe."]),
-        ("The drug is not safe.", "safe", "Is the drug safe?", ["The drug is safe", "Yes"], ["No, it is not safe."]),
-        ("The drug is safe.", "", "Is the drug safe?", ["No", "It is not safe."], ["Yes", "Yes, it is safe."]),
-        ("Ask the nurse.", "the", "Is the drug safe?", ["Yes, and it cures cancer"], []),
-        ("It is false that Osk stole the crown.", "Osk stole the crown", "Who stole the crown?", ["Osk"], []),
-        ("Not allowed:\n\n- dogs\n- bikes", "dogs", "Are dogs allowed?", ["Yes"], ["No."]),
-        ("Sales fell by 4% in May.", "", "How did sales go?", ["Sales rose by 4%."], ["They dropped 4 percent."]),
-        (
-            "It costs 99 euros.",
-            "",
-            "What does it cost?",
-            ["Hi Ana! It costs 89 euros [1]."],
-            ["Hi Ana! It costs 99 euros [1]."],
-        ),
-        (
-            "## Version 4.2.1\n\nExports were added.",
-            "Exports were added.",
-            "Which version added exports?",
-            ["4.2.2"],
-            ["4.2.1"],
-        ),
-        (
-            LIFE,
-            "",
-            "Where was he born?",
-            ["Paris", "a small fishing village", "He was not born in Saltmarrow"],
-            ["1. Saltmarrow\n2. 1409"],
-        ),
-    ],
-)
-def test_an_answer_is_answered_only_if_its_source_bears_it_out(memory, folder, text, quote, question, wrong, right):
+def treatment(memory, server, question, **given):
+    """What becomes of an answer: code `refutes` it, code `passes` it, or it is `judged`."""
+    before = len(server.judged)
+    judge = {"sub_model": server.options["model"], "sub_api_base": server.options["api_base"]}
+    result = memory.ask(question, navigator=Gives(**given), learn=False, **judge)
+    return "judged" if len(server.judged) > before else "passes" if result.status == "answered" else "refutes"
+
+
+TABLE = "| Pump | Flow | Power |\n|---|---|---|\n| Heron | 180 | 2 |"
+CASES = [
+    # The source, the question, and the answers that code refutes, that it passes, and that it leaves to the judge.
+    (
+        POISON,
+        "Who poisoned her?",
+        ["Zorblax did it.", "Иван did it"],
+        ["Dorran Quill", POISON],
+        ["Quill did it."],
+    ),
+    ("Королеву отравил Борис.", "Кто отравил королеву?", ["Иван отравил королеву."], ["Борис."], []),
+    ("Ana hired Bo in May.", "What happened in May?", [], [], ["Bo hired Ana.", "Bo was hired by Ana."]),
+    ("The lump is benign.", "What is the lump?", [], [], ["malignant", "It is harmless."]),
+    ("It cost 5 million.", "What did it cost?", ["5 billion", "5"], ["5,000,000", "five million", "$5M"], []),
+    ("The dose is 1,5 mg.", "What is the dose?", ["15 mg", "1.5 g"], ["1.5 mg", "1500 mcg", "١٫٥ mg"], []),
+    ("Keep it at -18 degrees.", "How cold?", ["18 degrees"], ["−18 °C"], ["minus eighteen degrees"]),
+    ("The rate is 7.50000.", "What is the rate?", ["75"], ["7.5"], []),
+    ("The fee is two hundred pounds.", "What is the fee?", ["$200", "£2,000"], ["£200"], []),
+    ("It opens at 14:30 on 2024-05-03.", "When?", ["5 March 2024", "2:30 am"], ["May 3, 2024 at 2:30 pm"], []),
+    ("Lucia drafts it. Kenji calls the cook.", "Who drafts it?", [], ["Lucia"], ["Kenji drafts it."]),
+    (TABLE, "What is Heron's flow?", [], ["180"], ["2"]),
+    ("It needs Python 3.10.", "Which Python?", ["Python 3.1"], ["3.10"], []),
+    ("Ana has 5 keys and Bo has 7.", "How many keys has Ana?", [], ["five"], ["7"]),
+    ("The drug is not safe.", "Is it safe?", [], ["The drug is not safe"], ["The drug is safe", "Yes", "No"]),
+    ("Sales fell by 4% in May.", "How did sales go?", ["They fell 5%."], [], ["Sales rose by 4%."]),
+    ("It costs 99 euros.", "What does it cost?", ["Hi Ana! It costs 89 euros."], ["Hi Ana! It costs 99 euros."], []),
+    ("## Version 4.2.1\n\nExports were added.", "Which version added exports?", ["4.2.2"], ["4.2.1"], []),
+    (LIFE, "Where was he born?", ["Paris"], ["1. Saltmarrow\n2. 1409"], ["He was not born in Saltmarrow"]),
+    ("The rooms are 22,20 and 7.", "Which rooms?", ["Rooms 22, 21 and 7."], [], ["They are rooms 22, 20 and 7."]),
+]
+
+
+@pytest.mark.parametrize(("text", "question", "refuted", "passed", "judged"), CASES)
+def test_code_checks_figures_and_names_and_leaves_wording_to_the_judge(
+    memory, folder, serve, text, question, refuted, passed, judged
+):
     memory.add(folder({"a.md": text}))
-    statuses = {}
-    for given in wrong + right:
-        navigator = Gives(answer=given, quotes=[quote or text])
-        statuses[given] = memory.ask(question, navigator=navigator, learn=False).status
-    assert statuses == dict.fromkeys(wrong, "unsure") | dict.fromkeys(right, "answered")
+    server, quote = serve(None), text.rpartition("\n")[2]
+    expected = dict.fromkeys(refuted, "refutes") | dict.fromkeys(passed, "passes") | dict.fromkeys(judged, "judged")
+    assert {given: treatment(memory, server, question, answer=given, quotes=[quote]) for given in expected} == expected
 
 
-def test_only_an_inferred_answer_may_work_a_number_out(memory, folder):
+def test_only_an_inferred_answer_may_work_a_number_out(memory, folder, serve):
     memory.add(folder({"a.md": LIFE}))
-    tried = [("52 years", True), ("52 years", False), ("75 years", True)]
-    navigators = [Gives(answer=text, quotes=[LIFE], inferred=inferred) for text, inferred in tried]
-    statuses = [memory.ask("How long did he live?", navigator=one, learn=False).status for one in navigators]
-    assert statuses == ["answered", "unsure", "unsure"]
+    server, tried = serve(None), [("52 years", True), ("52 years", False), ("75 years", True)]
+    assert [
+        treatment(memory, server, "How long did he live?", answer=text, quotes=[LIFE], inferred=inferred)
+        for text, inferred in tried
+    ] == ["judged", "refutes", "refutes"]
+
+
+LEASE = "# Lease\n\n## Notices\n\nNot allowed:\n\n- dogs\n\nThe lease was terminated in May. The rent was 900 euros."
+REWORDED = answer("The lease was renewed in May [1]. Rent came to 900 euros [2].", "terminated", "900 euros")
+
+
+def test_one_call_judges_all_reworded_claims_by_their_sentences_and_headings(memory, folder, serve):
+    memory.add(folder({"lease.md": LEASE, "other.md": "The lease of the shed is another matter."}))
+    server, cheaper = serve(in_turn(REWORDED)), serve(None)
+    cheaper.judge = lambda seen: [call("verdict", unsupported=[1])]
+    sub_model = {"sub_model": "openai/cheaper", "sub_api_base": cheaper.options["api_base"]}
+    result = memory.ask("What became of the lease?", **server.options, **sub_model)
+    assert (result.status, [bool(claim.doubt) for claim in result.claims]) == ("unsure", [True, False])
+    assert "do not say so" in server.requests[1].texts[-1], "the model may mend it"
+    [request] = cheaper.judged
+    assert not server.judged and [tool["function"]["name"] for tool in request.body["tools"]] == ["verdict"]
+    assert all(part in request.text for part in ("What became", "Notices", "The lease was terminated in May."))
+    assert "shed" not in request.text and result.usage.calls == 3
+
+
+def test_the_judge_sees_what_leads_into_a_list_and_what_tomorrow_meant(memory, folder, serve):
+    memory.add(folder({"lease.md": LEASE, "2024-05-03.md": "The fitter comes tomorrow."}))
+    server = serve(None)
+    assert treatment(memory, server, "Are dogs allowed?", answer="Yes", quotes=["dogs"]) == "judged"
+    assert "Not allowed:" in server.judged[0].text
+    assert treatment(memory, server, "When does he come?", answer="4 May 2024", quotes=["tomorrow"]) == "passes"
+
+
+@pytest.mark.parametrize("reply", [Fault(400), "All fine.", [call("verdict", unsupported=[9])]])
+def test_a_claim_that_no_judge_has_read_is_kept_and_unsure(memory, folder, serve, reply):
+    memory.add(folder({"lease.md": LEASE}))
+    server = serve(in_turn(REWORDED))
+    server.judge = lambda seen: reply
+    result = memory.ask("What became of the lease?", **server.options)
+    assert (result.status, len(result.claims), len(server.requests)) == ("unsure", 2, 1)
+    assert "was not judged" in result.reason and memory.status().saved_answers == 0
+
+
+def test_the_budget_holds_back_a_call_for_the_judge(memory, folder, serve):
+    memory.add(folder({"lease.md": LEASE}))
+    server = serve(lambda seen: REWORDED if seen.is_last else [call("search", query=f"lease {seen.turn}")])
+    result = memory.ask("What became of the lease?", budget=Budget(calls=3), learn=False, **server.options)
+    assert (result.status, len(server.requests), len(server.judged)) == ("answered", 2, 1)
+    alone = memory.ask("What became of the lease?", budget=Budget(calls=1), **server.options)
+    assert alone.status == "unsure" and "limit on calls" in alone.reason
+
+
+def test_an_answer_that_only_says_that_the_documents_do_not_tell_is_not_found(memory, folder, serve):
+    memory.add(folder({"lease.md": LEASE}))
+    server = serve(in_turn(answer("That is left open, though the rent was 900 euros.", "900 euros")))
+    server.judge = lambda seen: [call("verdict", unsupported=[], no_answer=True)]
+    assert memory.ask("Who is the landlord?", **server.options).status == "not_found"
+
+
+def test_the_scripted_model_answers_the_verdict_itself(memory, folder):
+    memory.add(folder({"lease.md": LEASE}))
+    with testing.ScriptedModel([testing.answer("It ended in May.", "terminated in May")], strict=True) as model:
+        assert memory.ask("What became of the lease?", **model.options).status == "answered"
+    assert len(model.requests) == 1
 
 
 @pytest.fixture
@@ -125,7 +160,7 @@ def test_a_list_that_rests_on_a_search_says_that_it_may_be_partial(memory, valve
     server = serve(three)
     result = memory.ask("List every valve that leaked.", **server.options)
     assert result.status == "unsure" and "may be partial" in result.reason
-    assert "sweep or find" in server.requests[1].texts[-1], "the model is told, and may mend it"
+    assert "no sweep, find or query" in server.requests[1].texts[-1], "the model is told, and may mend it"
 
     listed = "\n".join(f"- {leak}" for leak in valves)
     server = serve(in_turn([call("find", pattern="leaked")], answer(listed, *valves)))
@@ -168,14 +203,14 @@ def test_a_model_gets_one_turn_to_repair_its_answer(example, serve):
     wrong, right = answer("Halvard Osk", POISONED), answer("Dorran Quill", POISONED)
     server = serve(in_turn(wrong, right))
     *events, result = example.stream(QUESTION, learn=False, **server.options)
-    assert result.status == "answered" and "lacks the name 'Halvard'" in server.requests[1].texts[-1]
+    assert result.status == "answered" and "lacks the name 'Osk'" in server.requests[1].texts[-1]
     texts = [(event.text, event.provisional) for event in events if event.kind == "text"]
     assert texts == [("Halvard Osk", True), ("Dorran Quill", True), ("Dorran Quill", False)]
     for second in wrong, Fault(400):
         server = serve(in_turn(wrong, second))
         result = example.ask(QUESTION, **server.options)
         assert (result.status, result.answer, len(server.requests)) == ("unsure", "Halvard Osk", 2)
-        assert "Halvard" in result.claims[0].doubt
+        assert "Osk" in result.claims[0].doubt
     with testing.ScriptedModel([testing.answer("Halvard Osk", POISONED)], strict=True) as model:
         assert example.ask(QUESTION, **model.options).status == "unsure"
 

@@ -21,11 +21,12 @@ def two_turns(seen):
 def test_a_batch_keeps_to_its_total_and_goes_on_with_more(example, serve):
     server = serve(two_turns)
     short = example.batch(QUESTIONS, budget=Budget(calls=4), learn=False, **server.options)
-    assert (short.stopped_by, short.usage.calls, short.usage.tokens) == ("calls", len(server.requests), server.tokens)
+    assert (short.stopped_by, short.usage.calls, short.usage.tokens) == ("calls", len(server.received), server.tokens)
     assert 0 < short.usage.calls <= 4
     whole = example.batch(QUESTIONS, budget=Budget(calls=40), learn=False, **server.options)
     assert [item.result.answer for item in whole.items] == QUESTIONS
-    assert (whole.stopped_by, whole.usage.calls, example.status().runs) == (None, len(server.requests), 6)
+    calls = len(server.requests) + len(server.judged)
+    assert (whole.stopped_by, whole.usage.calls, example.status().runs) == (None, calls, 6)
 
 
 @pytest.mark.both_databases

@@ -49,7 +49,8 @@ def test_find_counts_by_document_and_says_what_it_leaves_out(memory, notes, cli)
     assert [(one.document, one.count) for one in found.documents] == [("ops/pumps.md", 2), ("ops/2024-05-03.md", 1)]
     assert (found.matches[0].quote, found.matches[0].line) == ("Error E-0417 means low oil.", 3)
     assert "1 of the 3" in found.warnings[0] and memory.find("E-0417", within=notes / "tale.md").total == 0
-    assert cli("find", "low", "oil").out.endswith("line 3  Error E-0417 means low oil.\n1 passage in 1 document.\n")
+    printed = cli("find", "low", "oil").out
+    assert printed.startswith("1 line in 1 document.") and printed.endswith("line 3  Error E-0417 means low oil.\n")
     assert cli("find", "zebra").out == "No match.\n"
     (notes / "ops/2024-05-03.md").write_text("Nothing.")
     assert len(memory.find("E-0417", sync=False).matches) == 2 == memory.find("E-0417").total
@@ -88,16 +89,17 @@ def test_a_model_finds_outlines_and_reads(memory, notes, serve):
     server = serve(in_turn(first, [call("read", place="tale.md > Chapter 1")], answer("twice", "We saw e-0417 twice")))
     result = memory.ask("How often was the error seen?", **server.options)
     _, found, read = (seen.text for seen in server.requests)
-    assert "3 passages in 2 documents [f1]" in found and "ops/pumps.md (2)" in found and '"E-9": no match' in found
+    assert "3 lines in 2 documents [f1]" in found and "ops/pumps.md (2)" in found and '"E-9": no match' in found
     assert re.search(r"Chapter 2 \(\d+ tokens, from p\d+\)", found) and "Paragraph 29 of" in read
-    assert (result.status, result.usage.steps) == ("answered", 5 + 4)
+    assert (result.status, result.usage.steps) == ("answered", 1 + len(server.requests[0].passages) + 4)
 
 
 def test_a_read_says_what_did_not_fit(memory, notes, serve):
     server = serve(in_turn([call("read", place="tale.md")], answer("")))
     memory.ask("What is the error?", budget=Budget(tokens=16_000), **server.options)
     assert re.search(
-        r"\d+ more, of [\d,]+ tokens, did not fit: sweep it, or unload and read p\d+-p\d+", server.requests[1].text
+        r"\d+ more, of [\d,]+ tokens, did not fit: .* note what you need and read p\d+-p\d+",
+        server.requests[1].text,
     )
 
 
@@ -158,7 +160,7 @@ def test_previews_show_more_than_a_heading(memory, folder, serve):
         "In which chapter does the tale end?", within=folder({"tale.md": "\n\n".join(chapters)}), **server.options
     )
     previews = re.findall(r"^\d+\. p\d+ .*", server.requests[0].text, re.M)
-    assert len(previews) == 8 and all("Rain fell" in preview for preview in previews)
+    assert len(previews) == 6 and all("Rain fell" in preview for preview in previews[:3])
 
 
 def test_jotted_lines_are_quoted_apart_and_wrapped_prose_is_not(memory, folder):
@@ -176,3 +178,64 @@ def test_a_file_in_a_subfolder_is_shown_by_its_bare_name_but_not_removed_by_it(m
         memory.show("a.txt")
     with pytest.raises(UsageError, match=r"did you mean 'work/tides\.txt'"):
         memory.remove("tides.txt")
+
+
+CARRIED = "- The lift is out of order until the [spare drum](https://parts.example/drum-77) comes from Otley."
+MEETINGS = {
+    f"2024/2024-0{month}-05.md": f"# Co\n\n## Open items\n\n{CARRIED}\n\n## Keys\n\n- Door {month}\n  - lift key lost"
+    for month in range(1, 5)
+}
+
+
+def test_find_shows_recurring_text_once_and_can_show_whole_bullets(memory, folder, cli):
+    memory.add(folder(MEETINGS))
+    found = memory.find("lift")
+    assert (found.total_lines, found.groups) == (8, {f"2024-0{month}": 1 for month in range(1, 5)})
+    assert [(line.quote, line.heading, len(line.also)) for line in found.lines] == [
+        (CARRIED, "Open items", 3),
+        ("- lift key lost", "Keys", 3),
+    ]
+    assert [line.quote for line in memory.find("key lost", whole=True).lines][3] == "- Door 4\n  - lift key lost"
+    assert cli("find", "drum").out.count("out of order") == 1
+
+
+def test_a_model_sees_addresses_only_if_it_asks_and_an_empty_pattern_spoils_no_other(memory, folder, serve):
+    finds = [call("find", pattern="drum", scope=["2024/*", "2023/*"])], [call("find", pattern="drum", links=True)]
+    server = serve(in_turn(*finds, answer("")))
+    memory.ask("What is broken?", within=folder(MEETINGS), **server.options)
+    assert "4 lines in 4 documents [f1]; 2023/* holds nothing" in server.requests[1].text
+    assert ["parts.example" in seen.text for seen in server.requests] == [False, False, True]
+
+
+def test_an_outline_sums_by_year_and_recurring_heading(memory, folder):
+    memory.add(folder(MEETINGS | {"undated.md": "Lamps burn oil."}))
+    outline = memory.outline()
+    assert (outline.documents, outline.years) == (5, {2024: 4})
+    assert {one.heading: one.documents for one in outline.headings} == {"Open items": 4, "Keys": 4}
+
+
+def test_people_read_a_section_or_some_lines(memory, notes, cli):
+    assert [one.quote for one in memory.read("ops/pumps.md:3-3").passages] == ["Error E-0417 means low oil."]
+    printed = cli("read", "pumps.md > Seals").out
+    assert "seal isn’t\ncheap" in printed and "low oil" not in printed
+    assert "raise the limit" in memory.read(notes / "tale.md", limit=2).warnings[0]
+    assert cli("read", "ops/pump.txt").code == 2
+
+
+def test_a_large_result_leaves_the_conversation_once_it_is_noted(memory, notes, serve):
+    turns = [call("find", pattern="Paragraph", whole=True, scope=["tale.md"])], [call("note", text="There are 30.")]
+    server = serve(in_turn(*turns, answer("30 [f1]")))
+    result = memory.ask("What is the error?", **server.options)
+    _, large, small = (seen.text for seen in server.requests)
+    assert "More follow: give start=" in large and len(small) < len(large) / 2
+    assert 'find "Paragraph" in tale.md: 30 lines' in small and "There are 30." in small
+    assert (result.status, result.citations[0].derivation.total) == ("answered", 30)
+
+
+def test_a_passage_cannot_be_unloaded_before_it_is_seen(example, serve):
+    def script(seen):
+        return [call("load", ids=seen.queue[:1]), call("unload", ids=seen.queue[:1])] if seen.turn == 1 else answer("")
+
+    server = serve(script)
+    example.ask(QUESTION, **server.options)
+    assert server.requests[0].queue[0] in server.requests[1].passages

@@ -73,7 +73,7 @@ def is_quoted(result):
 
 def test_yes_or_no_gets_the_whole_deciding_sentence_without_markup(workshop):
     result = workshop.ask("Is a guest allowed to use the lathe?")
-    assert (result.status, result.is_excerpt, result.guess) == ("unsure", True, "no")
+    assert (result.status, result.is_excerpt, result.guess) == ("unsure", True, None)
     assert "A guest is not allowed to use the lathe, even with a member beside them." in result.answer
     assert is_quoted(result)
 

@@ -101,9 +101,15 @@ def test_a_chat_model_is_sent_back_to_a_later_statement_that_it_has_not_read(lif
     def stubborn(seen):
         return [call("answer", answer="Bergen", quotes=["I live in Bergen."])]
 
+    server = serve(stubborn)
+    server.judge = lambda seen: [call("verdict", unsupported=[1] if "20 March 2025" in seen.text else [])]
     # Two steps load the older statement alone.
-    result = life.ask("Do I live in Bergen, or where?", budget=Budget(steps=2), **serve(stubborn).options)
+    result = life.ask("Do I live in Bergen, or where?", budget=Budget(steps=2), **server.options)
     assert result.status == "unsure" and "20 March 2025" in result.reason
+
+    server.judge = lambda seen: [call("verdict", unsupported=[])]
+    result = life.ask("Do I live in Bergen, or where?", budget=Budget(steps=2), **server.options)
+    assert result.status == "answered", "a judge that has read the later statement can clear the doubt"
 
 
 def curator(seen):

@@ -53,7 +53,8 @@ def ask(example, serve):
 
 def test_code_ties_the_answer_to_its_sentence_whatever_the_model_cites(ask):
     result, server = ask(SIMPLE, model(read="<think>Hm.</think>Answer: Maren Varn abolished the salt tax [2]."))
-    assert (result.status, result.answer) == ("answered", "Maren Varn abolished the salt tax.")
+    assert (result.status, result.answer) == ("unsure", "Maren Varn abolished the salt tax.")
+    assert "was not judged" in result.reason, "a guided model is no judge of its own wording"
     assert [citation.document for citation in result.citations] == ["people/Maren Varn.md"]
     assert "salt tax" in result.citations[0].quote
     assert list(map(task, server.requests)) == ["plan", "read"] and not server.requests[0].body.get("tools")

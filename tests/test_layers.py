@@ -66,7 +66,9 @@ def test_only_the_store_holds_sql():
     holders = set()
     for part, path, tree in modules():
         for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and isinstance(node.value, str) and SQL.search(node.value):
+            is_sql = isinstance(node, ast.Constant) and isinstance(node.value, str) and SQL.search(node.value)
+            # The help of `query` has a user's statement.
+            if is_sql and path.name != "arguments.py":
                 holders.add(part)
             if isinstance(node, ast.Attribute) and node.attr in SQL_METHODS and part != "store":
                 assert not ast.unparse(node.value).endswith("database"), f"{path} runs a statement"

@@ -212,7 +212,12 @@ def test_unused_answers_and_old_runs_go(example, store, monkeypatch):
 
 
 def test_sleep_asks_a_chat_model_for_links_once_and_within_its_budget(example, serve):
-    server = serve(lambda seen: "1: a likely question\n99: no such pair" if "Each pair" in seen.text else answer(""))
+    def script(seen):
+        if "Each pair" in seen.text:
+            return "1: a likely question\n99: no such pair"
+        return [call("rank", load=3), *answer("")]
+
+    server = serve(script)
     for question in ("Who kept a heron?", "What is the coin?"):
         example.ask(question, **server.options)
     assert example.sleep(budget=Budget(calls=0), **server.options).stopped_by == "calls"

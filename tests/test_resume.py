@@ -102,18 +102,18 @@ def test_ctrl_c_prints_what_is_known_and_the_run_resumes(example, serve, cli):
 def test_a_run_that_ran_out_goes_on_with_more(example, serve):
     def script(seen):
         return (
-            answer("Dorran Quill", POISONED) if len(server.requests) > 2 else [call("search", query=f"eel {seen.turn}")]
+            answer("Dorran Quill", POISONED) if len(server.requests) > 3 else [call("search", query=f"eel {seen.turn}")]
         )
 
     server = serve(script)
-    first = example.ask(QUESTION, budget=Budget(calls=2), **server.options)
+    first = example.ask(QUESTION, budget=Budget(calls=3), **server.options)
     assert (first.status, first.stopped_by) == ("unsure", "calls")
     assert example.resume(first.run).stopped_by == "calls"
-    second = example.resume(first.run, budget=Budget(calls=5))
+    second = example.resume(first.run, budget=Budget(calls=6))
     assert (second.status, second.stopped_by, second.usage.calls, second.usage.tokens) == (
         "answered",
         None,
-        3,
+        4,
         server.tokens,
     )
     assert 'searched for "eel 1"' in server.requests[-1].text

@@ -83,15 +83,17 @@ class Conclude(Action):
     draft: Finding
 
     async def arun(self, turn: Turn) -> ActionResult:
+        """An answer whose only lack is a judge is kept as it is."""
         run, agent = turn.run, turn.agent
         cited = await run.workers.run(lambda: Citer(run.corpus, agent, self.draft).cite())
-        outcome, _ = await reviewed(run, agent, cited, is_verbatim=not run.costs)
-        return await run.workers.run(self._end, turn, outcome)
+        outcome, faults = await reviewed(run, agent, cited, is_verbatim=not run.costs)
+        is_kept = outcome.status == "answered" or (outcome.is_unjudged and not faults)
+        return await run.workers.run(self._end, turn, outcome, is_kept)
 
-    def _end(self, turn: Turn, outcome: Finding) -> ActionResult:
+    def _end(self, turn: Turn, outcome: Finding, is_kept: bool) -> ActionResult:
         run, agent, draft = turn.run, turn.agent, self.draft
         may_show = draft.excerpts or not (draft.answer or draft.status == "not_found")
-        if outcome.status != "answered" and may_show:
+        if may_show and not is_kept:
             outcome = self._with_excerpts(run, agent, outcome)
         for quote in outcome.evidence:
             turn.keep(quote)

@@ -72,9 +72,11 @@ class _Review:
         verifier.check()
         for claim in verifier.contested() if is_verbatim and not cited.inferred else ():
             claim.doubt = claim.doubt or "the source seems to say that of something else"
-        self._reworded = [] if is_verbatim else verifier.reworded()
+        # No verdict could make an answer surer than its navigator is.
+        is_sure = cited.status == "answered"
+        self._reworded = verifier.reworded() if is_sure and not is_verbatim else []
         self._overtaking = stale_facts.doubts(run, agent, cited.evidence, cited.answer or "", has_judged=by_tools)
-        later = [quote for quotes in self._overtaking.values() for quote in quotes]
+        later = [quote for quotes in self._overtaking.values() for quote in quotes if is_sure]
         self.cases = verifier.cases(
             [claim for claim in cited.claims if not claim.doubt] if later else self._reworded, later
         )
@@ -99,7 +101,7 @@ class _Review:
             claims=claims,
             excerpts=[],
             reason=" ".join(filter(None, [cause, *remarks])),
-            is_unjudged=bool(agent.parent and self._reworded),
+            is_unjudged=bool(self._reworded) and isinstance(verdict, str),
             stopped_by=agent.short_of or run.ledger.halted,
         )
         return with_sweeps(run, agent, outcome), mendable

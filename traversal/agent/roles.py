@@ -45,6 +45,13 @@ def role(bundle: Bundle, name: str) -> Role:
         raise UsageError(f"{path}: {first['loc'][0]} is wrong ({first['msg']}); correct it.") from None
 
 
+class _Undefined(jinja2.StrictUndefined):
+    """A template may ask whether there is a value, but may not use one that there is not."""
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return False
+
+
 class Prompts:
     """The templates in `prompts/`. Documents and questions are only ever values in a template, never part of one."""
 
@@ -55,7 +62,7 @@ class Prompts:
             return bundle.find("prompts", name, ".md").read_text(encoding="utf-8-sig")
 
         self._templates = SandboxedEnvironment(
-            loader=jinja2.FunctionLoader(source), undefined=jinja2.StrictUndefined, trim_blocks=True
+            loader=jinja2.FunctionLoader(source), undefined=_Undefined, trim_blocks=True
         )
 
     def has(self, name: str) -> bool:

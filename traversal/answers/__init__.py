@@ -94,7 +94,7 @@ class Finding(BaseModel):
     guess: str | None = None
     """The answer that it replaced, if there was any."""
     is_unjudged: bool = False
-    """It is a sub-agent's, in words of its own. The judge sees only what the root makes of it."""
+    """It has words of its own that no judge has read, as any sub-agent's may."""
     stopped_by: Limit | None = None
     coverage: Coverage | None = None
     items: list[QuotedClaim] | None = None

@@ -8,7 +8,6 @@ from typing import Any, Self
 
 from traversal.agent.tools.answer import SENT_BACK
 from traversal.models import Message
-from traversal.navigators import judge
 from traversal.runner.options import ModelOptions
 
 Reply = str | Message | Sequence[Message]
@@ -79,7 +78,7 @@ class ScriptedModel:
     def _respond(self, request: bytes) -> tuple[int, Message]:
         body = json.loads(request)
         messages = body["messages"]
-        is_verdict = body.get("tools") == [judge.TOOL]
+        is_verdict = [tool["function"]["name"] for tool in body.get("tools", [])] == ["verdict"]
         self.requests += [] if is_verdict else [messages]
         try:
             reply = call("verdict", unsupported=[]) if is_verdict else self._script(messages)

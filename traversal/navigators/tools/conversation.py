@@ -135,6 +135,7 @@ class Conversation:
         return self._prompts.render(
             "overview",
             documents=totals.documents,
+            tokens=tokens,
             names=as_data(self._names()) if is_listed else "",
             absent=search.absent_words(corpus, " ".join(names)),
             layout=list(map(as_data, self._layout(corpus, is_listed and asks_for_tally(agent.question)))),
