@@ -1,7 +1,8 @@
-"""The speed of a sweep, at one second a reply, and of `find` against grep."""
+"""The speed of a sweep, at one second a reply, and of `find` and `query` against grep."""
 
 import os
 import random
+import resource
 import statistics
 import subprocess
 import time
@@ -53,3 +54,12 @@ with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_v
         command = ["grep", "-c", pattern, folder / "all.txt"]
         grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
         print(f"find {pattern!r}: {memory.find(pattern).total:,} passages in {ours:.3f} s, {ours / grep:.1f}× grep -c")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    for condition in "text LIKE '%Pemberley%'", "text REGEXP 'Pemberley'", "text REGEXP 'E-0\\d17'":
+        sql = f"SELECT substr(document, -1), count(*) FROM lines WHERE {condition} GROUP BY 1"
+        first, *warm = (sets.seconds(memory.query, sql) for _ in range(6))
+        pattern = condition.split("'")[1].strip("%")
+        command = ["grep", "-cP" if "\\" in pattern else "-c", pattern, folder / "all.txt"]
+        grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
+        print(f"query {condition}: first {first:.2f} s, then {min(warm):.3f} s, {min(warm) / grep:.1f}× grep -c")
+    print(f"query: {(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak) // 1024} MB more at the peak")

@@ -92,7 +92,7 @@ def test_one_call_judges_all_reworded_claims_by_their_sentences_and_headings(mem
     sub_model = {"sub_model": "openai/cheaper", "sub_api_base": cheaper.options["api_base"]}
     result = memory.ask("What became of the lease?", **server.options, **sub_model)
     assert (result.status, [bool(claim.doubt) for claim in result.claims]) == ("unsure", [True, False])
-    assert "do not say so" in server.requests[1].texts[-1], "the model may mend it"
+    assert "do not say all of it" in server.requests[1].texts[-1], "the model may mend it"
     [request] = cheaper.judged
     assert not server.judged and [tool["function"]["name"] for tool in request.body["tools"]] == ["verdict"]
     assert all(part in request.text for part in ("What became", "Notices", "The lease was terminated in May."))

@@ -109,7 +109,7 @@ class _Review:
     def _mendable(self, verdict: Verdict | str) -> list[str]:
         run, agent, cited = self._run, self._agent, self._cited
         for claim in verdict.unsupported if isinstance(verdict, Verdict) else ():
-            claim.doubt = "a model that read the sentences it cites found that they do not say so"
+            claim.doubt = "a model that read only the cited sentences found that they do not say all of it"
         is_cleared = isinstance(verdict, Verdict) and not verdict.unsupported
         doubts = self._verifier.doubts() + _inherited_doubts(agent, cited)
         doubts += [doubt for doubt, later in self._overtaking.items() if not (later and is_cleared)]

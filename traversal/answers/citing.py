@@ -16,6 +16,7 @@ from traversal.retrieval.corpus import Corpus
 from traversal.text import words
 from traversal.text.words import Span
 
+MOST_ROWS_CITED = 30
 _REFERENCE = r"(?:[psfq]?\d{1,12}|p\d{1,12} ?[-–] ?p?\d{1,12})"
 _MARK = rf"\[{_REFERENCE}(?:[,;] ?{_REFERENCE})*\](?!\()|\(p\d{{1,12}}(?:, ?p\d{{1,12}})*\)"
 _MARKS = re.compile(rf"[ \t]?(?:{_MARK})(?:,? ?(?:{_MARK}))*")
@@ -200,7 +201,10 @@ class Citer:
                         # A sentence that the answer also quotes from is cited by that quote.
                         evidence.append(next(filter(sentence.contains, self._given), sentence))
             evidence += self._named.get(name, [])
-            evidence += _likest(self._corpus, self._notebook, claim.text, self._results.get(name, []))
+            rows = self._results.get(name, [])
+            # What was worked out from a short result may rest on any of it.
+            takes_all = self._finding.inferred and len(rows) <= MOST_ROWS_CITED
+            evidence += rows if takes_all else _likest(self._corpus, self._notebook, claim.text, rows)
         return evidence
 
     def _passages(self, name: str) -> list[int]:

@@ -76,10 +76,12 @@ def cover(claim: str, question: str, texts: Sequence[str]) -> list[int]:
     terms, amounts = zip(*map(_terms_and_values, texts), strict=True)
     wanted, figures, asked = set(words.terms(spell_dates(claim))), values(claim, least_word=2), words.term_set(question)
     named = set(words.terms(" ".join(word for word in claim.split()[1:] if word.lower() != word)))
+    # A word that only one text has shows, as a name does, that the claim draws on that text.
+    telling = named | {term for term in wanted - asked if sum(term in own for own in terms) == 1}
 
     def gain(index: int) -> int:
         stated = sum(any(map(figure.is_stated_by, amounts[index])) for figure in figures)
-        return len(wanted & terms[index]) + len(named & wanted & terms[index]) + 2 * stated
+        return len(wanted & terms[index]) + len(telling & wanted & terms[index]) + 2 * stated
 
     indexes = range(len(texts))
     chosen = [max(indexes, key=lambda index: (gain(index), len(asked & terms[index])))]

@@ -18,8 +18,6 @@ from traversal.text import lines, periods, utterances, words
 from traversal.text.dates import spelled
 
 _DOUBTS_SPELLED_OUT = 6
-_QUOTES_JUDGED = 30
-"""Of one claim. More are the items of a count, which code has checked."""
 
 
 class Source(NamedTuple):
@@ -30,7 +28,7 @@ class Source(NamedTuple):
     sentences: tuple[str, ...]
     """Whole, so that a quote cannot be clipped to say something else."""
     above: tuple[str, ...] = ()
-    """Its parent bullets, or what leads into its list or table."""
+    """Its parent bullets, what leads into its list or table, and what its "tomorrow" meant."""
 
 
 class Case(NamedTuple):
@@ -82,8 +80,9 @@ class Verifier:
         self._passages |= {one.id: one for one in self._corpus.passages(quote.passage for quote in later)}
         cases = []
         for claim in claims:
-            sources = [self._source(quote) for quote in self._present([*claim.evidence[:_QUOTES_JUDGED], *later])]
-            if len(claim.evidence) > _QUOTES_JUDGED:
+            shown = claim.evidence[: citing.MOST_ROWS_CITED]
+            sources = [self._source(quote) for quote in self._present([*shown, *later])]
+            if len(shown) < len(claim.evidence):
                 sources.append(Source("Counted by code", (f"There are {len(claim.evidence)} quotes like these.",)))
             cases.append(Case(claim, sources))
         return cases
@@ -165,8 +164,9 @@ class Verifier:
             return Source(quote.trail.statement if quote.trail else passage.label, (quote.row,))
         sentences = quotes.whole_sentences(passage.text, quote)
         day = spelled(passage.written) if passage.written else ""
-        place = ", ".join(filter(None, [passage.label, passage.speaker, day, *_meant(sentences, passage)]))
-        return Source(place, tuple(sentences), tuple(filter(None, [passage.context, *_above(passage, quote)])))
+        place = ", ".join(filter(None, [passage.label, passage.speaker, day]))
+        above = [passage.context, *_above(passage, quote), *_meant(sentences, passage)]
+        return Source(place, tuple(sentences), tuple(filter(None, above)))
 
     def _counts(self) -> Iterator[int]:
         """What code can count: the answer's quotes and items, a sweep's items, and a find's matches."""
@@ -189,14 +189,15 @@ class Verifier:
 def _meant(sentences: list[str], passage: Passage) -> list[str]:
     """What words such as "tomorrow" meant when they were written."""
     pairs = periods.resolved(" ".join(sentences), passage.written) if passage.written else ()
-    return [f"“{written}” being {meant}" for written, meant in pairs]
+    return [f"(“{written}” was {meant})" for written, meant in pairs]
 
 
 def _above(passage: Passage, quote: Quote) -> list[str]:
-    """The lines that a quote stands under."""
+    """The last sentence of each line that a quote stands under."""
     text, own = passage.text, lines.lines(passage.text, passage.body)
     touched = [line for line in own if line.overlaps(quote)]
-    found = [words.squeeze(parent.of(text)) for line in touched[:1] for parent in lines.parents(text, own, line)]
+    parents = [parent.of(text) for line in touched[:1] for parent in lines.parents(text, own, line)]
+    found = [words.squeeze(last.of(line)) for line in parents for last in list(words.sentences(line))[-1:]]
     return [line for line in found if line not in passage.context]
 
 

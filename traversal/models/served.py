@@ -95,8 +95,10 @@ class ServedChat:
         return message
 
     def _offered(self, tool: Message) -> Message:
-        if self._endpoint.provider in ("openai", "azure"):
-            # On the Responses API tools are strict by default, which makes a model fill in every optional argument.
+        # On the Responses API tools are strict by default, which makes a model fill in every optional argument.
+        endpoint = self._endpoint
+        is_other_server = endpoint.api_base and not (endpoint.listing or "/responses/" in self.name)
+        if endpoint.provider == "azure" or (endpoint.provider == "openai" and not is_other_server):
             tool["function"]["strict"] = False
         return tool
 

@@ -17,7 +17,6 @@ PAGE_CHARACTERS = 4 * PAGE_TOKENS
 _LIST_CHARACTERS = 1100
 """Of a line that names many documents or groups."""
 _ELSEWHERE_NAMED = 4
-_CELL_CHARACTERS = 700
 _LABELLED_ROWS = 3
 _HEADINGS_SHOWN = 2
 
@@ -95,12 +94,8 @@ def _line(line: MatchedLine, links: bool) -> str:
 
 def labelled(columns: Sequence[str], row: Sequence[Any]) -> str:
     """A row as "column: value; column: value", without its nulls."""
-    cells = [
-        f"{name}: {words.shorten(str(value), _CELL_CHARACTERS)}"
-        for name, value in zip(columns, row, strict=True)
-        if value is not None
-    ]
-    return words.shorten("; ".join(cells), 3 * _CELL_CHARACTERS) or "NULL"
+    cells = [f"{name}: {value}" for name, value in zip(columns, row, strict=True) if value is not None]
+    return _cut("; ".join(cells), PAGE_CHARACTERS // 2) or "NULL"
 
 
 def of_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]], has_more: bool, links: bool) -> Page:
@@ -116,15 +111,18 @@ def of_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]], has_more: boo
         body.append(text)
         shown += 1
     if has_more or shown < len(rows):
-        return Page(
-            [f"the first {counted(shown, 'row')}"], [*body, "More follow: narrow it, or go on with OFFSET."], shown
-        )
+        more = "More follow: narrow it, or go on with OFFSET."
+        return Page([f"the first {counted(shown, 'row')}"], [*body, more], shown)
     return Page([counted(shown, "row")], body, shown)
 
 
 def _cells(row: Iterable[Any]) -> str:
-    cells = ["" if value is None else words.shorten(str(value), _CELL_CHARACTERS) for value in row]
-    return words.shorten(" | ".join(cells), 3 * _CELL_CHARACTERS)
+    return _cut(" | ".join("" if value is None else str(value) for value in row), PAGE_CHARACTERS // 4)
+
+
+def _cut(row: str, most: int) -> str:
+    row = words.squeeze(row)
+    return row if len(row) <= most else f"{row[:most]}… ({len(row) - most:,} more characters)"
 
 
 def of_outline(found: Outline) -> Page:

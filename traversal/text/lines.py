@@ -9,8 +9,8 @@ from traversal.text.words import Span
 _LINE = re.compile(r"\S(?:.*\S)?")
 _OPENER = re.compile(r"(?:[-*+•]|\d{1,4}[.)]|#+) |\||```|~~~")
 """Of a list item, a heading, a table's row or a block of code."""
-ADDRESS = re.compile(r"(?<=\])\((?:[a-z]+:|[./#])(?:[^\s()]|\([^\s()]*\))*(?: \"[^\"\n]*\")?\)")
-"""What follows the words of a Markdown link."""
+ADDRESS = re.compile(r"(?<=\])\((?:(?:[a-z]+:|[./#])(?:[^\s()]|\([^\s()]*\))*(?: \"[^\"\n]*\")?|\{[%{][^()\n]*)\)")
+"""What follows the words of a Markdown link. A site generator's tag may stand for the address."""
 
 
 def lines(text: str, body: str) -> list[Span]:

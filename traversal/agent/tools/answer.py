@@ -21,7 +21,7 @@ from traversal.text.words import counted
 from traversal.trace import events
 
 _FAULTS_SPELLED_OUT = 5
-SENT_BACK = "Mend the answer, or the citations, and answer once more; if it is right as it is, send it again."
+SENT_BACK = "Mend it, or add the exact quotes that say it, and answer once more; if it is right, send it again."
 
 
 class Answer(Tool):

@@ -10,7 +10,7 @@ class Load(Tool):
     """Brings passages into the workspace, and their neighbours into the queue."""
 
     kind = "load"
-    description = "Read queued passages."
+    description = "Read passages."
 
     ids: Ids = []
     """The head of the queue when empty."""

@@ -27,9 +27,9 @@ class Query(Tool):
 
     kind = "query"
     description = (
-        "Count, group or sum by one SQLite SELECT (10 s) on documents(document,title,date,tokens,metadata), "
-        "lines(document,date,heading,line,text,passage). Has REGEXP (cased), regexp_extract(text,pattern). "
-        "id: of a loaded tool, to send it text."
+        "Count, group or sum (never by eye): one SQLite SELECT (10 s) on "
+        "documents(document,title,date,tokens,metadata), lines(document,date,heading,line,text,passage). "
+        "Has REGEXP (cased), regexp_extract(text,pattern). id: of a loaded tool, to send it text."
     )
 
     query: str = Field(min_length=1, max_length=LONGEST_STATEMENT)

@@ -12,7 +12,7 @@ class Unload(Tool):
     """Takes passages out of the workspace. Notes from them stay."""
 
     kind = "unload"
-    description = "Free context."
+    description = "Drop useless passages, beside other calls, to pay less."
     is_allowed_last = True
 
     ids: Ids = Field(min_length=1)

@@ -34,7 +34,7 @@ _TABLES_SHOWN = 6
 _SHORTEST_REPEAT = 80
 _ITEM_CHARACTERS = 28_000
 """How much of the sweeps' items a request holds."""
-_FOLDER_CHARACTERS = 200
+_FOLDER_CHARACTERS = 120
 _HEADINGS_SHOWN = 5
 _MOST_DOCUMENTS_LISTED = 5000
 """Of more, the folders are left to `outline`, since listing them would slow every question."""
@@ -262,7 +262,7 @@ class Conversation:
         for place, passage in enumerate(run.corpus.passages(self.queue_shown)):
             has_preview = place < most or passage.id in agent.queue.hits[:_PREVIEWED]
             about = navigators.preview(run, agent, passage) if has_preview else navigators.short_label(passage)
-            about = "(above)" if passage.id in previewed else about
+            about = "" if passage.id in previewed else about
             queue.append({"id": passage.id, "about": as_data(about)})
         left = run.ledger.left(agent.id)
         values = {
