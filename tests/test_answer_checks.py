@@ -49,6 +49,7 @@ CASES = [
     ("The rate is 7.50000.", "What is the rate?", ["75"], ["7.5"], []),
     ("The fee is two hundred pounds.", "What is the fee?", ["$200", "£2,000"], ["£200"], []),
     ("It opens at 14:30 on 2024-05-03.", "When?", ["5 March 2024", "2:30 am"], ["May 3, 2024 at 2:30 pm"], []),
+    ("It was signed on 2024-02-01.", "When?", ["2024-01-01"], ["1 February 2024"], []),
     ("Lucia drafts it. Kenji calls the cook.", "Who drafts it?", [], ["Lucia"], ["Kenji drafts it."]),
     (TABLE, "What is Heron's flow?", [], ["180"], ["2"]),
     ("It needs Python 3.10.", "Which Python?", ["Python 3.1"], ["3.10"], []),

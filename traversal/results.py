@@ -325,7 +325,30 @@ class Coverage(BaseModel):
     """The documents that are left, whole or in part. The likeliest come first, and there are at most 50."""
     unread_documents: int = 0
     tokens_to_finish: int = 0
+    usd_to_finish: float | None = None
     """About what reading them would take."""
+    items_left: int | None = None
+    """About how many items they may hold. None if too little was read to tell."""
+    in_view: int = 0
+    """The passages that the call could see, of which a sweep's scope may be a part."""
+    remembered: int = 0
+    """The passages read that an earlier sweep had read, and that cost nothing."""
+    expected_tokens: int = 0
+    expected_usd: float | None = None
+    """The price that was stated before it read."""
+
+
+class SweepTable(Table):
+    """What a sweep found. A cell is None where the text does not tell."""
+
+    name: str
+    """What `query` calls it."""
+    documents: list[str]
+    """Each row's."""
+    citations: list[list[list[int]]]
+    """For each cell of each row: places in the answer's citations, from 1."""
+    doubts: list[str | None]
+    """For each row: what its source does not bear out, or on which columns its document's parts differ."""
 
 
 class Answer(Retrieval):
@@ -345,6 +368,8 @@ class Answer(Retrieval):
     """With an excerpt, the short answer that was not trusted, if there was one."""
     coverage: Coverage | None = None
     """None if nothing was swept."""
+    table: SweepTable | None = None
+    """The result of `sweep`."""
     data: Any = None
     """The answer as an instance of the `schema`, if one was given."""
 

@@ -10,14 +10,13 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from traversal.agent import outcomes, workspace
+from traversal.agent import outcomes, sweeping, workspace
 from traversal.agent.moves import MOVES, Invalid, LastTurn
 from traversal.agent.outcomes import report_end
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
 from traversal.agent.tools import TOOLS
 from traversal.agent.tools.delegate import merged
-from traversal.agent.tools.sweep import enter_slice, go_on
 from traversal.agent.turn import MOST_IDLE_TURNS, Action, BuiltInNavigator, Tool, Turn
 from traversal.answers import Finding
 from traversal.errors import Denied, brief
@@ -77,6 +76,8 @@ class AgentLoop:
         if reopen and agent.outcome and agent.outcome.stopped_by:
             agent.outcome, agent.short_of, agent.idle_turns, agent.new_conversation = None, None, 0, True
             agent.draft = None
+            for sweep in agent.sweeps:
+                sweep.may_stop = False if sweep.stopped_by == "dry" else sweep.may_stop
             return await self.save_state(agent)
         return None
 
@@ -110,13 +111,13 @@ async def _seed(state: State, runtime: Runtime[AgentLoop]) -> State:
     loop = runtime.context
     agent = loop.load_state(state)
     if agent.sweep:
-        enter_slice(Turn(loop.run, agent, loop.run_child))
-    elif not agent.searches:
+        sweeping.enter_slice(Turn(loop.run, agent, loop.run_child))
+    elif not (agent.searches or agent.sweeps):
         await loop.run.workers.run(workspace.seed, Turn(loop.run, agent, loop.run_child))
     elif agent.sweeps:
-        # The agent has been reopened with more budget.
+        # The agent has been reopened with more budget, or its whole task is a sweep.
         agent.turn += 1
-        await go_on(Turn(loop.run, agent, loop.run_child))
+        await sweeping.go_on(Turn(loop.run, agent, loop.run_child))
     return await loop.save_state(agent)
 
 

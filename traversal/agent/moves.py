@@ -1,7 +1,7 @@
 """The actions of the built-in navigators that are no model's tools."""
 
 from traversal.agent import outcomes, stale_facts, workspace
-from traversal.agent.review import reviewed
+from traversal.agent.review import judge_items, reviewed
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult, Agent
 from traversal.agent.turn import Action, Ids, Turn
@@ -113,6 +113,21 @@ class Conclude(Action):
         return outcome
 
 
+class Tabulate(Action):
+    """Ends an agent whose whole task was a sweep, once the judge has read the items that are reworded."""
+
+    kind = "tabulate"
+
+    async def arun(self, turn: Turn) -> ActionResult:
+        """Verdicts stay with the items, so that they are remembered with them."""
+        run, agent = turn.run, turn.agent
+        [sweep] = agent.sweeps
+        unjudged = [item for item in sweep.items if not (item.is_judged or item.doubt)]
+        why_not = await judge_items(run, agent, unjudged)
+        agent.outcome = await run.workers.run(outcomes.of_table, run, agent, why_not)
+        return ActionResult(text="tabulated")
+
+
 class Guide(Action):
     """Hands the agent, and the sub-agents that it starts, to the guided navigator."""
 
@@ -165,5 +180,6 @@ class Invalid(Action):
 
 
 MOVES = {
-    move.kind: move for move in (ReadOn, LoadSources, DismissSaved, Count, Conclude, Guide, LastTurn, Stop, Invalid)
+    move.kind: move
+    for move in (ReadOn, LoadSources, DismissSaved, Count, Conclude, Tabulate, Guide, LastTurn, Stop, Invalid)
 }

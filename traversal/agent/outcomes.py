@@ -3,18 +3,16 @@
 from traversal.agent.run import Run, resolve_anew
 from traversal.agent.state import Agent
 from traversal.answers import Finding, QuotedClaim, citing
-from traversal.budget import Limit
+from traversal.budget import Amount, Limit
 from traversal.models.limits import typical
 from traversal.results import Coverage
 from traversal.text import words
 from traversal.text.words import counted
-from traversal.trace.events import Finished
+from traversal.trace.events import Finished, Spend
 
 INCONCLUSIVE = "The evidence is not conclusive."
 
 _UNREAD_NAMED = 50
-SWEEP_OVERHEAD = 1.3
-"""Prompts, ids and replies, on top of a scope's own tokens."""
 _MANY = 3
 
 
@@ -37,8 +35,12 @@ def with_excerpts(doubted: Finding, excerpts: list[QuotedClaim], reason: str) ->
 def with_sweeps(run: Run, agent: Agent, outcome: Finding) -> Finding:
     """The outcome with its coverage. If a sweep was cut short, or is in doubt, it is not `answered`."""
     coverage = _coverage(run, agent)
-    doubts = [_shortfall(coverage), *(doubt for sweep in agent.sweeps for doubt in sweep.doubts)]
+    is_dry = any(sweep.stopped_by == "dry" for sweep in agent.sweeps)
+    doubts = [_shortfall(coverage, is_dry), *(doubt for sweep in agent.sweeps for doubt in sweep.doubts)]
     outcome = outcome.but(coverage=coverage)
+    if coverage and coverage.total < coverage.in_view:
+        extent = f"The sweep's scope was only {coverage.total:,} of the {coverage.in_view:,} passages in view."
+        outcome.reason = f"{outcome.reason} {extent}".strip()
     if not any(doubts):
         return outcome
     limits = [*(sweep.stopped_by for sweep in agent.sweeps if sweep.left), outcome.stopped_by]
@@ -55,6 +57,21 @@ def from_notes(run: Run, agent: Agent, reason: str) -> Finding:
     elif agent.notes:
         answer = " … ".join(words.squeeze(run.quoted(note)) for note in agent.notes[-4:])
         outcome = Finding(answer=answer, evidence=list(agent.notes), reason=f"{reason} These are the notes so far.")
+    return with_sweeps(run, agent, outcome)
+
+
+def of_table(run: Run, agent: Agent, why_unjudged: str) -> Finding:
+    """The outcome of an agent whose whole task was a sweep."""
+    [sweep], outcome = agent.sweeps, Finding(status="answered")
+    outcome.answer = citing.list_items(run.corpus, sweep, outcome) or None
+    if not outcome.answer:
+        outcome = Finding(status="not_found", reason="Nothing was found in what was read.")
+    if why_unjudged:
+        outcome = outcome.doubted(f"Some rows reword their sources, and that was not judged: {why_unjudged}.")
+    if doubted := sum(bool(row.doubt) for row in citing.rows_of(run.corpus, sweep)):
+        outcome = outcome.doubted(f"There is doubt about {counted(doubted, 'row')}.")
+    if run.costs and not run.costs.chooses_tools(agent):
+        outcome = outcome.doubted("A guided model misses items, so the table may be partial.")
     return with_sweeps(run, agent, outcome)
 
 
@@ -93,20 +110,36 @@ def _coverage(run: Run, agent: Agent) -> Coverage | None:
     documents = list(dict.fromkeys(unread[id].document for id in left if id in unread))
     names = run.corpus.store.contents.names(documents[:_UNREAD_NAMED])
     run.record.saw({size.document: id for id, size in unread.items() if size.document in names}.values())
+    rest = sum((sweep.rest for sweep in agent.sweeps if sweep.left), Amount())
+    estimates = [sweep.items_left for sweep in agent.sweeps if sweep.left]
+    expected = run.spend(sum((sweep.price or Amount() for sweep in agent.sweeps), Amount()))
     return Coverage(
         read=total - len(left),
         total=total,
+        in_view=run.corpus.store.contents.totals(run.corpus.scope).passages,
+        remembered=sum(sweep.remembered for sweep in agent.sweeps),
         unread=[names[document].name for document in documents if document in names],
         unread_documents=len(documents),
-        tokens_to_finish=int(typical(sum(unread[id].characters for id in left if id in unread)) * SWEEP_OVERHEAD),
+        items_left=None if None in estimates else sum(filter(None, estimates)),
+        expected_tokens=expected.tokens,
+        expected_usd=expected.usd,
+        # What was added during the run has not been priced.
+        tokens_to_finish=rest.tokens or typical(sum(unread[id].characters for id in left if id in unread)),
+        usd_to_finish=run.spend(rest).usd,
     )
 
 
-def _shortfall(swept: Coverage | None) -> str:
+def _shortfall(swept: Coverage | None, is_dry: bool) -> str:
     """Says what a sweep has left, and what finishing it would cost. It is empty if nothing is left."""
     if not swept or swept.read == swept.total:
         return ""
     others = swept.unread_documents - len(swept.unread[:_MANY])
     unread = ", ".join(swept.unread[:_MANY]) + (f" and {counted(others, 'more document')}" if others else "")
-    cost = f"about {max(100, round(swept.tokens_to_finish, -2)):,} more tokens"
-    return f"The sweep read {swept.read:,} of {swept.total:,} passages. Left: {unread}. Finishing takes {cost}."
+    cost = Spend(steps=0, calls=0, tokens=swept.tokens_to_finish, usd=swept.usd_to_finish)
+    sentences = [
+        "Finds had dried up." if is_dry else "",
+        f"The sweep read {swept.read:,} of {swept.total:,} passages. Left: {unread}.",
+        "" if swept.items_left is None else f"About {counted(swept.items_left, 'more item')} may remain.",
+        f"Finishing takes about {cost.in_words}.",
+    ]
+    return " ".join(filter(None, sentences))

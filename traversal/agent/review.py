@@ -6,12 +6,13 @@ from traversal.agent import stale_facts
 from traversal.agent.outcomes import INCONCLUSIVE, with_sweeps
 from traversal.agent.run import Run, Unjudged, Verdict
 from traversal.agent.state import Agent
-from traversal.answers import Finding, checks, citing
+from traversal.answers import Finding, Item, checks, citing
 from traversal.answers.verifying import Verifier
 from traversal.text.questions import asks_for_account, asks_for_all, asks_for_count, asks_for_list
 
 _SILENT = "The documents do not tell."
 _NO_JUDGE = "this run has no chat model that can judge"
+_NOT_BORNE_OUT = "a model that read only the cited sentences found that they do not say all of it"
 _MANY = 3
 
 
@@ -44,6 +45,24 @@ async def reviewed(
     if isinstance(verdict, Verdict) and verdict.no_answer:
         return await run.workers.run(_unanswered, run, agent, Finding()), []
     return await run.workers.run(review.outcome, verdict)
+
+
+async def judge_items(run: Run, agent: Agent, items: list[Item]) -> str:
+    """Marks a sweep's items as judged, and doubts those that the judge does. If that fails, it returns why."""
+    judge = run.judge_of(agent)
+    if not (items and judge):
+        return _NO_JUDGE if items else ""
+    quoted = Finding(evidence=[quote for item in items for quote in item.evidence])
+    cases = await run.workers.run(lambda: Verifier(run.corpus, agent, quoted, run.identity).cases(items))
+    try:
+        verdict = await judge.verdict(run, agent, cases)
+    except Unjudged as cause:
+        return str(cause)
+    for item in items:
+        item.is_judged = True
+    for claim in verdict.unsupported:
+        claim.doubt = _NOT_BORNE_OUT
+    return ""
 
 
 def _unanswered(run: Run, agent: Agent, cited: Finding) -> Finding:
@@ -109,7 +128,7 @@ class _Review:
     def _mendable(self, verdict: Verdict | str) -> list[str]:
         run, agent, cited = self._run, self._agent, self._cited
         for claim in verdict.unsupported if isinstance(verdict, Verdict) else ():
-            claim.doubt = "a model that read only the cited sentences found that they do not say all of it"
+            claim.doubt = _NOT_BORNE_OUT
         is_cleared = isinstance(verdict, Verdict) and not verdict.unsupported
         doubts = self._verifier.doubts() + _inherited_doubts(agent, cited)
         doubts += [doubt for doubt, later in self._overtaking.items() if not (later and is_cleared)]

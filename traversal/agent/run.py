@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from traversal.agent.roles import Role
 from traversal.agent.state import Agent
 from traversal.answers import Quote, QuotedClaim, citing
+from traversal.answers.sweeps import SweepState
 from traversal.answers.verifying import Case
 from traversal.background import Workers
 from traversal.budget import Amount
@@ -36,11 +37,20 @@ class Costs(Protocol):
     def of_answer(self, run: "Run", agent: Agent) -> Amount:
         """The agent's last turn. So much is held back when it starts sub-agents."""
 
-    def of_slice(self, parent: Agent, question: str, tokens: int) -> Amount | None:
+    def of_slice(self, parent: Agent, sweep: SweepState, tokens: int) -> Amount | None:
         """Reading a slice whose text has so many tokens by `estimate`. None if no request could hold it."""
+
+    def of_reading(self, parent: Agent, sweep: SweepState, tokens: int, slices: int) -> Amount:
+        """What it is expected to take, and not the most, to read so many tokens in so many slices."""
 
     def slice_words(self, parent: Agent) -> int:
         """How long a slice of this agent's sweeps should be, while calls are not short."""
+
+    def reader(self, parent: Agent) -> str:
+        """The name under which the readings of this agent's sweeps are remembered."""
+
+    def chooses_tools(self, agent: Agent) -> bool:
+        """Whether the agent's model chooses its actions, and so can think again when it is told a price."""
 
 
 class Verdict(NamedTuple):
@@ -88,6 +98,8 @@ class Run:
     """Held around a model call only. Holding it while waiting for children would deadlock."""
     schema: type[BaseModel] | None
     """The form in which the root must also give its answer."""
+    is_one_sweep: bool
+    """The root's whole task is a sweep, for which it calls no model."""
     listen: Callable[[Event], None]
     identity: str
     tools: Mapping[tuple[int, str], OwnTool]
@@ -116,7 +128,8 @@ class Run:
 
     def cost_of_answer(self, agent: Agent) -> Amount:
         """What the agent's last turn would take, with the verdict on its answer."""
-        return (self.costs.of_answer(self, agent) if self.costs else Amount()) + self.cost_of_verdict(agent)
+        turn = self.costs.of_answer(self, agent) if self.costs and not self.is_one_sweep else Amount()
+        return turn + self.cost_of_verdict(agent)
 
     def judge_of(self, agent: Agent) -> Judge | None:
         """Only the root's answer is judged. A model that has turned out to call no tools cannot do that."""

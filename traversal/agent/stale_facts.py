@@ -74,7 +74,9 @@ def doubts(run: Run, agent: Agent, evidence: list[Quote], answer: str, has_judge
     ]
     grounds = telling or evidence
     known = {one.passage for one in grounds}.union(agent.has_read if has_judged else ())
-    rivals = _rivals(run, agent, grounds, answer)
+    # What such a model gathers from many documents is an account of them, and no one fact that could have changed.
+    is_account = has_judged and len({one.document_id for one in passages.values() if not one.speaker}) >= _SHOWN
+    rivals = [] if is_account else _rivals(run, agent, grounds, answer)
     quoted = " ".join(one.text(passages[one.passage]) for one in grounds if one.passage in passages)
     for fact, _ in _most_telling(run, agent, rivals, quoted):
         if fact.passage not in known:

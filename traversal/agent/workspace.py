@@ -10,7 +10,7 @@ from traversal.text import questions, words
 from traversal.trace import events
 
 FULL = "the workspace is full; note what matters, then unload"
-_WORDS_READ_AHEAD = 350
+_WORDS_READ_AHEAD = 520
 
 
 def passage_ids(ids: Iterable[int]) -> str:

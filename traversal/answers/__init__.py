@@ -52,17 +52,19 @@ class Quote(Span):
 
     def contains(self, other: "Quote") -> bool:
         """Whether the other quote is a part of this one."""
-        same_source = (self.passage, self.row, self.trail) == (other.passage, other.row, other.trail)
-        return same_source and self.start <= other.start and other.end <= self.end
+        is_within = self.passage == other.passage and self.start <= other.start and other.end <= self.end
+        return is_within and (self.row, self.trail) == (other.row, other.trail)
 
 
 class QuotedClaim(BaseModel):
     """A sentence, item, row or block of an answer, with the quotes that it rests on."""
 
     text: str
-    """Without its marks. It is empty for an item of a sweep that was given only as a quote."""
+    """Without its marks."""
     evidence: list[Quote] = []
     doubt: str | None = None
+    is_judged: bool = False
+    """It is an item of a sweep that a judge has read, or that is its source's own words and needs none."""
     # The rest is how it was written, which only the checks need.
     references: tuple[str, ...] = Field(default=(), exclude=True)
     marks: tuple[Span, ...] = Field(default=(), exclude=True)
@@ -72,6 +74,15 @@ class QuotedClaim(BaseModel):
     """It only leads into what follows."""
     is_checked: bool = Field(default=False, exclude=True)
     """It is an item of a sweep, which was checked in its slice."""
+
+
+class Item(QuotedClaim):
+    """What a sweep has found at one place: a line, or a row."""
+
+    cells: list[QuotedClaim] = []
+    """One for each column, if there are any. It has no text where the source does not tell."""
+    of_document: bool = False
+    """It is a part of the one row for its document."""
 
 
 class Finding(BaseModel):
@@ -97,8 +108,10 @@ class Finding(BaseModel):
     """It has words of its own that no judge has read, as any sub-agent's may."""
     stopped_by: Limit | None = None
     coverage: Coverage | None = None
-    items: list[QuotedClaim] | None = None
+    items: list[Item] | None = None
     """Of an agent that has read a slice. None if it has not."""
+    unsettled: list[int] = []
+    """The copies of its passages where those items do not hold, and which must be read for themselves."""
     summary: str = ""
     """What such an agent wrote beside its items."""
 

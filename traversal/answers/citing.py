@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from traversal.answers import Finding, Quote, QuotedClaim, quotes
-from traversal.answers.notebook import Notebook, SweepState
+from traversal.answers import Finding, Item, Quote, QuotedClaim, quotes
+from traversal.answers.notebook import Notebook
+from traversal.answers.sweeps import SweepState, rows
 from traversal.errors import Denied
 from traversal.results import as_marks
 from traversal.retrieval.corpus import Corpus
@@ -30,6 +31,20 @@ _TABLE_RULE = re.compile(r"[ \t|:-]*-{3}[ \t|:-]*")
 def references(marks: str) -> list[str]:
     """What some marks name, such as `p12`, `2` and `s1`. A range is kept as `p12-p14`."""
     return [re.sub(r" ?[-–] ?p?", "-p", one) for one in re.findall(r"p\d+ ?[-–] ?p?\d+|[psfq]?\d+", marks)]
+
+
+def without_marks(text: str) -> tuple[str, list[int]]:
+    """A text without the marks that cite passages, and those passages."""
+    ids: list[int] = []
+
+    def take(marks: re.Match[str]) -> str:
+        named = references(marks[0])
+        if not all(re.fullmatch(r"p\d+", name) for name in named):
+            return marks[0]
+        ids.extend(int(name[1:]) for name in named)
+        return ""
+
+    return words.squeeze(_MARKS.sub(take, text)), ids
 
 
 def parse(answer: str, is_reference: Callable[[str], bool]) -> list[QuotedClaim]:
@@ -112,15 +127,15 @@ def checked_quote(corpus: Corpus, notebook: Notebook, text: str, first: int | No
 
 def tied(corpus: Corpus, notebook: Notebook, claim: str, id: int) -> list[Quote]:
     """The sentences of a passage, or the rows of a table, on which a claim rests."""
-    rows = [row for row in notebook.rows if row.passage == id]
-    if not rows and id not in notebook.has_read and id not in notebook.glimpsed:
+    queried = [row for row in notebook.rows if row.passage == id]
+    if not queried and id not in notebook.has_read and id not in notebook.glimpsed:
         raise Denied(f"p{id} is no passage that you have read; read it first")
     sentences = []
     for passage in corpus.passages([id]):
-        if rows and passage.kind in ("table", "tool"):
-            return _likest(corpus, notebook, claim, rows)
+        if queried and passage.kind in ("table", "tool"):
+            return _likest(corpus, notebook, claim, queried)
         sentences += [Quote(*span, passage=id) for span in quotes.tie(claim, notebook.question, passage.text)]
-    handed_up = [row for row in rows if row in notebook.notes]
+    handed_up = [row for row in queried if row in notebook.notes]
     return _likest(corpus, notebook, claim, [*sentences, *handed_up]) if handed_up else sentences
 
 
@@ -130,14 +145,31 @@ def _likest(corpus: Corpus, notebook: Notebook, claim: str, found: list[Quote]) 
     return [found[index] for index in quotes.cover(claim, notebook.question, texts)] if found else []
 
 
+def rows_of(corpus: Corpus, sweep: SweepState) -> list[Item]:
+    """The rows of a sweep's table."""
+    # A copy, since a sweep that the deadline has cut short may still be adding to them.
+    items = list(sweep.items)
+    passages = corpus.passages({quote.passage for item in items for quote in item.evidence})
+    return rows(items, sweep.form, {passage.id: passage for passage in passages})
+
+
+def as_lines(corpus: Corpus, sweep: SweepState) -> list[Item]:
+    """Its rows, with those that read the same as one."""
+    by_text: dict[str, Item] = {}
+    for row in rows_of(corpus, sweep):
+        text = words.squeeze(row.text or quoted(corpus, row.evidence[0]))
+        line = by_text.setdefault(text.casefold(), Item(text=text, is_judged=True))
+        line.evidence += [quote for quote in row.evidence if quote not in line.evidence]
+        line.doubt, line.is_judged = line.doubt or row.doubt, line.is_judged and row.is_judged
+    return list(by_text.values())
+
+
 def list_items(corpus: Corpus, sweep: SweepState, finding: Finding) -> str:
     """Adds a sweep's items to a finding's claims, and returns them as a list with their marks."""
     lines = []
-    for item in sweep.items:
-        text = words.squeeze(item.text or quoted(corpus, item.evidence[0]))
-        written = {"text": text, "references": (sweep.id,), "marks": (), "is_item": True, "is_checked": True}
-        finding.claims.append(item.model_copy(update=written))
-        lines.append(f"- {text} {as_marks(list(map(finding.number, item.evidence)))}")
+    for item in as_lines(corpus, sweep):
+        finding.claims.append(item.model_copy(update={"references": (sweep.id,), "is_item": True, "is_checked": True}))
+        lines.append(f"- {item.text} {as_marks(list(map(finding.number, item.evidence)))}")
     return "\n".join(lines)
 
 
@@ -201,10 +233,10 @@ class Citer:
                         # A sentence that the answer also quotes from is cited by that quote.
                         evidence.append(next(filter(sentence.contains, self._given), sentence))
             evidence += self._named.get(name, [])
-            rows = self._results.get(name, [])
+            shown = self._results.get(name, [])
             # What was worked out from a short result may rest on any of it.
-            takes_all = self._finding.inferred and len(rows) <= MOST_ROWS_CITED
-            evidence += rows if takes_all else _likest(self._corpus, self._notebook, claim.text, rows)
+            takes_all = self._finding.inferred and len(shown) <= MOST_ROWS_CITED
+            evidence += shown if takes_all else _likest(self._corpus, self._notebook, claim.text, shown)
         return evidence
 
     def _passages(self, name: str) -> list[int]:

@@ -2,33 +2,10 @@
 
 from pydantic import BaseModel
 
-from traversal.answers import Quote, QuotedClaim
-from traversal.budget import Limit
+from traversal.answers import Quote
+from traversal.answers.sweeps import Form, SweepState
 from traversal.retrieval.walk.candidates import Candidates
 from traversal.retrieval.walk.queue import Queue
-
-
-class SweepState(BaseModel):
-    """How far a sweep has got."""
-
-    id: str
-    question: str
-    scope: list[str]
-    total: int
-    left: list[int]
-    """The passages that no slice has read yet, the likeliest first."""
-    newest: int = 0
-    """The latest passage that there was when its scope was last listed."""
-    items: list[QuotedClaim] = []
-    remarks: list[str] = []
-    """What sub-agents wrote beside their items. It is not checked."""
-    doubts: list[str] = []
-    stopped_by: Limit | None = None
-
-    @property
-    def evidence(self) -> list[Quote]:
-        """That of all its items."""
-        return [evidence for item in self.items for evidence in item.evidence]
 
 
 class FindState(BaseModel):
@@ -69,6 +46,10 @@ class Notebook(BaseModel):
     """The conversation that led to the root's question."""
     sweep: str | None = None
     """The id of its parent's sweep, if its whole task is to read the slice in its workspace."""
+    form: Form = Form()
+    """That sweep's."""
+    copies: dict[int, list[int]] = {}
+    """The other passages that have the same text as one of its slice."""
     candidates: Candidates
     queue: Queue = Queue()
     read: list[int] = []

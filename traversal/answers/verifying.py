@@ -66,8 +66,15 @@ class Verifier:
 
     def reworded(self) -> list[QuotedClaim]:
         """The claims that have passed `check`, and that only a judge can bear out."""
-        passed = [claim for claim in self._claims if not claim.doubt]
+        passed = [claim for claim in self._claims if not (claim.doubt or claim.is_judged)]
         return [claim for claim in passed if checks.is_reworded(claim.text, self._sources(claim, claim.evidence))]
+
+    def is_verbatim(self, claim: QuotedClaim, asked: str) -> bool:
+        """Whether an item or a cell is an unbroken span of its sentences or headings, or needs no judge otherwise."""
+        sources = replace(self._sources(claim, claim.evidence), question=asked)
+        own, stated = (f" {' '.join(words.words(text))} " for text in (claim.text, sources.stated))
+        is_span = own in stated and not (checks.is_verdict(claim.text) or checks.is_contested(claim.text, sources))
+        return is_span or not checks.is_reworded(claim.text, sources)
 
     def contested(self) -> list[QuotedClaim]:
         """The claims whose source seems to give another figure or name for what is asked."""
@@ -181,7 +188,8 @@ class Verifier:
         for sweep in notebook.sweeps:
             passages = self._corpus.passages({evidence.passage for evidence in sweep.evidence})
             documents = {passage.document_id for passage in passages}
-            yield from (len(sweep.items), len(passages), len(documents), sweep.total, sweep.total - len(sweep.left))
+            yield from (len(sweep.items), len({words.key(item.text) for item in sweep.items}))
+            yield from (len(passages), len(documents), sweep.total, sweep.total - len(sweep.left))
         for find in notebook.finds:
             yield from (len(find.passages), find.documents)
 

@@ -7,8 +7,8 @@ from typing import Literal
 from traversal.bundled import Bundle
 from traversal.errors import UsageError
 
-Limit = Literal["steps", "calls", "tokens", "usd", "seconds", "depth", "overload"]
-"""What can stop a run: one of its own limits, or a model's server that stays overloaded."""
+Limit = Literal["steps", "calls", "tokens", "usd", "seconds", "depth", "overload", "dry"]
+"""What can stop a run: one of its own limits, a model's server that stays overloaded, or a sweep's finds drying up."""
 
 NANOS = 10**9
 """Dollars are counted in billionths, so that splitting and returning grants loses nothing to rounding."""

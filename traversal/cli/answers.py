@@ -23,7 +23,7 @@ _TABLE = re.compile(r"\|.*\|\n\| --- .*(\n\|.*\|)+")
 
 def print_answer(out: Console, answer: Answer) -> None:
     """Print an answer that has a text."""
-    _print_status(out, answer)
+    print_status(out, answer)
     if answer.is_excerpt:
         print_excerpts(out, answer)
     else:
@@ -61,7 +61,8 @@ def _print_text(out: Console, answer: Answer) -> None:
     out.print()
 
 
-def _print_status(out: Console, answer: Answer) -> None:
+def print_status(out: Console, answer: Answer) -> None:
+    """Print the status, how much was swept, and the reason."""
     coverage = answer.coverage
     is_whole = coverage and coverage.read == coverage.total and not coverage.unread
     notes = join_nonempty(
@@ -131,8 +132,7 @@ def _laid_out(text: str, guess: str | None) -> list[RenderableType]:
 
 def _highlighted(text: str, guess: str | None) -> Text:
     shown = Text(text)
-    # A guess at yes or no is no span of the text, even where the text has that word.
-    if guess and guess not in ("yes", "no"):
+    if guess:
         shown.highlight_regex(rf"(?<![A-Za-z0-9]){re.escape(guess.rstrip('.'))}(?![A-Za-z0-9])", _HIGHLIGHT)
     return shown
 

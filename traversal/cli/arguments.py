@@ -10,7 +10,7 @@ from traversal.errors import UsageError
 _FILE_METAVARS = ("PATH", "PATH_OR_ID", "FILE", "DIR", "ID")
 _SPLIT_CHOICES = ("subfolder", "topic", "period")
 GROUPS = {
-    "every day": ("ask", "search", "find", "query", "add", "status"),
+    "every day": ("ask", "search", "find", "query", "sweep", "add", "status"),
     "documents": ("outline", "read", "show", "documents", "sync", "remove"),
     "an agent's memory": ("remember", "context", "facts", "forget", "sleep", "identity", "scratch", "mcp"),
     "runs, and what they teach": ("trace", "resume", "eval", "wrong", "alias", "link", "unlink"),
@@ -82,6 +82,7 @@ def parser() -> argparse.ArgumentParser:
     )
     _define_add(commands)
     _define_ask_and_search(commands)
+    _define_sweep(commands)
     _define_browsing(commands)
     _define_agent_memory(commands)
     _define_eval(commands)
@@ -150,6 +151,21 @@ def _define_ask_and_search(commands: _Subparsers) -> None:
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
     flags.add_scope(search)
     flags.add_model_and_budget(search, navigates=True)
+
+
+def _define_sweep(commands: _Subparsers) -> None:
+    example = '"Which valves leaked?" --column valve --column "day=when it leaked" --model M'
+    sweep = _command(commands, "sweep", "have a model read everything, and fill a table", example)
+    sweep.add_argument("question", metavar="QUESTION", nargs="+", help="what makes a row")
+    sweep.add_argument("--column", dest="columns", metavar="NAME[=DESCRIPTION]", action="append", help="repeatable")
+    sweep.add_argument(
+        "--per-document", action=argparse.BooleanOptionalAction, help="a row is a whole document (default: as asked)"
+    )
+    sweep.add_argument("--stop-early", action="store_true", help="stop when finds have dried up")
+    sweep.add_argument("--output", metavar="FILE", help="write it, with its sources, to a new .csv or .xlsx file")
+    sweep.add_argument("--no-learn", dest="learn", action="store_false", help="keep nothing of what is read")
+    flags.add_scope(sweep)
+    flags.add_model_and_budget(sweep, navigates=True)
 
 
 def _define_browsing(commands: _Subparsers) -> None:
@@ -345,6 +361,7 @@ def _define_inspection(commands: _Subparsers) -> None:
 def _define_resume(commands: _Subparsers) -> None:
     resume = _command(commands, "resume", "finish a run that was interrupted or ran out", "3f9a --max-steps 100")
     resume.add_argument("run", metavar="RUN", help="its id, or the start of that")
+    resume.add_argument("--output", metavar="FILE", help="write a sweep's table to a new .csv or .xlsx file")
     flags.add_budget(resume)
 
 

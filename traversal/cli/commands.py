@@ -30,6 +30,7 @@ def call(memory: Memory, args: Namespace) -> BaseModel:
         "documents": lambda: reports.Documents(documents=memory.documents(args.module)),
         "ask": lambda: _ask(memory, args),
         "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **options(args)),
+        "sweep": lambda: _sweep(memory, args),
         "find": lambda: memory.find(" ".join(args.pattern), **_given(args, "regex", "whole", "limit"), **options(args)),
         "outline": lambda: memory.outline(args.path, **_given(args, "limit"), **options(args)),
         "read": lambda: memory.read(args.place, **_given(args, "limit"), **options(args)),
@@ -92,6 +93,10 @@ def _ask(memory: Memory, args: Namespace) -> BaseModel:
     if args.batch:
         return memory.batch(read_batch(args.batch), **options(args))
     return memory.ask(args.question, **options(args))
+
+
+def _sweep(memory: Memory, args: Namespace) -> BaseModel:
+    return memory.sweep(args.question, **_given(args, "columns", "per_document", "stop_early"), **options(args))
 
 
 def _remember(memory: Memory, args: Namespace) -> BaseModel:

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.prompt import Confirm
 
 from traversal import results
-from traversal.cli import browsing, commands, display, figures, reports, saving, steps
+from traversal.cli import answers, browsing, commands, display, figures, reports, saving, steps, sweeps
 from traversal.cli.text import new_console, safe_text
 from traversal.cli.tree import LiveView
 from traversal.errors import TraversalError, UsageError
@@ -113,7 +113,7 @@ class _CommandRunner:
 
     def run(self) -> BaseModel:
         """Run the command once, print its result, and return that result."""
-        is_single_run = self._args.command in ("ask", "search", "resume") and not _is_batch(self._args)
+        is_single_run = self._args.command in ("ask", "search", "sweep", "resume") and not _is_batch(self._args)
         view = LiveView(self._err, follows_run=is_single_run)
         self._memory._services.watcher = view
         if self._args.command == "forget":
@@ -128,16 +128,26 @@ class _CommandRunner:
             # The argument tells `main` not to print a message of its own.
             raise KeyboardInterrupt("reported") from None
         if output := getattr(self._args, "output", None):
-            view.notice(saving.save(cast(results.Table, result), output))
+            view.notice(saving.save(self._table_of(result), output))
         if self._args.json:
             print(json.dumps(result.model_dump(mode="json"), indent=2))
         elif not output:
             self._print_result(result, view)
+        elif isinstance(result, Answer):
+            answers.print_status(self._err, result)
+            display.cost(self._err, result)
         if isinstance(result, results.QueryResult) and self._args.sources and not self._args.json:
             browsing.sources(self._err if output else self._out, result.derivation)
         for warning in getattr(result, "warnings", ()):
             view.notice(warning)
         return result
+
+    def _table_of(self, result: BaseModel) -> results.Table:
+        if isinstance(result, Answer) and result.table:
+            return sweeps.with_sources(result, result.table)
+        if isinstance(result, results.Table):
+            return result
+        raise UsageError("That run is no sweep, and has no table to write; leave out --output.")
 
     def _confirm_forgetting(self, view: LiveView, found: results.Forgotten) -> bool:
         """Show what would be erased, and ask if there is someone to answer."""
@@ -167,7 +177,7 @@ class _CommandRunner:
                 return
             if not self._args.run:
                 self._print_recent_runs()
-        if isinstance(result, results.Answer) and view.events:
+        if isinstance(result, results.Answer) and view.events and not result.table:
             # The live view has erased itself, so the finished tree is drawn again to stay on the screen.
             display.agents(self._err, self._memory.trace(result.run).events)
         _PRINTERS[type(result)](self._out, result)

@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from traversal.cli import answers, steps, tree
+from traversal.cli import answers, steps, sweeps, tree
 from traversal.cli.text import format_spend, location, safe_text
 from traversal.cli.tree import STATUS_COLOURS
 from traversal.results import Answer, Batch, BatchItem, Fate, Hit, Retrieval, RunSummary, Trace
@@ -30,6 +30,8 @@ def result(out: Console, retrieval: Retrieval) -> None:
         _print_hits(out, retrieval.hits, max_characters=400)
         if not retrieval.hits:
             out.print("Nothing found.")
+    elif retrieval.table and retrieval.table.rows:
+        sweeps.print_table(out, retrieval, retrieval.table)
     elif retrieval.answer is None:
         _print_not_found(out, retrieval)
     else:
@@ -80,8 +82,11 @@ def cost(err: Console, retrieval: Retrieval) -> None:
         err.print("For a written answer, try --model builtin, which needs no key, or another --model.", style="dim")
     if retrieval.stopped_by == "overload":
         err.print(f"The model is overloaded. To go on later: traversal resume {retrieval.run}", style="yellow")
+    elif retrieval.stopped_by == "dry":
+        err.print(f"To read the rest: traversal resume {retrieval.run}", style="yellow")
     elif retrieval.stopped_by:
         command = f"traversal resume {retrieval.run} --max-{retrieval.stopped_by} N"
+        command += ", or --budget deep" if isinstance(retrieval, Answer) and retrieval.coverage else ""
         err.print(f"Stopped by the limit on {retrieval.stopped_by}. To go on: {command}", style="yellow")
 
 

@@ -1,5 +1,6 @@
 """A run's events as a tree of agents, and the live view of it on stderr while a command works."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,7 +23,7 @@ from traversal.trace.events import AnswerText, Event, Finished, Started
 STATUS_COLOURS = {"answered": "green", "unsure": "yellow", "not_found": "red", "failed": "red"}
 
 _LISTED_IDS = 5
-_BAR_WIDTH = 24
+_BAR_WIDTH, _BARS = 20, "▁▂▃▄▅▆▇█"
 # The characters to which each kind of text is shortened.
 _LABEL_LENGTH = 60
 _QUOTE_LENGTH = 110
@@ -200,10 +201,19 @@ def _sweep_line(event: events.Swept) -> Text:
     asked = join_nonempty(
         " in ", words.shorten(event.question, _QUOTE_LENGTH), words.shorten(", ".join(event.scope), _LABEL_LENGTH)
     )
-    filled = _BAR_WIDTH * event.read // max(1, event.total)
-    bar = Text("█" * filled, "green") + Text("░" * (_BAR_WIDTH - filled), "dim")
+    # Each stretch of the reading is as high as it had finds.
+    heights = [math.ceil((len(_BARS) - 1) * finds / max(1, *event.finds)) for finds in event.finds]
+    bar = Text("".join(_BARS[height] for height in heights), "green") + Text("·" * (_BAR_WIDTH - len(heights)), "dim")
     progress = f" {event.read:,} of {counted(event.total, 'passage')}, {counted(event.items, 'item')}"
     return _step_line("sweep", asked, verb_style="magenta") + Text("\n") + bar + Text(progress)
+
+
+def _price(event: events.Swept) -> str:
+    """What a sweep has to read, and what that should take."""
+    price = f", for about {event.price.in_words}" if event.price and event.price.tokens else ""
+    remembered = f" {event.remembered:,} more are remembered." if event.remembered else ""
+    cover = "covers that" if event.is_covered else "does not cover that, so it reads the likeliest first"
+    return f"{counted(event.total - event.read, 'passage')} to read{price}.{remembered} The budget {cover}."
 
 
 def _slice_line(start: events.Started, steps: list[events.Event]) -> Text:
@@ -281,6 +291,8 @@ class LiveView(Watcher):
         if not self.events and not self._console.is_terminal:
             # A killed process prints nothing more, and `resume` needs the id.
             self._console.print(f"run {run}")
+        if isinstance(event, events.Swept) and not any(_is_same_sweep(event, other) for other in self.events):
+            self._console.print(safe_text(_price(event)))
         if isinstance(event, AnswerText):
             self._text = event.text
         else:

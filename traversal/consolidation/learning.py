@@ -1,13 +1,16 @@
-"""What a finished question leaves in the graph: saved answers, and links between what served them."""
+"""What a finished question leaves in the graph: saved answers, links between their sources, and sweeps' readings."""
 
 import itertools
 from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
+
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.answers import Finding, checks
+from traversal.answers import Finding, checks, readings
 from traversal.answers.checks import ClaimSources
+from traversal.answers.sweeps import SweepState
 from traversal.consolidation.sleep import run_due_upkeep
 from traversal.errors import TraversalError
 from traversal.runner.options import Request
@@ -26,7 +29,7 @@ def after_question(services: Services, request: Request, run: Run, root: Agent, 
     run.record.flush()
     if request.learn:
         try:
-            _learn(run, root, services.now())
+            _learn(request, run, root, services.now())
             run_due_upkeep(services)
         except TraversalError as error:
             warnings.append(f"Nothing was learned from this question: {error}")
@@ -35,7 +38,7 @@ def after_question(services: Services, request: Request, run: Run, root: Agent, 
     return warnings
 
 
-def _learn(run: Run, root: Agent, now: datetime) -> None:
+def _learn(request: Request, run: Run, root: Agent, now: datetime) -> None:
     store, owner = run.corpus.store, run.corpus.view.owner
     saved: list[tuple[Agent, Derived]] = []
     pairs: set[tuple[int, int]] = set()
@@ -45,16 +48,25 @@ def _learn(run: Run, root: Agent, now: datetime) -> None:
             pairs |= _served(agent, agent.outcome)
     # Embedded now, so that the store is not locked meanwhile.
     run.corpus.embed_all([item.text for _, item in saved])
+    sweeps = [sweep for agent in run.agents.values() for sweep in agent.sweeps if _is_the_askers(sweep, request)]
+    read = [one for sweep in sweeps for one in readings.as_derived(sweep, store, run.corpus.view, run.record.id, now)]
     with store.writer.transaction():
         if run.record.is_erased():
             return
         replaced = [other.id for agent, item in saved for other in _replaced(run, agent, item)]
         store.derived.put([_with_all_seen(run, item) for _, item in saved], run.corpus.embed_all)
         store.derived.delete(replaced)
+        store.derived.put(read, lambda texts: np.empty((len(texts), 0), np.float32))
         for pair in sorted(pairs):
             one, other = run.corpus.passages(pair)
             if store.learned_links.user_links(one.document_id, owner).get(other.document_id, True):
                 store.learned_links.reinforce(one.id, other.id, owner, now, run.record.id)
+
+
+def _is_the_askers(sweep: SweepState, request: Request) -> bool:
+    """A question or a column in a model's own words may repeat anything that it had seen, and so is not kept."""
+    written = " ".join([sweep.question, *(f"{one.name} {one.description}" for one in sweep.form.columns)])
+    return request.form is not None or words.term_set(request.question).issuperset(words.terms(written))
 
 
 def _is_worth_saving(run: Run, agent: Agent, root: Agent, outcome: Finding) -> bool:

@@ -59,7 +59,9 @@ def sleep(services: Services, now: datetime, curator: Curator | None, dry_run: b
     report.linked = connect(store, view, now, active_curator) if active_curator else 0
     expired = find_expired(store, view, now, active_curator)
     report.forgotten_links = _describe_links(services, view, expired.links)
-    report.forgotten_answers = [f"a{answer.id} {answer.text}" for answer in expired.answers]
+    # A sweep has many readings, and is named once.
+    named = {one.text if one.kind == "reading" else one.id: one for one in expired.answers}
+    report.forgotten_answers = [f"a{answer.id} {answer.text}" for answer in named.values()]
     report.forgotten_runs = expired.runs
     if not dry_run:
         expired.delete(store, math.inf)
@@ -225,14 +227,15 @@ def find_expired(store: Store, view: View, now: datetime, curator: Curator | Non
 
 
 def _unused_answers(store: Store, owner: str | None, now: datetime) -> list[Derived]:
-    """Lists the saved answers, and the questions kept as episodes, that have gone unused for too long."""
+    """Lists the saved answers, kept questions and readings of sweeps that have gone unused for too long."""
     cutoff = now - _ANSWER_LIFETIME
     unused = []
     for answer in store.derived.unused_since("answer", owner, cutoff):
         lifetime = _ANSWER_LIFETIME * min(_MAX_LIFETIMES, len(answer.body["runs"]))
         if now - datetime.fromisoformat(answer.used) > lifetime:
             unused.append(answer)
-    return unused + store.derived.unused_since("asked", owner, cutoff)
+    readings = store.derived.unused_since("reading", owner, now - _ANSWER_LIFETIME * _MAX_LIFETIMES)
+    return unused + store.derived.unused_since("asked", owner, cutoff) + readings
 
 
 def _surplus_links(

@@ -6,7 +6,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, Unpack, cast
 
+from pydantic import BaseModel
+
 from traversal import results, settings
+from traversal.answers.sweeps import form_of
 from traversal.background import in_thread, iterate
 from traversal.budget import Budget
 from traversal.consolidation import sleep, versions
@@ -32,6 +35,7 @@ from traversal.runner.options import (
     Options,
     ResumeOptions,
     ScopeOptions,
+    SweepOptions,
     as_budget,
     check_known,
     listed,
@@ -200,6 +204,25 @@ class Memory:
         request = new_request(self._services, "walk" if walk else "flat", question, k, options)
         return await run_question(self._services, request, new_session(self._services, options))
 
+    async def asweep(
+        self,
+        question: str,
+        columns: Sequence[str] | Mapping[str, str] | type[BaseModel] | None = None,
+        *,
+        per_document: bool | None = None,
+        stop_early: bool = False,
+        **options: Unpack[SweepOptions],
+    ) -> Answer:
+        """Has a chat model read everything in scope, the likeliest first, and returns an answer with a `table`.
+
+        `columns` are names, `name=description`, a dict of descriptions or a pydantic model. `per_document` says whether
+        a row is a whole document, which is otherwise told from the question. `stop_early` stops when finds dry up.
+        """
+        check_known(options, SweepOptions)
+        request = new_request(self._services, "ask", question, _HITS_OF_AN_ANSWER, options)
+        request.form, request.stop_early = form_of(columns, per_document), stop_early
+        return cast(Answer, await run_question(self._services, request, new_session(self._services, options)))
+
     async def aresume(
         self, run: str, *, budget: Budget | str | None = None, **options: Unpack[ResumeOptions]
     ) -> Answer | Retrieval:
@@ -230,6 +253,7 @@ class Memory:
         return iterate(self.astream(question, **options))
 
     ask, retrieve, resume, batch = blocking(aask), blocking(aretrieve), blocking(aresume), blocking(abatch)
+    sweep = blocking(asweep)
 
     def find(
         self,

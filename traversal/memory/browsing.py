@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from traversal.answers import readings
 from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
 from traversal.formats.blocks import split_lines
@@ -73,7 +74,9 @@ def query(services: Services, sql: str, limit: int, options: Mapping[str, Any]) 
     store, (view, warnings) = services.store, _view(services, limit, options)
 
     def look(view: View) -> tuple[Queried, set[int]]:
-        found = Tables.of(store, view).select(store, sql, limit, _LINES_BEHIND, MOST_SECONDS)
+        found = Tables.of(store, view).select(
+            store, sql, readings.tables(store, view, str(sql)), limit, _LINES_BEHIND, MOST_SECONDS
+        )
         return found, found.passages
 
     found, withheld = _fresh(services, view, look)

@@ -89,6 +89,8 @@ def show(services: Services, id: str) -> Shown:
 
 def _visible(services: Services, items: list[Derived]) -> list[Derived]:
     """Keeps the items that are in view, leaving out the questions and answers of other owners."""
+    # A sweep leaves a reading on every passage, which would crowd out the rest.
+    items = [item for item in items if item.kind != "reading"]
     own = [item for item in items if item.kind not in ("answer", "asked") or services.owner in ("", item.owner)]
     return services.store.derived.in_view(services.view(), own)
 

@@ -3,6 +3,7 @@
 This page has what the first two share: each agent's chat model, and how it is shown text.
 """
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,14 +11,16 @@ from typing import NamedTuple, Protocol
 
 from traversal.agent.moves import Stop
 from traversal.agent.roles import Role
-from traversal.agent.run import Costs, Run
+from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.turn import Action, BuiltInNavigator
+from traversal.answers.sweeps import Form, SweepState
 from traversal.budget import Amount
 from traversal.budget.ledger import Refused
 from traversal.documents import Passage
 from traversal.errors import TraversalError, UsageError
 from traversal.models import Message, Reply
+from traversal.models.limits import typical
 from traversal.models.metered import Attempt, ChatRequest, MeteredChat, Payer
 from traversal.models.retry import CallFailed, with_retries
 from traversal.retrieval import pages
@@ -26,6 +29,8 @@ from traversal.text import words
 from traversal.trace.events import Called
 
 _OUR_TAGS = re.compile(r"<(?=/?passage\b)", re.I)
+_TOKENS_A_REPLY, _THOUGHTS_A_REPLY, _READ_FOR_ONE_WRITTEN = 50, 1000, 25
+"""What a slice's reader and then the judge are expected to add to its text."""
 _PREVIEW_WORDS = 30
 _LABEL_CHARACTERS = 70
 
@@ -39,6 +44,15 @@ class AgentModel:
     tools: list[Message]
     is_guided: bool
     """Its model is never offered the tools."""
+
+    def tools_for(self, form: Form) -> list[Message]:
+        """Its tools, or for a slice of a sweep with columns the one that takes rows."""
+        if not form.columns:
+            return self.tools
+        cells = {"type": "array", "items": {"type": "array", "items": {"type": "string"}}}
+        properties = {"rows": cells} | ({"whole_documents": {"type": "boolean"}} if form.per_document is None else {})
+        parameters = {"type": "object", "properties": properties, "required": ["rows"]}
+        return [{"type": "function", "function": {"name": "answer", "parameters": parameters}}]
 
     def called(self, attempt: Attempt, failure: str | None = None, prompt: str | None = None) -> Called:
         """The trace's event for an attempt of its model."""
@@ -117,8 +131,20 @@ def after_failure(run: Run, agent: Agent, failure: CallFailed) -> list[Action]:
     raise TraversalError(f"{failure}{remedy}.") from failure.__cause__
 
 
-class PaidNavigator(BuiltInNavigator, Costs, Protocol):
-    """A navigator that calls a chat model."""
+class PaidNavigator(BuiltInNavigator, Protocol):
+    """A navigator that calls a chat model. `Costs` says what its methods are for."""
+
+    def of_answer(self, run: Run, agent: Agent) -> Amount:
+        """An agent's last turn."""
+
+    def of_slice(self, sweep: SweepState, tokens: int) -> Amount | None:
+        """The most for one slice."""
+
+    def slice_prompt(self, sweep: SweepState) -> list[Message]:
+        """What each slice's request holds besides its text, with any tools."""
+
+    def slice_words(self) -> int:
+        """The usual length of a slice."""
 
 
 class ToolsOrGuided:
@@ -138,13 +164,29 @@ class ToolsOrGuided:
         """See `Costs`."""
         return self._for(agent, self._models.of(agent)).of_answer(run, agent)
 
-    def of_slice(self, parent: Agent, question: str, tokens: int) -> Amount | None:
+    def of_slice(self, parent: Agent, sweep: SweepState, tokens: int) -> Amount | None:
         """See `Costs`."""
-        return self._for(parent, self._models.slice).of_slice(parent, question, tokens)
+        return self._for(parent, self._models.slice).of_slice(sweep, tokens)
+
+    def of_reading(self, parent: Agent, sweep: SweepState, tokens: int, slices: int) -> Amount:
+        """See `Costs`."""
+        chat, prompt = self._models.slice.chat, self._for(parent, self._models.slice).slice_prompt(sweep)
+        sent = tokens // slices + typical(len(json.dumps(prompt)))
+        written = _TOKENS_A_REPLY + _THOUGHTS_A_REPLY * chat.room.thinks + tokens // slices // _READ_FOR_ONE_WRITTEN
+        return chat.worst(sent, written).part(slices)
 
     def slice_words(self, parent: Agent) -> int:
         """See `Costs`."""
-        return self._for(parent, self._models.slice).slice_words(parent)
+        return self._for(parent, self._models.slice).slice_words()
+
+    def reader(self, parent: Agent) -> str:
+        """See `Costs`."""
+        is_guided = self._for(parent, self._models.slice) is self._guided
+        return f"{self._models.slice.chat.name}{' guided' if is_guided else ''}"
+
+    def chooses_tools(self, agent: Agent) -> bool:
+        """See `Costs`."""
+        return self._for(agent, self._models.of(agent)) is self._tools
 
 
 def preview(run: Run, agent: Agent, passage: Passage) -> str:

@@ -76,6 +76,8 @@ class AgentView:
     """A limit has been reached, and only an answer is of any use."""
     is_slice: bool
     """Its whole task is to answer from its workspace, which holds a slice of a sweep, with a quote for each item."""
+    columns: tuple[str, ...]
+    """Of that sweep. If it has any, the answer is `rows`, whose cells end with their passages."""
 
     @classmethod
     def of(cls, run: Run, agent: Agent) -> "AgentView":
@@ -97,6 +99,7 @@ class AgentView:
             left=run.spend(run.ledger.left(agent.id)),
             is_last_turn=bool(agent.short_of),
             is_slice=bool(agent.sweep),
+            columns=tuple(column.name for column in agent.form.columns),
         )
 
 

@@ -49,9 +49,9 @@ class Match(NamedTuple):
 
     @property
     def is_in_address(self) -> bool:
-        """Whether its first match lies within a link's address."""
+        """Whether its first match reaches into a link's address."""
         addresses = lines.ADDRESS.finditer(self.passage.text, *self.line)
-        return any(address.start() <= self.at.start < address.end() for address in addresses)
+        return any(Span(*address.span()).overlaps(self.at) for address in addresses)
 
     @property
     def whole(self) -> Span:
@@ -76,8 +76,12 @@ class Matched:
     def distinct(self, whole: bool) -> list[list[tuple[Match, Span]]]:
         """What to show of the matches, with those together that read the same."""
         alike: dict[tuple[str, str], dict[tuple[int, Span], tuple[Match, Span]]] = {}
+        shown_to: dict[int, int] = {}
         for match in self.lines:
             span = match.whole if whole else match.near
+            if span.end <= shown_to.get(match.passage.id, -1):
+                continue
+            shown_to[match.passage.id] = span.end
             said = span.of(match.passage.text).lstrip("-*+# ").split()
             under = match.passage.heading.rpartition(" > ")[2] if len(said) < _WORDS_TO_STAND_ALONE else ""
             alike.setdefault((under, " ".join(said)), {}).setdefault((match.passage.id, span), (match, span))

@@ -14,7 +14,7 @@ from traversal.text.words import counted
 
 PAGE_TOKENS = 2000
 PAGE_CHARACTERS = 4 * PAGE_TOKENS
-_LIST_CHARACTERS = 1100
+_LIST_CHARACTERS = 600
 """Of a line that names many documents or groups."""
 _ELSEWHERE_NAMED = 4
 _LABELLED_ROWS = 3

@@ -1,5 +1,6 @@
 """What a view holds, as tables for `query`: its documents, their lines, and the rows of its sheets and SQLite files."""
 
+import contextlib
 import itertools
 import json
 import posixpath
@@ -7,14 +8,14 @@ import re
 import threading
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from traversal.documents import View
 from traversal.errors import UsageError
-from traversal.formats.tables.columns import typed
+from traversal.formats.tables.columns import Cell, typed
 from traversal.models.limits import typical
 from traversal.retrieval.places import distinct_names
 from traversal.store import Store, sandbox
@@ -37,6 +38,16 @@ class Origin(NamedTuple):
     passage: int
     start: int = 0
     end: int = 0
+
+
+class MadeTable(NamedTuple):
+    """Rows that no file holds, such as a sweep's."""
+
+    header: list[str]
+    rows: list[list[Cell]]
+    origins: list[Origin]
+    remark: str = ""
+    """What someone who counts with it must know."""
 
 
 @dataclass(frozen=True)
@@ -92,29 +103,46 @@ class Tables:
         return shown
 
     def select(
-        self, store: Store, sql: str, most_rows: int, most_origins: int, seconds: float, file: str | None = None
+        self,
+        store: Store,
+        sql: str,
+        made: Mapping[str, MadeTable],
+        most_rows: int,
+        most_origins: int,
+        seconds: float,
+        file: str | None = None,
     ) -> Queried:
-        """Runs one SELECT. The tables of a `file` go by their own names, even if others have those too."""
+        """Runs one SELECT, which can also read the tables that were `made` for it.
+
+        The tables of a `file` go by their own names, even if others have those too.
+        """
         if not isinstance(sql, str) or len(sql) > sandbox.LONGEST_STATEMENT:
             raise UsageError(f"The statement is no text of up to {sandbox.LONGEST_STATEMENT:,} characters; give one.")
         sources = self.sources | {one.heading: one for one in self.sources.values() if one.path == file and one.is_live}
         folded = sql.casefold().replace('""', '"')
         named = [
             name
-            for name in [*_OWN_COLUMNS, *sources]
+            for name in [*_OWN_COLUMNS, *sources, *made]
             if re.search(rf"(?<!\w){re.escape(name.casefold())}(?!\w)", folded)
         ]
         files = {name: _file_table(store, sources[name]) for name in named if name in sources and sources[name].is_live}
-        with self._lock:
+        passing = {name: made[name] for name in named if name in made and name not in sources}
+        with self._lock, contextlib.ExitStack() as undo:
             try:
-                for name in set(named) - files.keys() - self._filled:
+                for name, table in passing.items():
+                    self._add(name, *self._typed(name, table.header, table.rows, table.origins))
+                    undo.callback(self._sandbox.drop, name)
+                for name in set(named) - files.keys() - passing.keys() - self._filled:
                     self._fill(store, name)
                 selected = self._sandbox.select(sql, files, most_rows, min(seconds, sandbox.MOST_SECONDS))
             except sandbox.BadQuery as cause:
                 own = [f"{name}({', '.join(columns)})" for name, columns in _OWN_COLUMNS.items()]
+                own += [f"{name}({', '.join(map(_as_typed, _column_names(made[name].header)))})" for name in made]
                 schema = "; ".join([*own, *self.described(sql, _TABLES_NAMED)])
                 raise UsageError(f"The statement failed: {cause}. The tables are {schema}.") from None
-        return self._traced(store, selected, {name: sources[name] for name in files}, most_origins)
+        found = self._traced(store, selected, {name: sources[name] for name in files}, most_origins)
+        found.warnings.extend(table.remark for table in passing.values() if table.remark)
+        return found
 
     def _traced(self, store: Store, selected: sandbox.Selected, files: dict[str, TableSource], most: int) -> Queried:
         read = {name for name, _ in selected.read}
@@ -142,8 +170,11 @@ class Tables:
             rows = (_documents if name == "documents" else _lines)(store, self._view)
         else:
             columns, rows = self._sheet(store, name)
-        self._sandbox.add(name, columns, self._numbered(rows))
+        self._add(name, columns, rows)
         self._filled.add(name)
+
+    def _add(self, name: str, columns: dict[str, str], rows: Iterable[tuple[Origin, Sequence[Any]]]) -> None:
+        self._sandbox.add(name, columns, self._numbered(rows))
 
     def _numbered(self, rows: Iterable[tuple[Origin, Sequence[Any]]]) -> Iterator[tuple[Any, ...]]:
         for origin, row in rows:
@@ -157,11 +188,17 @@ class Tables:
             rows += own
             spans = spans[-len(own) :] if len(spans) >= len(own) > 1 else [words.Span(0, len(text))] * len(own)
             origins += [Origin(id, *span) for span in spans]
-        columns = typed([[""] * len(source.header), *rows])
-        names = _column_names([*source.header, *[""] * (len(columns) - len(source.header))])
+        return self._typed(name, source.header, rows, origins)
+
+    def _typed(
+        self, name: str, header: Sequence[str], rows: Sequence[Sequence[Cell]], origins: list[Origin]
+    ) -> tuple[dict[str, str], Iterator[tuple[Origin, Sequence[Any]]]]:
+        columns = typed([[""] * len(header), *rows])
+        names = _column_names([*header, *[""] * (len(columns) - len(header))])
         types = {}
         for column_name, column in zip(names, columns, strict=True):
             types[column_name] = "NUMERIC" if column.is_numeric else "TEXT"
+            self._remarks.pop((name, column_name), None)
             if column.remark:
                 self._remarks[name, column_name] = f"The column {column_name} of {name} {column.remark}."
         return types, zip(origins, zip(*(column.values[1:] for column in columns), strict=True), strict=True)

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, TypedDict
 from pydantic import BaseModel
 
 from traversal import filters
+from traversal.answers.sweeps import Form
 from traversal.budget import Budget
 from traversal.errors import UsageError, brief
 from traversal.ingest.folders import absolute
@@ -69,6 +70,9 @@ class Request(Scope):
     warnings: list[str] = []
     batch: str | None = None
     """The id of its batch, and its place there."""
+    form: Form | None = None
+    """If its whole task is a sweep: the shape of the table."""
+    stop_early: bool = False
 
     @property
     def has_agents(self) -> bool:
@@ -147,6 +151,12 @@ class Options(ModelOptions, ScopeOptions, total=False):
     """For every call that looks something up."""
 
     navigator: Annotated[Navigator | str | None, "`tools`, `guided`, or an object whose `decide` chooses actions."]
+
+
+class SweepOptions(Options, total=False):
+    """For `sweep`."""
+
+    learn: Annotated[bool, "False keeps nothing of what is read."]
 
 
 class AskOptions(Options, total=False):

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.answers import Finding, Quote, QuotedClaim
+from traversal.answers import Finding, Quote, QuotedClaim, sweeps
+from traversal.answers.sweeps import Form, SweepState
 from traversal.budget.ledger import ROOT
 from traversal.documents import Passage
 from traversal.formats.source import DAMAGED, GUESSED_DATES, GUESSED_ENCODING
@@ -18,7 +19,18 @@ from traversal.ingest import scan
 from traversal.ingest.folders import Folders
 from traversal.ingest.scan import UnreadFile, unread_files
 from traversal.models import calibration
-from traversal.results import AgentResult, Answer, Citation, Claim, Coverage, Derivation, Hit, Retrieval, Usage
+from traversal.results import (
+    AgentResult,
+    Answer,
+    Citation,
+    Claim,
+    Coverage,
+    Derivation,
+    Hit,
+    Retrieval,
+    SweepTable,
+    Usage,
+)
 from traversal.retrieval.places import holds_file
 from traversal.retrieval.walk.candidates import Candidate
 from traversal.runner.options import Request
@@ -70,7 +82,7 @@ class ResultBuilder:
 
     def with_best_hits(self, outcome: Finding) -> Finding:
         """If a run was stopped before it had anything to say, its outcome shows the passages that it rated best."""
-        if outcome.status != "unsure" or outcome.answer:
+        if outcome.status != "unsure" or outcome.answer or self._run.is_one_sweep:
             return outcome
         excerpts, size = list[QuotedClaim](), 0
         for passage in self._run.corpus.passages(hit.id for hit in self._walked(outcome)[:_HITS_SHOWN]):
@@ -127,6 +139,7 @@ class ResultBuilder:
         retrieval.warnings += [
             f"Sub-agent {agent.id} failed; `traversal trace` says why." for agent in agents if agent.status == "failed"
         ]
+        table = self._table(outcome, fresh) if self._run.is_one_sweep else None
         citations = [_citation(quote, fresh) for quote in outcome.evidence]
         claims = [
             Claim(text=claim.text, citations=sorted(set(map(outcome.number, claim.evidence))), doubt=claim.doubt)
@@ -140,8 +153,25 @@ class ResultBuilder:
             citations=citations,
             claims=claims or whole,
             coverage=outcome.coverage,
+            table=table,
             data=schema.model_validate_json(json.dumps(outcome.data)) if schema else None,
             agents=agents,
+        )
+
+    def _table(self, outcome: Finding, fresh: dict[int, Passage]) -> SweepTable:
+        """The rows that the outcome lists. One that has been withheld lists none."""
+        [sweep] = self.root().sweeps or [SweepState(id="", question="", form=self._request.form or Form())]
+        numbers = {quote: number for number, quote in enumerate(outcome.evidence, 1)}
+        found = sweeps.rows([item for item in sweep.items if numbers.keys() >= set(item.evidence)], sweep.form, fresh)
+        return SweepTable(
+            name=sweep.name,
+            columns=sweep.form.names,
+            rows=[tuple(sweeps.values(row, sweep.form)) for row in found],
+            documents=[fresh[row.evidence[0].passage].document for row in found],
+            citations=[
+                [sorted({numbers[one] for one in cell.evidence}) for cell in row.cells or [row]] for row in found
+            ],
+            doubts=[row.doubt for row in found],
         )
 
     def _has_stale_rows(self, outcome: Finding) -> bool:

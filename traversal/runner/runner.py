@@ -14,6 +14,7 @@ from traversal.agent.state import Agent
 from traversal.agent.tools import TOOLS
 from traversal.agent.turn import BuiltInNavigator
 from traversal.answers import Finding
+from traversal.answers.sweeps import SweepState
 from traversal.budget import Amount, Budget
 from traversal.budget.ledger import ROOT, Ledger, Refused
 from traversal.errors import UsageError
@@ -24,6 +25,7 @@ from traversal.navigators import AgentModel, AgentModels, ToolsOrGuided
 from traversal.navigators.custom import CustomNavigator
 from traversal.navigators.guided import LocalParts, PromptedParts
 from traversal.navigators.judge import ModelJudge
+from traversal.navigators.tabulator import Tabulator
 from traversal.navigators.tools import ToolsNavigator
 from traversal.navigators.tools.calls import schemas
 from traversal.results import Answer, Retrieval
@@ -131,6 +133,7 @@ class QuestionRunner:
             judge=chosen.judge,
             concurrency=services.settings.concurrency,
             schema=self._session.schema,
+            is_one_sweep=self._request.form is not None,
             slots=asyncio.Semaphore(services.settings.concurrency),
             listen=listen,
             identity=self._access.identity,
@@ -151,7 +154,8 @@ class QuestionRunner:
         root, outcome = self._new_root(), None
         # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
         is_free = self._request.kind == "walk" and self._is_local
-        loop = AgentLoop(run, self._navigation.navigator, None if is_free else LatestCheckpoints(run.record))
+        navigator = Tabulator(self._navigation.navigator) if run.is_one_sweep else self._navigation.navigator
+        loop = AgentLoop(run, navigator, None if is_free else LatestCheckpoints(run.record))
         deadline = asyncio.timeout(max(0, run.ledger.seconds_left))
         try:
             async with deadline:
@@ -170,6 +174,9 @@ class QuestionRunner:
         root = Agent.new(ROOT, standalone(request.question, request.history))
         if not self._is_local:
             root.question, root.history = request.question, request.history
+        if request.form:
+            may_stop = request.stop_early or None
+            root.sweeps = [SweepState(id="s1", question=request.question, form=request.form, may_stop=may_stop)]
         return root
 
     def _conclude(self, run: Run, builder: ResultBuilder, outcome: Finding | None) -> Retrieval:
@@ -245,6 +252,13 @@ def choose(services: Services, request: Request, session: Session) -> Navigation
     roles, prompts = (root, child, role(services.bundle, "slice")), Prompts(services.bundle)
     if unknown := {tool for one in roles for tool in one.tools} - TOOLS.keys():
         raise UsageError(f"A role in agents/ names the tool {min(unknown)!r}; choose from {', '.join(TOOLS)}.")
+    if request.form and session.navigator is None and session.models.model is None:
+        raise UsageError(
+            "A sweep needs a chat model to read for it; give --model. "
+            "With none, `find` lists every line with some words, and `query` counts them."
+        )
+    if request.form and services.filled(request.budget).depth == 0:
+        raise UsageError("A sweep's slices are read by sub-agents; allow a depth of 1 or more.")
     if session.navigator is not None:
         if not request.has_agents:
             raise UsageError("A flat search has no navigator; leave out one or the other.")

@@ -76,11 +76,11 @@ class Sandbox:
         """Opens the names that no statement can guess."""
         self._names: dict[tuple[str, str], str] = {}
         """What statements call each stored or attached table, by its database and its own name."""
-        self._longest = 0
+        self._longest, self._numbers = 0, itertools.count()
 
     def add(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
         """Adds a table, whose `columns` have these SQL types. Each row starts with a number that no other has."""
-        stored, listed = f"{self._hidden}{len(self._names)}", ", ".join(map(quoted, columns))
+        stored, listed = f"{self._hidden}{next(self._numbers)}", ", ".join(map(quoted, columns))
         typed = ", ".join(f"{quoted(column)} {type}" for column, type in columns.items())
         self._db.execute(f"CREATE TABLE {stored} ({self._hidden} INTEGER PRIMARY KEY, {typed})")
         with self._db:
@@ -93,6 +93,12 @@ class Sandbox:
         traced = f"(SELECT {self._hidden}({self._hidden})) IS NULL"
         self._db.execute(f"CREATE VIEW {quoted(name)} AS SELECT {listed} FROM {stored} WHERE {traced}")
         self._names["main", stored] = name
+
+    def drop(self, name: str) -> None:
+        """Takes out a table that was added."""
+        [key] = [key for key, known in self._names.items() if known == name]
+        self._db.execute(f"DROP VIEW {quoted(self._names.pop(key))}")
+        self._db.execute(f"DROP TABLE {key[1]}")
 
     def select(self, sql: str, files: Mapping[str, FileTable], most_rows: int, seconds: float) -> Selected:
         """Runs one SELECT, or raises `BadQuery`. It can also read the tables of `files`, by the names given there."""

@@ -10,6 +10,7 @@ from traversal.store import migrations
 from traversal.store.database import IN, Database, Rejected, many
 from traversal.store.indexes import keywords
 from traversal.store.indexes.fields import index_all
+from traversal.store.records.derived import OWNED
 from traversal.store.records.sources import Machine
 from traversal.store.schema import FORMAT, LAST_UNMASKED, PLAIN_VECTORS
 from traversal.text import words
@@ -23,7 +24,7 @@ _DOCUMENTS = f"(SELECT id FROM documents WHERE module IN {_MODULES})"
 _PASSAGES = f"(SELECT id FROM passages WHERE module IN {_MODULES})"
 _DERIVED = (
     f"(SELECT id FROM derived d WHERE module IN {_MODULES} "
-    f"AND ({_OWNER} OR owner = '' AND kind NOT IN ('answer', 'asked')) "
+    f"AND ({_OWNER} OR owner = '' AND kind NOT IN {OWNED}) "
     f"AND NOT EXISTS (SELECT 1 FROM derived_sources WHERE derived = d.id AND passage NOT IN {_PASSAGES}) "
     f"AND NOT EXISTS (SELECT 1 FROM derived_reads WHERE derived = d.id AND passage NOT IN {_PASSAGES}) "
     f"AND NOT EXISTS (SELECT 1 FROM derived_modules WHERE derived = d.id AND module NOT IN {_MODULES}))"

@@ -24,6 +24,12 @@ class Spend(BaseModel):
         usd = amount.nanos / NANOS if priced else None
         return cls(steps=amount.steps, calls=amount.calls, tokens=amount.tokens, usd=usd)
 
+    @property
+    def in_words(self) -> str:
+        """Its tokens and any dollars, rounded as befits an estimate."""
+        tokens = f"{int(float(f'{self.tokens:.3g}')):,} tokens"
+        return f"{tokens} (${max(self.usd, 0.01):,.2f})" if self.usd else tokens
+
 
 class _Event(BaseModel):
     agent: str = ""
@@ -93,6 +99,14 @@ class Swept(_Event):
     read: int
     total: int
     items: int
+    remembered: int = 0
+    """Those of the passages read that an earlier sweep had read."""
+    price: Spend | None = None
+    """What the unread passages were expected to take, when it began or was resumed."""
+    is_covered: bool = True
+    """Whether the budget should last for that."""
+    finds: list[int] = []
+    """In each twentieth of the reading so far."""
 
 
 class AnswerText(_Event):

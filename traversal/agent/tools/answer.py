@@ -8,20 +8,18 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, V
 from pydantic.json_schema import SkipJsonSchema
 
 from traversal.agent.review import reviewed
-from traversal.agent.run import Run
-from traversal.agent.state import ActionResult, Agent
+from traversal.agent.state import ActionResult
+from traversal.agent.sweeping import items
 from traversal.agent.turn import MOST_IDLE_TURNS, Tool, Turn, as_list
-from traversal.answers import Finding, QuotedClaim, checks
+from traversal.answers import Finding, checks
 from traversal.answers.citing import Citer
-from traversal.answers.verifying import Verifier
 from traversal.errors import Denied
 from traversal.text import words
 from traversal.text.questions import is_two_questions
-from traversal.text.words import counted
 from traversal.trace import events
 
 _FAULTS_SPELLED_OUT = 5
-SENT_BACK = "Mend it, or add the exact quotes that say it, and answer once more; if it is right, send it again."
+SENT_BACK = "Answer once more: mend it, add the exact quotes, or count with query. Unchanged, it stays unsure."
 
 
 class Answer(Tool):
@@ -40,6 +38,9 @@ class Answer(Tool):
     sure: bool = True
     data: SkipJsonSchema[JsonValue] = None
     """The answer in the form of the run's schema. It is offered only if there is one."""
+    rows: SkipJsonSchema[list[list[str | None]]] = []
+    whole_documents: SkipJsonSchema[bool] = False
+    """These two are offered, in place of all others, for a slice of a sweep that has columns."""
 
     async def arun(self, turn: Turn) -> ActionResult:
         """While there are turns left, an answer with false citations, or with none, is sent back.
@@ -48,10 +49,10 @@ class Answer(Tool):
         """
         run, agent = turn.run, turn.agent
         is_final = bool(turn.last_because) or agent.idle_turns + 1 >= MOST_IDLE_TURNS
-        cited, has_false_quotes = await run.workers.run(self._cited, turn, is_final)
         if agent.sweep:
-            agent.outcome = await run.workers.run(_of_slice, run, agent, cited, has_false_quotes)
+            agent.outcome = await run.workers.run(self._of_slice, turn)
             return ActionResult(text="answered")
+        cited, has_false_quotes = await run.workers.run(self._cited, turn, is_final)
         may_mend = self.sure and run.costs and not (is_final or agent.draft)
         outcome, mendable = await reviewed(run, agent, cited, has_false_quotes, by_tools=bool(run.costs))
         if mendable and may_mend:
@@ -59,6 +60,16 @@ class Answer(Tool):
             raise Denied(" ".join([*mendable, SENT_BACK]))
         agent.outcome = outcome
         return ActionResult(text="answered")
+
+    def _of_slice(self, turn: Turn) -> Finding:
+        run, agent = turn.run, turn.agent
+        if not agent.form.columns:
+            return items.of_lines(run, agent, *self._cited(turn, True))
+        if self.answer or self.quotes:
+            return Finding(status="failed", reason="It gave text, where rows were asked for.")
+        return items.of_rows(
+            run, agent, [[cell or "" for cell in row] for row in self.rows], self.whole_documents, self.sure
+        )
 
     def _cited(self, turn: Turn, is_final: bool) -> tuple[Finding, bool]:
         """The answer with its evidence, and whether some of its citations led to nothing."""
@@ -72,7 +83,7 @@ class Answer(Tool):
         faults = citer.faults[:_FAULTS_SPELLED_OUT]
         if len(citer.faults) > len(faults):
             faults.append(f"{len(citer.faults) - len(faults)} more citations are wrong too")
-        if cited.answer and not is_final and not agent.sweep and (faults or not cited.evidence):
+        if cited.answer and not is_final and (faults or not cited.evidence):
             uncited = (
                 "an answer needs quotes, or the ids of passages that you read, as in [p12]; or else leave it empty"
             )
@@ -110,21 +121,3 @@ def _says_not_found(turn: Turn, cited: Finding) -> bool:
     # Of two questions, the second may have its answer.
     is_whole = all(map(checks.is_about_absence, said)) or not is_two_questions(turn.agent.question)
     return is_whole and not any(checks.is_about_absence(turn.run.quoted(one)) for one in cited.evidence)
-
-
-def _of_slice(run: Run, agent: Agent, cited: Finding, has_false_quotes: bool) -> Finding:
-    """A slice's items: each line that cites something, and each quote that no line does. They are checked here."""
-    items = [claim for claim in cited.claims if claim.marks and claim.evidence]
-    Verifier(run.corpus, agent, cited.but(claims=items), run.identity).check()
-    used = [quote for item in items for quote in item.evidence]
-    items += [QuotedClaim(text="", evidence=[quote]) for quote in cited.evidence if quote not in used]
-    doubts = ["Some items of a slice had no true quote, and were left out."] if has_false_quotes else []
-    doubts += [] if cited.status == "answered" else ["A sub-agent was unsure of its slice."]
-    return Finding(
-        status="unsure" if doubts else "answered" if items else "not_found",
-        answer=counted(len(items), "item") if items else None,
-        evidence=cited.evidence,
-        reason=" ".join(doubts) or ("" if items else "Nothing in this slice."),
-        items=items,
-        summary=" ".join(claim.text for claim in cited.claims if not claim.references),
-    )

@@ -5,14 +5,15 @@ from pydantic import Field
 from traversal.agent.run import Run
 from traversal.agent.state import ActionResult
 from traversal.agent.turn import Id, Tool, Turn
-from traversal.answers import TRAIL_LINES, Quote, Trail
+from traversal.answers import TRAIL_LINES, Quote, Trail, readings
 from traversal.answers.notebook import QueryState
+from traversal.answers.sweeps import SweepState
 from traversal.background import call_application
 from traversal.documents import Passage
 from traversal.errors import Denied, brief, denying
 from traversal.models.retry import redact
 from traversal.retrieval import pages
-from traversal.retrieval.tables import Tables
+from traversal.retrieval.tables import MadeTable, Tables
 from traversal.store.sandbox import LONGEST_STATEMENT
 from traversal.text import secrets, words
 from traversal.text.words import counted
@@ -64,10 +65,12 @@ class Query(Tool):
         tables = Tables.of(corpus.store, corpus.scope)
         # An error names their columns.
         run.record.saw(source.first_passage for source in tables.sources.values())
+        swept = {sweep.id: _table_of(run, sweep) for sweep in turn.agent.sweeps}
         with denying():
             found = tables.select(
                 corpus.store,
                 self.query,
+                swept,
                 _MOST_ROWS,
                 TRAIL_LINES,
                 run.ledger.seconds_left,
@@ -99,3 +102,8 @@ class Query(Tool):
         state.rows = [Quote.of_row(line, tool.id) for line in dict.fromkeys(shown)]
         more = ", and more that are not shown" if len(shown) < len(lines) else ""
         return pages.Page([counted(len(shown), "row") + more], shown, len(shown))
+
+
+def _table_of(run: Run, sweep: SweepState) -> MadeTable:
+    passages = run.corpus.passages({quote.passage for quote in sweep.evidence})
+    return readings.table_of(sweep.items, sweep.form, {passage.id: passage for passage in passages})

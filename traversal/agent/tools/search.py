@@ -19,7 +19,7 @@ class Search(Tool):
     """Searches by vector and keyword. The hits join the queue, and the best `load` of them are loaded."""
 
     kind = "search"
-    description = "By meaning. Shows load hits (2), queues more."
+    description = "By meaning. load: hits to show (2)."
 
     query: str = Field(min_length=1, max_length=1000)
     load: int = Field(default=2, ge=0, le=8)

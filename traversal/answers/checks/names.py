@@ -93,7 +93,7 @@ def _is_among(token: str, terms: frozenset[str], text: str) -> bool:
         return token in "".join(re.findall(r"\b[A-Z]", text))
     calendar = next((name for name in (*MONTHS, *WEEKDAYS) if len(folded) > 2 and f"{name}s".startswith(folded)), None)
     if calendar in MONTHS and re.search(
-        rf"(?<![\d.])\d+[/.-]0?{MONTHS.index(calendar) + 1}\b|\b0?{MONTHS.index(calendar) + 1}/\d", text
+        rf"(?<![\d.-])\d\d?[/.-]0?{MONTHS.index(calendar) + 1}\b|\b0?{MONTHS.index(calendar) + 1}/\d", text
     ):
         return True
     return bool(calendar) and any(len(word) >= 3 and str(calendar).startswith(word) for word in words.words(text))

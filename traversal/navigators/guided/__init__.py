@@ -10,8 +10,11 @@ from traversal.agent.state import Agent
 from traversal.agent.turn import Action
 from traversal.answers import Finding
 from traversal.answers.excerpts import Excerpter, laid_out
+from traversal.answers.sweeps import SweepState
 from traversal.budget import Amount
 from traversal.budget.ledger import Refused
+from traversal.errors import UsageError
+from traversal.models import Message
 from traversal.models.local import LocalReader
 from traversal.models.retry import CallFailed
 from traversal.navigators import AgentModels, after_failure
@@ -108,11 +111,11 @@ class PromptedParts:
         size = chat.size(prompt, [], self._role.workspace_words * _TOKENS_A_WORD)
         return chat.worst(size, self._cap(chat.room.thinks, chat.room.held_for_answer(chat.least_output)))
 
-    def of_slice(self, parent: Agent, question: str, tokens: int) -> Amount | None:
+    def of_slice(self, sweep: SweepState, tokens: int) -> Amount | None:
         """One call on a slice, or None if that would not fit the window."""
         chat = self._models.slice.chat
         # A row of a table is shown with the names of its columns, and so is longer than its source.
-        size = chat.size(tasks.messages(self._prompts, "list", question), [], 2 * tokens)
+        size = chat.size(self.slice_prompt(sweep), [], 2 * tokens)
         cap = self._cap(chat.room.thinks, chat.room.held_for_answer(chat.least_output))
         fits = size + self._role.output_tokens <= self._role.context_tokens and chat.room.likely_fits(size, cap)
         return chat.worst(size, cap) if fits else None
@@ -120,7 +123,13 @@ class PromptedParts:
     def _cap(self, thinks: bool, to_think: int) -> int:
         return to_think if thinks else self._role.output_tokens
 
-    def slice_words(self, parent: Agent) -> int:
+    def slice_prompt(self, sweep: SweepState) -> list[Message]:
+        """The task of listing items. It cannot fill columns."""
+        if sweep.form.columns:
+            raise UsageError("Columns take a model that calls tools, and not a guided one; leave them out.")
+        return tasks.messages(self._prompts, "list", sweep.question)
+
+    def slice_words(self) -> int:
         """A few readings."""
         return READINGS_IN_A_SLICE * self._role.workspace_words
 

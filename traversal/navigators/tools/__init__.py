@@ -10,9 +10,10 @@ from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.agent.tools import Answer, Unload
 from traversal.agent.turn import Action
+from traversal.answers.sweeps import SweepState
 from traversal.budget import Amount
 from traversal.budget.ledger import Refused
-from traversal.models import Reply
+from traversal.models import Message, Reply
 from traversal.models.limits import LEAST_OUTPUT
 from traversal.models.metered import Attempt, Payer
 from traversal.models.retry import CallFailed, with_retries
@@ -42,21 +43,26 @@ class ToolsNavigator:
 
     def _sizer(self, run: Run, agent: Agent) -> RequestSizer:
         agent_model = self._model_of(agent)
-        return RequestSizer(agent_model.chat, agent_model.tools, self._prompts, run, agent)
+        return RequestSizer(agent_model.chat, agent_model.tools_for(agent.form), self._prompts, run, agent)
 
     def of_answer(self, run: Run, agent: Agent) -> Amount:
         """What the agent needs to reach an answer at all."""
         return self._sizer(run, agent).cost_of_answer()
 
-    def of_slice(self, parent: Agent, question: str, tokens: int) -> Amount | None:
+    def of_slice(self, sweep: SweepState, tokens: int) -> Amount | None:
         """What one call on a slice needs, or None if its model's window is too small for it."""
         chat, role = self._slice.chat, self._slice.role
-        size = chat.size(slice_messages(self._prompts, role, question, []), self._slice.tools, tokens)
+        size = chat.size(self.slice_prompt(sweep), [], tokens)
         cap = chat.room.held_for_answer(chat.least_output)
         fits = chat.room.allows(size, cap, role.context_tokens, role.output_tokens) and chat.room.likely_fits(size, cap)
         return chat.worst(size, cap + tokens // _TOKENS_READ_FOR_ONE_WRITTEN) if fits else None
 
-    def slice_words(self, parent: Agent) -> int:
+    def slice_prompt(self, sweep: SweepState) -> list[Message]:
+        """The messages for a slice with no text, and its tool."""
+        messages = slice_messages(self._prompts, self._slice.role, sweep.question, sweep.form, [])
+        return [*messages, *self._slice.tools_for(sweep.form)]
+
+    def slice_words(self) -> int:
         """As the slices' role says."""
         return self._slice.role.workspace_words
 
@@ -74,7 +80,7 @@ class ToolsNavigator:
 
     def _actions(self, run: Run, agent: Agent, exchange: dict[str, Any]) -> list[Action]:
         name, limit = self._model_of(agent).chat.name, exchange["last"]
-        if actions := calls.actions(exchange["messages"][-1], self._model_of(agent).tools):
+        if actions := calls.actions(exchange["messages"][-1], self._model_of(agent).tools_for(agent.form)):
             return [LastTurn(limit=limit), *actions] if limit else actions
         if refusal := exchange.get("refusal"):
             return [Stop(reason=f"{name} refused to reply ({words.shorten(refusal, 200).rstrip('.')}).")]

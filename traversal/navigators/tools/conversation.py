@@ -1,18 +1,19 @@
 """The messages that a model sees. History only grows: caches and thinking blocks depend on its prefix."""
 
+import math
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from traversal import navigators
-from traversal.agent.outcomes import SWEEP_OVERHEAD
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run, places_of
 from traversal.agent.state import ActionResult, Agent
-from traversal.agent.tools.sweep import heading_of
-from traversal.answers import Quote
-from traversal.answers.notebook import SweepState
+from traversal.agent.sweeping.material import headings
+from traversal.answers import Quote, citing
+from traversal.answers.sweeps import Form, SweepState
 from traversal.documents import Passage
 from traversal.models import Message
 from traversal.models.limits import typical
@@ -26,7 +27,7 @@ from traversal.retrieval.tables import Tables
 from traversal.text import words
 from traversal.text.questions import asks_for_tally
 
-_QUEUE_SHOWN, _PREVIEWED = 6, 3
+_QUEUE_SHOWN, _PREVIEWED = 6, 2
 """The others have only their labels."""
 _SEARCH_PASSAGES = 3
 """A search shows two, and previews some more."""
@@ -34,6 +35,7 @@ _TABLES_SHOWN = 6
 _SHORTEST_REPEAT = 80
 _ITEM_CHARACTERS = 28_000
 """How much of the sweeps' items a request holds."""
+_ROWS_SHOWN, _PLACES_SHOWN = 100, 3
 _FOLDER_CHARACTERS = 120
 _HEADINGS_SHOWN = 5
 _MOST_DOCUMENTS_LISTED = 5000
@@ -61,17 +63,14 @@ def _place(passage: Passage) -> str:
     return as_data("; ".join(filter(None, parts)))
 
 
-def slice_messages(prompts: Prompts, role: Role, question: str, passages: Sequence[Passage]) -> list[Message]:
-    """The one request of a sub-agent that reads a slice. A heading is given only where it changes."""
-    shown = []
-    for before, passage in zip([None, *passages], passages, strict=False):
-        place = heading_of(passage)
-        if before and place == heading_of(before):
-            is_after_gap = before.document_id == passage.document_id and passage.position > before.position + 1
-            place = "(further on)" if is_after_gap else ""
-        shown.append({"id": passage.id, "place": as_data(place), "text": as_data(passage.text)})
+def slice_messages(
+    prompts: Prompts, role: Role, question: str, form: Form, passages: Iterable[tuple[Passage, str]]
+) -> list[Message]:
+    """The one request of a sub-agent that reads a slice. Each passage comes with what is said of its place."""
+    shown = [{"id": one.id, "place": as_data(place), "text": as_data(one.text)} for one, place in passages]
+    system = prompts.render("slice-rows", form=form) if form.columns else prompts.render(role.prompt)
     task = prompts.render("slice-task", question=question, passages=shown)
-    return [{"role": "system", "content": prompts.render(role.prompt)}, {"role": "user", "content": task}]
+    return [{"role": "system", "content": system}, {"role": "user", "content": task}]
 
 
 class Conversation:
@@ -86,12 +85,15 @@ class Conversation:
     def of_slice(self) -> list[Message]:
         """The request for an agent whose workspace is a slice."""
         run, agent = self._run, self._agent
-        return slice_messages(self._prompts, run.role(agent), agent.question, run.corpus.passages(agent.workspace))
+        passages = run.corpus.passages(agent.workspace)
+        places = headings(passages, {id: run.corpus.passages(copies) for id, copies in agent.copies.items()})
+        placed = zip(passages, places, strict=True)
+        return slice_messages(self._prompts, run.role(agent), agent.question, agent.form, placed)
 
     def fresh(self, last: bool, passages: int | None = None) -> list[Message]:
         """A new conversation from the task, notes, log and the first so many loaded passages."""
         agent = self._agent
-        swept = [evidence for sweep in agent.sweeps for evidence in sweep.evidence]
+        swept = {evidence for sweep in agent.sweeps for evidence in sweep.evidence}
         task = self._prompts.render(
             "task",
             question=agent.question,
@@ -129,7 +131,6 @@ class Conversation:
             "page": PAGE_TOKENS,
             "document": tokens / max(1, totals.documents),
             "workspace": typical(role.workspace_words * words.CHARACTERS_A_WORD),
-            "sweep": tokens * SWEEP_OVERHEAD if "sweep" in role.tools else 0,
         }
         names = [word for word in agent.question.split()[1:] if re.search(r"[A-Z\d_]", word)]
         return self._prompts.render(
@@ -140,7 +141,17 @@ class Conversation:
             absent=search.absent_words(corpus, " ".join(names)),
             layout=list(map(as_data, self._layout(corpus, is_listed and asks_for_tally(agent.question)))),
             costs={tool: int(float(f"{cost:.2g}")) for tool, cost in costs.items()},
+            sweep=self._price_of_sweep(tokens) if "sweep" in role.tools and tokens else "",
         )
+
+    def _price_of_sweep(self, tokens: int) -> str:
+        """For all that is in view, before links and recurring text are taken off."""
+        run, agent = self._run, self._agent
+        assert run.costs
+        slices = math.ceil(tokens / typical(run.costs.slice_words(agent) * words.CHARACTERS_A_WORD))
+        price = run.costs.of_reading(agent, SweepState(id="", question=agent.question), tokens, slices)
+        is_over = replace(price, calls=slices // 2).exceeds(run.ledger.granted(agent.id))
+        return f"{run.spend(price).in_words} for all{', more than you have' if is_over else ''}"
 
     def _names(self) -> str:
         """The top folders with their numbers of documents, or else the first and the last document."""
@@ -170,12 +181,12 @@ class Conversation:
 
     def _items(self, sweep: SweepState) -> str:
         lines, room = [], _ITEM_CHARACTERS // len(self._agent.sweeps)
-        last = ""
-        for item in sweep.items:
+        last, items = "", citing.as_lines(self._run.corpus, sweep)
+        for item in items[:_ROWS_SHOWN]:
             passages = self._run.corpus.passages(dict.fromkeys(evidence.passage for evidence in item.evidence))
             place = words.shorten("".join(passage.label for passage in passages[:1]), 60)
-            text = words.squeeze(item.text or self._run.quoted(item.evidence[0]))
-            marks = "".join(f"[p{passage.id}]" for passage in passages)
+            text, marks = item.text, "".join(f"[p{passage.id}]" for passage in passages[:_PLACES_SHOWN])
+            marks += f" ({len(passages)} places)" if len(passages) > _PLACES_SHOWN else ""
             is_placed = place == last or words.key(place) in words.key(text)
             line = f"- {text} {marks}" if is_placed else f"- ({place}) {text} {marks}"
             line += f" Doubtful: {item.doubt}." if item.doubt else ""
@@ -184,7 +195,7 @@ class Conversation:
                 break
             lines.append(as_data(line))
         remarks = [as_data(words.shorten(remark, 400)) for remark in (*sweep.doubts, *sweep.remarks)]
-        return self._prompts.render("items", sweep=sweep, lines=lines, remarks=remarks)
+        return self._prompts.render("items", sweep=sweep, lines=lines, hidden=len(items) - len(lines), remarks=remarks)
 
     def continued(self, history: list[Message], previewed: Collection[int], last: bool) -> list[Message]:
         """The history with the last turn's results. Passages that it has `previewed` are only named again."""

@@ -50,9 +50,10 @@ class Queue(BaseModel):
 
     def remove(self, ids: Sequence[int]) -> None:
         """Takes passages out, as when they are loaded."""
-        self.placed -= sum(id in ids for id in self.ids[: self.placed])
-        self.ids = [id for id in self.ids if id not in ids]
-        self.hits = [id for id in self.hits if id not in ids]
+        gone = set(ids)
+        self.placed -= sum(id in gone for id in self.ids[: self.placed])
+        self.ids = [id for id in self.ids if id not in gone]
+        self.hits = [id for id in self.hits if id not in gone]
 
     def drop(self, ids: Sequence[int]) -> None:
         """Takes passages out, and keeps neighbours from bringing them back."""

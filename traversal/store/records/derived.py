@@ -14,7 +14,9 @@ from traversal.store.indexes.vectors import Vector
 from traversal.store.scope import visible
 from traversal.text import words
 
-DerivedKind = Literal["question", "answer", "asked", "day", "week", "month", "year", "theme", "digest", "fact"]
+DerivedKind = Literal[
+    "question", "answer", "asked", "day", "week", "month", "year", "theme", "digest", "fact", "reading"
+]
 """What a derived memory is.
 
 - `question`: a question that its source passage answers, written ahead of time to seed searches.
@@ -23,7 +25,10 @@ DerivedKind = Literal["question", "answer", "asked", "day", "week", "month", "ye
 - `day`, `week`, `month`, `year` and `theme`: summaries of episodes.
 - `digest`: a short stand-in (a lead) for a passage that a compression masked. Its key starts with the version.
 - `fact`: a standing fact, which `retrieval/facts/` explains.
+- `reading`: what a sweep found in some passages. Its key starts with the sweep's name. It has no vector.
 """
+OWNED = "('answer', 'asked', 'reading')"
+"""The kinds that come of a question, and so belong to whoever asked it."""
 Embed = Callable[[Sequence[str]], Vector]
 
 
@@ -82,8 +87,8 @@ def delete_having_read(db: Database, module: int, passages: Iterable[int]) -> No
 
 
 def delete_learned_from(db: Database, run: str) -> int:
-    """Deletes the saved answers and kept questions that a run made or had a part in, and returns how many."""
-    of_its_owner = "kind IN ('answer', 'asked') AND owner = (SELECT owner FROM runs WHERE id = ?1)"
+    """Deletes the saved answers, kept questions and readings that a run made or had a part in, and returns how many."""
+    of_its_owner = f"kind IN {OWNED} AND owner = (SELECT owner FROM runs WHERE id = ?1)"
     among_its_runs = "instr(json_extract(body, '$.runs'), ?2) > 0"
     return db.execute(f"DELETE FROM derived WHERE {of_its_owner} AND (run = ?1 OR {among_its_runs})", (run, f'"{run}"'))
 
@@ -182,14 +187,23 @@ class DerivedMemory:
         """Lists an owner's saved answers to one question, in any module."""
         return self._select("kind = 'answer' AND owner = ? AND key = ?", owner, words.bounded(key))
 
+    def readings(self, owner: str, sweep: str) -> list[Derived]:
+        """Lists an owner's readings for one sweep, the latest first."""
+        return self._select("kind = 'reading' AND owner = ? AND key LIKE ? ORDER BY id DESC", owner, f"{sweep} %")
+
+    def sweeps(self, owner: str) -> list[str]:
+        """Lists the names of the sweeps that an owner has readings for, the latest first."""
+        keys = self._db.column("SELECT key FROM derived WHERE kind = 'reading' AND owner = ? ORDER BY id DESC", owner)
+        return list(dict.fromkeys(key.partition(" ")[0] for key in keys))
+
     def asked_since(self, owner: str, since: datetime) -> list[Derived]:
         """Lists the questions that were kept as an owner's episodes after a given time."""
         return self._select("kind = 'asked' AND owner = ? AND used > ?", owner, since.isoformat())
 
     def questions(self, view: View) -> list[Derived]:
-        """Lists the saved answers and kept questions of a view's owner. With no owner, they are anyone's."""
+        """Lists the saved answers, kept questions and readings of a view's owner. With no owner, they are anyone's."""
         owned, args = owned_by(view.owner or None)
-        return self._select(f"kind IN ('answer', 'asked') AND {owned}", *args)
+        return self._select(f"kind IN {OWNED} AND {owned}", *args)
 
     def unused_since(self, kind: DerivedKind, owner: str | None, since: datetime) -> list[Derived]:
         """Lists the memories of a kind that were last used before a given time. An owner of None means anyone."""
@@ -256,8 +270,8 @@ class DerivedMemory:
         """Returns the ids and vectors of what an owner's search can match in a module, cached until they change."""
         # What a question taught belongs to whoever asked it; what was made from the documents alone is everyone's.
         searchable = (
-            "FROM derived WHERE module = ? AND kind NOT IN ('asked', 'fact') AND (owner = ? OR kind != 'answer') "
-            "AND (key LIKE ? OR kind != 'digest')"
+            "FROM derived WHERE module = ? AND kind NOT IN ('asked', 'fact', 'reading') "
+            "AND (owner = ? OR kind != 'answer') AND (key LIKE ? OR kind != 'digest')"
         )
         args = module.id, owner, f"{module.version} %"
         epoch = "(SELECT value FROM meta WHERE meta.key = 'epoch')"

@@ -1,0 +1,1 @@
+"""The order in which a sweep reads, and when it may stop."""
