@@ -2,15 +2,17 @@
 
 import os
 import random
-import resource
 import statistics
 import subprocess
 import time
+from unittest import mock
 
+import psutil
 import sets
 
-from traversal import Memory
-from traversal.integrations.testing import ScriptedModel, answer, call
+from traversal import Budget, Memory
+from traversal.agent.sweeping import Sweeper
+from traversal.integrations.testing import ScriptedModel, answer
 
 os.environ["TRAVERSAL_CONCURRENCY"] = "8"
 VOCABULARY = sets.documents("pride").read_text(encoding="utf-8").split()
@@ -22,28 +24,26 @@ def prose(count):
     return " ".join(VOCABULARY[start : start + count])
 
 
-def sweep_seconds(memory, module):
-    """From the sweep's first event to its last, and how many slices it had."""
+waves = []
 
-    def script(messages):
-        time.sleep(1)
-        is_first = len(messages) == 2 and "your slice" not in messages[1]["content"]
-        return call("sweep", question="Who dances?") if is_first else answer("")
 
-    with ScriptedModel(script) as model:
-        *events, result = memory.stream("Who dances?", modules=module, **model.options)
-    times = [event.seconds for event in events if event.kind == "swept"]
-    return times[-1] - times[0], len(result.agents) - 1
+def timed(method):
+    return lambda *arguments: waves.append(sets.seconds(method, *arguments))
+
+
+def slowly(messages):
+    time.sleep(1)
+    return answer("")
 
 
 with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_vectors():
-    for module, notes in ("one", 40), ("eight", 320):
-        memory.add_records([{"text": prose(100)} for _ in range(notes)], module=module)
-    runs = {module: [sweep_seconds(memory, module) for _ in range(5)] for module in ("one", "eight")}
-    one, eight = (statistics.median(seconds for seconds, _ in runs[module]) for module in runs)
-    print(
-        f"sweep: {runs['one'][0][1]} slice {one:.2f} s, {runs['eight'][0][1]} slices {eight:.2f} s, {eight / one:.2f}×"
-    )
+    memory.add_records([{"text": prose(100)} for _ in range(2600)])
+    with ScriptedModel(slowly) as model:
+        # The first call of a process imports its client.
+        memory.sweep("Who dances?", budget=Budget(calls=2), learn=False, **model.options)
+        result = memory.sweep("Who dances?", budget="deep", learn=False, **model.options)
+    slices, seconds = result.usage.calls, result.usage.seconds
+    print(f"sweep: 64 slices' worth in {slices} slices and {seconds:.1f} s, {seconds / 8:.2f}× eight waves")
 
 with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_vectors():
     texts = [f"{prose(100)} Code E-{dice.randrange(5000):04}." for _ in range(100_000)]
@@ -54,7 +54,7 @@ with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_v
         command = ["grep", "-c", pattern, folder / "all.txt"]
         grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
         print(f"find {pattern!r}: {memory.find(pattern).total:,} passages in {ours:.3f} s, {ours / grep:.1f}× grep -c")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = psutil.Process().memory_info().rss
     for condition in "text LIKE '%Pemberley%'", "text REGEXP 'Pemberley'", "text REGEXP 'E-0\\d17'":
         sql = f"SELECT substr(document, -1), count(*) FROM lines WHERE {condition} GROUP BY 1"
         first, *warm = (sets.seconds(memory.query, sql) for _ in range(6))
@@ -62,4 +62,7 @@ with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_v
         command = ["grep", "-cP" if "\\" in pattern else "-c", pattern, folder / "all.txt"]
         grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
         print(f"query {condition}: first {first:.2f} s, then {min(warm):.3f} s, {min(warm) / grep:.1f}× grep -c")
-    print(f"query: {(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - peak) // 1024} MB more at the peak")
+    print(f"query: {(psutil.Process().memory_info().rss - before) >> 20} MB more")
+    with mock.patch.object(Sweeper, "_take_in", timed(Sweeper._take_in)), ScriptedModel(lambda _: answer("")) as model:
+        result = memory.sweep("Who dances?", budget="deep", learn=False, **model.options)
+    print(f"between waves: a median of {statistics.median(waves):.2f} s and at most {max(waves):.2f} s")

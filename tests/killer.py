@@ -1,4 +1,4 @@
-"""For each number N on stdin, asks a question in a new process that gets SIGKILL before its Nth write."""
+"""For each number N on stdin, asks or sweeps in a new process that gets SIGKILL before its Nth write."""
 
 import itertools
 import json
@@ -35,6 +35,7 @@ if __name__ == "__main__":
         if not (child := os.fork()):
             die_at(int(line))
             budget = traversal.Budget(calls=200, tokens=3_000_000, steps=200)
-            traversal.Memory().ask(sys.argv[1], budget=budget, learn=False, **json.loads(sys.argv[2]))
+            method, question, options = sys.argv[1:]
+            getattr(traversal.Memory(), method)(question, budget=budget, learn=False, **json.loads(options))
             os._exit(0)
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)

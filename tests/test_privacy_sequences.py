@@ -19,7 +19,7 @@ from traversal.models import gate
 MARK = re.compile(r"zq\d+x")
 TENANTS = ("ana", "bo")
 ACTS = {"add": 2, "remember": 1, "rename": 2, "move": 1, "edit": 1, "policy": 1, "remove": 1, "ask": 3}
-ACTS |= {"resume": 1, "sleep": 1, "ask_locally": 2, "copy": 1, "export": 1, "append": 2, "forget": 1}
+ACTS |= {"resume": 1, "sleep": 1, "ask_locally": 2, "copy": 1, "export": 1, "append": 2, "forget": 1, "sweep": 3}
 """Each with how often it is chosen."""
 
 
@@ -64,6 +64,10 @@ class World:
             self.memories[module.partition("-")[0]].set_policy(module, local_only=local_only)
 
     def reply(self, seen):
+        if "your slice" in seen.text:
+            # Its one item has the marks of the whole slice.
+            first = re.search(r"^\[p\d+\]", seen.text, re.M)[0]
+            return answer(f"{' '.join(dict.fromkeys(MARK.findall(seen.text)))} hid {first}")
         if seen.body["model"] == "tattler":
             # It cites one passage, and gives the marks of all that it has seen.
             cited = next(iter(seen.passages), "p1")
@@ -188,6 +192,12 @@ class World:
             result = self.memories[tenant].ask("What did the keeper hide?", **options)
             self.stopped += [(tenant, result.run)] if result.stopped_by else []
 
+    def sweep(self, tenant):
+        """One model name for both, so that a hosted sweep meets what a local one has read."""
+        options = self.dice.choice([self.local_server.options, self.servers[tenant].hosted])
+        with contextlib.suppress(UsageError):
+            self.memories[tenant].sweep("What did the keeper hide?", **options)
+
     def resume(self, _):
         if self.stopped:
             tenant, run = self.stopped.pop()
@@ -211,7 +221,10 @@ class World:
     def check_what_tenants_see(self):
         for tenant, memory in self.memories.items():
             hits = memory.retrieve("keeper lamp door", 200, walk=False).hits
-            for mark in MARK.findall(f"{hits} {memory.context().text} {memory.runs()}"):
+            swept = None
+            with contextlib.suppress(UsageError):
+                swept = memory.query("SELECT * FROM sweep").rows
+            for mark in MARK.findall(f"{hits} {memory.context().text} {memory.runs()} {swept}"):
                 text = self.texts[mark]
                 assert text.tenant == tenant and not text.is_removed, f"{tenant} sees {mark} after {self.steps}"
 

@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 
 import pytest
+import test_sweep_tables as sweep_tests
 from conftest import PROJECT, start
 from server import Fault, answer, call
 from test_chat import POISONED, QUESTION
@@ -42,7 +43,7 @@ def test_killed_at_random_moments(example, store, serve, kills):
     whole = example.ask(QUESTION, budget=budget, learn=False, **server.options)
     assert (len(whole.agents), whole.answer) == (7, ", ".join(FACTS.values()))
     calls, dice = len(server.requests), random.Random(7)
-    killer = start_killer(server)
+    killer = start_killer("ask", server.options)
     for _ in range(kills):
         server.requests.clear()
         server.tokens = 0
@@ -67,8 +68,33 @@ def test_killed_at_random_moments(example, store, serve, kills):
     killer.communicate("")
 
 
-def start_killer(server):
-    command = [sys.executable, str(PROJECT / "tests/killer.py"), QUESTION, json.dumps(server.options)]
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.parametrize("kills", [3, pytest.param(15, marks=pytest.mark.slow)])
+def test_a_sweep_that_is_killed_gives_the_same_table_and_pays_for_no_slice_twice(memory, folder, serve, kills):
+    copied = {f"2024-0{month}-01.md": sweep_tests.CARRIED for month in (1, 2, 3)}
+    memory.add(folder(sweep_tests.notes(100, 10) | copied))
+    server, dice = serve(sweep_tests.rows), random.Random(3)
+    options = {"columns": ["valve", "day", "litres"], "stop_early": True, **server.options}
+    whole = memory.sweep(QUESTION, learn=False, **options)
+    assert len(whole.table.rows) == 13 and len(server.requests) > 4
+    killer = start_killer("sweep", options)
+    for _ in range(kills):
+        server.requests.clear()
+        killer.stdin.write(f"{dice.randrange(2, 90)}\n")
+        killer.stdin.flush()
+        assert int(killer.stdout.readline()) == -signal.SIGKILL
+        cut = memory.trace()
+        replied = {event.agent for event in cut.events if event.kind == "called"}
+        paid = {id for one in cut.events if one.kind == "read" and one.agent in replied for id in one.passages}
+        server.requests.clear()
+        result = memory.resume(cut.run)
+        assert (result.table.rows, result.table.documents) == (whole.table.rows, whole.table.documents)
+        assert paid.isdisjoint(int(id[1:]) for seen in server.requests for id, _ in sweep_tests.passages(seen))
+    killer.communicate("")
+
+
+def start_killer(method, options):
+    command = [sys.executable, str(PROJECT / "tests/killer.py"), method, QUESTION, json.dumps(options)]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 

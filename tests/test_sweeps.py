@@ -177,8 +177,9 @@ def test_a_sweep_that_the_deadline_cuts_keeps_what_was_paid_for(plant, serve):
     assert sum(count > 1 for count in entries_read(server).values()) == 300 - result.coverage.read
 
 
+@pytest.mark.parametrize("call", ["ask", "sweep"])
 @pytest.mark.parametrize("seed", seeds(range(8), 12))
-def test_no_sweep_overspends_or_overstates_what_it_read(plant, serve, pauses, seed):
+def test_no_sweep_overspends_or_overstates_what_it_read(plant, serve, pauses, seed, call):
     dice, read = random.Random(seed), set()
     budget = Budget(
         steps=dice.randint(5, 12),
@@ -195,7 +196,7 @@ def test_no_sweep_overspends_or_overstates_what_it_read(plant, serve, pauses, se
         return by_ids(seen)
 
     server = serve(sweeps(unreliable))
-    result = plant.ask(ASKED, budget=budget, price=(3, 3), **server.options)
+    result = getattr(plant, call)(ASKED, budget=budget, price=(3, 3), **server.options)
     assert len(server.requests) <= result.usage.calls <= budget.calls and result.usage.steps <= budget.steps
     assert server.tokens <= result.usage.tokens <= budget.tokens and result.usage.usd <= budget.usd
     assert (result.coverage.read if result.coverage else 0) == len(read)

@@ -39,6 +39,10 @@ class Form(BaseModel):
         """Of its columns."""
         return [column.name for column in self.columns] or ["item"]
 
+    def with_question(self, question: str) -> str:
+        """All the words of a sweep's task."""
+        return " ".join([question, *(f"{column.name} {column.description}" for column in self.columns)])
+
 
 def form_of(columns: object, per_document: bool | None = None) -> Form:
     """The form for names, each perhaps with `=description`, for a dict of descriptions, or for a pydantic model."""

@@ -65,7 +65,7 @@ def _learn(request: Request, run: Run, root: Agent, now: datetime) -> None:
 
 def _is_the_askers(sweep: SweepState, request: Request) -> bool:
     """A question or a column in a model's own words may repeat anything that it had seen, and so is not kept."""
-    written = " ".join([sweep.question, *(f"{one.name} {one.description}" for one in sweep.form.columns)])
+    written = sweep.form.with_question(sweep.question)
     return request.form is not None or words.term_set(request.question).issuperset(words.terms(written))
 
 

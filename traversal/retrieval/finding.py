@@ -33,11 +33,15 @@ class Match(NamedTuple):
     line: Span
     at: Span
     """Its first match, or all of it if markup stands within that."""
+    is_whole: bool = False
+    """The line is a whole bullet or paragraph, which is shown however long it is."""
 
     @property
     def near(self) -> Span:
         """The line, or of a long one the sentences with the match, or of long ones the part around it."""
         text, (start, end) = self.passage.text, self.line
+        if self.is_whole:
+            return self.line
         if end - start > _QUOTED_CHARACTERS:
             sentences = [Span(start + one.start, start + one.end) for one in words.sentences(self.line.of(text))]
             touched = [one for one in sentences if one.start <= self.at.end and self.at.start < one.end] or sentences
@@ -73,28 +77,28 @@ class Matched:
         """Those with a match, each once."""
         return list(dict.fromkeys(match.passage.id for match in self.lines))
 
-    def distinct(self, whole: bool) -> list[list[tuple[Match, Span]]]:
-        """What to show of the matches, with those together that read the same."""
-        alike: dict[tuple[str, str], dict[tuple[int, Span], tuple[Match, Span]]] = {}
+    def distinct(self, whole: bool) -> list[list[Match]]:
+        """The matches to show, with those together that read the same. With `whole`, each line is its whole bullet."""
+        alike: dict[tuple[str, str], list[Match]] = {}
         shown_to: dict[int, int] = {}
         for match in self.lines:
-            span = match.whole if whole else match.near
-            if span.end <= shown_to.get(match.passage.id, -1):
+            if match.line.end <= shown_to.get(match.passage.id, -1):
                 continue
-            shown_to[match.passage.id] = span.end
-            said = span.of(match.passage.text).lstrip("-*+# ").split()
+            match = match._replace(line=match.whole, is_whole=True) if whole else match
+            shown_to[match.passage.id] = match.line.end
+            said = match.line.of(match.passage.text).lstrip("-*+# ").split()
             under = match.passage.heading.rpartition(" > ")[2] if len(said) < _WORDS_TO_STAND_ALONE else ""
-            alike.setdefault((under, " ".join(said)), {}).setdefault((match.passage.id, span), (match, span))
-        return [list(places.values()) for places in alike.values()]
+            alike.setdefault((under, " ".join(said)), []).append(match)
+        return list(alike.values())
 
-    def result(self, store: Store, view: View, shown: list[list[tuple[Match, Span]]], quoted: int) -> Matches:
+    def result(self, store: Store, view: View, shown: list[list[Match]], quoted: int) -> Matches:
         """The totals, with the lines that are to be `shown`, and the first match of so many passages."""
         firsts = list({match.passage.id: match for match in reversed(self.lines)}.values())[::-1]
         in_passages = Counter(match.passage.document for match in firsts)
         in_lines = Counter(match.passage.document for match in self.lines)
         days = {match.passage.document: match.passage.written for match in reversed(self.lines)}
         firsts.sort(key=lambda match: -in_passages[match.passage.document])
-        wanted = [*firsts[:quoted], *(places[0][0] for places in shown)]
+        wanted = [*firsts[:quoted], *(places[0] for places in shown)]
         passages = store.catalog.passages(view, {match.passage.id for match in wanted})
         result = Matches(total=len(firsts), total_lines=len(self.lines), groups=self._groups())
         for id, count in in_passages.most_common():
@@ -108,17 +112,18 @@ class Matched:
         for match in firsts[:quoted]:
             if passage := passages.get(match.passage.id):
                 result.matches.append(Citation.of(passage, match.near.start, match.near.of(passage.text)))
-        for (match, span), *others in shown:
+        for match, *others in shown:
             if passage := passages.get(match.passage.id):
+                span = match.near
                 result.lines.append(MatchedLine.of(passage, span.start, span.of(passage.text)))
-                result.lines[-1].also = [self._occurrence(*other) for other in others]
+                result.lines[-1].also = list(map(self._occurrence, others))
                 result.lines[-1].is_in_address = match.is_in_address
         return result
 
-    def _occurrence(self, match: Match, span: Span) -> Occurrence:
+    def _occurrence(self, match: Match) -> Occurrence:
         passage = match.passage
         return Occurrence(
-            document=self.names[passage.document].name, line=passage.line_of(span.start), passage=f"p{passage.id}"
+            document=self.names[passage.document].name, line=passage.line_of(match.line.start), passage=f"p{passage.id}"
         )
 
     def _groups(self) -> dict[str, int]:

@@ -34,7 +34,9 @@ class Page(NamedTuple):
 def compact(text: str, links: bool = False) -> str:
     """A document's text without its padding, and without its links' addresses unless they are asked for."""
     text = text if links else lines.without_addresses(text)
-    return re.sub(r"(?<=\S)[ \t]{3,}", "  ", re.sub(r"\n\s*\n", "\n", text)).replace("    ", "  ")
+    text = re.sub(r"\n\s*\n", "\n", text)
+    is_padded = "   " in text or "\t" in text
+    return re.sub(r"(?<=\S)[ \t]{3,}", "  ", text).replace("    ", "  ") if is_padded else text
 
 
 def listed(parts: Sequence[str], room: int = _LIST_CHARACTERS) -> str:

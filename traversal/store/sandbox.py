@@ -10,7 +10,7 @@ import re
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -197,20 +197,18 @@ def _add_functions(db: sqlite3.Connection, deadline: float) -> list[str]:
     failures: list[str] = []
 
     @functools.lru_cache(maxsize=64)
-    def searcher(pattern: object) -> Any:
+    def searcher(pattern: object) -> Callable[[str], Any]:
         try:
-            return patterns.compiled(str(pattern)).search
+            return patterns.searcher(str(pattern), deadline)
         except UsageError as error:
             failures.append(str(error).rstrip("."))
             raise
 
     def matches(pattern: object, text: object) -> bool | None:
-        if pattern is None or text is None:
-            return None
-        return searcher(pattern)(str(text), timeout=max(0.0, deadline - time.monotonic())) is not None
+        return None if pattern is None or text is None else searcher(pattern)(str(text)) is not None
 
     def extract(text: object, pattern: object, group: int | str | None = None) -> str | None:
-        match = None if text is None else searcher(pattern)(str(text), timeout=max(0.0, deadline - time.monotonic()))
+        match = None if text is None else searcher(pattern)(str(text))
         if not match:
             return None
         try:

@@ -83,4 +83,4 @@ def whole(text: str, all_lines: list[Span], line: Span) -> Span:
 
 def without_addresses(text: str) -> str:
     """A text with only the words of its links, in their brackets. Addresses take many tokens and seldom answer."""
-    return ADDRESS.sub("", text)
+    return ADDRESS.sub("", text) if "](" in text else text

@@ -1,6 +1,8 @@
 """Compiles the patterns that users and models give. Matching one needs a time limit, which `regex` has."""
 
 import math
+import time
+from collections.abc import Callable
 
 import regex
 
@@ -8,6 +10,7 @@ from traversal.errors import UsageError
 
 _MOST_REPEATS = 20_000
 """Counted repeats are unrolled when a pattern is compiled, which no time limit covers."""
+_FEW_GROUPS = 2
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 
@@ -22,6 +25,15 @@ def compiled(pattern: str, flags: int = 0) -> regex.Pattern[str]:
         return regex.compile(pattern, flags)
     except (regex.error, RecursionError, OverflowError) as error:
         raise UsageError(f"The regular expression is wrong ({error}); correct it.") from None
+
+
+def searcher(pattern: str, deadline: float) -> Callable[[str], regex.Match[str] | None]:
+    """What searches a text for a pattern, and raises `TimeoutError` if that would go past a deadline."""
+    search = compiled(pattern).search
+    # Watching the clock takes longer than most searches, and without repeats or many choices none can run away.
+    if not regex.search(r"[*+{]|(?<!\()\?|\(\?[^:i]", pattern) and pattern.count("(") <= _FEW_GROUPS:
+        return search
+    return lambda text: search(text, timeout=max(0.0, deadline - time.monotonic()))
 
 
 def whole_words(text: str) -> str:

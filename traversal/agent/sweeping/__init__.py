@@ -60,10 +60,10 @@ class Sweeper:
         self._turn, self._run, self._agent, self._state = turn, turn.run, turn.agent, state
         state.reader = self._run.costs.reader(turn.agent) if self._run.costs else ""
         self._progress = Progress(turn.run, turn.agent, state)
-        self._slicer = Slicer(turn.run, turn.agent, state, self._progress.material, self._progress.copies)
+        self._slicer = Slicer(turn.run, turn.agent, state, self._progress)
         self._slicer.holds_back = not turn.last_because
-        self.price = state.rest = self._slicer.price(self._progress.queue.ids)
-        self.is_covered = self._slicer.covers(self._progress.queue.ids)
+        self.price = state.rest = self._slicer.price()
+        self.is_covered = self._slicer.covers()
         self._may_stop = not self.is_covered if state.may_stop is None else state.may_stop
         self._running: dict[asyncio.Task[Finding], tuple[str, Slice]] = {}
         self._number = len(turn.agent.children)
@@ -113,7 +113,7 @@ class Sweeper:
             self._state.stopped_by = "dry"
             return None
         try:
-            piece = self._slicer.cut(progress.queue.ids, running, progress.size_read)
+            piece = self._slicer.cut(running)
             if piece:
                 with run.record.atomic():
                     run.ledger.grant(self._agent.id, id, piece.grant)
@@ -151,8 +151,8 @@ class Sweeper:
             state.remarks += [outcome.summary] if outcome.summary else []
             progress.take_in(piece.passages, outcome)
         progress.reorder()
-        under_way = [id for _, piece in self._running.values() for id in piece.passages]
-        state.rest, state.items_left = self._slicer.price([*progress.queue.ids, *under_way]), progress.items_left()
+        state.rest = self._slicer.price([piece for _, piece in self._running.values()])
+        state.items_left = progress.items_left()
         self._report()
 
     def _take_failure(self, id: str, piece: Slice, outcome: Finding) -> None:

@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from traversal.answers.sweeps import SweepState
+from traversal.answers.sweeps import Form, SweepState
 from traversal.documents import Passage
 from traversal.retrieval import pages
 from traversal.retrieval.corpus import Corpus
@@ -21,6 +22,8 @@ _SHORTEST_COPY = 80
 _PLACES_NAMED = 4
 _PLACE_CHARACTERS = 60
 _AT_ONCE = 2000
+_OF_LINKS = re.compile(r"link|ur[li]|address|site|web|http|domain|host", re.I)
+_START_OF_ADDRESS = re.compile(r"https?://[^\s/]+(?:/[^\s/]+)+(?=/[^\s/]+/[^\s/])")
 
 
 def _source_of(passage: Passage) -> str:
@@ -52,10 +55,21 @@ def _elsewhere(copies: Sequence[Passage]) -> str:
     return f"(also in {'; '.join(names)})" if names else ""
 
 
-def shown(passages: Sequence[Passage], copies: Mapping[int, Sequence[Passage]]) -> list[str]:
+def wants_links(question: str, form: Form) -> bool:
+    """Addresses take many tokens, so a slice has them whole only if the question or a column speaks of them."""
+    return bool(_OF_LINKS.search(form.with_question(question)))
+
+
+def text_of(passage: Passage, links: bool) -> str:
+    """A passage's text in a slice. Without `links`, a bare address keeps only its end."""
+    text = pages.compact(passage.text, links)
+    return text if links else _START_OF_ADDRESS.sub("…", text)
+
+
+def shown(passages: Sequence[Passage], copies: Mapping[int, Sequence[Passage]], links: bool) -> list[str]:
     """Each passage about as a slice has it, for sizing."""
     pairs = zip(passages, headings(passages, copies), strict=True)
-    return [f"[p{passage.id}] {heading}\n{pages.compact(passage.text)}\n" for passage, heading in pairs]
+    return [f"[p{passage.id}] {heading}\n{text_of(passage, links)}\n" for passage, heading in pairs]
 
 
 class Material:
@@ -63,6 +77,7 @@ class Material:
 
     def __init__(self, corpus: Corpus, sweep: SweepState) -> None:
         """It reads the store, and keeps no text."""
+        self.links = wants_links(sweep.question, sweep.form)
         self.blocks: list[list[int]] = []
         self.block_of: dict[int, int] = {}
         self.size: dict[int, int] = {}
@@ -77,16 +92,18 @@ class Material:
         for start in range(0, len(in_order), _AT_ONCE):
             self._add(corpus.store.catalog.indexed(corpus.scope, in_order[start : start + _AT_ONCE]).values())
         self.place = {id: place for place, id in enumerate(self.size)}
-        asked = " ".join([sweep.question, *(f"{one.name} {one.description}" for one in sweep.form.columns)])
+        self._ids, self._block_numbers = np.fromiter(self.block_of, int), np.fromiter(self.block_of.values(), int)
         vector = corpus.embed(sweep.question)
-        self._learner = Learner([*self._terms, words.terms(asked)], np.array([*self._vectors, vector]))
+        self._learner = Learner(
+            [*self._terms, words.terms(sweep.form.with_question(sweep.question))], np.array([*self._vectors, vector])
+        )
         self._terms, self._vectors = [], []
         self.verdicts: dict[int, bool] = {}
         """Whether each block that has been read held an item, in the order of reading."""
 
     def _add(self, loaded: Iterable[tuple[Passage, tuple[bytes, int, str]]]) -> None:
         pairs = list(loaded)
-        texts = shown([passage for passage, _ in pairs], {})
+        texts = shown([passage for passage, _ in pairs], {}, self.links)
         for (passage, (vector, _, terms)), text in zip(pairs, texts, strict=True):
             if self._opens_a_block(passage):
                 self.blocks.append([])
@@ -127,5 +144,5 @@ class Material:
 
     def likeliest_first(self, ids: set[int]) -> list[int]:
         """Some passages in their blocks, by what has been learned so far."""
-        order = np.argsort(-self._learner.scores(self.verdicts), kind="stable").tolist()
-        return [id for block in order for id in self.blocks[block] if id in ids]
+        scores = self._learner.scores(self.verdicts)[self._block_numbers]
+        return [id for id in self._ids[np.argsort(-scores, kind="stable")].tolist() if id in ids]

@@ -1,6 +1,7 @@
 """Keeps a sweep's state true as its slices come back: what is read, what was found, and what is next in its queue."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from traversal.agent.run import Run
@@ -30,7 +31,8 @@ class Progress:
         self.copies = self.material.copies(self._unread)
         """The passages that are read by reading another."""
         self._waiting = self._unread.difference(*self.copies.values())
-        self._issued = set[int]()
+        self._issued = Counter[int]()
+        """After a crash, a slice that failed and those that took its passages over are under way together."""
         self.size_read = 0
         placed = [id for id in agent.queue.ids[: agent.queue.placed] if id in self._waiting]
         self.queue = Queue(ids=placed, placed=len(placed))
@@ -59,6 +61,9 @@ class Progress:
     def reorder(self) -> None:
         """Puts what is waiting in the order that the finds so far suggest."""
         self.queue.refill(self.material.likeliest_first(self._waiting))
+        self.size_waiting = self.material.size_of(self._waiting)
+        left = set(map(self.material.block_of.get, self._unread & self._waiting.union(self._issued)))
+        self._blocks_left = len(left)
         self._sweep.left = [*self.queue.ids, *sorted(self._unread - self._waiting)]
 
     def issue(self, passages: Sequence[int]) -> dict[int, list[int]]:
@@ -66,20 +71,21 @@ class Progress:
         self._waiting.difference_update(passages)
         self._issued.update(passages)
         self.queue.remove(passages)
+        self.size_waiting -= self.material.size_of(passages)
         return {id: self.copies[id] for id in passages if id in self.copies}
 
     def give_back(self, passages: Sequence[int]) -> None:
         """Puts a slice that was not read at the head of the queue."""
-        self._waiting.update(passages)
-        self._issued.difference_update(passages)
-        self.queue.insert(passages, 1)
+        self._issued -= Counter(passages)
+        free = [id for id in passages if id in self._unread and id not in self._issued]
+        self._waiting.update(free)
+        self.queue.insert(free, 1)
 
     def take_in(self, passages: Sequence[int], outcome: Finding) -> None:
         """Takes in a slice that has been read, with the copies of its passages as far as its items hold there too."""
         copies = [copy for id in passages for copy in self.copies.pop(id, ())]
-        # After a crash, a copy that was left unread may be under way already.
-        alone = set(outcome.unsettled) | self._issued.intersection(copies)
-        self._waiting |= (alone & self._unread) - self._issued
+        alone = set(outcome.unsettled)
+        self._waiting |= (alone & self._unread) - self._issued.keys()
         read = [id for id in (*passages, *copies) if id in self._unread and id not in alone]
         items = outcome.items or []
         for _, group in itertools.groupby(
@@ -107,8 +113,7 @@ class Progress:
     def _verdicts(self) -> tuple[list[bool], int, int]:
         """Whether each block of this reading held a find; the blocks that are left; and those found before it."""
         every = list(self.material.verdicts.values())
-        left = {self.material.block_of[id] for id in self._unread & (self._waiting | self._issued)}
-        return every[self._known_before :], len(left), sum(every[: self._known_before])
+        return every[self._known_before :], self._blocks_left, sum(every[: self._known_before])
 
     def is_dry(self) -> bool:
         """Whether finds have dried up."""

@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.agent.sweeping.material import Material, shown
+from traversal.agent.sweeping.material import shown
+from traversal.agent.sweeping.progress import Progress
 from traversal.answers.sweeps import SweepState
 from traversal.budget import Amount
 from traversal.budget.ledger import Refused
@@ -19,11 +20,10 @@ _SLACK = 0.25
 """A slice may be so much longer or shorter, in order to end where a block does."""
 _LEAST_WORTH_A_CALL = 300
 """Tokens. With less room, a call would be nearly all instructions."""
-_FIRST_SHARE, _GROWTH = 0.25, 0.25
-"""While the order is being learned, a slice is this share of a full one, or else of all that has been read."""
-_FIRST_SLICES = 2
-_SMALL_SLICES = 6
-"""About how many more slices those small ones make."""
+_FIRST_SLICES, _FIRST_SHARE = 2, 0.25
+"""A long sweep starts with so many slices of this share of a full one. Later ones are as long as all that was read."""
+_SMALL_SLICES = 3
+"""About how many more slices the small ones make."""
 _LARGEST = 2
 """When calls are short, a slice can be about so many times its usual size."""
 _MARGIN = 1500
@@ -42,10 +42,9 @@ class Slice(NamedTuple):
 class Slicer:
     """Cuts one slice at a time, since each that ends returns what it did not spend. It reads the store."""
 
-    def __init__(
-        self, run: Run, agent: Agent, sweep: SweepState, material: Material, copies: Mapping[int, Sequence[int]]
-    ) -> None:
-        self._run, self._agent, self._sweep, self._material, self._copies = run, agent, sweep, material, copies
+    def __init__(self, run: Run, agent: Agent, sweep: SweepState, progress: Progress) -> None:
+        self._run, self._agent, self._sweep, self._progress = run, agent, sweep, progress
+        self._material, self._copies = progress.material, progress.copies
         slice_words = run.costs.slice_words(agent) if run.costs else run.slice_role.workspace_words
         self._full = slice_words * words.CHARACTERS_A_WORD
         self._most_characters = math.inf
@@ -59,18 +58,19 @@ class Slicer:
     def _slices_allowed(self, pool: Amount) -> int:
         return min(pool.steps, pool.calls) if self._run.costs else pool.steps
 
-    def price(self, ids: Sequence[int]) -> Amount:
-        """About what it takes to read some passages, in slices of the usual size."""
-        size = self._material.size_of(ids) + _PLACES_CHARACTERS * len(self._copies.keys() & set(ids))
+    def price(self, running: Sequence[Slice] = ()) -> Amount:
+        """About what it takes to read what is waiting and `running`, in slices of the usual size."""
+        size = self._progress.size_waiting + sum(self._material.size_of(one.passages) for one in running)
+        size += _PLACES_CHARACTERS * len(self._copies)
         slices = math.ceil(size / self._full) + _SMALL_SLICES * self._starts_small(size, self._pool())
         costs = self._run.costs
-        spent = costs.of_reading(self._agent, self._sweep, typical(size), slices) if costs and ids else Amount()
+        spent = costs.of_reading(self._agent, self._sweep, typical(size), slices) if costs and size else Amount()
         return replace(spent, steps=slices)
 
-    def covers(self, ids: Sequence[int]) -> bool:
-        """Whether the budget should last for them, in larger slices if need be."""
-        pool, price = self._pool(), self.price(ids)
-        if self._slices_allowed(pool) * _LARGEST * self._full < self._material.size_of(ids):
+    def covers(self) -> bool:
+        """Whether the budget should last for what is waiting, in larger slices if need be."""
+        pool, price = self._pool(), self.price()
+        if self._slices_allowed(pool) * _LARGEST * self._full < self._progress.size_waiting:
             return False
         with_margin = 1 + _MARGIN / price.tokens if price.tokens else 1
         return not Amount(tokens=price.tokens, nanos=price.nanos).part(with_margin).exceeds(pool)
@@ -87,22 +87,19 @@ class Slicer:
         """Makes later slices half the size of one that failed, in case it was too long for its model."""
         self._most_characters = min(self._most_characters, self._material.size_of(failed) / 2)
 
-    def cut(self, waiting: list[int], running: Sequence[Slice], read: int) -> Slice | None:
-        """The next slice of those `waiting`, when so many bytes have been `read`.
-
-        It is None if it must wait for a running one. If none can be paid for, it raises `Refused`.
-        """
-        pool, size = self._pool(), self._material.size_of(waiting)
+    def cut(self, running: Sequence[Slice]) -> Slice | None:
+        """The next slice from the head of the queue. None if it must wait for a running one; `Refused` if unpaid."""
+        pool, size, read = self._pool(), self._progress.size_waiting, self._progress.size_read
         # What a running slice holds beyond its one call will most likely come back.
         spare = sum((replace(one.grant, steps=0) - Amount(calls=1) for one in running), pool)
         wanted = self._affordable(size, spare)
         count = max(1, min(math.ceil(wanted / self._full), self._slices_allowed(spare)))
         room = wanted / count
-        if read * _GROWTH < self._full and self._starts_small(size + read, spare):
+        if read < self._full and self._starts_small(size + read, spare):
             if not read and len(running) >= _FIRST_SLICES:
                 return None
-            room = max(self._full * _FIRST_SHARE, read * _GROWTH)
-        ids, tokens = self._take(waiting, room)
+            room = max(self._full * _FIRST_SHARE, read)
+        ids, tokens = self._take(self._progress.queue.ids, room)
         while (need := self._need(sum(tokens))) is None or need.exceeds(pool):
             if need and running:
                 return None
@@ -110,7 +107,8 @@ class Slicer:
                 raise Refused((need and need.exceeds(pool)) or "tokens")
             kept = len(ids) * 7 // 8
             ids, tokens = ids[:kept], tokens[:kept]
-        share = pool.part(1 / min(count, self._run.concurrency - len(running)))
+        # Beyond its one call, a slice gets room to try again. No more than this, or others would wait for it.
+        share = pool.part(1 / min(count, self._run.concurrency))
         return Slice(ids, replace(Amount(*map(max, need.parts, share.parts)), steps=1))
 
     def _take(self, waiting: list[int], room: float) -> tuple[list[int], list[int]]:
@@ -120,7 +118,9 @@ class Slicer:
         ids = waiting[: self._end(waiting, min(room, self._most_characters, self._run.slice_role.context_tokens * 4))]
         passages = corpus.passages(ids)
         copies = {id: corpus.passages(self._copies[id]) for id in ids if id in self._copies}
-        texts = dict(zip((passage.id for passage in passages), shown(passages, copies), strict=True))
+        texts = dict(
+            zip((passage.id for passage in passages), shown(passages, copies, self._material.links), strict=True)
+        )
         return ids, [estimate(texts.get(id, "")) for id in ids]
 
     def _end(self, waiting: list[int], room: float) -> int:

@@ -47,7 +47,7 @@ class Find(Tool):
         following = distinct[self.start - 1 :]
         found = matched.result(corpus.store, corpus.scope, following[:_MOST_LINES], 0)
         page = pages.of_matches(found, self.start, len(following) > _MOST_LINES, self.links)
-        shown = [Quote(*span, passage=match.passage.id) for places in following[: page.shown] for match, span in places]
+        shown = [Quote(*match.near, passage=match.passage.id) for places in following[: page.shown] for match in places]
         state = FindState(
             id=f"f{len(agent.finds) + 1}",
             pattern=self.pattern,
@@ -59,7 +59,7 @@ class Find(Tool):
         run.record.saw(state.passages)
         turn.made_progress |= all((one.pattern, one.shown) != (state.pattern, state.shown) for one in agent.finds)
         agent.finds.append(state)
-        firsts = list(dict.fromkeys(places[0][0].passage.id for places in following[: page.shown]))
+        firsts = list(dict.fromkeys(places[0].passage.id for places in following[: page.shown]))
         turn.emit(events.Found(pattern=self.pattern, total=found.total, documents=state.documents, shown=firsts))
         empty = "".join(f"; {name} holds nothing" for name in empty_among(run, agent, self.scope))
         if not found.total:

@@ -11,7 +11,7 @@ from traversal import navigators
 from traversal.agent.roles import Prompts, Role
 from traversal.agent.run import Run, places_of
 from traversal.agent.state import ActionResult, Agent
-from traversal.agent.sweeping.material import headings
+from traversal.agent.sweeping.material import headings, text_of, wants_links
 from traversal.answers import Quote, citing
 from traversal.answers.sweeps import Form, SweepState
 from traversal.documents import Passage
@@ -67,7 +67,11 @@ def slice_messages(
     prompts: Prompts, role: Role, question: str, form: Form, passages: Iterable[tuple[Passage, str]]
 ) -> list[Message]:
     """The one request of a sub-agent that reads a slice. Each passage comes with what is said of its place."""
-    shown = [{"id": one.id, "place": as_data(place), "text": as_data(one.text)} for one, place in passages]
+    links = wants_links(question, form)
+    shown = [
+        {"id": one.id, "place": as_data(place), "text": as_data(text_of(one, links), links=True)}
+        for one, place in passages
+    ]
     system = prompts.render("slice-rows", form=form) if form.columns else prompts.render(role.prompt)
     task = prompts.render("slice-task", question=question, passages=shown)
     return [{"role": "system", "content": system}, {"role": "user", "content": task}]
