@@ -63,6 +63,6 @@ with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_v
         grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
         print(f"query {condition}: first {first:.2f} s, then {min(warm):.3f} s, {min(warm) / grep:.1f}× grep -c")
     print(f"query: {(psutil.Process().memory_info().rss - before) >> 20} MB more")
-    with mock.patch.object(Sweeper, "_take_in", timed(Sweeper._take_in)), ScriptedModel(lambda _: answer("")) as model:
+    with mock.patch.object(Sweeper, "take_in", timed(Sweeper.take_in)), ScriptedModel(lambda _: answer("")) as model:
         result = memory.sweep("Who dances?", budget="deep", learn=False, **model.options)
     print(f"between waves: a median of {statistics.median(waves):.2f} s and at most {max(waves):.2f} s")

@@ -50,8 +50,9 @@ def test_find_counts_by_document_and_says_what_it_leaves_out(memory, notes, cli)
     assert (found.matches[0].quote, found.matches[0].line) == ("Error E-0417 means low oil.", 3)
     assert "1 of the 3" in found.warnings[0] and memory.find("E-0417", within=notes / "tale.md").total == 0
     printed = cli("find", "low", "oil").out
-    assert printed.startswith("1 line in 1 document.") and printed.endswith("line 3  Error E-0417 means low oil.\n")
-    assert cli("find", "zebra").out == "No match.\n"
+    assert printed.startswith("1 line in 1 document") and printed.endswith("pumps.md\n3: Error E-0417 means low oil.\n")
+    assert cli("find", "low oil", "--limit", 9).out.endswith("line 3  Error E-0417 means low oil.\n")
+    assert cli("find", "zebra").out == "0 lines in 0 documents\n"
     (notes / "ops/2024-05-03.md").write_text("Nothing.")
     assert len(memory.find("E-0417", sync=False).matches) == 2 == memory.find("E-0417").total
 
@@ -160,7 +161,7 @@ def test_previews_show_more_than_a_heading(memory, folder, serve):
         "In which chapter does the tale end?", within=folder({"tale.md": "\n\n".join(chapters)}), **server.options
     )
     previews = re.findall(r"^\d+\. p\d+ .*", server.requests[0].text, re.M)
-    assert len(previews) == 6 and all("Rain fell" in preview for preview in previews[:3])
+    assert len(previews) == 6 and all("Rain fell" in preview for preview in previews[:2])
 
 
 def test_jotted_lines_are_quoted_apart_and_wrapped_prose_is_not(memory, folder):

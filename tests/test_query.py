@@ -109,7 +109,8 @@ def test_a_secret_in_a_cell_cannot_be_taken_apart(memory, folder):
 def test_the_command_prints_a_table_json_or_csv(memory, folder, cli, tmp_path):
     memory.add(folder({"parts.csv": "part,price\n=1+1,2.5\n[bold]tar,10\n"}))
     sql = "SELECT * FROM parts"
-    assert cli("query", sql).out == "part\tprice\n=1+1\t2.5\n[bold]tar\t10\n"
+    assert cli("query", sql).out == "2 rows\npart: =1+1; price: 2.5\npart: [bold]tar; price: 10\n"
+    assert cli("query", sql, "--limit", 9).out == "part\tprice\n=1+1\t2.5\n[bold]tar\t10\n"
     assert cli("query", sql, "--json").json["rows"] == [["=1+1", 2.5], ["[bold]tar", 10]]
     assert "raise the limit" in cli("query", sql, "--limit", 1).err
     assert [cli("query", sql, "--output", tmp_path / name).code for name in ("a.csv", "a.xlsx")] == [0, 0]

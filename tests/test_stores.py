@@ -154,7 +154,7 @@ def test_a_run_that_loses_the_database_spends_no_more_and_can_be_resumed(example
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_a_run_that_is_killed_on_one_worker_finishes_on_another(example, serve):
     server = serve(lambda seen: [call("note", quote=POISONED)] if seen.turn == 1 else answer("Dorran Quill"))
-    out, _ = start_killer(server).communicate("30\n")
+    out, _ = start_killer("ask", server.options).communicate("30\n")
     assert (int(out), bool(server.requests)) == (-signal.SIGKILL, True)
     assert example.resume(example.runs()[0].run).answer == "Dorran Quill"
     assert [seen.turn for seen in server.requests].count(1) == 1

@@ -103,6 +103,11 @@ def test_an_invented_cell_is_left_empty_and_a_reworded_one_is_judged_once(memory
     assert "no true quote" in result.reason and "V-1" not in server.judged[0].text
 
 
+def test_an_item_is_its_whole_line(memory, log, serve):
+    server = serve(lambda seen: answer(f"Valve V-2 leaked. The fitter was called [{passages(seen)[2][0]}]"))
+    assert memory.sweep(ASKED, **server.options).table.rows == [("Valve V-2 leaked. The fitter was called",)]
+
+
 def test_rows_of_the_wrong_shape_do_not_count_as_read(memory, log, serve):
     result = memory.sweep(ASKED, ["valve", "day"], **serve(in_turn([call("answer", rows=[["V-1"]])])).options)
     assert (result.status, result.coverage.read) == ("unsure", 0) and "2 cells" in result.reason

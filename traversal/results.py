@@ -132,6 +132,8 @@ class Matches(BaseModel):
     """By date, and then in reading order."""
     matches: list[Citation] = []
     """For each passage, its first match."""
+    has_more: bool = False
+    """More lines follow."""
     warnings: list[str] = []
 
 

@@ -34,12 +34,12 @@ def with_excerpts(doubted: Finding, excerpts: list[QuotedClaim], reason: str) ->
 
 def with_sweeps(run: Run, agent: Agent, outcome: Finding) -> Finding:
     """The outcome with its coverage. If a sweep was cut short, or is in doubt, it is not `answered`."""
-    coverage = _coverage(run, agent)
+    swept = coverage(run, agent)
     is_dry = any(sweep.stopped_by == "dry" for sweep in agent.sweeps)
-    doubts = [_shortfall(coverage, is_dry), *(doubt for sweep in agent.sweeps for doubt in sweep.doubts)]
-    outcome = outcome.but(coverage=coverage)
-    if coverage and coverage.total < coverage.in_view:
-        extent = f"The sweep's scope was only {coverage.total:,} of the {coverage.in_view:,} passages in view."
+    doubts = [_shortfall(swept, is_dry), *(doubt for sweep in agent.sweeps for doubt in sweep.doubts)]
+    outcome = outcome.but(coverage=swept)
+    if swept and swept.total < swept.in_view:
+        extent = f"The sweep's scope was only {swept.total:,} of the {swept.in_view:,} passages in view."
         outcome.reason = f"{outcome.reason} {extent}".strip()
     if not any(doubts):
         return outcome
@@ -99,7 +99,7 @@ def take_in_new(run: Run, agent: Agent) -> None:
             sweep.left, sweep.total, sweep.newest = sweep.left + new, sweep.total + len(new), max([sweep.newest, *new])
 
 
-def _coverage(run: Run, agent: Agent) -> Coverage | None:
+def coverage(run: Run, agent: Agent) -> Coverage | None:
     """What the agent's sweeps have read and left; None if it made none."""
     if not agent.sweeps:
         return None

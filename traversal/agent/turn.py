@@ -46,8 +46,8 @@ PlaceNames = Texts
 class Turn:
     """Charges and events are numbered within the turn, so running it again after a crash repeats neither."""
 
-    def __init__(self, run: Run, agent: Agent, run_child: RunChild) -> None:
-        self.run, self.agent, self.role, self.run_child = run, agent, run.role(agent), run_child
+    def __init__(self, run: Run, agent: Agent, run_child: RunChild | None) -> None:
+        self.run, self.agent, self.role, self._run_child = run, agent, run.role(agent), run_child
         self.last_because = agent.short_of
         """The limit that makes this turn the last. One that is met during the turn leaves one more."""
         self.made_progress = False
@@ -59,6 +59,11 @@ class Turn:
     def walk(self) -> Walk:
         """The agent's walk."""
         return self.run.walk(self.agent)
+
+    async def run_child(self, child: Agent) -> Finding:
+        """Runs a sub-agent to its end. Only a turn of the loop can."""
+        assert self._run_child
+        return await self._run_child(child)
 
     def emit(self, event: events.Event) -> None:
         """Adds an event to the trace, unless the run has ended while this turn was still at work."""

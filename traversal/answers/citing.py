@@ -47,8 +47,11 @@ def without_marks(text: str) -> tuple[str, list[int]]:
     return words.squeeze(_MARKS.sub(take, text)), ids
 
 
-def parse(answer: str, is_reference: Callable[[str], bool]) -> list[QuotedClaim]:
-    """Cuts an answer into claims. Brackets in code, and those that name nothing that can be cited, are plain text."""
+def parse(answer: str, is_reference: Callable[[str], bool], by_line: bool = False) -> list[QuotedClaim]:
+    """Cuts an answer into claims, each a sentence or else a line.
+
+    Brackets in code, and those that name nothing that can be cited, are plain text.
+    """
     masked = _CODE.sub(lambda code: "x" * len(code[0]), answer)
     masked = _ABBREVIATED.sub("x", masked)
     marks = [mark for mark in _MARKS.finditer(masked) if all(map(is_reference, references(mark[0])))]
@@ -60,17 +63,17 @@ def parse(answer: str, is_reference: Callable[[str], bool]) -> list[QuotedClaim]
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         if not _TABLE_RULE.fullmatch(line[0]):
             is_header = bool(following and "|" in following[0] and _TABLE_RULE.fullmatch(following[0]))
-            claims += _of_line(answer, line, marks, is_header)
+            claims += _of_line(answer, line, marks, is_header, by_line)
     return claims
 
 
 def _of_line(
-    answer: str, line: re.Match[str], marks: Sequence[re.Match[str]], is_header: bool
+    answer: str, line: re.Match[str], marks: Sequence[re.Match[str]], is_header: bool, is_whole: bool
 ) -> Iterator[QuotedClaim]:
     bullet = _ITEM.match(line[0])
     start, is_row = line.start() + (bullet.end() if bullet else 0), line[0].lstrip().startswith("|")
     rest = line.string[start : line.end()]
-    spans = [Span(0, len(rest))] if is_row else list(words.sentences(rest))
+    spans = [Span(0, len(rest))] if is_row or is_whole else list(words.sentences(rest))
     in_line = [mark for mark in marks if start <= mark.start() < line.end()]
     is_heading = is_header or (
         not in_line
@@ -205,7 +208,7 @@ class Citer:
         for quote in self._given:
             finding.number(quote)
         edits: list[tuple[Span, str]] = []
-        for claim in parse(text, lambda name: name in self._named or name.startswith("p")):
+        for claim in parse(text, lambda name: name in self._named or name.startswith("p"), bool(self._notebook.sweep)):
             if not words.WORD.search(claim.text) and claim.marks and claim.references[0].startswith("s"):
                 # A sweep's mark on a line of its own stands for the list of its items.
                 [sweep] = [sweep for sweep in self._notebook.sweeps if sweep.id == claim.references[0]]

@@ -12,7 +12,8 @@ _SPLIT_CHOICES = ("subfolder", "topic", "period")
 GROUPS = {
     "every day": ("ask", "search", "find", "query", "sweep", "add", "status"),
     "documents": ("outline", "read", "show", "documents", "sync", "remove"),
-    "an agent's memory": ("remember", "context", "facts", "forget", "sleep", "identity", "scratch", "mcp"),
+    "an agent's memory": ("remember", "context", "facts", "forget", "sleep", "identity", "scratch"),
+    "your own agent": ("mcp", "skill"),
     "runs, and what they teach": ("trace", "resume", "eval", "wrong", "alias", "link", "unlink"),
     "the store": ("modules", "compress", "rollback", "interference", "reindex", "export", "import", "completion"),
 }
@@ -149,6 +150,8 @@ def _define_ask_and_search(commands: _Subparsers) -> None:
     search.add_argument("question", metavar="QUESTION", nargs="*", help="without one: from stdin")
     search.add_argument("-k", metavar="N", type=int, default=5, help="how many (default 5)")
     search.add_argument("--flat", action="store_true", help="vectors and keywords, reranked, with no walk")
+    flags.add_places(search)
+    flags.add_links(search)
     flags.add_scope(search)
     flags.add_model_and_budget(search, navigates=True)
 
@@ -164,6 +167,7 @@ def _define_sweep(commands: _Subparsers) -> None:
     sweep.add_argument("--stop-early", action="store_true", help="stop when finds have dried up")
     sweep.add_argument("--output", metavar="FILE", help="write it, with its sources, to a new .csv or .xlsx file")
     sweep.add_argument("--no-learn", dest="learn", action="store_false", help="keep nothing of what is read")
+    flags.add_places(sweep)
     flags.add_scope(sweep)
     flags.add_model_and_budget(sweep, navigates=True)
 
@@ -173,7 +177,10 @@ def _define_browsing(commands: _Subparsers) -> None:
     find.add_argument("pattern", metavar="PATTERN", nargs="+", help="whole words, in any case")
     find.add_argument("--regex", action="store_true", help="it is a regular expression")
     find.add_argument("--whole", action="store_true", help="show each line's whole bullet or paragraph")
+    find.add_argument("--start", metavar="N", type=int, default=1, help="the first line to show")
     find.add_argument("--limit", metavar="N", type=int, help="matches to quote (default 1000); 0 only counts")
+    flags.add_places(find)
+    flags.add_links(find)
     flags.add_scope(find)
 
     outline = _command(commands, "outline", "list folders, documents or headings, with sizes", "guide/setup.md")
@@ -184,6 +191,7 @@ def _define_browsing(commands: _Subparsers) -> None:
     read = _command(commands, "read", "print a document, a section or some lines", '"guide/setup.md > Ports"')
     read.add_argument("place", metavar="PLACE", help="a document, `document > heading`, document:10-40 or p12-p20")
     read.add_argument("--limit", metavar="N", type=int, help="passages to show (default 1000)")
+    flags.add_links(read)
     flags.add_scope(read)
 
     example = "\"SELECT document, count(*) FROM lines WHERE text LIKE '%leak%' GROUP BY 1\""
@@ -192,6 +200,8 @@ def _define_browsing(commands: _Subparsers) -> None:
     query.add_argument("--output", metavar="FILE", help="write the rows to a new .csv or .xlsx file, or as CSV to `-`")
     query.add_argument("--sources", action="store_true", help="also list the lines behind the result")
     query.add_argument("--limit", metavar="N", type=int, help="rows to return (default 100000)")
+    flags.add_places(query)
+    flags.add_links(query)
     flags.add_scope(query)
 
 
@@ -321,6 +331,9 @@ def _define_mcp(commands: _Subparsers) -> None:
     mcp.add_argument("--module", dest="only", metavar="NAME", action="append", help="reach no other; repeatable")
     mcp.add_argument("--shared", metavar="NAME", action="append", help="also read this one; repeatable")
     flags.add_model_and_budget(mcp, navigates=True)
+
+    skill = _command(commands, "skill", "print a SKILL.md for an agent with a shell", "--install ~/.claude/skills")
+    skill.add_argument("--install", metavar="DIR", help="write it to DIR/traversal/SKILL.md")
 
 
 def _define_feedback(commands: _Subparsers) -> None:

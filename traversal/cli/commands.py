@@ -29,12 +29,12 @@ def call(memory: Memory, args: Namespace) -> BaseModel:
         "remove": lambda: memory.remove(args.targets or None, module=args.module),
         "documents": lambda: reports.Documents(documents=memory.documents(args.module)),
         "ask": lambda: _ask(memory, args),
-        "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, **options(args)),
+        "search": lambda: memory.retrieve(args.question, args.k, walk=not args.flat, scope=args.scope, **options(args)),
         "sweep": lambda: _sweep(memory, args),
-        "find": lambda: memory.find(" ".join(args.pattern), **_given(args, "regex", "whole", "limit"), **options(args)),
+        "find": lambda: _find(memory, args),
         "outline": lambda: memory.outline(args.path, **_given(args, "limit"), **options(args)),
         "read": lambda: memory.read(args.place, **_given(args, "limit"), **options(args)),
-        "query": lambda: memory.query(args.sql, **_given(args, "limit"), **options(args)),
+        "query": lambda: memory.query(args.sql, **_given(args, "limit", "scope"), **options(args)),
         "resume": lambda: memory.resume(args.run, budget=_budget(args)),
         "eval": lambda: _evaluate(memory, args),
         "remember": lambda: _remember(memory, args),
@@ -95,8 +95,14 @@ def _ask(memory: Memory, args: Namespace) -> BaseModel:
     return memory.ask(args.question, **options(args))
 
 
+def _find(memory: Memory, args: Namespace) -> BaseModel:
+    given = _given(args, "regex", "whole", "start", "limit", "scope")
+    return memory.find(" ".join(args.pattern), **given, **options(args))
+
+
 def _sweep(memory: Memory, args: Namespace) -> BaseModel:
-    return memory.sweep(args.question, **_given(args, "columns", "per_document", "stop_early"), **options(args))
+    given = _given(args, "columns", "per_document", "stop_early", "scope")
+    return memory.sweep(args.question, **given, **options(args))
 
 
 def _remember(memory: Memory, args: Namespace) -> BaseModel:

@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.prompt import Confirm
 
 from traversal import results
-from traversal.cli import answers, browsing, commands, display, figures, reports, saving, steps, sweeps
+from traversal.cli import answers, browsing, commands, display, figures, reports, saving, skill, steps, sweeps
 from traversal.cli.text import new_console, safe_text
 from traversal.cli.tree import LiveView
 from traversal.errors import TraversalError, UsageError
@@ -21,9 +21,12 @@ from traversal.evaluation.report import Evaluation
 from traversal.ingest import Report
 from traversal.memory import Memory
 from traversal.results import Answer
+from traversal.retrieval import pages
 
 _RECENT_RUNS = 8
 _QUESTIONS_RECALLED = 200
+_PAGED = ("search", "find", "outline", "read", "query")
+_FOR_HOSTED_READERS = (*_PAGED, "sweep", "ask", "show", "context", "facts")
 
 _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
     results.Answer: display.result,
@@ -63,6 +66,12 @@ Up and Ctrl-R recall earlier questions. Ctrl-C stops one."""
 
 def run(args: Namespace) -> None:
     """Open the store and run the parsed command on it: once, as an interactive session, or as an MCP server."""
+    if args.command == "skill":
+        done = skill.install(args.install, args.store) if args.install else results.Done(message=skill.text(args.store))
+        print(json.dumps(done.model_dump()) if args.json else done.message)
+        return
+    if args.hosted and (args.command not in _FOR_HOSTED_READERS or getattr(args, "within", None)):
+        raise UsageError(f"--hosted is for {', '.join(_FOR_HOSTED_READERS)}, with --scope in place of --in.")
     if _is_batch(args) and args.question:
         raise UsageError("There is both a question and --batch; give one.")
     if output := getattr(args, "output", None):
@@ -78,10 +87,11 @@ def run(args: Namespace) -> None:
                 whole._services.module_named(name)
     shared = getattr(args, "shared", None)
     with Memory(args.store, modules=modules, read_only=shared, chroma_url=args.chroma_url, **models) as memory:
+        memory._services.store.sources.hides_local_only = bool(args.hosted)
         if args.command == "mcp":
             from traversal.integrations.mcp import server
 
-            server(memory, commands.options(args), args.read_only).run()
+            server(memory, commands.options(args), args.read_only, bool(args.json)).run()
         elif args.command == "ask" and not _is_batch(args) and args.question is None:
             _CommandRunner(memory, args).run_session()
         else:
@@ -118,6 +128,10 @@ class _CommandRunner:
         self._memory._services.watcher = view
         if self._args.command == "forget":
             self._args.confirm = functools.partial(self._confirm_forgetting, view)
+        # A pipe gets the page that a model would, unless a limit of the user's own asks for a full listing.
+        args = self._args
+        is_paged = args.command in _PAGED and not (self._out.is_terminal or args.json or getattr(args, "output", None))
+        is_paged = is_paged and getattr(args, "limit", None) is None
         try:
             with view:
                 result = commands.call(self._memory, self._args)
@@ -131,6 +145,10 @@ class _CommandRunner:
             view.notice(saving.save(self._table_of(result), output))
         if self._args.json:
             print(json.dumps(result.model_dump(mode="json"), indent=2))
+        elif is_paged and isinstance(result, pages.Paged):
+            text = pages.text(result, getattr(args, "start", 1), getattr(args, "links", False), with_warnings=False)
+            print(safe_text(text.replace("More follow: give start=", "More follow: add --start ")).plain)
+            result.warnings = pages.warnings(result)
         elif not output:
             self._print_result(result, view)
         elif isinstance(result, Answer):

@@ -58,6 +58,9 @@ def add_global(parser: ArgumentParser, default: object) -> None:
         help="or postgresql://…; default: $TRAVERSAL_STORE, else your data folder",
     )
     parser.add_argument("--json", action="store_true", default=default, help="print one JSON value")
+    parser.add_argument(
+        "--hosted", action="store_true", default=default, help="a hosted model reads this: no local-only module"
+    )
     parser.add_argument("--chroma-url", metavar="URL", default=default, help="keep the vector index on this server")
 
 
@@ -74,6 +77,16 @@ def add_scope(parser: ArgumentParser) -> None:
     group.add_argument(
         "--no-sync", dest="sync", action="store_false", default=None, help="do not look for changed files first"
     )
+
+
+def add_places(parser: ArgumentParser) -> None:
+    """Add `--scope`, which unlike `--in` can be repeated and never adds anything."""
+    parser.add_argument("--scope", metavar="PLACE", action="append", help="a folder, document or glob; repeatable")
+
+
+def add_links(parser: ArgumentParser) -> None:
+    """Add `--links`, for the commands whose piped text leaves addresses out."""
+    parser.add_argument("--links", action="store_true", help="keep links' addresses in piped text")
 
 
 def add_probes(parser: ArgumentParser) -> None:

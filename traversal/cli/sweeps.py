@@ -4,8 +4,9 @@ from rich.console import Console
 from rich.text import Text
 
 from traversal.cli import answers, browsing
-from traversal.cli.text import join_nonempty, safe_text
-from traversal.results import Answer, Citation, SweepTable, Table
+from traversal.cli.text import safe_text
+from traversal.results import Answer, SweepTable, Table
+from traversal.retrieval.pages import place_of
 from traversal.text import words
 
 
@@ -13,20 +14,13 @@ def print_table(out: Console, answer: Answer, table: SweepTable) -> None:
     """Print the status, each row with the place of its first quote, and then any doubts."""
     answers.print_status(out, answer)
     firsts = [next((number for cell in row for number in cell), 0) for row in table.citations]
-    places = [_place(answer.citations[first - 1]) if first else "" for first in firsts]
+    places = [place_of(answer.citations[first - 1]) if first else "" for first in firsts]
     places = [place or document for place, document in zip(places, table.documents, strict=True)]
     rows = [(*row, place) for row, place in zip(table.rows, places, strict=True)]
     browsing.table(out, Table(columns=[*table.columns, "source"], rows=rows))
     for place, doubt in zip(places, table.doubts, strict=True):
         if doubt:
             out.print(Text("? ", "yellow") + safe_text(f"{place}: {doubt}"))
-
-
-def _place(citation: Citation) -> str:
-    within = f"page {citation.page}" if citation.page else citation.location
-    return (
-        f"{citation.document}, {within}" if within else join_nonempty(":", citation.document, str(citation.line or ""))
-    )
 
 
 def with_sources(answer: Answer, table: SweepTable) -> Table:
@@ -39,6 +33,6 @@ def with_sources(answer: Answer, table: SweepTable) -> Table:
         for numbers in cells:
             cited = [answer.citations[number - 1] for number in numbers]
             sources.append(" … ".join(words.squeeze(citation.quote) for citation in cited))
-            sources.append("; ".join(dict.fromkeys(map(_place, cited))))
+            sources.append("; ".join(dict.fromkeys(map(place_of, cited))))
         rows.append((*values, document, doubt, *sources))
     return Table(columns=columns, rows=rows)

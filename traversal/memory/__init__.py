@@ -24,10 +24,12 @@ from traversal.memory import adding, asking, browsing, history, inspecting, modu
 from traversal.memory.asking import run_question
 from traversal.memory.async_methods import blocking, threaded, with_help
 from traversal.memory.batch import BatchRunner
+from traversal.memory.browsing import PlaceNames
 from traversal.memory.forget import Confirm, forget
 from traversal.memory.history import alias, set_link, wrong
 from traversal.memory.modules import export, reindex, restore
 from traversal.results import Answer, Done, Interference, Retrieval
+from traversal.retrieval.finding import Pattern
 from traversal.runner.options import (
     AnyPath,
     AskOptions,
@@ -197,11 +199,14 @@ class Memory:
         request = new_request(self._services, "ask", question, _HITS_OF_AN_ANSWER, options)
         return cast(Answer, await run_question(self._services, request, new_session(self._services, options)))
 
-    async def aretrieve(self, question: str, k: int = 5, *, walk: bool = True, **options: Unpack[Options]) -> Retrieval:
+    async def aretrieve(
+        self, question: str, k: int = 5, *, walk: bool = True, scope: PlaceNames = None, **options: Unpack[Options]
+    ) -> Retrieval:
         """Finds the `k` passages that together best serve a question. Without `walk` it is one reranked search."""
         if not walk and options.get("model") not in (None, "", "local"):
             raise UsageError("A flat search calls no chat model; leave out one or the other.")
         request = new_request(self._services, "walk" if walk else "flat", question, k, options)
+        request.places = list(map(os.fspath, listed(scope)))
         return await run_question(self._services, request, new_session(self._services, options))
 
     async def asweep(
@@ -211,6 +216,7 @@ class Memory:
         *,
         per_document: bool | None = None,
         stop_early: bool = False,
+        scope: PlaceNames = None,
         **options: Unpack[SweepOptions],
     ) -> Answer:
         """Has a chat model read everything in scope, the likeliest first, and returns an answer with a `table`.
@@ -221,6 +227,7 @@ class Memory:
         check_known(options, SweepOptions)
         request = new_request(self._services, "ask", question, _HITS_OF_AN_ANSWER, options)
         request.form, request.stop_early = form_of(columns, per_document), stop_early
+        request.places = list(map(os.fspath, listed(scope)))
         return cast(Answer, await run_question(self._services, request, new_session(self._services, options)))
 
     async def aresume(
@@ -261,14 +268,17 @@ class Memory:
         *,
         regex: bool = False,
         whole: bool = False,
+        start: int = 1,
         limit: int = 1000,
+        scope: PlaceNames = None,
         **options: Unpack[ScopeOptions],
     ) -> results.Matches:
         """Counts every line with these whole words in any case, or that matches a `regex`, and quotes `limit` of them.
 
-        With `whole`, each line comes with the rest of its bullet or paragraph.
+        With `whole`, each line comes with the rest of its bullet or paragraph. `start` skips to a later line, and
+        `scope` keeps to some folders, documents or sections.
         """
-        return browsing.find(self._services, pattern, regex, limit, whole, options)
+        return browsing.find(self._services, Pattern(pattern, regex), whole, start, limit, scope, options)
 
     def outline(
         self, path: AnyPath | None = None, *, limit: int = 200, **options: Unpack[ScopeOptions]
@@ -280,9 +290,11 @@ class Memory:
         """The text of a document, of `document > heading`, of `document:10-40`, or of passages such as `p12-p20`."""
         return browsing.read(self._services, place, limit, options)
 
-    def query(self, sql: str, *, limit: int = 100_000, **options: Unpack[ScopeOptions]) -> results.QueryResult:
+    def query(
+        self, sql: str, *, limit: int = 100_000, scope: PlaceNames = None, **options: Unpack[ScopeOptions]
+    ) -> results.QueryResult:
         """Runs one SQLite SELECT on `documents`, `lines` and the tables of data files, for up to `limit` rows."""
-        return browsing.query(self._services, sql, limit, options)
+        return browsing.query(self._services, sql, limit, scope, options, {})
 
     afind, aoutline, aread, aquery = threaded(find), threaded(outline), threaded(read), threaded(query)
 

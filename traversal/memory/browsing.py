@@ -12,28 +12,35 @@ from traversal.documents import Module, Passage, View
 from traversal.errors import UsageError
 from traversal.formats.blocks import split_lines
 from traversal.ingest import Report, scan
-from traversal.ingest.folders import absolute
 from traversal.ingest.removal import Remover
 from traversal.results import Citation, Derivation, DocumentSummary, Done, Matches, Outline, QueryResult, Reading
 from traversal.retrieval.finding import Matched, Pattern
+from traversal.retrieval.pages import RAISE_THE_LIMIT
 from traversal.retrieval.places import LINES, Places, outline_of
-from traversal.retrieval.tables import Queried, Tables
-from traversal.runner.options import ScopeOptions, check_known, new_scope
-from traversal.runner.scope import sync_and_resolve
+from traversal.retrieval.tables import MadeTable, Queried, Tables
+from traversal.runner.options import AnyPath, ScopeOptions, check_known, new_scope
+from traversal.runner.options import listed as as_list
+from traversal.runner.scope import place_named, sync_and_resolve
 from traversal.runner.services import Services
 from traversal.store.database import Busy
 from traversal.store.sandbox import MOST_SECONDS
-from traversal.text.words import counted
+from traversal.text.words import Span, counted
 
 T = TypeVar("T")
+PlaceNames = AnyPath | Sequence[AnyPath] | None
+MadeTables = Mapping[str, Callable[[View], MadeTable]]
 _LINES_BEHIND = 100
 
 
-def _view(services: Services, limit: int, options: Mapping[str, Any]) -> tuple[View, list[str]]:
+def _view(
+    services: Services, limit: int, options: Mapping[str, Any], places: PlaceNames = None
+) -> tuple[View, list[str]]:
     check_known(options, ScopeOptions)
     if not isinstance(limit, int) or limit < 0:
         raise UsageError(f"The limit is {limit!r}; give a whole number, 0 or more.")
-    return sync_and_resolve(services, new_scope(services, options))
+    scope = new_scope(services, options)
+    scope.places = list(map(os.fspath, as_list(places)))
+    return sync_and_resolve(services, scope)
 
 
 def _fresh(services: Services, view: View, look: Callable[[View], tuple[T, Iterable[int]]]) -> tuple[T, list[str]]:
@@ -51,10 +58,17 @@ def _fresh(services: Services, view: View, look: Callable[[View], tuple[T, Itera
         view = replace(view, only=frozenset(one.id for one in store.contents.passages(view, documents)))
 
 
-def find(services: Services, text: str, is_regex: bool, limit: int, whole: bool, options: Mapping[str, Any]) -> Matches:
-    """Counts all the matches, and quotes the first `limit`."""
-    pattern, store = Pattern(text, is_regex), services.store
-    view, warnings = _view(services, limit, options)
+def find(
+    services: Services,
+    pattern: Pattern,
+    whole: bool,
+    start: int,
+    limit: int,
+    places: PlaceNames,
+    options: Mapping[str, Any],
+) -> Matches:
+    """Counts all the matches, and quotes `limit` of those that differ, from number `start` on."""
+    store, (view, warnings) = services.store, _view(services, limit, options, places)
 
     def look(view: View) -> tuple[Matched, list[int]]:
         matched = pattern.find(store, view)
@@ -62,26 +76,35 @@ def find(services: Services, text: str, is_regex: bool, limit: int, whole: bool,
 
     matched, withheld = _fresh(services, view, look)
     distinct = matched.distinct(whole)
-    found = matched.result(store, view, distinct[:limit], limit)
-    found.warnings = warnings + withheld
-    if (most := max(found.total, len(distinct))) > limit:
-        found.warnings.append(f"Only {limit:,} of the {most:,} matches are listed; raise the limit for more.")
+    if not (isinstance(start, int) and 1 <= start <= max(1, len(distinct))):
+        raise UsageError(f"The start is {start!r}, and {len(distinct):,} lines differ; give one from 1 to that.")
+    found = matched.result(store, view, distinct[start - 1 :][:limit], limit)
+    found.warnings, found.has_more = warnings + withheld, len(distinct) >= start + limit
+    if (most := max(found.total, len(distinct) - start + 1)) > limit:
+        found.warnings.append(f"Only {limit:,} of the {most:,} matches are listed; {RAISE_THE_LIMIT} for more.")
     return found
 
 
-def query(services: Services, sql: str, limit: int, options: Mapping[str, Any]) -> QueryResult:
+def selected(services: Services, view: View, sql: str, limit: int, made: MadeTables) -> Queried:
+    """What a statement returns. It can also read the remembered sweeps, and tables that are `made` for a view."""
+    store = services.store
+    tables = readings.tables(store, view, str(sql)) | {name: make(view) for name, make in made.items()}
+    return Tables.of(store, view).select(store, sql, tables, limit, _LINES_BEHIND, MOST_SECONDS)
+
+
+def query(
+    services: Services, sql: str, limit: int, places: PlaceNames, options: Mapping[str, Any], made: MadeTables
+) -> QueryResult:
     """Runs one SELECT on the tables of all that is in scope."""
-    store, (view, warnings) = services.store, _view(services, limit, options)
+    store, (view, warnings) = services.store, _view(services, limit, options, places)
 
     def look(view: View) -> tuple[Queried, set[int]]:
-        found = Tables.of(store, view).select(
-            store, sql, readings.tables(store, view, str(sql)), limit, _LINES_BEHIND, MOST_SECONDS
-        )
+        found = selected(services, view, sql, limit, made)
         return found, found.passages
 
     found, withheld = _fresh(services, view, look)
     passages = store.catalog.passages(view, {origin.passage for origin in found.origins})
-    more = f"Only the first {counted(len(found.rows), 'row')} came back; raise the limit, or go on with OFFSET."
+    more = f"Only the first {counted(len(found.rows), 'row')} came back; {RAISE_THE_LIMIT}, or go on with OFFSET."
     return QueryResult(
         columns=found.columns,
         rows=found.rows,
@@ -91,22 +114,12 @@ def query(services: Services, sql: str, limit: int, options: Mapping[str, Any]) 
     )
 
 
-def _place(services: Services, view: View, place: str | os.PathLike[str] | None) -> str:
-    """A place may also be named by its path on disk, with or without a heading or lines after that."""
-    name = os.fspath(place or "")
-    for path in filter(str.strip, (name, LINES.sub("", name), name.partition(" > ")[0])):
-        on_disk = absolute(path)
-        if any(on_disk.is_relative_to(root.path) for root in services.roots(view.modules)) and os.path.lexists(on_disk):
-            return str(on_disk) + name.removeprefix(path)
-    return name
-
-
 def outline(
     services: Services, place: str | os.PathLike[str] | None, limit: int, options: Mapping[str, Any]
 ) -> Outline:
     """What a place holds."""
     view, warnings = _view(services, limit, options)
-    found = outline_of(Places(services.store, view), _place(services, view, place), limit)
+    found = outline_of(Places(services.store, view), place_named(services, view, place), limit)
     found.warnings[:0] = warnings
     return found
 
@@ -114,25 +127,25 @@ def outline(
 def read(services: Services, place: str | os.PathLike[str], limit: int, options: Mapping[str, Any]) -> Reading:
     """The text of a place, up to `limit` passages. A range of lines is cut to just those."""
     view, warnings = _view(services, limit, options)
-    name = _place(services, view, place)
+    name = place_named(services, view, place)
     if not name.strip():
         raise UsageError("No place was named; give a document, `document > heading` or `document:10-40`.")
     ids = [one.id for one in Places(services.store, view).passages(name)]
     passages = services.store.catalog.passages(view, ids[:limit]).values()
-    stale, lines = services.folders.stale(passages), LINES.search(name)
+    stale = services.folders.stale(passages)
     warnings += map(scan.withheld, sorted(stale))
     if len(ids) > limit:
-        warnings.append(f"Only {limit:,} of the {len(ids):,} passages are shown; raise the limit, or name a part.")
+        warnings.append(f"Only {limit:,} of the {len(ids):,} passages are shown; {RAISE_THE_LIMIT}, or name a part.")
+    spans = [(passage, extent(passage, name)) for passage in passages if passage.path not in stale]
+    return Reading(passages=[Citation.of(one, span.start, span.of(one.text)) for one, span in spans], warnings=warnings)
+
+
+def extent(passage: Passage, place: str) -> Span:
+    """The part of a passage that lies in a place: all of it, unless the place is a range of lines."""
+    lines = LINES.search(place)
     first, last = (int(lines[1]), int(lines[2])) if lines and lines[2] else (0, sys.maxsize)
-    return Reading(
-        passages=[_on_lines(one, first, last) for one in passages if one.path not in stale], warnings=warnings
-    )
-
-
-def _on_lines(passage: Passage, first: int, last: int) -> Citation:
     kept = [line for line in split_lines(passage.text) if first <= (passage.line_of(line.start) or first) <= last]
-    start, end = (kept[0].start, kept[-1].end) if kept else (0, len(passage.text))
-    return Citation.of(passage, start, passage.text[start:end])
+    return Span(kept[0].start, kept[-1].end) if kept else Span(0, len(passage.text))
 
 
 def _modules(services: Services, name: str | None) -> list[Module]:

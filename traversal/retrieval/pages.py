@@ -6,7 +6,18 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from traversal.results import MatchedLine, Matches, Outline, OutlineEntry
+from traversal.results import (
+    Answer,
+    Citation,
+    Hit,
+    MatchedLine,
+    Matches,
+    Outline,
+    OutlineEntry,
+    QueryResult,
+    Reading,
+    Retrieval,
+)
 from traversal.retrieval.places import distinct_names
 from traversal.store.records.contents import DocumentName
 from traversal.text import lines, words
@@ -14,11 +25,20 @@ from traversal.text.words import counted
 
 PAGE_TOKENS = 2000
 PAGE_CHARACTERS = 4 * PAGE_TOKENS
+READ_CHARACTERS = 3 * PAGE_CHARACTERS
+MOST_LINES, MOST_ENTRIES, MOST_CITED = 150, 50, 12
+"""More never fit a page."""
+RAISE_THE_LIMIT = "raise the limit"
+"""In a warning that a page has no need of, since it says itself how to go on."""
+_HIT_CHARACTERS = 880
 _LIST_CHARACTERS = 600
 """Of a line that names many documents or groups."""
 _ELSEWHERE_NAMED = 4
 _LABELLED_ROWS = 3
 _HEADINGS_SHOWN = 2
+
+
+Paged = Matches | Outline | QueryResult | Reading | Retrieval
 
 
 class Page(NamedTuple):
@@ -39,14 +59,95 @@ def compact(text: str, links: bool = False) -> str:
     return re.sub(r"(?<=\S)[ \t]{3,}", "  ", text).replace("    ", "  ") if is_padded else text
 
 
-def listed(parts: Sequence[str], room: int = _LIST_CHARACTERS) -> str:
+def listed(parts: Sequence[str], room: int = _LIST_CHARACTERS, longest: int | None = None) -> str:
     """Some names on one line. Of too many it has the first and the last, since those are often what is asked for."""
-    parts = [words.shorten(part, room // 4) for part in parts]
+    parts = [words.shorten(part, longest or room // 4) for part in parts]
     fitting = sum(size <= room for size in itertools.accumulate(len(part) + 2 for part in parts))
     if fitting == len(parts):
         return ", ".join(parts)
     kept = max(1, fitting // 2)
     return ", ".join([*parts[:kept], f"({len(parts) - 2 * kept:,} more)", *parts[-kept:]])
+
+
+def text(result: Paged, start: int = 1, links: bool = False, with_warnings: bool = True) -> str:
+    """A result's first page, for a caller. The lines of a `find` are those from number `start`."""
+    if isinstance(result, Matches):
+        page = of_matches(result, start, result.has_more, links)
+    elif isinstance(result, Outline):
+        page = of_outline(result)
+    elif isinstance(result, QueryResult):
+        page = of_rows(result.columns, result.rows, result.has_more, links)
+    elif isinstance(result, Reading):
+        body = of_passages([(one, one.quote) for one in result.passages], links, READ_CHARACTERS)
+        page = Page([counted(len(result.passages), "passage")], body)
+    else:
+        page = _of_hits(result.hits, links)
+    return "\n".join([*page.totals, *page.body, *(warnings(result) if with_warnings else ())])
+
+
+def warnings(result: Paged) -> list[str]:
+    """Those that bear on its page."""
+    return [warning for warning in result.warnings if RAISE_THE_LIMIT not in warning]
+
+
+def place_of(found: Citation | Hit) -> str:
+    """Where something stands, as a person can open it."""
+    within = f"page {found.page}" if found.page else found.location
+    if within:
+        return f"{found.document}, {within}"
+    return f"{found.document}:{found.line}" if found.line and found.path else found.document
+
+
+def of_passages(passages: Sequence[tuple[Citation | Hit, str]], links: bool, room: int) -> list[str]:
+    """Texts under their places, as far as there is room. A passage that follows on has only its id and its line."""
+    body: list[str] = []
+    for number, (passage, own) in enumerate(passages):
+        before = passages[number - 1][0] if number else None
+        if before and (before.document, before.page, before.date) == (passage.document, passage.page, passage.date):
+            heading = passage.heading if passage.heading != before.heading and not own.startswith("#") else ""
+            place = " ".join(filter(None, [f":{passage.line}" if passage.line else passage.location, heading]))
+        else:
+            place = _full_place(passage)
+        entry = f"[{passage.passage}] {place}\n{compact(own, links)}"
+        room -= len(entry.encode())
+        if room < 0 and body:
+            rest = [one.passage for one, _ in passages[number:] if one.document == passage.document]
+            return [*body, f"{len(passages) - number:,} more follow: read {rest[0]}-{rest[-1]}, or a smaller part."]
+        body.append(entry)
+    return body
+
+
+def _full_place(found: Citation | Hit) -> str:
+    day = f" ({found.date})" if found.date and str(found.date) not in found.document else ""
+    title = "" if words.term_set(found.title) <= words.term_set(found.document) else found.title
+    trail = [words.shorten(one, 60) for one in (title, *found.heading.split(" > ")[-_HEADINGS_SHOWN:]) if one]
+    return " > ".join([place_of(found) + day, *trail, *filter(None, [found.speaker])])
+
+
+def _of_hits(hits: Sequence[Hit], links: bool) -> Page:
+    """Each hit has an even share of the page, and what a short one leaves goes to the later ones."""
+    body, room = [], min(len(hits) * _HIT_CHARACTERS, READ_CHARACTERS)
+    for number, hit in enumerate(hits):
+        entry = f"[{hit.passage}] {_full_place(hit)}\n{compact(hit.text, links)}".encode()
+        share = room // (len(hits) - number)
+        body.append(entry[:share].decode(errors="ignore") + (f"… (read {hit.passage})" if len(entry) > share else ""))
+        room -= len(body[-1].encode())
+    return Page([counted(len(hits), "hit")], body)
+
+
+def of_citation(citation: Citation) -> str:
+    """A quote after its place, or a row after its statement and the first lines behind it."""
+    quote = words.shorten(lines.without_addresses(citation.quote), 300)
+    if not citation.derivation:
+        return f'- {place_of(citation)}: "{quote}"'
+    behind = ", ".join(map(place_of, citation.derivation.lines[:_LABELLED_ROWS]))
+    return f'- "{quote}", by a query of {counted(citation.derivation.total, "line")}, such as {behind}'
+
+
+def of_answer(answer: Answer) -> str:
+    """An answer with its status and its citations, for a model that has asked."""
+    cited = [f"[{number}]{of_citation(one)[1:]}" for number, one in enumerate(answer.citations[:MOST_LINES], 1)]
+    return "\n".join(filter(None, [f"{answer.status}: {answer.answer or ''}", answer.reason, *cited, *answer.warnings]))
 
 
 def of_matches(found: Matches, start: int, is_more: bool, links: bool) -> Page:
@@ -64,7 +165,7 @@ def of_matches(found: Matches, start: int, is_more: bool, links: bool) -> Page:
         text = _line(line, links)
         if not before or (before.passage, _elsewhere(before)) != (line.passage, _elsewhere(line)):
             text = f"{_heading(line, before, name_of[line.module, line.document, line.path])}\n{text}"
-        room -= len(text)
+        room -= len(text.encode())
         if room < 0 and shown:
             return Page(totals, [*body, f"More follow: give start={start + shown}."], shown)
         body.append(text)
@@ -107,7 +208,7 @@ def of_rows(columns: Sequence[str], rows: Sequence[Sequence[Any]], has_more: boo
     for row in rows:
         cells = [value if links or not isinstance(value, str) else lines.without_addresses(value) for value in row]
         text = labelled(columns, cells) if is_labelled else _cells(cells)
-        room -= len(text)
+        room -= len(text.encode())
         if room < 0:
             break
         body.append(text)
@@ -133,7 +234,10 @@ def of_outline(found: Outline) -> Page:
     # A title that several documents share tells none of them apart.
     titles = Counter(entry.title for entry in found.entries)
     entries = [one.model_copy(update={"title": ""}) if titles[one.title] > 1 else one for one in found.entries]
-    return Page(totals, [*map(_entry, entries), *found.warnings], len(entries))
+    body, room = list(map(_entry, entries)), PAGE_CHARACTERS * 7 // 8 - sum(map(len, totals))
+    shown = sum(size <= room for size in itertools.accumulate(len(line.encode()) + 1 for line in body))
+    is_cut = shown < len(body) or any(entry.left_out for entry in entries)
+    return Page(totals, body[:shown] + ["For more, name a folder, a document or a glob."] * is_cut, shown)
 
 
 def sums(found: Outline, most: int | None = None) -> list[str]:

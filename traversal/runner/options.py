@@ -53,6 +53,8 @@ class Scope(BaseModel):
     where: dict[str, Any] | None = None
     since: date | None = None
     until: date | None = None
+    places: list[str] = []
+    """Only these folders, documents or sections."""
 
 
 class Request(Scope):

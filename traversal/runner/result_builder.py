@@ -140,7 +140,7 @@ class ResultBuilder:
             f"Sub-agent {agent.id} failed; `traversal trace` says why." for agent in agents if agent.status == "failed"
         ]
         table = self._table(outcome, fresh) if self._run.is_one_sweep else None
-        citations = [_citation(quote, fresh) for quote in outcome.evidence]
+        citations = [citation_of(quote, fresh) for quote in outcome.evidence]
         claims = [
             Claim(text=claim.text, citations=sorted(set(map(outcome.number, claim.evidence))), doubt=claim.doubt)
             for claim in outcome.claims
@@ -254,7 +254,8 @@ class ResultBuilder:
         return agents
 
 
-def _citation(quote: Quote, passages: dict[int, Passage]) -> Citation:
+def citation_of(quote: Quote, passages: dict[int, Passage]) -> Citation:
+    """A quote as users see it. One from a row leads to the lines behind that."""
     passage, trail = passages[quote.passage], quote.trail
     if not trail:
         return Citation.of(passage, quote.start, quote.text(passage))

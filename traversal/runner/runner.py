@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from traversal.agent import outcomes
@@ -59,6 +59,9 @@ class QuestionRunner:
         self._earlier, self._budget = earlier, services.filled(request.budget)
         self._navigation = choose(services, request, session)
         view, warnings = sync_and_resolve(services, request)
+        # A sweep lists its own scope again and again, to take in what is added meanwhile.
+        view = replace(view, only=None) if request.form else view
+        request.places = [scope.place_named(services, view, place) for place in request.places]
         chats = self._navigation.chats
         self._access = scope.for_run(services, view, [chat.model for chat in chats], session.span, earlier)
         unpriced = [unpriced_warning(chat, self._budget.usd) for chat in chats if not chat.price]
@@ -87,13 +90,11 @@ class QuestionRunner:
         except Busy:
             raise UsageError(f"Run {record.id} is still going in another process; wait for it.") from None
         with lock, self._access.span.child("run", request.kind, request.question, run=record.id) as span:
-            run = await self._workers.run(self._open, record, bool(earlier), asyncio.get_running_loop())
+            run = await self._workers.run(self.open, record, asyncio.get_running_loop())
             run.spans[None] = span
             builder = ResultBuilder(self._services.folders, request, run, self._warnings)
             try:
-                result = await (
-                    self._walk(run, builder, bool(earlier)) if request.has_agents else self._search(run, builder)
-                )
+                result = await (self._walk(run) if request.has_agents else self._search(run, builder))
             except asyncio.CancelledError:
                 run.ledger.end()
                 self._services.watcher.interrupted(await self._workers.run(builder.so_far, "The run was interrupted."))
@@ -107,10 +108,10 @@ class QuestionRunner:
             await self._workers.run(record.delete_checkpoints)
         return result
 
-    def _open(self, record: RunRecord, is_resumed: bool, loop: asyncio.AbstractEventLoop) -> Run:
+    def open(self, record: RunRecord, loop: asyncio.AbstractEventLoop) -> Run:
         """Gathers what the agents share. The clock starts here."""
         services, budget, chosen = self._services, self._budget, self._navigation
-        if is_resumed:
+        if self._earlier:
             record.reopen(saved_form(self._request, self._session) | services.own_names())
 
         def listen(event: events.Event) -> None:
@@ -147,11 +148,11 @@ class QuestionRunner:
             if self._session.listen:
                 self._session.listen(event)
 
-    async def _walk(self, run: Run, builder: ResultBuilder, is_resumed: bool) -> Retrieval:
+    async def _walk(self, run: Run) -> Retrieval:
         from traversal.agent.loop import AgentLoop
         from traversal.store.records.checkpoints import LatestCheckpoints
 
-        root, outcome = self._new_root(), None
+        outcome = None
         # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
         is_free = self._request.kind == "walk" and self._is_local
         navigator = Tabulator(self._navigation.navigator) if run.is_one_sweep else self._navigation.navigator
@@ -160,27 +161,29 @@ class QuestionRunner:
         try:
             async with deadline:
                 # An empty context keeps an application's own langgraph run, if we are inside one, out of ours.
-                walking = loop.run_agent(root, reopen=is_resumed)
+                walking = loop.run_agent(self.root, reopen=bool(self._earlier))
                 outcome = await asyncio.create_task(walking, context=contextvars.Context())
         except TimeoutError:
             if not deadline.expired():
                 raise
             run.ledger.end()
-        return await self._workers.run(self._conclude, run, builder, outcome)
+        return await self._workers.run(self.conclude, run, outcome)
 
-    def _new_root(self) -> Agent:
-        """A follow-up is searched for in words that stand alone. A model also gets it as it was asked."""
+    @functools.cached_property
+    def root(self) -> Agent:
+        """The first agent. A follow-up is searched for in words that stand alone, and a model gets it as asked."""
         request = self._request
         root = Agent.new(ROOT, standalone(request.question, request.history))
         if not self._is_local:
             root.question, root.history = request.question, request.history
         if request.form:
-            may_stop = request.stop_early or None
-            root.sweeps = [SweepState(id="s1", question=request.question, form=request.form, may_stop=may_stop)]
+            sweep = SweepState(id="s1", question=request.question, scope=request.places, form=request.form)
+            root.sweeps, sweep.may_stop = [sweep], request.stop_early or None
         return root
 
-    def _conclude(self, run: Run, builder: ResultBuilder, outcome: Finding | None) -> Retrieval:
-        """Builds the result of a walk, and learns from it. With no outcome, the deadline came first."""
+    def conclude(self, run: Run, outcome: Finding | None) -> Retrieval:
+        """Builds the result of a walk. With no outcome, the deadline came first."""
+        builder = ResultBuilder(self._services.folders, self._request, run, self._warnings)
         services, request, root = self._services, self._request, builder.root()
         outcome = outcome or outcomes.cut_short(run, root, "seconds")
         if request.kind == "ask":

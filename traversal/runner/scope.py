@@ -1,5 +1,6 @@
 """From the scope that a call asks for to what it may read: first sync, then resolve, then ask the privacy gate."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,8 +9,10 @@ from traversal import filters
 from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.ingest import Report
+from traversal.ingest.folders import absolute
 from traversal.models import Model
 from traversal.models.gate import Clearance, Withheld, may_leave
+from traversal.retrieval.places import LINES, Places
 from traversal.retrieval.question.spelling import one_slip_from
 from traversal.runner.options import Scope
 from traversal.runner.services import Services
@@ -28,7 +31,7 @@ def sync_and_resolve(services: Services, scope: Scope, may_be_empty: bool = Fals
     warnings = report.warnings + report.news()
     services.store.vectors.refresh(module for module in view.modules if module.name not in report.modules)
     if may_be_empty or not services.store.catalog.is_empty(replace(view, any_frame=True)):
-        return view, warnings
+        return _in_places(services, view, scope.places), warnings
     if view.is_filtered and not services.store.catalog.is_empty(View(view.modules, view.within, any_frame=True)):
         warnings.append("No document meets the filter; `traversal documents --json` shows their fields and dates.")
     else:
@@ -39,6 +42,33 @@ def sync_and_resolve(services: Services, scope: Scope, may_be_empty: bool = Fals
             raise UsageError(f"{cause}; `traversal add PATH` reads them and says what it skips.")
         warnings.append(f"{cause}.")
     return view, warnings
+
+
+def place_named(services: Services, view: View, place: str | os.PathLike[str] | None) -> str:
+    """A place may also be named by its path on disk, with or without a heading or lines after that."""
+    name = os.fspath(place or "")
+    for path in filter(str.strip, (name, LINES.sub("", name), name.partition(" > ")[0])):
+        on_disk = absolute(path)
+        if any(on_disk.is_relative_to(root.path) for root in services.roots(view.modules)) and os.path.lexists(on_disk):
+            return str(on_disk) + name.removeprefix(path)
+    return name
+
+
+def _in_places(services: Services, view: View, names: list[str]) -> View:
+    """A pattern that fits no document is an empty place, so long as another place is not."""
+    if not any(names):
+        return view
+    places, ids, unknown = Places(services.store, view), set[int](), None
+    for name in filter(None, names):
+        try:
+            ids.update(passage.id for passage in places.passages(place_named(services, view, name)))
+        except UsageError as error:
+            if "*" not in name:
+                raise
+            unknown = error
+    if unknown and not ids:
+        raise unknown
+    return replace(view, only=frozenset(ids))
 
 
 def _sync(services: Services, scope: Scope, may_be_empty: bool) -> Report:

@@ -6,6 +6,8 @@
 import asyncio
 import contextlib
 import contextvars
+import math
+from collections.abc import Mapping
 
 from traversal.agent import outcomes
 from traversal.agent.state import Agent, Child
@@ -64,40 +66,49 @@ class Sweeper:
         self._slicer.holds_back = not turn.last_because
         self.price = state.rest = self._slicer.price()
         self.is_covered = self._slicer.covers()
-        self._may_stop = not self.is_covered if state.may_stop is None else state.may_stop
-        self._running: dict[asyncio.Task[Finding], tuple[str, Slice]] = {}
+        self._running: dict[str, Slice] = {}
         self._number = len(turn.agent.children)
         self._failures = 0
         self._last_before_failure = self._number
         """The latest slice that had begun when a failure was last counted."""
 
-    async def run(self) -> None:
-        """Tells the trace the price, and then reads."""
-        state, workers = self._state, self._run.workers
+    @property
+    def bytes_left(self) -> int:
+        """Of the text that has not been read."""
+        under_way = (id for piece in self._running.values() for id in piece.passages)
+        return self._progress.size_waiting + self._progress.material.size_of(under_way)
+
+    def begin(self, most_bytes: float = math.inf) -> None:
+        """Tells the trace the price. With `most_bytes`, its readers ask for slices themselves, of at most that size."""
+        state = self._state
         state.price, state.stopped_by = state.price or self.price, None
+        if most_bytes < math.inf:
+            self._slicer.serve_on_demand(most_bytes)
+            self.is_covered = self._slicer.covers()
         self._report()
+
+    async def run(self) -> None:
+        """Has sub-agents read it."""
+        workers, tasks = self._run.workers, dict[asyncio.Task[Finding], str]()
+        self.begin()
         async with asyncio.TaskGroup() as group:
             while True:
-                for child, piece in await workers.run(self._next_slices):
+                while len(tasks) < self._run.concurrency and (child := await workers.run(self.next_slice)):
                     # An empty context keeps langgraph from filing a child's checkpoints under its parent's.
-                    task = group.create_task(self._turn.run_child(child), context=contextvars.Context())
-                    self._running[task] = child.id, piece
-                if not self._running:
+                    tasks[group.create_task(self._turn.run_child(child), context=contextvars.Context())] = child.id
+                if not tasks:
                     break
-                done, _ = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
-                await workers.run(self._take_in, [(*self._running.pop(task), task.result()) for task in done])
-        state.stopped_by = state.stopped_by if state.left else None
+                done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                await workers.run(self.take_in, {tasks.pop(task): task.result() for task in done})
 
-    def _next_slices(self) -> list[tuple[Agent, Slice]]:
-        started: list[tuple[Agent, Slice]] = []
-        while self._progress.queue.ids and len(self._running) + len(started) < self._run.concurrency:
-            id = f"{self._agent.id}.{self._number + 1}"
-            piece = self._earlier(id) or self._new(id, [piece for _, piece in (*self._running.values(), *started)])
-            if not piece:
-                break
-            self._number += 1
-            started.append((self._child(id, piece), piece))
-        return started
+    def next_slice(self) -> Agent | None:
+        """The sub-agent for the head of the queue. None if there is nothing more to read, or not yet."""
+        id = f"{self._agent.id}.{self._number + 1}"
+        piece = self._progress.queue.ids and (self._earlier(id) or self._new(id, list(self._running.values())))
+        if not piece:
+            return None
+        self._number, self._running[id] = self._number + 1, piece
+        return self._child(id, piece)
 
     def _earlier(self, id: str) -> Slice | None:
         """The slice that this sub-agent had before a crash, whose reply may have been paid for."""
@@ -109,7 +120,8 @@ class Sweeper:
         run, progress = self._run, self._progress
         if self._failures >= _FAILURES_THAT_END_IT:
             return None
-        if self._may_stop and progress.is_dry():
+        may_stop = not self.is_covered if self._state.may_stop is None else self._state.may_stop
+        if may_stop and progress.is_dry():
             self._state.stopped_by = "dry"
             return None
         try:
@@ -136,9 +148,11 @@ class Sweeper:
         self._run.record.saw([*piece.passages, *(copy for copies in child.copies.values() for copy in copies)])
         return child
 
-    def _take_in(self, ended: list[tuple[str, Slice, Finding]]) -> None:
+    def take_in(self, ended: Mapping[str, Finding]) -> None:
+        """Takes in the outcomes of some slices' agents, and reorders the queue by them."""
         state, progress = self._state, self._progress
-        for id, piece, outcome in ended:
+        for id, outcome in ended.items():
+            piece = self._running.pop(id)
             bare = outcome.but(items=None, evidence=[], claims=[])
             self._agent.children.append(Child(id=id, question=state.question, outcome=bare, sweep=state.id))
             if outcome.items is None:
@@ -151,7 +165,8 @@ class Sweeper:
             state.remarks += [outcome.summary] if outcome.summary else []
             progress.take_in(piece.passages, outcome)
         progress.reorder()
-        state.rest = self._slicer.price([piece for _, piece in self._running.values()])
+        state.rest = self._slicer.price(list(self._running.values()))
+        state.stopped_by = state.stopped_by if state.left else None
         state.items_left = progress.items_left()
         self._report()
 

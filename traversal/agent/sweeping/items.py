@@ -75,7 +75,7 @@ def _outcome(run: Run, agent: Agent, items: list[Item], has_false_quotes: bool, 
         # What only a copy's date or title bears out was meant of that copy.
         placed += [] if own.doubt and holding else [own]
     placed += [item for copy, item in at_copies if copy not in unsettled]
-    doubts = ["Some items of a slice had no true quote, and were left out."] if has_false_quotes else []
+    doubts = ["Some items had no true quote, or cited no passage of their slice."] if has_false_quotes else []
     doubts += [] if is_sure else ["A sub-agent was unsure of its slice."]
     return Finding(
         status="unsure" if doubts else "answered" if placed else "not_found",

@@ -47,7 +47,7 @@ class Slicer:
         self._material, self._copies = progress.material, progress.copies
         slice_words = run.costs.slice_words(agent) if run.costs else run.slice_role.workspace_words
         self._full = slice_words * words.CHARACTERS_A_WORD
-        self._most_characters = math.inf
+        self._most_characters, self._first_slices = math.inf, float(_FIRST_SLICES)
         self.holds_back = True
         """Whether enough is kept for the parent's last turn."""
 
@@ -70,7 +70,7 @@ class Slicer:
     def covers(self) -> bool:
         """Whether the budget should last for what is waiting, in larger slices if need be."""
         pool, price = self._pool(), self.price()
-        if self._slices_allowed(pool) * _LARGEST * self._full < self._progress.size_waiting:
+        if self._slices_allowed(pool) * min(_LARGEST * self._full, self._most_characters) < self._progress.size_waiting:
             return False
         with_margin = 1 + _MARGIN / price.tokens if price.tokens else 1
         return not Amount(tokens=price.tokens, nanos=price.nanos).part(with_margin).exceeds(pool)
@@ -82,6 +82,11 @@ class Slicer:
 
     def _affordable(self, size: int, pool: Amount) -> float:
         return min(size, 4 * pool.tokens) if self._run.costs else size
+
+    def serve_on_demand(self, most_bytes: float) -> None:
+        """For readers that ask when they are ready, and so cannot be kept waiting."""
+        self._most_characters, self._first_slices = most_bytes, math.inf
+        self._full = min(self._full, int(most_bytes))
 
     def halve(self, failed: Sequence[int]) -> None:
         """Makes later slices half the size of one that failed, in case it was too long for its model."""
@@ -96,7 +101,7 @@ class Slicer:
         count = max(1, min(math.ceil(wanted / self._full), self._slices_allowed(spare)))
         room = wanted / count
         if read < self._full and self._starts_small(size + read, spare):
-            if not read and len(running) >= _FIRST_SLICES:
+            if not read and len(running) >= self._first_slices:
                 return None
             room = max(self._full * _FIRST_SHARE, read)
         ids, tokens = self._take(self._progress.queue.ids, room)

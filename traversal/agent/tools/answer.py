@@ -50,7 +50,7 @@ class Answer(Tool):
         run, agent = turn.run, turn.agent
         is_final = bool(turn.last_because) or agent.idle_turns + 1 >= MOST_IDLE_TURNS
         if agent.sweep:
-            agent.outcome = await run.workers.run(self._of_slice, turn)
+            agent.outcome = await run.workers.run(self.of_slice, turn)
             return ActionResult(text="answered")
         cited, has_false_quotes = await run.workers.run(self._cited, turn, is_final)
         may_mend = self.sure and run.costs and not (is_final or agent.draft)
@@ -61,9 +61,12 @@ class Answer(Tool):
         agent.outcome = outcome
         return ActionResult(text="answered")
 
-    def _of_slice(self, turn: Turn) -> Finding:
+    def of_slice(self, turn: Turn) -> Finding:
+        """Its items, checked, as the outcome of an agent that has read a slice."""
         run, agent = turn.run, turn.agent
         if not agent.form.columns:
+            if self.rows:
+                return Finding(status="failed", reason="It gave rows, where there are no columns.")
             return items.of_lines(run, agent, *self._cited(turn, True))
         if self.answer or self.quotes:
             return Finding(status="failed", reason="It gave text, where rows were asked for.")

@@ -12,9 +12,6 @@ from traversal.retrieval import finding, pages
 from traversal.text import words
 from traversal.trace import events
 
-_MOST_LINES = 150
-"""More never fit a page."""
-
 
 class Find(Tool):
     """Counts the lines that hold exact words or match a regular expression, and shows a page of them."""
@@ -45,8 +42,8 @@ class Find(Tool):
         if distinct and self.start > len(distinct):
             raise Denied(f"only {len(distinct)} lines differ; give a lower start")
         following = distinct[self.start - 1 :]
-        found = matched.result(corpus.store, corpus.scope, following[:_MOST_LINES], 0)
-        page = pages.of_matches(found, self.start, len(following) > _MOST_LINES, self.links)
+        found = matched.result(corpus.store, corpus.scope, following[: pages.MOST_LINES], 0)
+        page = pages.of_matches(found, self.start, len(following) > pages.MOST_LINES, self.links)
         shown = [Quote(*match.near, passage=match.passage.id) for places in following[: page.shown] for match in places]
         state = FindState(
             id=f"f{len(agent.finds) + 1}",

@@ -10,8 +10,6 @@ from traversal.retrieval import pages
 from traversal.retrieval.places import outline_of, passages_named
 from traversal.trace import events
 
-_OUTLINE_ENTRIES = 50
-
 
 class Outline(Tool):
     """Lists the folders and documents of a place, or the headings of a document."""
@@ -24,11 +22,11 @@ class Outline(Tool):
     def run(self, turn: Turn) -> ActionResult:
         """Shows what a place holds."""
         with denying():
-            found = outline_of(places_of(turn.run, turn.agent), self.place, _OUTLINE_ENTRIES)
+            found = outline_of(places_of(turn.run, turn.agent), self.place, pages.MOST_ENTRIES)
         turn.charge_step()
         page = pages.of_outline(found)
         text = f"outlined {self.place or 'everything'}: {page.totals[0]}"
         turn.made_progress |= text not in turn.agent.log
         turn.run.record.saw(passages_named(found))
         turn.emit(events.Outlined(place=self.place, entries=len(found.entries)))
-        return ActionResult(text=text, details=[*page.totals[1:], *page.body])
+        return ActionResult(text=text, details=[*page.totals[1:], *page.body, *found.warnings])

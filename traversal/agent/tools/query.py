@@ -1,5 +1,7 @@
 """The `query` tool."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from traversal.agent.run import Run
@@ -27,11 +29,12 @@ class Query(Tool):
     """Runs a SELECT on the tables of all that the agent can see, or passes text to an application's tool."""
 
     kind = "query"
-    description = (
+    SQL: ClassVar = (
         "Count, group or sum (never by eye): one SQLite SELECT (10 s) on "
         "documents(document,title,date,tokens,metadata), lines(document,date,heading,line,text,passage). "
-        "Has REGEXP (cased), regexp_extract(text,pattern). id: of a loaded tool, to send it text."
+        "Has REGEXP (cased), regexp_extract(text,pattern)."
     )
+    description = f"{SQL} id: of a loaded tool, to send it text."
 
     query: str = Field(min_length=1, max_length=LONGEST_STATEMENT)
     id: Id | None = None

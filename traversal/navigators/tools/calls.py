@@ -28,30 +28,39 @@ def schemas(prompts: Prompts, names: Sequence[str], data: type[BaseModel] | None
     described = dict(re.findall(r"^## (\w+)\n((?:(?!## ).*\n?)+)", own, re.M))
     tools = []
     for name in names:
-        generated = _generated(name)
-        properties = {argument: _plain(form) for argument, form in generated["properties"].items()}
-        required = generated.get("required", [])
+        parameters = parameters_of(TOOLS[name])
         if name == "answer" and data:
             from langchain_core.utils.function_calling import convert_to_openai_tool
 
-            properties["data"], required = convert_to_openai_tool(data)["function"]["parameters"], [*required, "data"]
-        parameters = {"type": "object", "properties": properties} | ({"required": required} if required else {})
+            parameters["properties"]["data"] = convert_to_openai_tool(data)["function"]["parameters"]
+            parameters["required"] = [*parameters["required"], "data"]
         description = words.squeeze(described.get(name, TOOLS[name].description))
         function = {"name": name, "description": description, "parameters": parameters}
         tools.append({"type": "function", "function": function})
     return tools
 
 
+def parameters_of(tool: type[BaseModel]) -> Message:
+    """The schema of a tool's arguments."""
+    generated = _generated(tool)
+    return _plain(generated, generated.get("$defs", {}))
+
+
 @functools.cache
-def _generated(name: str) -> Message:
-    return TOOLS[name].model_json_schema()
+def _generated(tool: type[BaseModel]) -> Message:
+    return tool.model_json_schema()
 
 
-def _plain(form: Message) -> Message:
+def _plain(form: Message, definitions: Message) -> Message:
     """A generated schema without its `anyOf`, limits and titles, which cost tokens and which Gemini rejects."""
     form = form.get("anyOf", [form])[0]
+    form = definitions.get(form.get("$ref", "").rpartition("/")[2], form)
     plain = {key: form[key] for key in ("type", "enum") if key in form}
-    return plain | ({"items": _plain(form["items"])} if "items" in form else {})
+    if "items" in form:
+        plain["items"] = _plain(form["items"], definitions)
+    if "properties" in form:
+        plain["properties"] = {name: _plain(one, definitions) for name, one in form["properties"].items()}
+    return plain | ({"required": form["required"]} if "required" in form else {})
 
 
 def actions(message: Message, offered: list[Message]) -> list[Action]:

@@ -4,7 +4,7 @@ import math
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from traversal import navigators
@@ -63,17 +63,22 @@ def _place(passage: Passage) -> str:
     return as_data("; ".join(filter(None, parts)))
 
 
-def slice_messages(
-    prompts: Prompts, role: Role, question: str, form: Form, passages: Iterable[tuple[Passage, str]]
-) -> list[Message]:
-    """The one request of a sub-agent that reads a slice. Each passage comes with what is said of its place."""
-    links = wants_links(question, form)
-    shown = [
-        {"id": one.id, "place": as_data(place), "text": as_data(text_of(one, links), links=True)}
-        for one, place in passages
+def slice_passages(run: Run, agent: Agent) -> list[dict[str, object]]:
+    """The passages of an agent's slice, each with what is said of its place."""
+    passages, links = run.corpus.passages(agent.workspace), wants_links(agent.question, agent.form)
+    places = headings(passages, {id: run.corpus.passages(copies) for id, copies in agent.copies.items()})
+    return [
+        {"id": passage.id, "place": as_data(place), "text": as_data(text_of(passage, links), links=True)}
+        for passage, place in zip(passages, places, strict=True)
     ]
+
+
+def slice_messages(
+    prompts: Prompts, role: Role, question: str, form: Form, passages: list[dict[str, object]]
+) -> list[Message]:
+    """The one request of a sub-agent that reads a slice."""
     system = prompts.render("slice-rows", form=form) if form.columns else prompts.render(role.prompt)
-    task = prompts.render("slice-task", question=question, passages=shown)
+    task = prompts.render("slice-task", question=question, passages=passages)
     return [{"role": "system", "content": system}, {"role": "user", "content": task}]
 
 
@@ -89,10 +94,7 @@ class Conversation:
     def of_slice(self) -> list[Message]:
         """The request for an agent whose workspace is a slice."""
         run, agent = self._run, self._agent
-        passages = run.corpus.passages(agent.workspace)
-        places = headings(passages, {id: run.corpus.passages(copies) for id, copies in agent.copies.items()})
-        placed = zip(passages, places, strict=True)
-        return slice_messages(self._prompts, run.role(agent), agent.question, agent.form, placed)
+        return slice_messages(self._prompts, run.role(agent), agent.question, agent.form, slice_passages(run, agent))
 
     def fresh(self, last: bool, passages: int | None = None) -> list[Message]:
         """A new conversation from the task, notes, log and the first so many loaded passages."""
