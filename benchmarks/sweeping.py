@@ -49,11 +49,6 @@ with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_v
     texts = [f"{prose(100)} Code E-{dice.randrange(5000):04}." for _ in range(100_000)]
     (folder / "all.txt").write_text("\n".join(texts), encoding="utf-8")
     memory.add_records({"text": text} for text in texts)
-    for pattern in "E-0417", "zebrafish", "universally acknowledged", "Pemberley", "Elizabeth":
-        ours = min(sets.seconds(memory.find, pattern) for _ in range(5))
-        command = ["grep", "-c", pattern, folder / "all.txt"]
-        grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
-        print(f"find {pattern!r}: {memory.find(pattern).total:,} passages in {ours:.3f} s, {ours / grep:.1f}× grep -c")
     before = psutil.Process().memory_info().rss
     for condition in "text LIKE '%Pemberley%'", "text REGEXP 'Pemberley'", "text REGEXP 'E-0\\d17'":
         sql = f"SELECT substr(document, -1), count(*) FROM lines WHERE {condition} GROUP BY 1"
@@ -63,6 +58,11 @@ with sets.scratch() as folder, Memory(folder / "store") as memory, sets.random_v
         grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
         print(f"query {condition}: first {first:.2f} s, then {min(warm):.3f} s, {min(warm) / grep:.1f}× grep -c")
     print(f"query: {(psutil.Process().memory_info().rss - before) >> 20} MB more")
+    for pattern in "E-0417", "zebrafish", "universally acknowledged", "Pemberley", "Elizabeth":
+        ours = min(sets.seconds(memory.find, pattern) for _ in range(5))
+        command = ["grep", "-c", pattern, folder / "all.txt"]
+        grep = min(sets.seconds(subprocess.run, command, capture_output=True) for _ in range(5))
+        print(f"find {pattern!r}: {memory.find(pattern).total:,} passages in {ours:.3f} s, {ours / grep:.1f}× grep -c")
     with mock.patch.object(Sweeper, "take_in", timed(Sweeper.take_in)), ScriptedModel(lambda _: answer("")) as model:
         result = memory.sweep("Who dances?", budget="deep", learn=False, **model.options)
     print(f"between waves: a median of {statistics.median(waves):.2f} s and at most {max(waves):.2f} s")

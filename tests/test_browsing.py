@@ -52,7 +52,7 @@ def test_find_counts_by_document_and_says_what_it_leaves_out(memory, notes, cli)
     printed = cli("find", "low", "oil").out
     assert printed.startswith("1 line in 1 document") and printed.endswith("pumps.md\n3: Error E-0417 means low oil.\n")
     assert cli("find", "low oil", "--limit", 9).out.endswith("line 3  Error E-0417 means low oil.\n")
-    assert cli("find", "zebra").out == "0 lines in 0 documents\n"
+    assert cli("find", "zebra").out.startswith("No match.")
     (notes / "ops/2024-05-03.md").write_text("Nothing.")
     assert len(memory.find("E-0417", sync=False).matches) == 2 == memory.find("E-0417").total
 
@@ -90,7 +90,7 @@ def test_a_model_finds_outlines_and_reads(memory, notes, serve):
     server = serve(in_turn(first, [call("read", place="tale.md > Chapter 1")], answer("twice", "We saw e-0417 twice")))
     result = memory.ask("How often was the error seen?", **server.options)
     _, found, read = (seen.text for seen in server.requests)
-    assert "3 lines in 2 documents [f1]" in found and "ops/pumps.md (2)" in found and '"E-9": no match' in found
+    assert "3 lines in 2 documents [f1]" in found and '"E-9": no match' in found
     assert re.search(r"Chapter 2 \(\d+ tokens, from p\d+\)", found) and "Paragraph 29 of" in read
     assert (result.status, result.usage.steps) == ("answered", 1 + len(server.requests[0].passages) + 4)
 

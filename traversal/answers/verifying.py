@@ -41,14 +41,17 @@ class Case(NamedTuple):
 class Verifier:
     """Checks one answer."""
 
-    def __init__(self, corpus: Corpus, notebook: Notebook, answer: Finding, identity: str) -> None:
+    def __init__(
+        self, corpus: Corpus, notebook: Notebook, answer: Finding, identity: str, beside: Sequence[Passage] = ()
+    ) -> None:
+        """A name may also come from the passages `beside` those that the answer cites."""
         self._corpus, self._notebook, self._answer = corpus, notebook, answer
         self._passages = {one.id: one for one in corpus.passages(answer.cited)}
         said = [*notebook.ancestors, *(message["content"] for message in notebook.history), identity]
         self._common = ClaimSources(
             question=notebook.question,
             sentences=(),
-            around="\n".join(f"{one.searchable}\n{one.document}" for one in self._passages.values()),
+            around="\n".join(f"{one.searchable}\n{one.document}" for one in (*self._passages.values(), *beside)),
             said="\n".join(said),
             counts=frozenset(self._counts()),
             inferred=answer.inferred,

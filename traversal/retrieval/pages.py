@@ -33,7 +33,7 @@ RAISE_THE_LIMIT = "raise the limit"
 _HIT_CHARACTERS = 880
 _LIST_CHARACTERS = 600
 """Of a line that names many documents or groups."""
-_ELSEWHERE_NAMED = 4
+_ELSEWHERE_NAMED, _FEW_LINES = 4, 8
 _LABELLED_ROWS = 3
 _HEADINGS_SHOWN = 2
 
@@ -73,6 +73,7 @@ def text(result: Paged, start: int = 1, links: bool = False, with_warnings: bool
     """A result's first page, for a caller. The lines of a `find` are those from number `start`."""
     if isinstance(result, Matches):
         page = of_matches(result, start, result.has_more, links)
+        page = page if result.total else Page(["No match. Only a regex finds a part of a word."], [])
     elif isinstance(result, Outline):
         page = of_outline(result)
     elif isinstance(result, QueryResult):
@@ -155,7 +156,8 @@ def of_matches(found: Matches, start: int, is_more: bool, links: bool) -> Page:
     documents = sorted(found.documents, key=lambda one: (str(one.date), words.natural(one.document)))
     totals = [f"{counted(found.total_lines, 'line')} in {counted(len(documents), 'document')}"]
     names = distinct_names([DocumentName(one.module, one.document, one.title, one.path) for one in documents])
-    if len(documents) > 1 and start == 1:
+    # A few lines are their own summary.
+    if len(documents) > 1 and start == 1 and (is_more or found.total_lines > _FEW_LINES):
         totals.append("Lines: " + listed([f"{name} ({one.lines})" for name, one in zip(names, documents, strict=True)]))
         if 1 < len(found.groups) <= len(documents) / 1.5:
             totals.append("Documents: " + listed([f"{group} ({count})" for group, count in found.groups.items()]))

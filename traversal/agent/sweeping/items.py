@@ -97,12 +97,14 @@ def _moved(item: Item, passage: int) -> Item:
 def _checked(run: Run, agent: Agent, item: Item) -> Item:
     """A copy with its doubt, and with whether it needs a judge. A cell that its source refutes is emptied."""
     parts = [part.model_copy() for part in item.cells or [item]]
+    documents = {passage.document_id for passage in run.corpus.passages(quote.passage for quote in item.evidence)}
+    beside = [passage for passage in run.corpus.passages(agent.workspace) if passage.document_id in documents]
     asked = [f"{column.name} {column.description}" for column in agent.form.columns] or [agent.question]
     for part, question in zip(parts, asked, strict=True):
         if not part.text:
             continue
         # Each on its own, so that none can pass by what another's source says.
-        verifier = Verifier(run.corpus, agent, Finding(claims=[part], evidence=part.evidence), run.identity)
+        verifier = Verifier(run.corpus, agent, Finding(claims=[part], evidence=part.evidence), run.identity, beside)
         verifier.check()
         part.is_judged = not part.doubt and verifier.is_verbatim(part, question)
     if not item.cells:
