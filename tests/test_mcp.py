@@ -204,6 +204,7 @@ async def test_a_caller_fills_columns_and_a_server_with_a_model_reads_itself(mem
     async with served(memory) as mcp:
         reply = await text(mcp, "sweep", question="Which leaked?", columns=["valve", "day"])
         id = re.search(r"^\[(p\d+)\].*\n.*V-1", reply, re.M)[1]
+        assert (await text(mcp, "sweep", slice="s1.1", stop=True)).startswith("unsure: 0 rows; read 0 of 3")
         assert "2 cells" in await text(mcp, "sweep", True, slice="s1.1", rows=[[f"V-1 [{id}]"]])
         assert "V-1 | Monday (2024-03-04.md:1)" in await text(
             mcp, "sweep", slice="s1.1", rows=[[f"V-1 [{id}]", "Monday"]]
@@ -220,6 +221,13 @@ CLAIMS = [
     {"text": "V-3 leaked.", "quotes": ["Valve V-3 leaked"]},
     {"text": "2", "query": "SELECT count(*) FROM lines WHERE text LIKE '%leaked%'"},
 ]
+
+
+async def test_check_looks_for_a_quote_only_on_the_lines_that_are_named(memory, folder):
+    memory.add(folder({"a.md": "The roof leaked.\n\nThe boiler held."}))
+    claims = [{"text": "The boiler held.", "quotes": ["boiler held"], "places": [f"a.md:{n}-{n}"]} for n in (1, 3)]
+    async with served(memory) as mcp:
+        assert re.findall(r"^\d\. (\w+)", await text(mcp, "check", claims=claims), re.M) == ["failed", "supported"]
 
 
 async def test_check_says_what_agrees_and_what_no_model_judged(memory, folder, serve):

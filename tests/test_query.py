@@ -73,6 +73,53 @@ def test_what_cannot_be_typed_stays_text_and_is_said(memory, folder):
     assert [cause in " ".join(found.warnings) for cause in ("month comes first", "mixes", "'lost'")] == [True] * 3
 
 
+@pytest.mark.parametrize(
+    ("cells", "meant", "warning"),
+    [
+        (["$1.2M", "$500", "$700"], ["$1.2M", "$500", "$700"], "with and without M"),
+        (["5%", "7", "9%"], ["5%", "7", "9%"], "with and without %"),
+        (["2 kg", "0", "3 kg"], [2, 0, 3], ""),
+        (["$(300.00)", "$5", "7"], [-300, 5, 7], ""),
+        (["4/25/2024 9:05 AM", "4/25/2024 1:15 PM"], ["2024-04-25 09:05", "2024-04-25 13:15"], ""),
+        (["4/25/24", "9/3/24"], ["2024-04-25", "2024-09-03"], ""),
+        (["25-Apr-24", "3-Sep-24"], ["2024-04-25", "2024-09-03"], ""),
+    ],
+)
+def test_a_column_is_typed_only_as_it_is_meant(memory, folder, cells, meant, warning):
+    memory.add(folder({"log.csv": "item,held,box\n" + "".join(f"rope,{cell},{n}\n" for n, cell in enumerate(cells))}))
+    found = memory.query("SELECT held FROM log")
+    assert [value for (value,) in found.rows] == meant
+    assert [warning in one for one in found.warnings] == ([True] if warning else [])
+
+
+def test_a_gap_makes_a_second_table_only_before_a_header(memory, folder):
+    one, two = "item,qty\na,1\nb,2\n\nc,n/a\nd,4\ne,5\n", "item,qty\na,1\nb,2\n\ntown,people\nd,4\ne,5\n"
+    memory.add(folder({"one.csv": one, "two.csv": two}))
+    assert memory.query("SELECT count(*), sum(qty) FROM one").rows == [(5, 12)]
+    first = memory.query("SELECT sum(qty) FROM two")
+    assert first.rows == [(3,)] and "more rows under other headers, in two_2" in first.warnings[0]
+
+
+def test_a_total_names_the_files_that_it_leaves_out(memory, minutes):
+    (minutes / "lost.pdf").write_bytes(b"%PDF-1.4 torn")
+    memory.query(ABSENCES)
+    assert "leaves out lost.pdf" in memory.query(ABSENCES).warnings[0]
+    assert "leaves out lost.pdf" in memory.find("Ana").warnings[0]
+    assert not memory.find("Ana", scope="2024-01-09.md").warnings
+
+
+def test_a_scope_may_not_cut_a_passage(memory, minutes):
+    with pytest.raises(UsageError, match="cuts a passage; give 2024-01-09") as refused:
+        memory.find("Roth", scope="2024-01-09.md:6-6")
+    assert memory.find("Roth", scope=str(refused.value).split("give ")[1].split(",")[0]).total == 1
+
+
+def test_metadata_can_be_taken_apart(memory, folder):
+    memory.add(folder({"a.md": "---\ntags: [roof, boiler]\n---\nBoth were mended."}))
+    tags = "SELECT value FROM documents, json_each(metadata, '$.tags') ORDER BY 1"
+    assert memory.query(tags).rows == [("boiler",), ("roof",)]
+
+
 def test_each_sheet_is_a_table_and_tables_can_be_joined(memory, folder):
     def fill(book):
         for name, rows in {"Stock": [["part", "count"], ["rope", 4], ["tar", 2]], "Notes": [["by"], ["Ana"]]}.items():

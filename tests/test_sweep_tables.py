@@ -108,6 +108,35 @@ def test_an_item_is_its_whole_line(memory, log, serve):
     assert memory.sweep(ASKED, **server.options).table.rows == [("Valve V-2 leaked. The fitter was called",)]
 
 
+@pytest.mark.parametrize(
+    ("uncited", "status"), [("Valve V-2 leaked", "unsure"), ("No other valve leaked.", "answered")]
+)
+def test_an_item_that_cites_nothing_puts_its_slice_in_doubt(memory, log, serve, uncited, status):
+    server = serve(lambda seen: answer(f"Valve V-1 leaked [{passages(seen)[0][0]}]\n{uncited}"))
+    assert memory.sweep(ASKED, **server.options).status == status
+
+
+def test_a_number_in_another_unit_than_its_columns_stays_text(memory, folder, serve):
+    class Terms(BaseModel):
+        notice_days: int
+
+    def script(seen):
+        return [call("answer", rows=[[f"{re.search('is (.*)[.]', text)[1]} [{id}]"] for id, text in passages(seen)])]
+
+    memory.add(folder({"a.md": "Notice is 30 days.", "b.md": "Notice is 2 months."}))
+    result = memory.sweep("What is each notice period?", Terms, **serve(script).options)
+    assert (result.status, result.table.rows) == ("unsure", [(30,), ("2 months",)])
+
+
+def test_a_sweep_is_resumed_after_a_file_that_it_had_read_is_gone(store, hashed, folder, serve):
+    root, server = folder(notes(100, 20)), serve(lines)
+    with hashed(store) as memory:
+        first = memory.sweep(ASKED, within=root, budget=Budget(tokens=6000), **server.options)
+        (root / first.table.documents[0]).unlink()
+        finished = memory.resume(first.run, budget=Budget(tokens=200_000))
+    assert (first.status, finished.status, len(finished.table.rows)) == ("unsure", "answered", 19)
+
+
 def test_rows_of_the_wrong_shape_do_not_count_as_read(memory, log, serve):
     result = memory.sweep(ASKED, ["valve", "day"], **serve(in_turn([call("answer", rows=[["V-1"]])])).options)
     assert (result.status, result.coverage.read) == ("unsure", 0) and "2 cells" in result.reason

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from traversal.documents import Passage
 from traversal.errors import UsageError
 from traversal.formats.tables.columns import Cell, typed
 from traversal.text import words
+from traversal.text.values import unit_named
 
 _MOST_COLUMNS = 30
 CONFLICT = " | "
@@ -182,12 +184,15 @@ def values(row: Item, form: Form) -> list[Cell]:
     """A row's cells, each of its column's type if it can be read as that. An empty one is None."""
     if not form.columns:
         return [row.text]
-    return [_typed(cell.text, column) for cell, column in zip(row.cells, form.columns, strict=True)]
+    return [typed_cell(cell.text, column) for cell, column in zip(row.cells, form.columns, strict=True)]
 
 
-def _typed(text: str, column: Column) -> Cell:
+def typed_cell(text: str, column: Column) -> Cell:
+    """A measure is a number only in the unit that its column names: "2 months" is no 2 in `notice_days`."""
     if column.type == "boolean":
         return {"yes": True, "true": True, "no": False, "false": False}.get(text.lower().rstrip("."), text or None)
     if column.type != "string" and (number := typed([[text]])[0]).is_numeric:
-        return number.values[0]
+        named = {unit_named(word) for word in re.findall(r"[^\W_]+", f"{column.name} {column.description}")}
+        if number.measure in ("", "%") or unit_named(number.measure) in named:
+            return number.values[0]
     return text or None

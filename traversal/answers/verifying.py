@@ -12,6 +12,8 @@ from traversal.answers import Finding, Quote, QuotedClaim, checks, citing, quote
 from traversal.answers.checks import ClaimSources
 from traversal.answers.notebook import Notebook
 from traversal.documents import Passage
+from traversal.formats.prose import blanked
+from traversal.formats.prose.inline import struck_spans
 from traversal.retrieval import speakers
 from traversal.retrieval.corpus import Corpus
 from traversal.text import lines, periods, utterances, words
@@ -172,7 +174,7 @@ class Verifier:
         passage = self._passages[quote.passage]
         if quote.row:
             return Source(quote.trail.statement if quote.trail else passage.label, (quote.row,))
-        sentences = quotes.whole_sentences(passage.text, quote)
+        sentences = quotes.whole_sentences(blanked(passage.text, struck_spans(passage.text, passage.body)), quote)
         day = spelled(passage.written) if passage.written else ""
         place = ", ".join(filter(None, [passage.label, passage.speaker, day]))
         above = [passage.context, *_above(passage, quote), *_meant(sentences, passage)]

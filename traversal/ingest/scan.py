@@ -19,6 +19,7 @@ from traversal.formats.source import LOST_PARTS, MAX_FILE, Source, Unreadable, s
 from traversal.ingest import Report
 from traversal.store import Store
 from traversal.store.records.sources import File, Root
+from traversal.text.words import counted
 
 IGNORE_FILES = (".gitignore", ".traversalignore")
 _FLAGS = glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX
@@ -345,6 +346,12 @@ def unread_files(store: Store, readers: formats.FileReaders, roots: Iterable[Roo
                 name = Path(path).name if Path(path) == root.path else Path(path).relative_to(root.path).as_posix()
                 files.append(UnreadFile(Path(path), names[root.module], printable(name), cause.partition(";")[0]))
     return files
+
+
+def unread_names(unread: list[UnreadFile], most: int = 3) -> str:
+    """The first of them with their causes, and how many more there are."""
+    named = ", ".join(f"{file.name} ({file.cause})" for file in unread[:most])
+    return named + (f" and {counted(len(unread) - most, 'more file')}" if len(unread) > most else "")
 
 
 def _causes(store: Store, readers: formats.FileReaders, root: Root) -> Iterator[tuple[str, str]]:

@@ -20,7 +20,7 @@ from traversal.retrieval.places import LINES, Places, outline_of
 from traversal.retrieval.tables import MadeTable, Queried, Tables
 from traversal.runner.options import AnyPath, ScopeOptions, check_known, new_scope
 from traversal.runner.options import listed as as_list
-from traversal.runner.scope import place_named, sync_and_resolve
+from traversal.runner.scope import place_named, sync_and_resolve, unread_in
 from traversal.runner.services import Services
 from traversal.store.database import Busy
 from traversal.store.sandbox import MOST_SECONDS
@@ -41,6 +41,12 @@ def _view(
     scope = new_scope(services, options)
     scope.places = list(map(os.fspath, as_list(places)))
     return sync_and_resolve(services, scope)
+
+
+def _uncounted(services: Services, view: View, places: PlaceNames) -> list[str]:
+    """A total must not pass for that of files which could not be read."""
+    unread = unread_in(services, view, list(map(os.fspath, as_list(places))) or [""])
+    return [f"This leaves out {scan.unread_names(unread)}."] if unread else []
 
 
 def _fresh(services: Services, view: View, look: Callable[[View], tuple[T, Iterable[int]]]) -> tuple[T, list[str]]:
@@ -79,7 +85,8 @@ def find(
     if not (isinstance(start, int) and 1 <= start <= max(1, len(distinct))):
         raise UsageError(f"The start is {start!r}, and {len(distinct):,} lines differ; give one from 1 to that.")
     found = matched.result(store, view, distinct[start - 1 :][:limit], limit)
-    found.warnings, found.has_more = warnings + withheld, len(distinct) >= start + limit
+    found.warnings = warnings + (withheld or _uncounted(services, view, places))
+    found.has_more = len(distinct) >= start + limit
     if (most := max(found.total, len(distinct) - start + 1)) > limit:
         found.warnings.append(f"Only {limit:,} of the {most:,} matches are listed; {RAISE_THE_LIMIT} for more.")
     return found
@@ -103,6 +110,7 @@ def query(
         return found, found.passages
 
     found, withheld = _fresh(services, view, look)
+    withheld = withheld or _uncounted(services, view, places)
     passages = store.catalog.passages(view, {origin.passage for origin in found.origins})
     more = f"Only the first {counted(len(found.rows), 'row')} came back; {RAISE_THE_LIMIT}, or go on with OFFSET."
     return QueryResult(

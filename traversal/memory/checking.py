@@ -121,7 +121,7 @@ class _Checker:
         if not (claim.text.strip() and (claim.quotes or claim.places or claim.query)):
             raise UsageError("it needs a text, and quotes, places or a query")
         placed = [pair for place in claim.places for pair in self._at(place)]
-        found = [self._located(text, [passage for passage, _ in placed]) for text in claim.quotes]
+        found = [self._located(text, placed) for text in claim.quotes]
         if placed and not found:
             sentences = {
                 Quote(*span, passage=passage.id): span.of(passage.text)
@@ -145,12 +145,13 @@ class _Checker:
             raise UsageError(f"{place} has {len(ids):,} passages; name a part, or give quotes alone")
         return [(passage, browsing.extent(passage, name)) for passage in self._corpus.passages(ids)]
 
-    def _located(self, text: str, placed: list[Passage]) -> Quote:
+    def _located(self, text: str, placed: list[tuple[Passage, words.Span]]) -> Quote:
         """Where a quote stands: in the places that were named, or else anywhere in view."""
-        for passage in placed or self._holders(text):
-            if span := quotes.locate(text, passage.text):
-                return Quote(*span, passage=passage.id)
-        near = next(filter(None, (quotes.loosely(text, passage.text) for passage in placed or self._holders(text))), "")
+        parts = placed or [(passage, words.Span(0, len(passage.text))) for passage in self._holders(text)]
+        for passage, extent in parts:
+            if span := quotes.locate(text, extent.of(passage.text)):
+                return Quote(extent.start + span.start, extent.start + span.end, passage=passage.id)
+        near = next(filter(None, (quotes.loosely(text, extent.of(passage.text)) for passage, extent in parts)), "")
         hint = f"; the source has “{words.shorten(near, 300)}”" if near else "; copy one unbroken span exactly"
         raise UsageError(
             f"the quote “{words.shorten(text, 80)}” is not {'there' if placed else 'in any document'}{hint}"

@@ -153,16 +153,25 @@ class Tables:
         anchors += [self.sources[name].first_passage for name in read & self.sources.keys()]
         if read and not anchors:
             anchors += filter(None, [store.contents.any_passage(self._view)])
+        remarks = [self._remarks[column] for column in sorted(selected.read & self._remarks.keys())]
         return Queried(
             selected.columns,
             selected.rows,
             selected.has_more,
-            warnings=[self._remarks[column] for column in sorted(selected.read & self._remarks.keys())],
+            warnings=[*remarks, *self._parts_left(read)],
             behind=len(numbers),
             origins=origins,
             passages={*anchors, *(one.passage for one in of_files), *(self._origins[3 * number] for number in numbers)},
             anchor=next(iter(anchors), None),
         )
+
+    def _parts_left(self, read: set[str]) -> Iterator[str]:
+        """Names the other tables of each sheet that was read, since a gap in one table can look like a second."""
+        sheets = {(one.document, one.heading): one.name for name, one in self.sources.items() if name in read}
+        for sheet, file in sheets.items():
+            own = [name for name, one in self.sources.items() if (one.document, one.heading) == sheet]
+            if others := [name for name in own if name not in read]:
+                yield f"{file} has more rows under other headers, in {', '.join(others[:_TABLES_NAMED])}."
 
     def _fill(self, store: Store, name: str) -> None:
         if name in _OWN_COLUMNS:

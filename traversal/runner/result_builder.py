@@ -17,7 +17,7 @@ from traversal.documents import Passage
 from traversal.formats.source import DAMAGED, GUESSED_DATES, GUESSED_ENCODING
 from traversal.ingest import scan
 from traversal.ingest.folders import Folders
-from traversal.ingest.scan import UnreadFile, unread_files
+from traversal.ingest.scan import UnreadFile, unread_names
 from traversal.models import calibration
 from traversal.results import (
     AgentResult,
@@ -31,12 +31,11 @@ from traversal.results import (
     SweepTable,
     Usage,
 )
-from traversal.retrieval.places import holds_file
 from traversal.retrieval.walk.candidates import Candidate
 from traversal.runner.options import Request
+from traversal.runner.scope import unread_in
 from traversal.runner.services import Services
 from traversal.text import dates, periods, words
-from traversal.text.words import counted
 from traversal.trace import events
 
 _HITS_SHOWN, _WORDS_SHOWN = 3, 200
@@ -44,7 +43,6 @@ _SPARE_HITS = 10
 """More than were asked for, in case some must be withheld."""
 
 _ASKS_FOR_A_TIME = re.compile(r"\b(when|(what|which) (day|date|month|week)|how long|latest|earliest)\b", re.I)
-_NAMED = 3
 _LISTED = 50
 _MONTHS = 12
 
@@ -271,7 +269,7 @@ def with_caveats(services: Services, run: Run, question: str, outcome: Finding, 
     if unchecked := sorted(services.folders.unchecked(cited, elsewhere_too=is_synced)):
         doubts.append(f"{unchecked[0]} is out of reach, so it could not be checked for changes.")
     if unread := _left_by_sweeps(services, run):
-        doubts.append(_naming(unread))
+        doubts.append(f"The sweep could not read {unread_names(unread)}.")
         outcome = outcome.but(coverage=outcome.coverage and _with_unread(outcome.coverage, unread))
     return outcome.doubted(" ".join(doubts)) if doubts else outcome
 
@@ -320,17 +318,7 @@ def _left_by_sweeps(services: Services, run: Run) -> list[UnreadFile]:
     scopes = [sweep.scope for agent in run.agents.values() if agent.scope is None for sweep in agent.sweeps]
     if not scopes:
         return []
-    view = run.corpus.scope
-    files = unread_files(services.store, services.folders.readers, services.roots(view.modules))
-    in_view = [file for file in files if not view.within or file.path.is_relative_to(view.within)]
-    places = [place for scope in scopes for place in scope or [""]]
-    return [file for file in in_view if any(holds_file(place, file.module, file.name, file.path) for place in places)]
-
-
-def _naming(unread: list[UnreadFile]) -> str:
-    named = ", ".join(f"{file.name} ({file.cause})" for file in unread[:_NAMED])
-    others = f" and {counted(len(unread) - _NAMED, 'more file')}" if len(unread) > _NAMED else ""
-    return f"The sweep could not read {named}{others}."
+    return unread_in(services, run.corpus.scope, [place for scope in scopes for place in scope or [""]])
 
 
 def _with_unread(coverage: Coverage, unread: list[UnreadFile]) -> Coverage:

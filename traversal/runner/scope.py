@@ -10,12 +10,14 @@ from traversal.documents import Module, View
 from traversal.errors import UsageError
 from traversal.ingest import Report
 from traversal.ingest.folders import absolute
+from traversal.ingest.scan import UnreadFile, unread_files
 from traversal.models import Model
 from traversal.models.gate import Clearance, Withheld, may_leave
-from traversal.retrieval.places import LINES, Places
+from traversal.retrieval.places import LINES, Places, holds_file
 from traversal.retrieval.question.spelling import one_slip_from
 from traversal.runner.options import Scope
 from traversal.runner.services import Services
+from traversal.store.records.contents import PassageSize
 from traversal.store.records.journal import RunRecord
 from traversal.store.records.sources import Root
 from traversal.text import words
@@ -61,7 +63,9 @@ def _in_places(services: Services, view: View, names: list[str]) -> View:
     places, ids, unknown = Places(services.store, view), set[int](), None
     for name in filter(None, names):
         try:
-            ids.update(passage.id for passage in places.passages(place_named(services, view, name)))
+            passages = places.passages(place_named(services, view, name))
+            _check_whole(name, passages)
+            ids.update(passage.id for passage in passages)
         except UsageError as error:
             if "*" not in name:
                 raise
@@ -69,6 +73,22 @@ def _in_places(services: Services, view: View, names: list[str]) -> View:
     if unknown and not ids:
         raise unknown
     return replace(view, only=frozenset(ids))
+
+
+def _check_whole(name: str, passages: list[PassageSize]) -> None:
+    """A scope is made of passages, so a range that cuts one would take in lines that were not asked for."""
+    if (lines := LINES.search(name)) and lines[2] and passages:
+        first, last = min(one.line or 0 for one in passages), max(one.last_line or 0 for one in passages)
+        if first and (first < int(lines[1]) or int(lines[2]) < last):
+            whole = f"{name[: lines.start()]}:{first}-{last}"
+            raise UsageError(f"The scope {name} cuts a passage; give {whole}, or use `read` for single lines.")
+
+
+def unread_in(services: Services, view: View, places: Sequence[str]) -> list[UnreadFile]:
+    """The files in some places whose text the store lacks, as they are on disk now. An empty name is everywhere."""
+    files = unread_files(services.store, services.folders.readers, services.roots(view.modules))
+    in_view = [file for file in files if not view.within or file.path.is_relative_to(view.within)]
+    return [file for file in in_view if any(holds_file(place, file.module, file.name, file.path) for place in places)]
 
 
 def _sync(services: Services, scope: Scope, may_be_empty: bool) -> Report:

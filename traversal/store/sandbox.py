@@ -109,6 +109,8 @@ class Sandbox:
         with _bounded(self._db, seconds) as deadline, self._attached(files) as (names, hidden):
             self._db.create_function(self._hidden, 1, selected.behind.add)
             failures = _add_functions(self._db, deadline)
+            # Their first use declares a table, which the authorizer would refuse.
+            self._db.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')").close()
             self._db.set_authorizer(functools.partial(_authorize, self._names | names, hidden, selected.read))
             try:
                 self._db.execute(f"EXPLAIN {strict}").close()

@@ -103,12 +103,17 @@ class Sweeper:
 
     def next_slice(self) -> Agent | None:
         """The sub-agent for the head of the queue. None if there is nothing more to read, or not yet."""
-        id = f"{self._agent.id}.{self._number + 1}"
+        while self._is_erased(id := f"{self._agent.id}.{self._number + 1}"):
+            self._number += 1
         piece = self._progress.queue.ids and (self._earlier(id) or self._new(id, list(self._running.values())))
         if not piece:
             return None
         self._number, self._running[id] = self._number + 1, piece
         return self._child(id, piece)
+
+    def _is_erased(self, id: str) -> bool:
+        """Whether a sub-agent had a slice that is no longer known, since text that the run saw has changed."""
+        return self._run.ledger.has(id) and not self._run.record.conversation(f"{id} slice")
 
     def _earlier(self, id: str) -> Slice | None:
         """The slice that this sub-agent had before a crash, whose reply may have been paid for."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
-from traversal.answers import Finding, Item, Quote, QuotedClaim, citing, quotes
-from traversal.answers.sweeps import row_of
+from traversal.answers import Finding, Item, Quote, QuotedClaim, checks, citing, quotes
+from traversal.answers.sweeps import row_of, typed_cell
 from traversal.answers.verifying import Verifier
 from traversal.errors import Denied
 from traversal.text import words
@@ -18,8 +18,18 @@ def of_lines(run: Run, agent: Agent, cited: Finding, has_false_quotes: bool) -> 
     items = [Item(text=claim.text, evidence=claim.evidence) for claim in cited.claims if claim.marks and claim.evidence]
     used = {quote for item in items for quote in item.evidence}
     items += [Item(text=words.squeeze(run.quoted(one)), evidence=[one]) for one in cited.evidence if one not in used]
-    remark = " ".join(claim.text for claim in cited.claims if not claim.references)
-    return _outcome(run, agent, items, has_false_quotes, cited.status == "answered").but(summary=remark)
+    remarks = [claim.text for claim in cited.claims if not (claim.references or claim.is_heading)]
+    has_false_quotes = has_false_quotes or any(_is_uncited_item(run, agent, text, items) for text in remarks)
+    return _outcome(run, agent, items, has_false_quotes, cited.status == "answered").but(summary=" ".join(remarks))
+
+
+def _is_uncited_item(run: Run, agent: Agent, line: str, items: list[Item]) -> bool:
+    """Whether a line that cites nothing tells something of the slice that neither the question nor an item has."""
+    if line.endswith(":") or checks.is_about_absence(line):
+        return False
+    known = words.terms(" ".join([agent.question, *(item.text for item in items)]))
+    new = set(words.terms(line)).difference(known, words.terms(" ".join(words.STOP)))
+    return any(new.intersection(words.terms(passage.searchable)) for passage in run.corpus.passages(agent.workspace))
 
 
 def of_rows(run: Run, agent: Agent, rows: Sequence[Sequence[str]], are_documents: bool, is_sure: bool) -> Finding:
@@ -112,6 +122,9 @@ def _checked(run: Run, agent: Agent, item: Item) -> Item:
     named = zip(agent.form.names, parts, strict=True)
     doubts = [f"{name} was left empty, since {part.doubt}" for name, part in named if part.doubt]
     cells = [QuotedClaim(text="") if part.doubt else part for part in parts]
+    for cell, column in zip(cells, agent.form.columns, strict=True):
+        if column.type != "string" and isinstance(typed_cell(cell.text, column), str):
+            doubts.append(f"{column.name} stays text, since “{cell.text}” is no plain {column.type}")
     row = row_of(cells, agent.form.names, of_document=item.of_document, doubt="; ".join(doubts) or None)
     row.is_judged = all(cell.is_judged for cell in cells if cell.text)
     row.evidence = row.evidence or item.evidence

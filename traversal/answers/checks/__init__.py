@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from traversal.answers.checks import figures, names
 from traversal.text import lines, words
-from traversal.text.values import spell_dates, values
+from traversal.text.values import in_digits, spell_dates, values
 
 _VERDICT = re.compile(r"\W*(?:(?P<yes>yes|ja|oui|sí|да)|no|nein|non|нет)\b[*_]*(?:\s*$|\s*[^\w\s]+\s*)", re.I)
 _SOURCES = r"\b(?:documents?|documentation|notes|sources?|text|passages?|minutes|context|material)\b"
@@ -30,6 +30,7 @@ _ABSENCE = re.compile(
 )
 _JOINERS = frozenset({"the", "a", "an", "of", "in", "on", "at", "and"})
 """What may stand within a name, a date or a list of them."""
+_BETWEEN_ITEMS = re.compile(r";|\b(?:and|at|on)\b|,(?! ?\d)")
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,26 @@ def _is_bare(claim: str, sources: ClaimSources) -> bool:
         others = (
             others[:-1] if others == written[-1:] and counted.intersection(words.terms("".join(others))) else others
         )
-    return not others and bool(values(claim) or set(map(str.lower, written)) - words.STOP)
+    if others or not (values(claim) or set(map(str.lower, written)) - words.STOP):
+        return False
+    return all(_stands_together(item, sources.stated) for item in _BETWEEN_ITEMS.split(claim))
+
+
+def _stands_together(item: str, stated: str) -> bool:
+    """Whether the parts of a name or a date are side by side in a source, in any order, and not spliced from two."""
+    capitalised = [word for word in words.WORD.findall(figures.left_out(item)) if word != word.lower()]
+    if len(capitalised) + len(values(item)) < 2:
+        return True
+    wanted = sorted(_name_parts(item))
+    for parts in map(_name_parts, stated.split("\n")):
+        if any(sorted(parts[start : start + len(wanted)]) == wanted for start in range(len(parts))):
+            return True
+    return False
+
+
+def _name_parts(text: str) -> list[str]:
+    without_ordinals = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", in_digits(text, "en", 0))
+    return [part for part in re.findall(r"[^\W_]+", without_ordinals.lower()) if part not in _JOINERS]
 
 
 def is_contested(claim: str, sources: ClaimSources) -> bool:

@@ -240,6 +240,16 @@ def _names_values(row: Row, value_columns: dict[int, str]) -> bool:
     return any(own != below and (own == "text" or not has_a_value) for own, below in kinds)
 
 
+def _lacks_values(row: Row, body: list[Row]) -> bool:
+    """Whether a row with text in place of numbers is data still: that text is no word, or others have a cell of it."""
+    value_columns = _value_columns(body)
+    for column, cell in enumerate(row.cells):
+        is_mark = column in value_columns and cell.isascii() and not re.search(r"[A-Za-z]{3}|\d", cell)
+        if cell and (is_mark or any(other.cells[column : column + 1] == [cell] for other in body[:_SAMPLE_ROWS])):
+            return True
+    return False
+
+
 def _separate_tables(rows: list[Row]) -> Iterator[list[Row]]:
     """Splits a sheet at each gap that is followed by a header of its own."""
     gaps = [index for index, row in enumerate(rows) if row.after_gap and index]
@@ -252,7 +262,8 @@ def _separate_tables(rows: list[Row]) -> Iterator[list[Row]]:
         has_only_text = all(_kind(cell) != "number" for cell in first.cells)
         is_other_width = max(row.filled for row in below) != max(row.filled for row in above)
         is_set_apart = _are_field_names(first.own_cells) or (first.is_marked_header and not rest[0].is_marked_header)
-        if has_only_text and (is_other_width or is_set_apart or _names_values(first, _value_columns(rest))):
+        heads_values = _names_values(first, _value_columns(rest)) and not _lacks_values(first, [*above[1:], *rest])
+        if has_only_text and (is_other_width or is_set_apart or heads_values):
             yield rows[start:gap]
             start = gap
     if rows:

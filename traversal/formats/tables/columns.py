@@ -14,7 +14,7 @@ from traversal.text.values import unit_named
 Cell = str | int | float | None
 
 _NUMBER = re.compile(
-    r"(?P<bracket>\()?(?P<sign>[-−+])?(?P<before>[$€£¥₹]|[A-Z]{3} )? ?(?P<late_sign>[-−])?"
+    r"(?P<bracket>\()?(?P<sign>[-−+])?(?P<before>[$€£¥₹]|[A-Z]{3} )? ?(?P<late_sign>[-−(])?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?)(?P<power>[eE][-+]?\d{1,2})?(?P<last_sign>-)? ?(?P<after>[^\d\s()]{0,9})\)?"
 )
 _GROUPED = r"(?:\d*|[1-9]\d{{0,2}}(?:[{group}'’ ]\d\d\d?)*[{group}'’ ]\d{{3}})(?:[{point}]\d+)?"
@@ -22,6 +22,10 @@ _WITH_POINT = {
     ".": re.compile(_GROUPED.format(group=",", point=".")),
     ",": re.compile(_GROUPED.format(group=".", point=",")),
 }
+_CURRENCY = re.compile(r"[$€£¥₹]|[A-Z]{3}|(?i:euro|dollar|franc)s?")
+_TIME = re.compile(r",? +(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d)?)(?: ?(?P<half_day>[ap])\.?m\.?)?$", re.I)
+_WITH_SLASHES = re.compile(r"\d\d?/\d\d?/\d\d\b")
+_WITH_SHORT_YEAR = re.compile(r"\d\d?-[A-Za-z]{3}-\d\d")
 _MOST_DIGITS = 15
 """A longer number is a code, and a float would change it."""
 _LEAST_PHONE_DIGITS = 8
@@ -34,6 +38,8 @@ class Column(NamedTuple):
     is_numeric: bool = False
     remark: str = ""
     """What someone who counts with it must know."""
+    measure: str = ""
+    """The unit or scale that its numbers have lost, as it was written, unless that is a currency."""
 
 
 def typed(rows: Sequence[Sequence[Cell]]) -> list[Column]:
@@ -82,10 +88,20 @@ def _as_numbers(column: list[Cell], numbers: dict[Cell, re.Match[str]], point: s
     units = {(one["before"] or one["after"]).strip() for one in written} - {""}
     if len({unit_named(unit) or unit for unit in units}) > 1:
         return Column(column, remark=f"is text, since it mixes {' and '.join(sorted(units)[:3])}")
+    measures = sorted({_measure(one) for one in written} - {""})
+    bare = [_amount(one, point) for one in written if not _measure(one)]
+    bare += [cell for cell in column if isinstance(cell, int | float)]
+    # Zero is the same in every unit.
+    if measures and (any(bare) or len(set(map(unit_named, measures))) > 1):
+        return Column(column, remark=f"is text, since it mixes numbers with and without {measures[0]}")
     values = [
         _amount(numbers[cell], point) if cell in numbers else None if isinstance(cell, str) else cell for cell in column
     ]
-    return Column(values, True, _left_out(others, "number"))
+    return Column(values, True, _left_out(others, "number"), "".join(measures[:1]))
+
+
+def _measure(number: re.Match[str]) -> str:
+    return "" if _CURRENCY.fullmatch(number["after"]) else number["after"]
 
 
 def _left_out(cells: list[str], kind: str) -> str:
@@ -110,13 +126,25 @@ def _as_dates(column: list[Cell]) -> Column | None:
 
 def _readings(text: str) -> tuple[str | None, str | None] | None:
     """A date in ISO form, with any time of day: if its day comes first, and if its month does."""
-    if text[:1].isdigit() and (written := dates.IN_DIGITS.match(text)):
+    text, time = _apart_from_time(text)
+    if text[:1].isdigit() and (written := dates.IN_DIGITS.match(text) or _WITH_SLASHES.match(text)):
         first, second, year = re.split(r"\D", written[0])
         year = year if len(year) > 2 else f"{19 if int(year) > 68 else 20}{year}"
         one, other = (dates.parse_date(f"{year}-{month}-{day}") for day, month in ((first, second), (second, first)))
-        time = text[written.end() :]
+        time = text[written.end() :] + time
         return (f"{one}{time}" if one else None, f"{other}{time}" if other else None) if one or other else None
-    if not (day := dates.parse_date(text, whole=True)):
+    day = dates.find_day(text) if _WITH_SHORT_YEAR.fullmatch(text) else dates.parse_date(text, whole=True)
+    if not day:
         return None
-    iso = text if text.startswith(str(day)) else str(day)
+    iso = (text if text.startswith(str(day)) else str(day)) + time
     return iso, iso
+
+
+def _apart_from_time(text: str) -> tuple[str, str]:
+    """A text without the time of day at its end, and that time as it sorts, such as " 13:05"."""
+    if not (time := _TIME.search(text)):
+        return text, ""
+    hour = int(time["hour"])
+    if time["half_day"]:
+        hour = hour % 12 + (12 if time["half_day"].lower() == "p" else 0)
+    return text[: time.start()], f" {hour:02}{time['rest']}"

@@ -195,7 +195,10 @@ class Sweep(_InModule, tools.Sweep):
         sweep = await in_thread(lambda: self._sweep(caller, loop))
         returned = tools.Answer(answer="\n".join(self.items), quotes=self.quotes, rows=self.rows)
         returned.whole_documents = self.whole_documents
-        state = await in_thread(lambda: sweep.exchange(self.slice, returned, wants_more=not self.stop))
+        # To stop without a word on a slice is not to have found nothing in it.
+        is_unread = self.stop and self.model_fields_set.isdisjoint({"items", "quotes", "rows"})
+        read = "" if is_unread else self.slice
+        state = await in_thread(lambda: sweep.exchange(read, returned, wants_more=not self.stop))
         return state, replies.handed(state)
 
     def _request(self, caller: Caller, options: dict[str, Any]) -> Request:
