@@ -2,7 +2,7 @@
 
 `python benchmarks/answers.py test` reports F1, how often the answer holds the truth, and how far `answered` can be
 trusted. `--model builtin --sets everyday --count 10` does so for a guided model. `python benchmarks/answers.py fit`
-fits `excerpts.json` and then `confidence.json` on the `fit` questions.
+fits `confidence.json` on the `fit` questions.
 """
 
 import argparse
@@ -18,13 +18,10 @@ import sets
 from learn import learn
 
 from traversal import Memory
-from traversal.answers import excerpts
 from traversal.answers.quotes import f1
 from traversal.evaluation.report import RIGHT
 from traversal.navigators.guided import local_reader
 from traversal.navigators.guided.local_reader import SpanReader
-from traversal.retrieval.walk.features import Scorer
-from traversal.text import words
 
 COUNTS = {"covid-papers": 80, "fairytales": 80, "xquad-mixed": 20, "meetings": 10} | dict.fromkeys(sets.WIKI, 60)
 FIT_COUNTS = COUNTS | dict.fromkeys(sets.WIKI, 50) | dict.fromkeys(("covid-papers", "fairytales"), 110)
@@ -38,8 +35,6 @@ class Asked(NamedTuple):
     result: object
     findings: dict
     """The answer and the signals of each agent, by its id."""
-    segments: list
-    """Each segment that the root could have shown, with its features."""
 
     @property
     def span(self):
@@ -65,24 +60,18 @@ def groups(part):
 
 
 def ask(memory, questions, **options):
-    real, findings, rated, asked = SpanReader._finish, {}, [], []
+    real, findings, asked = SpanReader._finish, {}, []
 
     def noting(self, draft, basis):
         findings[self._agent.id] = draft.answer, draft.signals
-        if not (self._agent.parent or basis == "quotes"):
-            read = draft.evidence[-1:] if basis == "span" else []
-            features = self._excerpter.features(read, draft.signals.get("read", 0))
-            for at, segment in enumerate(self._excerpter.segments):
-                rated.append((segment, {name: column[at] for name, column in features.items()}))
         return real(self, draft, basis)
 
     # Answers from disk would spoil the timing of a chat model.
     with contextlib.nullcontext() if options else sets.remembering(), mock.patch.object(SpanReader, "_finish", noting):
         for question in questions:
             findings.clear()
-            rated.clear()
             result = memory.ask(question.question, learn=False, sync=False, **options)
-            asked.append(Asked(question, result, dict(findings), list(rated)))
+            asked.append(Asked(question, result, dict(findings)))
     return asked
 
 
@@ -129,15 +118,6 @@ def show(name, asked, timed):
         print(f"  medians: {seconds:.1f} s without sub-agents, {tokens:.0f} tokens; at most {gigabytes:.1f} GB")
 
 
-def is_evidence(question, segment):
-    """Whether a segment holds the truth or a part of it, in a document that the question needs."""
-    text, documents = f" {words.key(segment.prose)} ", {*question.support, *(one.path for one in question.evidence)}
-    phrases = question.truth or [answer for answer in question.answers if answer.lower() not in ("yes", "no")]
-    for quote in (words.words(one.quote or "") for one in question.evidence if not question.truth):
-        phrases = [*phrases, *(" ".join(quote[at : at + 7]) for at in range(2, len(quote) - 8))]
-    return segment.passage.document in documents and any(f" {words.key(phrase)} " in text for phrase in phrases)
-
-
 def fitted(examples, asked, signs):
     """A few hundred questions are too few to trust a weight that points against common sense."""
     features, labels, weights = zip(*examples, strict=True)
@@ -153,17 +133,6 @@ def fitted(examples, asked, signs):
         3e-4 * sum(weights),
         [*map(signs, names)],
     )
-
-
-def fit_excerpts(asked):
-    examples = []
-    for group, runs in asked.items():
-        for one in runs:
-            # People's own questions are the ones that count.
-            weight = 3 if group == "everyday" else 1
-            examples += [(features, is_evidence(one.question, segment), weight) for segment, features in one.segments]
-    fitted(examples, asked, lambda name: 0 if name in ("row", "size") else 1).save(excerpts.WEIGHTS)
-    Scorer.load.cache_clear()
 
 
 def fit_confidence(asked):
@@ -189,7 +158,5 @@ if __name__ == "__main__":
         guided = {"model": args.model, "api_base": args.api_base, "navigator": "guided"} if args.model else {}
         gather("test", args.sets, args.count, **guided)
     else:
-        fit_excerpts(gather("fit", args.sets))
-        # Some signals of an answer come from the excerpts' weights.
         asked = gather("fit", args.sets)
         fit_confidence(asked | {f"{name}, cut": without_last_support(name, 15) for name in sets.WIKI})

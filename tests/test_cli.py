@@ -1,4 +1,5 @@
 import contextlib
+import re
 import sqlite3
 
 import pytest
@@ -102,6 +103,15 @@ def test_an_unquoted_question_is_one_question_even_around_a_flag(cli, example):
     ran = cli("ask", "Who", "abolished", "--no-learn", "the", "salt", "tax?", "--json")
     assert ran.json["agents"][0]["question"] == "Who abolished the salt tax?"
     assert cli("ask", "Who", "--no-lern").code == cli("status", "now").code == 2
+
+
+def test_more_gives_the_next_sources_once_each(cli, example, monkeypatch):
+    typed = iter(["more", "Why was Queen Ysolde poisoned?", "more", "more", "exit"])
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("builtins.input", lambda _: next(typed))
+    ran = cli("ask")
+    shown = re.findall(r"\[(p\d+), ", ran.out)
+    assert "Nothing has been asked yet" in ran.err and len(set(shown)) == len(shown) == 6
 
 
 def test_the_session_has_commands_and_leaves_an_empty_it_alone(cli, example, monkeypatch):

@@ -62,7 +62,8 @@ def test_a_late_arrival_stays_history_and_both_are_shown(diary):
     assert diary.ask("Where does Ana live?").answer == "Oslo"
     diary.remember("Ana lives in Rome.", at="2019-01-05", id="old")
     result = diary.ask("Where does Ana live?")
-    assert (result.answer, [hit.document for hit in result.hits]) == ("Oslo", ["new", "old"])
+    assert (result.status, result.answer) == ("unsure", "Ana lives in Oslo.\n\nAna lives in Rome.")
+    assert (result.guess, [hit.document for hit in result.hits]) == ("Oslo", ["new", "old"])
     assert result.reason == "Sources differ: new (2024-01-05) says Oslo; old (2019-01-05) says Rome."
     assert span(diary.ask("Where did Ana live in 2020?")) == "Rome"
 
@@ -282,4 +283,5 @@ def test_what_someone_says_of_themselves_corrects_nobody_else(diary):
     assert diary.ask("Where does Ana live?").answer == "Oslo"
     assert diary.ask("Where does Bo live?").answer == "Rome"
     diary.remember("I hear that Ana lives in Lima now.", speaker="Bo", at="2024-03-10")
-    assert diary.ask("Where does Ana live?").answer == "Lima"
+    moved = diary.ask("Where does Ana live?")
+    assert span(moved) == "Lima" and "Rome" not in moved.answer

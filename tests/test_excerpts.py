@@ -1,6 +1,8 @@
 """With no chat model: what is shown when a short span has not earned `answered`."""
 
 import io
+import re
+import shlex
 
 import pytest
 from conftest import span
@@ -139,12 +141,38 @@ def test_a_list_gets_its_items_together_and_is_not_passed_off_as_whole(workshop)
     assert "bandsaw" in result.answer and "pillar drill" in result.answer
 
 
-@pytest.mark.parametrize(
-    ("question", "word"), [("What does LB-203 mean?", "LB-203"), ("Which bench does Zofia keep?", "Zofia")]
-)
-def test_a_code_or_name_that_occurs_nowhere_is_not_found(workshop, question, word):
-    result = workshop.ask(question)
-    assert (result.status, result.answer) == ("not_found", None) and word in result.reason
+def test_a_code_that_occurs_nowhere_is_not_found(workshop):
+    result = workshop.ask("What does LB-203 mean?")
+    assert (result.status, result.answer) == ("not_found", None) and "LB-203" in result.reason
+
+
+def test_a_name_that_occurs_nowhere_gets_the_nearest_sources(workshop):
+    result = workshop.ask("Which bench does Zofia keep?")
+    assert (result.status, result.guess) == ("unsure", None) and "No document has “Zofia”" in result.reason
+    assert "Birch" in result.answer
+
+
+def test_two_versions_are_both_shown_with_the_later_first_and_each_under_its_place(memory, folder, cli):
+    versions = {
+        "Parking v1.md": "# Parking\n\nThe monthly parking fee is 30 euros.",
+        "Parking v2.md": "# Parking\n\nStaff now pay 45 euros a month to park.",
+    }
+    result = memory.ask("What is the monthly parking fee?", within=folder(versions))
+    assert result.status == "unsure" and result.reason.startswith("Sources differ: Parking v2.md says 45 euros")
+    printed = cli("ask", "What is the monthly parking fee?").out
+    assert re.search(r"\[1\] .*Parking v2.md:3.*\nStaff now pay.*\n\n\[2\] .*Parking v1.md:3.*\nThe monthly", printed)
+
+
+def test_a_list_has_a_true_total_and_the_command_that_gives_it(memory, folder, cli):
+    memory.add(folder({f"{n}.md": f"Valve V-{n} {'leaked' if n % 2 else 'held'} today." for n in range(14)}))
+    reason = memory.ask("List every valve that leaked.").reason
+    assert "7 lines in 7 documents" in reason
+    assert cli(*shlex.split(re.search("`traversal (find .*?)`", reason)[1])).out.startswith("7 lines in 7 documents")
+
+
+def test_a_british_spelling_is_no_slip(memory, folder):
+    result = memory.retrieve("Summarise the colour", within=folder({"a.md": "We summarize each color."}))
+    assert not result.warnings
 
 
 def test_a_misspelt_name_is_not_called_absent(workshop):

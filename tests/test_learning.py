@@ -267,7 +267,8 @@ def test_a_saved_answer_ends_with_its_fact_and_its_scope(store):
         assert memory.ask(question).answer == "Bo"
         memory.remember("Cy lives in Oslo.", at="2024", module="new")
         memory.remember("Cy lives in Rome.", at="2019", module="old")
-        assert [memory.ask("Where does Cy live?", modules=scope).answer for scope in ("old", None)] == ["Rome", "Oslo"]
+        alone, both = (memory.ask("Where does Cy live?", modules=scope) for scope in ("old", None))
+        assert (alone.answer, both.guess) == ("Rome", "Oslo")
 
 
 def test_a_wrong_mark_outlives_the_erasing_of_its_run(memory, folder):
@@ -279,9 +280,8 @@ def test_a_wrong_mark_outlives_the_erasing_of_its_run(memory, folder):
     assert memory.ask("What is the gate code?").reason == "You marked this answer wrong before."
 
 
-def test_a_saved_answer_still_says_that_its_sources_differ(memory):
+def test_an_answer_on_which_sources_differ_is_not_saved(memory):
     refunds = {"2023-05-01": "A refund takes five working days.", "2024-02-01": "A refund takes one working day."}
     memory.add_records([{"title": "Refunds", "text": text, "date": day} for day, text in refunds.items()])
     first, again = memory.ask("How long does a refund take?"), memory.ask("How long does a refund take?")
-    assert first.reason.startswith("Sources differ") and "answer saved" in again.reason
-    assert again.reason.endswith(first.reason)
+    assert first.reason.startswith("Sources differ") and (again.status, again.reason) == ("unsure", first.reason)

@@ -128,7 +128,7 @@ def test_a_fact_about_something_else_is_never_a_sure_answer(memory, folder, ques
 )
 def test_titles_rows_and_lists(memory, folder, question, expected, quoted):
     result = memory.ask(question, within=folder(TEAM))
-    assert expected in result.answer and quoted in result.citations[-1].quote
+    assert expected in result.answer and any(quoted in citation.quote for citation in result.citations)
     assert "bear out" not in result.reason and memory.show("tom becker").passages
 
 

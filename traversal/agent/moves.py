@@ -107,7 +107,7 @@ class Conclude(Action):
         if not shown:
             return doubted
         outcome = outcomes.with_excerpts(doubted, shown, self.draft.reason if self.draft.excerpts else "")
-        outcome.reason = remark or outcome.reason
+        outcome.reason = outcome.reason if self.draft.signals.get("differ") else remark or outcome.reason
         if guess and stale_facts.doubts(run, agent, doubted.evidence, guess, has_judged=False):
             outcome.guess = None
         return outcome

@@ -87,7 +87,7 @@ def cut_short(run: Run, agent: Agent, limit: Limit, detail: str = "") -> Finding
 
 def report_end(run: Run, agent: Agent, outcome: Finding) -> None:
     """Tells the trace how an agent ended."""
-    fields = outcome.model_dump(include={"status", "answer", "reason", "stopped_by"})
+    fields = outcome.model_dump(include={"status", "answer", "reason", "stopped_by", "is_excerpt"})
     run.emit(agent, "finished", Finished(**fields, cited=outcome.cited, used=run.spent(agent.id)))
 
 

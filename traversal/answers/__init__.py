@@ -15,8 +15,6 @@ from traversal.results import Coverage
 from traversal.text.words import Span
 from traversal.trace.events import Status
 
-SOURCES_DIFFER = "Sources differ: "
-"""Opens the one remark that a saved answer keeps, since it is as true the next time."""
 TRAIL_LINES = 10
 
 
@@ -144,10 +142,11 @@ class Finding(BaseModel):
     def to_saved(self) -> dict[str, Any]:
         """What a saved answer keeps of it. The keys are part of the store's format."""
         body = self.model_dump(include={"answer", "inferred", "evidence", "signals"})
-        differing = self.reason.partition(SOURCES_DIFFER)[2]
-        return body | {"chance": self.probability} | ({"reason": SOURCES_DIFFER + differing} if differing else {})
+        return body | {"chance": self.probability}
 
     @classmethod
     def from_saved(cls, body: dict[str, Any]) -> "Finding":
         """The finding that a saved answer was made from."""
-        return cls.model_validate(body | {"status": "answered", "probability": body["chance"]})
+        # An earlier release saved the newer of two sources that differ, and said so in a reason.
+        status = "unsure" if body.get("reason") else "answered"
+        return cls.model_validate(body | {"status": status, "probability": body["chance"]})

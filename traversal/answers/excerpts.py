@@ -1,163 +1,115 @@
-"""Chooses the segments of the loaded passages that best answer a question, and lays them out for reading."""
+"""What is shown in place of a short answer: up to three sources, each with its parts that fit the question best."""
 
 import functools
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
-
-import numpy as np
 
 from traversal.answers import Quote, QuotedClaim
 from traversal.answers.segments import Segment, segments
-from traversal.models.calibration import FEATURE_UNIT, NOTHING_FOUND
+from traversal.documents import Passage
+from traversal.models.calibration import NOTHING_FOUND
 from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.speakers import is_aside
 from traversal.retrieval.walk import rules
 from traversal.retrieval.walk.candidates import Candidates
-from traversal.retrieval.walk.features import Array, Scorer
-from traversal.text import questions, words
+from traversal.text import words
 
-WEIGHTS = Path(__file__).with_name("excerpts.json")
-MOST_WORDS = 120
-_SEGMENTS_RANKED = 12
-"""The ranker is the cost, so it reads only the segments that their words and their passage speak for."""
-_WORTH_SHOWING = 0.06
-"""Of the best segment's probability."""
-_ROW_BAR = 4
-"""The rows of a table are so alike that one must be so many times likelier than a sentence to be shown."""
-_SHORT_WORDS = 60
-_MOST_ANTECEDENTS = 3
-_REFERS_BACK = re.compile(r"(it|its|this|that|these|those|they|he|she|his|her|their|then|but|so|otherwise)\b", re.I)
-_GIVES_CAUSE = re.compile(r"\b(because|since|so that|reason|due to|in order|therefore|otherwise|so)\b", re.I)
+MOST_WORDS, MOST_SOURCES = 200, 3
+HITS = 5
+_SEGMENTS_RANKED = 40
+"""The ranker is the cost, so of more it reads those that have most of the question's words."""
+_WORTH_SHOWING = 12
+"""How far below the best segment's score another source's may lie."""
+_GAP = " … "
+_REFERS_BACK = re.compile(r"(it|its|this|that|these|those|they|he|she|his|her|their)\b", re.I)
 
 
 class Excerpter:
-    """Rates the segments of the loaded passages for one question. `benchmarks/answers.py` fits its weights."""
+    """Rates the segments of an agent's hits for its question."""
 
-    def __init__(self, corpus: Corpus, candidates: Candidates) -> None:
-        self._corpus, self._candidates, query = corpus, candidates, candidates.searched
-        self._question = query.for_reading
+    def __init__(self, corpus: Corpus, candidates: Candidates, queued: Sequence[int] = ()) -> None:
+        """The hits are what the agent has loaded, and then the head of what is `queued`."""
+        self._corpus, self._candidates = corpus, candidates
+        self._question = candidates.searched.for_reading
         loaded = corpus.passages(candidates.loaded)
-        standing = [one for one in loaded if candidates.by_id[one.id].overruled_by not in candidates.loaded]
-        standing = [one for one in standing if not any(is_aside(self._question, one, other) for other in standing)]
-        self.passages = rules.worth_reading(candidates, standing) or loaded
+        self.passages = self._standing(loaded, older_too=False) or loaded
         """Those loaded, less any that another overrules, that only an assistant said, or that are of another source."""
-        self.segments = [segment for passage in self.passages for segment in segments(passage)]
+        self.hits = [*loaded, *corpus.passages(queued[: max(0, HITS - len(loaded))])]
         self._weights = corpus.weights(corpus.module(loaded[0]), words.term_set(self._question))
+
+    def _standing(self, passages: list[Passage], older_too: bool) -> list[Passage]:
+        """A passage that is merely older than another on its subject may still be the one that tells."""
+        candidates, precedence = self._candidates, rules.Precedence(self._corpus, self._question)
+
+        def is_overruled(passage: Passage) -> bool:
+            by = candidates.by_id[passage.id].overruled_by
+            rivals = self._corpus.passages([by]) if by in candidates.loaded else []
+            return any(not (older_too and precedence.only_newer(rival, passage)) for rival in rivals)
+
+        standing = [one for one in passages if not is_overruled(one)]
+        standing = [one for one in standing if not any(is_aside(self._question, one, other) for other in standing)]
+        return rules.worth_reading(candidates, standing)
+
+    @functools.cached_property
+    def segments(self) -> list[Segment]:
+        """Of the hits that stand. Text that recurs is there once."""
+        standing = self._standing(self.hits, older_too=True) or self.passages
+        distinct = {passage.body: passage for passage in reversed(standing)}
+        return [segment for passage in reversed(distinct.values()) for segment in segments(passage)]
 
     def covers(self, text: str) -> float:
         """The share of the question's terms that a text holds, by their rarity."""
         terms = set(words.terms(text))
         return sum(weight for term, weight in self._weights.items() if term in terms)
 
-    def _covers_with_place(self, segment: Segment) -> float:
-        return self.covers(f"{segment.passage.label} {segment.prose}")
-
     @functools.cached_property
-    def _features(self) -> dict[str, Array]:
-        def column(values: object) -> Array:
-            return np.array(values, float)
-
-        own = [self._candidates.by_id[segment.passage.id] for segment in self.segments]
-        passage_lead = column([candidate.probability for candidate in own])
-        covers = column([self.covers(segment.prose) for segment in self.segments])
-        placed = column(list(map(self._covers_with_place, self.segments)))
-        fit = self._rerank_scores(covers + passage_lead / 2 + self._beside(covers, -1, 0) / 3) / FEATURE_UNIT
-        share = np.exp(FEATURE_UNIT / 2 * (fit - fit.max()))
-        share /= share.sum()
-        kinds = np.array([segment.kind for segment in self.segments])
-        is_why, is_how = (bool(re.search(rf"\b{word}\b", self._question, re.I)) for word in ("why", "how (do|can|to)"))
-        return {
-            "fit": fit,
-            "share": share,
-            "share before": self._beside(share, -1, 0),
-            "share after": self._beside(share, 1, 0),
-            "passage lead": np.log(passage_lead + 0.02) / 3,
-            "covers": covers,
-            "covers gap": placed - placed.max(),
-            "covers before": self._beside(covers, -1, 0),
-            "size": column([math.log(1 + segment.size) / 3 for segment in self.segments]),
-            "row": column(kinds == "row"),
-            "steps": column(np.isin(kinds, ("list", "code")) * (is_how or questions.asks_for_list(self._question))),
-            "cause": column([is_why and bool(_GIVES_CAUSE.search(one.text)) for one in self.segments]),
-        }
-
-    def _beside(self, values: Array, step: int, otherwise: float) -> Array:
-        """For each segment, the value of the one before or after it in its passage."""
-        passages = np.array([segment.passage.id for segment in self.segments])
-        places = np.arange(len(values)) + step
-        inside = places.clip(0, len(values) - 1)
-        return np.where((places == inside) & (passages[inside] == passages), values[inside], otherwise)
-
-    def _rerank_scores(self, promise: Array) -> Array:
-        ranked = np.argsort(-promise, kind="stable")[:_SEGMENTS_RANKED]
-        pairs = [(self._question, _with_place(self.segments[index])) for index in ranked]
+    def scores(self) -> dict[Segment, float]:
+        """The ranker's score of each segment with its place."""
+        ranked = sorted(self.segments, key=lambda one: -self.covers(one.prose))[:_SEGMENTS_RANKED]
+        pairs = [(self._question, _with_place(segment)) for segment in ranked]
         known = self._corpus.memo.setdefault("segment scores", {})
-        new = [pair for pair in pairs if pair not in known]
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in known]
         known.update(zip(new, self._corpus.ranker.score(new) if new else (), strict=True))
-        scores = np.full(len(promise), min(known[pair] for pair in pairs), float)
-        scores[ranked] = [known[pair] for pair in pairs]
-        return scores
+        scores = {segment: known[pair] for segment, pair in zip(ranked, pairs, strict=True)}
+        return dict.fromkeys(self.segments, min(scores.values())) | scores
 
     @property
     def is_unrelated(self) -> bool:
         """Whether neither a word nor the ranker speaks for any segment. In a small store, one still leads the rest."""
-        best_score = self._features["fit"].max() * FEATURE_UNIT
-        return bool(best_score < NOTHING_FOUND and not any(map(self._covers_with_place, self.segments)))
+        has_a_word = any(self.covers(f"{one.passage.label} {one.prose}") for one in self.segments)
+        return not has_a_word and max(self.scores.values()) < NOTHING_FOUND
 
-    def features(self, quotes: Sequence[Quote] = (), trust: float = 0) -> dict[str, Array]:
-        """A column for each feature. `quotes` hold an answer that a reader gave, with `trust` from 0 to 1."""
-        holds = np.array([any(map(segment.touches, quotes)) for segment in self.segments], float)
-        return self._features | {"holds answer": holds, "holds trusted answer": holds * trust}
+    def best(
+        self, first: Sequence[Quote] = (), most_words: int = MOST_WORDS, among: Collection[int] = ()
+    ) -> list[Segment]:
+        """The best segments that fit together, by source and in reading order. Those with some quotes come `first`.
 
-    def probabilities(self, quotes: Sequence[Quote] = (), trust: float = 0) -> Array:
-        """For each segment, that it holds the answer or a part of it."""
-        return Scorer.load(WEIGHTS).probabilities(self.features(quotes, trust))
+        `among` names the only passages to take them from, and then any number of those may be shown.
+        """
 
-    def best(self, probabilities: Array, most_words: int = MOST_WORDS, least: float = _WORTH_SHOWING) -> list[Segment]:
-        """The likeliest segments that fit together. Those of the likeliest passage come first, in reading order."""
-        chosen: list[int] = []
-        for index in np.argsort(-probabilities, kind="stable").tolist():
-            if probabilities[index] < least * probabilities.max():
-                break
-            if self.segments[index].cells and probabilities[index] < _ROW_BAR * least * probabilities.max():
-                continue
-            antecedents = self._with_antecedents(index)
-            for wanted in (antecedents, antecedents[:2], [index]):
-                together = list(dict.fromkeys(chosen + wanted))
-                is_first = not chosen and len(wanted) == 1
-                if is_first or _size([self.segments[at] for at in together]) <= most_words:
-                    chosen = together
-                    break
-        chosen += self._sequel(chosen)
-        order = list(dict.fromkeys(self.segments[index].passage.id for index in chosen))
-        chosen.sort(key=lambda index: (order.index(self.segments[index].passage.id), index))
-        return [self.segments[index] for index in chosen]
+        def merit(segment: Segment) -> float:
+            return self.scores[segment] + math.log(self._candidates.by_id[segment.passage.id].probability + 0.01) / 2
 
-    def _sequel(self, chosen: list[int]) -> list[int]:
-        """A short excerpt gets the sentence after its best one, where a reason or a limit often stands."""
-        best, *after = self.segments[chosen[0] : chosen[0] + 2]
-        if (
-            not after
-            or chosen[0] + 1 in chosen
-            or _size([*after, *(self.segments[at] for at in chosen)]) > _SHORT_WORDS
-        ):
+        chosen = around(self._corpus, first)
+        rated = sorted((one for one in self.segments if not among or one.passage.id in among), key=merit, reverse=True)
+        for segment in rated:
+            passages = list(dict.fromkeys(one.passage.id for one in chosen))
+            is_worth_a_source = len(passages) < MOST_SOURCES and merit(segment) >= merit(rated[0]) - _WORTH_SHOWING
+            together = list(dict.fromkeys([*chosen, segment, *self._antecedents(segment)]))
+            may_join = among or is_worth_a_source or segment.passage.id in passages
+            if not chosen or (may_join and _size(together) <= most_words):
+                chosen = together
+        return _by_source(chosen)
+
+    def _antecedents(self, segment: Segment) -> list[Segment]:
+        """A sentence that opens with "It" or "She" may mislead without those before it."""
+        index = self.segments.index(segment)
+        if not (index and _REFERS_BACK.match(segment.text) and self.segments[index - 1].passage == segment.passage):
             return []
-        is_same_paragraph = "\n\n" not in best.passage.text[best.end : after[0].start]
-        return [chosen[0] + 1] if after[0].kind == "sentence" and _follows(best, after[0]) and is_same_paragraph else []
-
-    def _with_antecedents(self, index: int) -> list[int]:
-        """A sentence that opens with "It" or "Then" means little without those before it."""
-        wanted = [index]
-        while len(wanted) <= _MOST_ANTECEDENTS and wanted[-1] > 0:
-            before, segment = self.segments[wanted[-1] - 1 : wanted[-1] + 1]
-            if before.passage.id != segment.passage.id or not _REFERS_BACK.match(segment.text):
-                break
-            wanted.append(wanted[-1] - 1)
-        return wanted
+        return [self.segments[index - 1], *self._antecedents(self.segments[index - 1])[:1]]
 
 
 def _with_place(segment: Segment) -> str:
@@ -166,61 +118,67 @@ def _with_place(segment: Segment) -> str:
     return f"{words.shorten(' > '.join(filter(None, place)), 120)}: {segment.prose}"
 
 
+def _by_source(chosen: Sequence[Segment]) -> list[Segment]:
+    order = list(dict.fromkeys(segment.passage.id for segment in chosen))
+    return sorted(chosen, key=lambda segment: (order.index(segment.passage.id), segment.start))
+
+
 def _size(chosen: Sequence[Segment]) -> int:
-    headers = {segment.header for segment in chosen}
-    return sum(segment.size for segment in chosen) + sum(words.size(" ".join(header)) for header in headers)
+    """The words that they take as they are shown, with the marks of tables and gaps."""
+    texts = [_text(list(own)) for _, own in itertools.groupby(_by_source(chosen), lambda one: one.passage.id)]
+    return sum(max(words.size(text), len(text.split())) for text in texts)
 
 
 def laid_out(chosen: Sequence[Segment]) -> list[QuotedClaim]:
-    """An excerpt for each run of segments that stand together, and one for the rows of each table."""
-    runs: list[list[Segment]] = []
-    for before, segment in zip([None, *chosen], chosen, strict=False):
-        if before and _follows(before, segment):
-            runs[-1].append(segment)
-        else:
-            runs.append([segment])
+    """An excerpt for each source. Nothing is joined across passages."""
     excerpts = []
-    for run in runs:
-        evidence = [one.quote for one in run] if run[0].cells else [replace(run[0].quote, end=run[-1].end)]
-        excerpts.append(QuotedClaim(text=_cut(_text(run)), evidence=evidence))
+    for _, group in itertools.groupby(_by_source(chosen), lambda segment: segment.passage.id):
+        own, evidence = list(group), list[Quote]()
+        for before, segment in zip([None, *own], own, strict=False):
+            is_joined = before and not (segment.cells or segment.row) and _follows(before, segment)
+            evidence.append(replace(evidence.pop(), end=segment.end) if is_joined else segment.quote)
+        excerpts.append(QuotedClaim(text=_cut(_text(own)), evidence=evidence))
     return excerpts
 
 
 def _follows(before: Segment, segment: Segment) -> bool:
-    if before.passage.id != segment.passage.id or before.header != segment.header or before.end > segment.start:
-        return False
-    return bool(segment.cells) or not words.WORD.search(segment.passage.text, before.end, segment.start)
+    return not (before.cells or words.WORD.search(segment.passage.text, before.end, segment.start))
 
 
-def _text(run: list[Segment]) -> str:
-    if run[0].cells:
-        rows = [run[0].header, ["---"] * len(run[0].header), *(segment.cells for segment in run)]
-        return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
-    text = run[0].text
-    for before, segment in itertools.pairwise(run):
-        between = segment.passage.text[before.end : segment.start]
-        is_prose = before.kind == segment.kind == "sentence" and between.count("\n") < 2
-        text += (" " if is_prose else "\n") + segment.text
-    return text
+def _text(own: list[Segment]) -> str:
+    """The segments of one passage. Rows stand under their header, and a gap is marked."""
+    text = ""
+    for before, segment in zip([None, *own], own, strict=False):
+        if segment.cells:
+            opens = not before or before.header != segment.header
+            rows = [*([segment.header, ["---"] * len(segment.header)] if opens else []), segment.cells]
+            text += "".join("\n| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
+        elif before and before.kind == segment.kind == "sentence":
+            is_same_paragraph = segment.passage.text.count("\n", before.end, segment.start) < 2
+            text += (_GAP if not _follows(before, segment) else " " if is_same_paragraph else "\n") + segment.text
+        else:
+            text += f"\n{segment.text}"
+    return text.lstrip("\n")
 
 
 def _cut(text: str) -> str:
-    """One segment alone can be longer than an answer may be."""
-    if words.size(text) <= MOST_WORDS + MOST_WORDS // 4:
+    """One segment alone can be longer than a reply may be."""
+    size = max(words.size(text), len(text.split()))
+    if size <= MOST_WORDS:
         return text
-    kept = text[: len(text) * MOST_WORDS // words.size(text)]
+    kept = text[: len(text) * (MOST_WORDS - 20) // size]
     kept = kept.rpartition("\n" if "\n" in kept[len(kept) // 2 :] else " ")[0] or kept
     return f"{kept} …" + ("\n```" if kept.count("```") % 2 else "")
 
 
 def around(corpus: Corpus, quotes: Sequence[Quote]) -> list[Segment]:
-    """The segments that some quotes stand in, each once, as far as they fit an answer."""
+    """The segments that some quotes stand in, each once, as far as they fit a reply."""
     held = []
     for quote in quotes:
         for passage in corpus.passages([quote.passage]):
             held += [segment for segment in segments(passage) if segment.touches(quote)]
     held = list(dict.fromkeys(held))
-    while len(held) > 1 and _size(held) > MOST_WORDS:
+    while len(held) > 1 and (_size(held) > MOST_WORDS or len({one.passage.id for one in held}) > MOST_SOURCES):
         # The last quote holds the answer, and the others only lead to it.
         held.pop(0)
     return held

@@ -25,9 +25,9 @@ def print_answer(out: Console, answer: Answer) -> None:
     """Print an answer that has a text."""
     print_status(out, answer)
     if answer.is_excerpt:
-        print_excerpts(out, answer)
-    else:
-        _print_text(out, answer)
+        _print_excerpts(out, answer)
+        return
+    _print_text(out, answer)
     by_file: dict[str, list[tuple[int, Citation]]] = {}
     for number, citation in enumerate(answer.citations, 1):
         source = citation.derivation.statement if citation.derivation else citation.path or citation.document
@@ -36,7 +36,7 @@ def print_answer(out: Console, answer: Answer) -> None:
         if derivation := cited[0][1].derivation:
             _print_rows(out, cited, derivation)
         else:
-            _print_source(out, cited, with_quotes=not answer.is_excerpt)
+            _print_source(out, cited)
 
 
 def _print_rows(out: Console, cited: list[tuple[int, Citation]], derivation: Derivation) -> None:
@@ -95,55 +95,56 @@ def _marked(answer: Answer) -> str:
     return text
 
 
-def _print_source(out: Console, cited: list[tuple[int, Citation]], with_quotes: bool) -> None:
+def _print_source(out: Console, cited: list[tuple[int, Citation]]) -> None:
     """The first citation of a file names it, and the others only their place in it."""
     for index, (number, citation) in enumerate(cited):
         mark = Text(f"{'    ' if index else ''}[{number}] ")
         out.print(mark + location(citation, in_file=bool(index)), soft_wrap=True)
-        if with_quotes:
-            quote = safe_text(f'"{words.shorten(citation.quote, _QUOTE_CHARACTERS)}"')
-            out.print(Padding(quote, (0, 0, 0, 4), expand=False))
+        quote = safe_text(f'"{words.shorten(citation.quote, _QUOTE_CHARACTERS)}"')
+        out.print(Padding(quote, (0, 0, 0, 4), expand=False))
 
 
-def print_excerpts(out: Console, answer: Answer) -> None:
-    """Print each excerpt with its marks. A terminal gets the guess highlighted, and a pipe the text as it is."""
+def _print_excerpts(out: Console, answer: Answer) -> None:
+    """Each source stands apart, under its place. A terminal gets the deciding words highlighted."""
     for claim in answer.claims:
-        marks, text = Text(as_marks(claim.citations), "dim"), safe_text(claim.text).plain
-        parts = _laid_out(text, answer.guess) if out.is_terminal else [Text(text)]
-        if isinstance(parts[-1], Text) and not text.endswith(("```", "|")):
-            parts[-1] += Text(" ") + marks
-        else:
-            parts.append(marks)
-        for part in parts:
-            out.print(part)
+        first, text = answer.citations[claim.citations[0] - 1], safe_text(claim.text).plain
+        place = safe_text(first.derivation.statement, "cyan") if first.derivation else location(first)
         out.print()
+        out.print(Text(f"{as_marks(claim.citations)} ") + place, soft_wrap=True)
+        for part in _laid_out(text, answer) if out.is_terminal else [Text(text)]:
+            out.print(part)
+    out.print()
 
 
-def _laid_out(text: str, guess: str | None) -> list[RenderableType]:
+def _laid_out(text: str, answer: Answer) -> list[RenderableType]:
     if _TABLE.fullmatch(text):
-        return [_table(text, guess)]
+        return [_table(text, answer)]
     parts: list[RenderableType] = []
     for index, part in enumerate(re.split(r"^```$", text, flags=re.M)):
         if part.strip():
-            shown = _highlighted(part.strip("\n"), guess)
+            shown = _highlighted(part.strip("\n"), answer)
             parts.append(Padding(shown, (0, 0, 0, 4), style="cyan", expand=False) if index % 2 else shown)
     return parts or [Text(text)]
 
 
-def _highlighted(text: str, guess: str | None) -> Text:
-    shown = Text(text)
-    if guess:
-        shown.highlight_regex(rf"(?<![A-Za-z0-9]){re.escape(guess.rstrip('.'))}(?![A-Za-z0-9])", _HIGHLIGHT)
+def _highlighted(text: str, answer: Answer) -> Text:
+    """The question's words are bold, and the guess stands out more."""
+    shown, asked = Text(text), words.term_set(answer.agents[0].question)
+    for word in words.WORD.finditer(text):
+        if asked.intersection(words.terms(word[0])):
+            shown.stylize("bold", *word.span())
+    if answer.guess:
+        shown.highlight_regex(rf"(?<![A-Za-z0-9]){re.escape(answer.guess.rstrip('.'))}(?![A-Za-z0-9])", _HIGHLIGHT)
     return shown
 
 
-def _table(text: str, guess: str | None) -> Table:
+def _table(text: str, answer: Answer) -> Table:
     header, _, *rows = (_cells(line) for line in text.split("\n"))
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
         table.add_column(Text(name), overflow="fold")
     for row in rows:
-        table.add_row(*(_highlighted(cell, guess) for cell in row))
+        table.add_row(*(_highlighted(cell, answer) for cell in row))
     return table
 
 

@@ -22,6 +22,8 @@ from traversal.ingest import Report
 from traversal.memory import Memory
 from traversal.results import Answer
 from traversal.retrieval import pages
+from traversal.runner.options import ScopeOptions
+from traversal.text.questions import standalone
 
 _RECENT_RUNS = 8
 _QUESTIONS_RECALLED = 200
@@ -56,8 +58,10 @@ _PRINTERS: dict[type, Callable[[Console, Any], None]] = {
 }
 
 _MESSAGES_KEPT = 6
+_MORE_SOURCES = 3
 _CHARACTERS_KEPT = 900
 _HELP = """Type a question. A follow-up may say he, she or it.
+  more   shows the next sources for the last question
   new    starts a new subject
   help   shows this
   exit   ends the session, as do quit and Ctrl-D
@@ -179,12 +183,28 @@ class _CommandRunner:
     def run_session(self) -> None:
         """Run `ask` for each question that the user types, with the same flags every time."""
 
+        shown: set[str] = set()
+
         def ask(question: str, history: list[dict[str, str]]) -> results.Answer:
             self._args.question, self._args.history = question, history
-            return cast(results.Answer, self.run())
+            answer = cast(results.Answer, self.run())
+            shown.clear()
+            shown.update(citation.passage for citation in answer.citations)
+            return answer
+
+        def more() -> None:
+            if not self._args.question:
+                raise UsageError("Nothing has been asked yet; type a question first.")
+            given = commands.options(self._args)
+            scope: Any = {name: given[name] for name in given.keys() & ScopeOptions.__annotations__.keys()}
+            question = standalone(self._args.question, self._args.history)
+            found = self._memory.retrieve(question, k=len(shown) + _MORE_SOURCES, **scope)
+            found.hits = [hit for hit in found.hits if hit.passage not in shown][:_MORE_SOURCES]
+            shown.update(hit.passage for hit in found.hits)
+            display.result(self._out, found)
 
         earlier = dict.fromkeys(run.question for run in self._memory.runs(limit=_QUESTIONS_RECALLED))
-        run_session(self._err, ask, list(reversed(earlier)))
+        run_session(self._err, ask, more, list(reversed(earlier)))
 
     def _print_result(self, result: BaseModel, view: LiveView) -> None:
         if isinstance(result, results.Trace):
@@ -219,7 +239,9 @@ class _CommandRunner:
         self._err.print(message, style="yellow")
 
 
-def run_session(err: Console, ask: Callable[[str, list[dict[str, str]]], Answer], earlier: Sequence[str]) -> None:
+def run_session(
+    err: Console, ask: Callable[[str, list[dict[str, str]]], Answer], more: Callable[[], None], earlier: Sequence[str]
+) -> None:
     """Prompt for questions and pass each to `ask` with the latest exchanges. An error or Ctrl-C ends only one.
 
     `earlier` are the questions of the store's runs, the oldest first. No file of our own keeps them, so a run that
@@ -241,6 +263,8 @@ def run_session(err: Console, ask: Callable[[str, list[dict[str, str]]], Answer]
                 return
             if command in ("help", "?"):
                 err.print(_HELP)
+            elif command == "more":
+                more()
             elif command == "new":
                 history.clear()
             elif question:

@@ -79,6 +79,7 @@ def cost(err: Console, retrieval: Retrieval) -> None:
     spent = format_spend(usage, has_chat_model=usage.calls > 0)
     err.print(f"run {retrieval.run}: {spent}, {usage.seconds:.1f} s", style="dim")
     if isinstance(retrieval, Answer) and retrieval.is_excerpt and not (usage.calls or retrieval.stopped_by):
+        err.print("For the next sources, type more in a session, or ask `traversal search -k 10`.", style="dim")
         err.print("For a written answer, try --model builtin, which needs no key, or another --model.", style="dim")
     if retrieval.stopped_by == "overload":
         err.print(f"The model is overloaded. To go on later: traversal resume {retrieval.run}", style="yellow")

@@ -191,7 +191,8 @@ def _describe(event: events.Event, question: str, has_chat_model: bool) -> Text 
             remark = join_nonempty(", ", event.task and f"to {event.task}", counted(event.tokens, "token"))
             return _step_line("call", event.failure or event.model, remark, style)
         case events.Finished():
-            outcome = words.shorten(event.answer or event.reason, _ANSWER_LENGTH)
+            said = f"with {counted(len(event.cited), 'source')}" if event.is_excerpt else event.answer
+            outcome = words.shorten(said or event.reason, _ANSWER_LENGTH)
             spent = format_spend(event.used, has_chat_model)
             return _step_line(event.status.replace("_", " "), outcome, spent, STATUS_COLOURS[event.status])
     return None

@@ -64,7 +64,11 @@ def chunk_blocks(
     if numbered:
         line_feeds = LineIndex(text).line_feeds
     chunks = []
-    for group in _pack(pieces, [start for start, _ in hidden]):
+    groups = list(_pack(pieces, [start for start, _ in hidden]))
+    if len(groups) > 1 and not hidden and all(block.level and not block.page for block, _ in groups[-1]):
+        # Headings at the very end have nothing to follow them.
+        groups[-2:] = [groups[-2] + groups[-1]] if not groups[-2][-1].block.cells else groups[-2:]
+    for group in groups:
         chunk = _make_chunk(text, group, title, line_feeds)
         ends_with_heading = group[-1].block.level > 0
         if chunk.body or ends_with_heading:
@@ -74,7 +78,11 @@ def chunk_blocks(
 
 def _make_chunk(text: str, group: list[_Piece], title: str, line_feeds: list[int] | None) -> Chunk:
     first, last = group[0].block, group[-1].block
-    headings = last.headings
+    headings = next((block for block, _ in reversed(group) if not block.level), last).headings
+    # The headings of empty sections are said nowhere else.
+    passed_over = [
+        block.headings[-1] for block, _ in group if block.level and block.headings != headings[: len(block.headings)]
+    ]
     if headings and headings[0] == title:
         headings = headings[1:]
     line = last_line = None
@@ -82,7 +90,7 @@ def _make_chunk(text: str, group: list[_Piece], title: str, line_feeds: list[int
         line = bisect.bisect_left(line_feeds, first.start) + 1
         last_line = bisect.bisect_left(line_feeds, last.end) + 1
     anchors = [name for name in _anchors(group) if name]
-    body = "\n".join(piece.plain.text for piece in group if piece.plain.text)
+    body = "\n".join(filter(None, [*passed_over, *(piece.plain.text for piece in group)]))
     rows = [block for block, _ in group if block.cells]
     return Chunk(
         text=text[first.start : last.end],
@@ -227,8 +235,8 @@ def _starts_chunk(block: Block, block_words: int, group: list[_Piece], group_wor
     """Whether a block starts a new chunk instead of joining the group before it."""
     last = group[-1].block
     if not group_words:
-        # A heading stays with what follows it, unless that is a heading of the same or a higher level.
-        return 0 < block.level <= last.level
+        # A heading stays with what follows it, even if its own section is empty.
+        return sum(words.size(one.headings[-1]) for one, _ in group if one.level) > PASSAGE_WORDS // 3
     if block.level or block.starts_chunk or (block.headings, block.header) != (last.headings, last.header):
         return True
     # A chunk carries its first block's parents as its context, so it should not run on beyond them.

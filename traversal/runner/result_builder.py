@@ -11,6 +11,7 @@ from traversal.agent import outcomes
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.answers import Finding, Quote, QuotedClaim, sweeps
+from traversal.answers.excerpts import MOST_SOURCES, MOST_WORDS
 from traversal.answers.sweeps import Form, SweepState
 from traversal.budget.ledger import ROOT
 from traversal.documents import Passage
@@ -38,7 +39,6 @@ from traversal.runner.services import Services
 from traversal.text import dates, periods, words
 from traversal.trace import events
 
-_HITS_SHOWN, _WORDS_SHOWN = 3, 200
 _SPARE_HITS = 10
 """More than were asked for, in case some must be withheld."""
 
@@ -83,9 +83,9 @@ class ResultBuilder:
         if outcome.status != "unsure" or outcome.answer or self._run.is_one_sweep:
             return outcome
         excerpts, size = list[QuotedClaim](), 0
-        for passage in self._run.corpus.passages(hit.id for hit in self._walked(outcome)[:_HITS_SHOWN]):
+        for passage in self._run.corpus.passages(hit.id for hit in self._walked(outcome)[:MOST_SOURCES]):
             size += words.size(passage.text)
-            if size <= _WORDS_SHOWN or not excerpts:
+            if size <= MOST_WORDS or not excerpts:
                 excerpts.append(
                     QuotedClaim(text=passage.text, evidence=[Quote(0, len(passage.text), passage=passage.id)])
                 )

@@ -211,6 +211,7 @@ class Finished(_Event):
     kind: Literal["finished"] = "finished"
     status: Status | Literal["failed"]
     answer: str | None
+    is_excerpt: bool = False
     reason: str
     cited: list[int]
     stopped_by: Limit | None

@@ -17,9 +17,11 @@ def of_lines(run: Run, agent: Agent, cited: Finding, has_false_quotes: bool) -> 
     """A slice's items: each line that cites something, and each quote that no line does."""
     items = [Item(text=claim.text, evidence=claim.evidence) for claim in cited.claims if claim.marks and claim.evidence]
     used = {quote for item in items for quote in item.evidence}
-    items += [Item(text=words.squeeze(run.quoted(one)), evidence=[one]) for one in cited.evidence if one not in used]
+    quoted = [Item(text=words.squeeze(run.quoted(one)), evidence=[one]) for one in cited.evidence if one not in used]
+    items += quoted
     remarks = [claim.text for claim in cited.claims if not (claim.references or claim.is_heading)]
-    has_false_quotes = has_false_quotes or any(_is_uncited_item(run, agent, text, items) for text in remarks)
+    # Each quote without a mark may stand for one line without a mark.
+    has_false_quotes |= sum(_is_uncited_item(run, agent, text, items) for text in remarks) > len(quoted)
     return _outcome(run, agent, items, has_false_quotes, cited.status == "answered").but(summary=" ".join(remarks))
 
 

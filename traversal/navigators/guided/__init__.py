@@ -59,9 +59,9 @@ class LocalParts:
         if not self._model:
             return [_NO_ANSWER]
         corpus, candidates = run.corpus_of(agent), agent.candidates
-        excerpter = Excerpter(corpus, candidates)
+        excerpter = Excerpter(corpus, candidates, agent.queue.ids)
         finder = SpanFinder(self._model, self._prompts, corpus, candidates, excerpter)
-        reader = SpanReader(corpus, agent, excerpter, finder)
+        reader = SpanReader(run, agent, excerpter, finder)
         return Steps(run, agent, excerpter, GrammarPlanner(corpus, candidates), WalkOrder(), reader).actions()
 
 
@@ -136,5 +136,5 @@ class PromptedParts:
 
 def _without_model(run: Run, agent: Agent, cause: str) -> Conclude:
     """What fits the question best, for when the model cannot be asked."""
-    excerpter = Excerpter(run.corpus_of(agent), agent.candidates)
-    return Conclude(draft=Finding(reason=cause, excerpts=laid_out(excerpter.best(excerpter.probabilities()))))
+    excerpter = Excerpter(run.corpus_of(agent), agent.candidates, agent.queue.ids)
+    return Conclude(draft=Finding(reason=cause, excerpts=laid_out(excerpter.best())))

@@ -13,6 +13,7 @@ from typing import Literal
 
 import numpy as np
 
+from traversal.agent.run import Run
 from traversal.agent.state import Agent
 from traversal.answers import Finding, Quote
 from traversal.answers.citing import quoted
@@ -21,10 +22,10 @@ from traversal.answers.quotes import f1
 from traversal.answers.segments import Segment, best_sentence
 from traversal.documents import Passage
 from traversal.formats.file_types import is_code
-from traversal.models.calibration import FEATURE_UNIT
-from traversal.navigators.guided.doubts import ConflictResolver
+from traversal.models.calibration import FEATURE_UNIT, MAY_ANSWER, NOTHING_FOUND
+from traversal.navigators.guided import tallies
+from traversal.navigators.guided.rivals import Rivals
 from traversal.navigators.guided.span_finder import SpanFinder, loosely
-from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.walk.features import Scorer
 from traversal.text import languages, periods, questions, words
 from traversal.text.dates import MONTHS, spelled
@@ -33,10 +34,8 @@ WEIGHTS = Path(__file__).with_name("confidence.json")
 SURE = 0.8
 _HOPELESS = 0.07
 _SILENT = 0.85
-_UNRELATED, _UNRELATED_IF_SILENT = 0.05, 0.15
-"""With no likelier segment than this, "not found" is a better reply than an excerpt."""
-_WORTH_LISTING = 0.02
-"""Of the best segment's probability. The items of a list are not rivals, as other segments are."""
+_WORTH_LEADING = 0.3
+"""A guess that is so likely has its sentence shown first."""
 _READ_WORDS = 380
 _WORTH_READING = 0.1
 _LONGEST_SPAN = 10
@@ -47,7 +46,12 @@ _TIME = re.compile(
 )
 _CLOSED = re.compile(r"\b(who|whom|whose|when|where|which|how (many|much|old|long)|what (year|time|day))\b", re.I)
 """Asks for a name or a figure, where a span has clear ends."""
-_PARTIAL = "These fit the question best, and the list may be partial; `traversal find` counts exact words."
+_WHY_SHOWN = (
+    (questions.is_yes_no, "This asks for yes or no, which these should tell."),
+    (questions.wants_explanation, "This asks for an explanation."),
+    (questions.is_two_questions, "This asks two things."),
+)
+_MAY_NOT_TELL = "These are the nearest sources, and they may not tell."
 _NOTHING = "No answer could be read from the documents."
 _WITH_A_MODEL = "A chat model reads better: try --model builtin, which needs no key, or another --model."
 _TO_COUNT = "Counting rows takes a chat model that calls tools; give --model."
@@ -75,7 +79,8 @@ class SpanReader:
 
     slice_words = 0
 
-    def __init__(self, corpus: Corpus, agent: Agent, excerpter: Excerpter, finder: SpanFinder) -> None:
+    def __init__(self, run: Run, agent: Agent, excerpter: Excerpter, finder: SpanFinder) -> None:
+        corpus, self._saw = run.corpus_of(agent), run.record.saw
         self._corpus, self._agent, self._candidates = corpus, agent, agent.candidates
         self._excerpter, self._covers, self._finder = excerpter, excerpter.covers, finder
         self._question, self._loaded = agent.candidates.searched.for_reading, corpus.passages(agent.candidates.loaded)
@@ -86,18 +91,25 @@ class SpanReader:
         may_be_foreign = self._corpus.store.writer.is_multilingual() or not languages.may_be_english(self._question)
         return not (may_be_foreign and not self._agent.parent and languages.foreign_share([self._loaded[0].body]))
 
+    @property
+    def _best_fit(self) -> float:
+        return max(map(self._finder.rerank_score, self._excerpter.passages))
+
     def read(self, options: tuple[str, ...] = (), is_unresolved: bool = False) -> Finding:
         """A span if one can answer the question, or else only excerpts."""
         basis: Basis = "passages"
-        if self.is_fluent and (options or questions.wants_span(self._question) or self._agent.parent):
+        # The reader takes a second to load, and finds nothing where the ranker has found nothing.
+        is_likely = questions.wants_span(self._question) and self._best_fit > NOTHING_FOUND
+        if self.is_fluent and (options or is_likely or self._agent.parent):
             draft, basis = self._best(options)
         else:
             draft = Finding()
         draft.signals["unresolved"] = is_unresolved
-        if questions.is_two_questions(self._question) or questions.is_keywords(self._question):
+        if any(
+            asks(self._question)
+            for asks in (questions.is_two_questions, questions.is_keywords, questions.asks_for_several)
+        ):
             draft.signals["doubt"] = 1
-        if questions.asks_for_several(self._question):
-            draft.signals["doubt"], draft.reason = 1, _PARTIAL
         return self._finish(draft, basis)
 
     def read_rows(self, rows: list[Segment]) -> Finding | None:
@@ -151,7 +163,8 @@ class SpanReader:
             if not found.evidence:
                 return found.but(answer=None), "passages"
             span = self._from_prose(found)
-        rival = ConflictResolver(self._corpus, self._candidates, self._finder, span, not self._agent.parent).resolve()
+        is_trusted = probability(span.signals) >= SURE and not span.signals.get("doubt")
+        rival = Rivals(self._corpus, self._candidates, self._excerpter, self._finder, span).resolve(is_trusted)
         return (rival, "quotes") if rival else (span, "span")
 
     def _readable(self) -> list[Passage]:
@@ -205,6 +218,7 @@ class SpanReader:
         [quote], [passage] = found.evidence, self._corpus.passages(found.cited)
         route = self._candidates.by_id[passage.id].route
         if found.answer == "I":
+            # The source's own word would mean the asker.
             found.answer, found.inferred = passage.speaker or None, True
         # Two passages that share an ordinary word need not be about the same thing.
         if route.source and route.name and not (route.way == "shared name" and route.name.islower()):
@@ -217,7 +231,7 @@ class SpanReader:
         is_unfit = len((found.answer or "").split()) > _LONGEST_SPAN or is_code(passage.document)
         if _is_reversed(self._question, found.answer or "", passage.body):
             found.reason = "The quote seems to have it the other way round."
-        is_beside_the_point = found.reason or self._is_any_item(quote, passage)
+        is_beside_the_point = found.reason or self._is_any_item(quote, passage) or self._is_of_a_neighbour(passage)
         return self._with_signals(found, doubt=bool(is_any_row or is_unfit or is_beside_the_point))
 
     def _about_the_subject(self, cited: Passage, passages: list[Passage]) -> list[Passage]:
@@ -231,6 +245,13 @@ class SpanReader:
             if name - held and not name & held - words.term_set(cited.title) and asked - name <= held:
                 return [passage for passage in passages if name <= set(words.terms(passage.searchable))]
         return []
+
+    def _is_of_a_neighbour(self, cited: Passage) -> bool:
+        """Whether the question names the heading of another section of its document, of which it says nothing."""
+        asked, held = words.term_set(self._question), words.term_set(cited.searchable)
+        sections = [one.heading for one in self._excerpter.hits if one.document_id == cited.document_id]
+        names = [words.term_set(heading.rpartition(" > ")[2]) for heading in sections]
+        return any(name and name <= asked and not name & held for name in names)
 
     def _is_any_item(self, quote: Quote, passage: Passage) -> bool:
         """Whether it is one item of a list, and nothing in the question picks that item out from the others."""
@@ -252,12 +273,8 @@ class SpanReader:
         signals["lead"] = self._candidates.by_id[passage.id].probability
         signals["fit"] = self._finder.rerank_score(passage) / FEATURE_UNIT
         if self._agent.parent:
-            # Rating segments takes the ranker, and a sub-agent shows no excerpt.
             return found.but(signals=signals | {"child": 1})
-        rated = zip(self._excerpter.segments, self._excerpter.probabilities().tolist(), strict=True)
-        own = {segment: likelihood for segment, likelihood in rated if segment.touches(quote)}
-        signals["segment"] = max(own.values(), default=0)
-        signals["in list"] = any(segment.kind != "sentence" for segment in own)
+        signals["in list"] = any(one.kind != "sentence" and one.touches(quote) for one in self._excerpter.segments)
         return found.but(signals=signals)
 
     def _of_answer(self, draft: Finding) -> dict[str, float]:
@@ -277,30 +294,44 @@ class SpanReader:
         agent, signals = self._agent, {name: float(value) for name, value in draft.signals.items()}
         draft = draft.but(probability=probability(signals), signals=signals)
         is_silent = signals.get("read silence", 0) > _SILENT and draft.probability < SURE
-        shown = [] if agent.parent else self._shown(draft, basis, _UNRELATED_IF_SILENT if is_silent else _UNRELATED)
         is_sure = draft.answer and draft.probability >= SURE and not signals.get("doubt")
-        is_worth_passing_up = agent.parent and draft.answer and draft.probability >= _HOPELESS and not is_silent
-        if not (is_sure or shown or is_worth_passing_up):
-            remedy = _TO_COUNT if agent.queries and "how many" in self._question.lower() else _WITH_A_MODEL
-            return Finding(reason=_NOTHING if agent.parent else f"{_NOTHING} {remedy}")
-        is_unseen = draft.answer and shown and not any(draft.answer in segment.prose for segment in shown)
-        if is_unseen and not (is_sure or draft.reason or basis == "span"):
-            draft.reason = f"The likeliest answer is “{draft.answer}”, from this."
-        return draft.but(status="answered" if is_sure else "unsure", excerpts=laid_out(shown))
-
-    def _shown(self, draft: Finding, basis: Basis, least: float) -> list[Segment]:
-        """What to show if the draft is not trusted. It is empty if nothing fits the question."""
+        if agent.parent:
+            is_worth_passing_up = draft.answer and draft.probability >= _HOPELESS and not is_silent
+            status = "answered" if is_sure else "unsure"
+            return draft.but(status=status) if is_sure or is_worth_passing_up else Finding(reason=_NOTHING)
+        # A trusted span may yet be doubted, and is then shown in its sentence.
+        shown = around(self._corpus, draft.evidence) if is_sure else self._shown(draft, basis)
         if any(passage.kind in ("table", "tool") for passage in self._corpus.passages(draft.cited)):
-            return []
+            shown = []
+        if is_sure:
+            return draft.but(status="answered", excerpts=laid_out(shown))
+        if not shown:
+            return Finding(reason=f"{_NOTHING} {_TO_COUNT if agent.queries else _WITH_A_MODEL}")
+        return draft.but(status="unsure", excerpts=laid_out(shown), reason=draft.reason or self._why(draft, shown))
+
+    def _shown(self, draft: Finding, basis: Basis) -> list[Segment]:
+        """What to show if the draft is not trusted. It is empty if nothing fits the question."""
         if basis == "quotes" or (not draft.answer and self._agent.queries):
             return around(self._corpus, draft.evidence)
-        read = draft.evidence[-1:] if basis == "span" else []
-        probabilities = self._excerpter.probabilities(read, draft.signals.get("read", 0))
-        if self._excerpter.is_unrelated or (probabilities.max() < least and draft.probability < SURE):
+        if self._excerpter.is_unrelated:
             return []
-        if questions.asks_for_all(self._question):
-            return self._excerpter.best(probabilities, least=_WORTH_LISTING)
-        return self._excerpter.best(probabilities)
+        return self._excerpter.best(draft.evidence if basis == "span" and draft.probability >= _WORTH_LEADING else ())
+
+    def _why(self, draft: Finding, shown: list[Segment]) -> str:
+        """Why sources are shown, in plain words."""
+        question, has_a_guess = self._candidates.question, draft.probability >= _WORTH_LEADING
+        if questions.asks_for_several(question) or (questions.asks_for_count(question) and not has_a_guess):
+            best = max(shown, key=lambda segment: self._covers(segment.prose))
+            remark, named = tallies.remark(self._corpus, question, best.prose)
+            self._saw(named)
+            kind = "count" if questions.asks_for_count(question) else "list"
+            return f"This asks for a {kind}, and these sources may be a partial one. {remark}"
+        if max(self._excerpter.scores.values()) < MAY_ANSWER and not has_a_guess:
+            return _MAY_NOT_TELL
+        why = next((reason for asks, reason in _WHY_SHOWN if asks(question)), "No short answer is certain enough.")
+        return (
+            f"The likeliest answer is “{draft.answer}”, which is not certain." if has_a_guess and draft.answer else why
+        )
 
 
 def _named_row(question: str, rows: Sequence[Segment]) -> Segment | None:

@@ -105,7 +105,17 @@ def not_found(run: Run, agent: Agent) -> list[Action]:
     """The root's last action, if its question names something absent. A table or a tool may still hold that."""
     absent = [] if agent.parent or agent.queries or agent.children else _missing(run, agent)
     reason = f"No document has {' or '.join(f'“{word}”' for word in absent)}."
-    return [Conclude(draft=Finding(status="not_found", reason=reason))] if absent else []
+    if not absent:
+        return []
+    excerpter = Excerpter(run.corpus_of(agent), agent.candidates, agent.queue.ids)
+    if any(not word.isalpha() for word in absent) or excerpter.is_unrelated:
+        return [Conclude(draft=Finding(status="not_found", reason=reason))]
+    # People ask in their own words, so a name that the documents lack is no proof.
+    return [
+        Conclude(
+            draft=Finding(reason=f"{reason} These may be about something else.", excerpts=laid_out(excerpter.best()))
+        )
+    ]
 
 
 def _missing(run: Run, agent: Agent) -> list[str]:

@@ -1,9 +1,8 @@
 """The guided navigator's parts as short prompts, which any chat model can follow."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
 
 from traversal.agent.run import Run
 from traversal.agent.state import Agent
@@ -13,6 +12,7 @@ from traversal.answers import Finding, Quote, QuotedClaim, checks, quotes
 from traversal.answers.excerpts import Excerpter, around, laid_out
 from traversal.answers.segments import Segment, segments
 from traversal.documents import Passage
+from traversal.models.calibration import CLEAR_GAP, MAY_ANSWER
 from traversal.navigators import preview
 from traversal.navigators.guided import tasks
 from traversal.navigators.guided.parts import Comparison, Plan, Planner
@@ -20,11 +20,6 @@ from traversal.navigators.guided.tasks import TaskRunner
 from traversal.retrieval.corpus import Corpus
 from traversal.text import questions, words
 
-_WORTH_READING = 0.02
-"""Of the best segment's probability."""
-_LIKELY_SOURCE = 0.2
-"""A small model also answers from a sentence that is beside the point, and the checks cannot tell."""
-_SHOWN_DESPITE_SILENCE = 0.3
 READINGS_IN_A_SLICE = 2
 """A small model misses items in a long text."""
 _PLACE_CHARACTERS = 100
@@ -109,12 +104,10 @@ class PromptReader:
         """After the queue has been ordered anew, only what that has loaded is read."""
         agent, excerpter = self._agent, self._excerpter
         new = {id for result in agent.results for id in result.loaded} if agent.has_just("rank") else set()
-        is_new = np.array([segment.passage.id in new for segment in excerpter.segments])
-        probabilities = excerpter.probabilities()
-        best = excerpter.best(probabilities * is_new if is_new.any() else probabilities, self._size, _WORTH_READING)
+        best = excerpter.best(most_words=self._size, among=new or agent.candidates.loaded) or excerpter.best()
         if draft := self._answer(Material(best)):
             return draft.but(excerpts=self._excerpts(draft.evidence))
-        if agent.parent or excerpter.is_unrelated or probabilities.max() < _SHOWN_DESPITE_SILENCE:
+        if agent.parent or max(excerpter.scores.values()) < MAY_ANSWER:
             return Finding(status="not_found", reason="The model found no answer in the passages that fit best.")
         reason = "The model found no answer here, but this fits the question best."
         return Finding(reason=reason, excerpts=self._excerpts([]))
@@ -135,8 +128,8 @@ class PromptReader:
         return _trusted(joined.but(excerpts=laid_out(shown)), is_sure)
 
     def _excerpts(self, sources: list[Quote]) -> list[QuotedClaim]:
-        """What to show in place of an answer, with more weight on the segments that it rests on."""
-        return [] if self._agent.parent else laid_out(self._excerpter.best(self._excerpter.probabilities(sources, 1)))
+        """What to show in place of an answer, beginning with the segments that it rests on."""
+        return [] if self._agent.parent else laid_out(self._excerpter.best(sources))
 
     def _answer(self, material: Material) -> Finding | None:
         written = self._model.ask("name" if self._agent.parent else "read", self._question, material.text)
@@ -145,10 +138,10 @@ class PromptReader:
         text = tasks.answer(written.text)
         claims = [sentence.of(text) for sentence in words.sentences(text)]
         sources = dict.fromkeys(one for claim in claims for one in material.tied(claim, self._question))
-        rated = dict(zip(self._excerpter.segments, self._excerpter.probabilities().tolist(), strict=True))
-        likelihood = max((rated.get(source, 1) for source in sources), default=0)
-        # The checks compare words, and cannot tell whether a verdict follows from them.
-        is_sure = likelihood >= _LIKELY_SOURCE and not (written.is_cut_off or questions.is_yes_no(self._question))
+        # A small model also answers from a sentence that is beside the point, and the checks cannot tell.
+        scores = self._excerpter.scores
+        is_to_the_point = any(scores.get(source, math.inf) >= max(scores.values()) - CLEAR_GAP for source in sources)
+        is_sure = is_to_the_point and not (written.is_cut_off or questions.is_yes_no(self._question))
         return _trusted(Finding(answer=text, evidence=[source.quote for source in sources]), is_sure)
 
 

@@ -55,8 +55,9 @@ def _is_lacking(corpus: Corpus, word: str, counts: dict[str, int]) -> bool:
 
 
 def is_english(word: str) -> bool:
-    """Whether the dictionary has a word."""
-    return word.lower() in _english()
+    """Whether the dictionary has a word. It is American, so the regular British endings are tried in its spelling."""
+    american = re.sub(r"(?<=\w\w[iy])s(?=e[sdr]?$|ing$|ation)", "z", word.lower())
+    return word.lower() in _english() or re.sub(r"(?<=\w{3})our", "or", american) in _english()
 
 
 @functools.cache
