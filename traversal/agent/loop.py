@@ -1,14 +1,12 @@
-"""The langgraph loop that runs every agent, root or child: seed, then decide and act until it is done."""
+"""The loop that runs every agent, root or child: seed, then decide and act until it is done.
+
+langgraph runs it and keeps its checkpoints. That takes a second to import, which a run with no checkpoints is spared.
+"""
 
 import functools
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypedDict
-
-import langsmith
-from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.graph import END, START, StateGraph
-from langgraph.runtime import Runtime
 
 from traversal.agent import outcomes, sweeping, workspace
 from traversal.agent.moves import MOVES, Invalid, LastTurn
@@ -40,34 +38,45 @@ class AgentLoop:
 
     run: Run
     navigator: BuiltInNavigator
-    checkpointer: BaseCheckpointSaver[Any] | None
-    """None for a run that costs nothing to repeat."""
+    checkpointer: Any
+    """One of langgraph's, or None for a run that costs nothing to repeat."""
 
     def __post_init__(self) -> None:
-        self._graph = _graph().copy({"checkpointer": self.checkpointer})
+        self._graph: Any = _graph().copy({"checkpointer": self.checkpointer}) if self.checkpointer else None
         self._parsed: dict[str, Agent] = {}
 
     async def run_agent(self, agent: Agent, *, reopen: bool = False) -> Finding:
         """Runs an agent from its last checkpoint, if it has one. `reopen` lets one that ran out of budget go on."""
         run = self.run
-        config: RunnableConfig = {"configurable": {"thread_id": agent.id}, "recursion_limit": 10**6}
+        config = {"configurable": {"thread_id": agent.id}, "recursion_limit": 10**6}
         start = await self._start(agent, config, reopen)
         granted = run.spend(run.ledger.granted(agent.id))
         started = events.Started(parent=agent.parent, question=agent.question, granted=granted, sweep=agent.sweep)
         run.emit(agent, "started", started)
         with run.spans[agent.parent].child("agent", agent.id, agent.question) as span:
             run.spans[agent.id] = span
-            # A tracing switch in the environment would otherwise send every state to LangSmith.
-            with langsmith.tracing_context(enabled=False):
-                durability = "sync" if self.checkpointer else None
-                state = await self._graph.ainvoke(start, config, context=self, durability=durability)
+            state = await (self._through_graph(start, config) if self.checkpointer else self._directly(start))
             outcome = self.load_state(state).outcome
             assert outcome
             span.attributes |= {"status": outcome.status, **run.spent(agent.id).model_dump()}
             span.set_output(outcome.answer)
         return outcome
 
-    async def _start(self, agent: Agent, config: RunnableConfig, reopen: bool) -> State | None:
+    async def _through_graph(self, start: State | None, config: dict[str, Any]) -> Any:
+        import langsmith
+
+        # A tracing switch in the environment would otherwise send every state to LangSmith.
+        with langsmith.tracing_context(enabled=False):
+            return await self._graph.ainvoke(start, config, context=self, durability="sync")
+
+    async def _directly(self, start: State | None) -> State:
+        assert start
+        state = await _act(self, await _decide(self, await _seed(self, start)))
+        while not state["done"]:
+            state = await _act(self, await _decide(self, state))
+        return state
+
+    async def _start(self, agent: Agent, config: dict[str, Any], reopen: bool) -> State | None:
         """The graph's input. None makes it go on from its checkpoint."""
         saved = (await self._graph.aget_state(config)).values if self.checkpointer else None
         if not saved:
@@ -107,8 +116,7 @@ class AgentLoop:
         return agent
 
 
-async def _seed(state: State, runtime: Runtime[AgentLoop]) -> State:
-    loop = runtime.context
+async def _seed(loop: AgentLoop, state: State) -> State:
     agent = loop.load_state(state)
     if agent.sweep:
         sweeping.enter_slice(Turn(loop.run, agent, loop.run_child))
@@ -121,32 +129,38 @@ async def _seed(state: State, runtime: Runtime[AgentLoop]) -> State:
     return await loop.save_state(agent)
 
 
-async def _decide(state: State, runtime: Runtime[AgentLoop]) -> State:
+async def _decide(loop: AgentLoop, state: State) -> State:
     """A paid reply is stored as soon as it comes, so that running this again after a crash pays for none twice."""
-    loop = runtime.context
     agent = loop.load_state(state)
     agent.turn += 1
     agent.actions = [action.saved() for action in await loop.navigator.decide(loop.run, agent)]
     return await loop.save_state(agent)
 
 
-async def _act(state: State, runtime: Runtime[AgentLoop]) -> State:
-    loop = runtime.context
+async def _act(loop: AgentLoop, state: State) -> State:
     agent = loop.load_state(state)
     await ActionExecutor(Turn(loop.run, agent, loop.run_child)).execute()
     return await loop.save_state(agent)
 
 
-async def _next(state: State) -> str:
-    return END if state["done"] else "decide"
-
-
 @functools.cache
 def _graph() -> Any:
+    from langgraph.graph import END, START, StateGraph
+    from langgraph.runtime import Runtime
+
+    def node(step: Callable[[AgentLoop, State], Awaitable[State]]) -> Any:
+        async def run(state: State, runtime: Runtime[AgentLoop]) -> State:
+            return await step(runtime.context, state)
+
+        return run
+
+    async def following(state: State) -> str:
+        return END if state["done"] else "decide"
+
     graph = StateGraph(State, context_schema=AgentLoop)
-    graph.add_sequence([("seed", _seed), ("decide", _decide), ("act", _act)])
+    graph.add_sequence([("seed", node(_seed)), ("decide", node(_decide)), ("act", node(_act))])
     graph.add_edge(START, "seed")
-    graph.add_conditional_edges("act", _next, ["decide", END])
+    graph.add_conditional_edges("act", following, ["decide", END])
     return graph.compile()
 
 

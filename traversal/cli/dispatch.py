@@ -99,6 +99,8 @@ def run(args: Namespace) -> None:
         elif args.command == "ask" and not _is_batch(args) and args.question is None:
             _CommandRunner(memory, args).run_session()
         else:
+            is_one_question = args.command in ("ask", "search", "context") and not _is_batch(args)
+            memory._services.store.vectors.is_for_one_question = is_one_question
             _CommandRunner(memory, args).run()
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from traversal.agent import outcomes
+from traversal.agent.loop import AgentLoop
 from traversal.agent.roles import Prompts, Role, role
 from traversal.agent.run import Costs, Judge, Run
 from traversal.agent.state import Agent
@@ -76,10 +77,11 @@ class QuestionRunner:
         self.corpus = services.corpus(self._access.view)
         self.concluded: Concluded | None = None
         """Once a walk has ended, what can be learned from it."""
-        if request.has_agents:
-            # langgraph takes a second to import, which a flat search is spared.
-            import traversal.agent.loop
-            import traversal.store.records.checkpoints  # noqa: F401
+        # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
+        self._keeps_checkpoints = request.has_agents and not (request.kind == "walk" and self._is_local)
+        if self._keeps_checkpoints:
+            # langgraph takes a second to import, which is not to count against the run's time.
+            import langgraph.graph  # noqa: F401
 
     async def run(self) -> Retrieval:
         """Starts a run, or goes on with the earlier one, and stores its result."""
@@ -149,14 +151,13 @@ class QuestionRunner:
                 self._session.listen(event)
 
     async def _walk(self, run: Run) -> Retrieval:
-        from traversal.agent.loop import AgentLoop
-        from traversal.store.records.checkpoints import LatestCheckpoints
+        outcome, checkpoints = None, None
+        if self._keeps_checkpoints:
+            from traversal.store.records.checkpoints import LatestCheckpoints
 
-        outcome = None
-        # A local search pays nothing and starts no sub-agent, so to resume it is to run it again.
-        is_free = self._request.kind == "walk" and self._is_local
+            checkpoints = LatestCheckpoints(run.record)
         navigator = Tabulator(self._navigation.navigator) if run.is_one_sweep else self._navigation.navigator
-        loop = AgentLoop(run, navigator, None if is_free else LatestCheckpoints(run.record))
+        loop = AgentLoop(run, navigator, checkpoints)
         deadline = asyncio.timeout(max(0, run.ledger.seconds_left))
         try:
             async with deadline:

@@ -23,6 +23,8 @@ Vector = NDArray[np.float32]
 """One embedding, or a matrix with an embedding in each row."""
 INDEX_FROM = 1000
 """The number of passages from which a module is indexed. Smaller modules are scanned exactly."""
+_SCANNED_FOR_ONE_QUESTION = 50_000
+"""So many vectors are read in less time than it takes to open Chroma."""
 _MAX_UNINDEXED = 250
 """Up to this many new passages, scanning them is cheaper than writing the index again."""
 _REBUILD_FRACTION = 0.25
@@ -117,6 +119,8 @@ class Vectors:
     def __init__(self, database: Database, index: VectorIndex, is_remote: bool) -> None:
         """`is_remote` says that the index is on a Chroma server."""
         self._db, self._index, self._is_remote = database, index, is_remote
+        self.is_for_one_question = False
+        """Set by a process that will end after it."""
         # Caches by module. Each value is paired with the state of the store for which it holds.
         self._scans: dict[int, tuple[object, _Block]] = {}
         self._samples: dict[int, tuple[object, Vector]] = {}
@@ -151,6 +155,9 @@ class Vectors:
     def _candidates_from_index(self, view: View, module: Module, vector: Vector, k: int) -> list[_Block] | None:
         """Returns what the index proposes, and the passages that are newer than it. None calls for an exact scan."""
         if view.is_narrowed or not self._is_indexed(module):
+            return None
+        is_embedded = self._db.dialect.folder and not self._is_remote
+        if self.is_for_one_question and is_embedded and self._size(module) <= _SCANNED_FOR_ONE_QUESTION:
             return None
         highest_id = self._index.coverage(self._epoch(), module.id).highest_id
         if not highest_id:
