@@ -121,7 +121,7 @@ def show(name, asked, timed):
 def fitted(examples, asked, signs):
     """A few hundred questions are too few to trust a weight that points against common sense."""
     features, labels, weights = zip(*examples, strict=True)
-    names = sorted({name for row in features for name in row} - {"doubt"})
+    names = sorted({name for row in features for name in row} - {"doubt", "differ"})
     rows = np.array([[row.get(name, 0) for name in names] for row in features], float)
     counts = {group: len(runs) for group, runs in asked.items()}
     return learn(

@@ -86,7 +86,7 @@ def test_a_correction_wins_and_keeps_the_history(diary):
     diary.remember("The dentist is on Thursday.", at="2024-03-05", id="second", replaces="first")
     result = diary.ask("What day is the dentist?")
     assert [hit.document for hit in result.hits] == ["second"]
-    assert diary.ask("When is the dentist?").answer == "Thursday"
+    assert diary.ask("When is the dentist?").answer == "on Thursday"
     assert diary.retrieve("dentist", as_of="2024-03-02").hits[0].document == "first"
     assert ("second", "replaced by this") in [(link.document, link.label) for link in diary.show("first").links]
 

@@ -138,12 +138,13 @@ class Rivals:
 
 
 def _is_later_version(one: Passage, other: Passage) -> bool:
-    """Whether the other has no date, and is what this one replies to, or has its file name with a lower number."""
+    """Whether the other has no date, and is what this one replies to, or has its names with a lower number."""
     if other.written:
         return False
     if one.document_id == other.document_id:
         return bool(one.written)
-    is_same_name = re.sub(r"\d+", "", one.document) == re.sub(r"\d+", "", other.document)
+    pairs = (one.document, other.document), (one.title, other.title)
+    is_same_name = all(re.sub(r"\d+", "", own) == re.sub(r"\d+", "", others) for own, others in pairs)
     return is_same_name and words.natural(one.document) > words.natural(other.document)
 
 
