@@ -89,8 +89,8 @@ class _Review:
         self._run, self._agent, self._cited, self._has_false_quotes = run, agent, cited, has_false_quotes
         verifier = self._verifier = Verifier(run.corpus, agent, cited, run.identity)
         verifier.check()
-        for claim in verifier.contested() if is_verbatim and not cited.inferred else ():
-            claim.doubt = claim.doubt or "the source seems to say that of something else"
+        # The end of a chain answers the last sub-question, against which it has been held already.
+        self._is_contested = is_verbatim and not (cited.inferred or agent.children) and verifier.is_contested()
         # No verdict could make an answer surer than its navigator is.
         is_sure = cited.status == "answered"
         self._reworded = verifier.reworded() if is_sure and not is_verbatim else []
@@ -139,6 +139,8 @@ class _Review:
     def _lasting(self, verdict: Verdict | str) -> list[str]:
         """The doubts that another turn would not clear."""
         doubts = ["Some of its quotes are not in the documents and were left out."] if self._has_false_quotes else []
+        if self._is_contested:
+            doubts.append("The source may say that of something else.")
         if self._agent.parent:
             return doubts
         if self._run.schema and self._cited.data is None:

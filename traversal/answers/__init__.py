@@ -129,7 +129,7 @@ class Finding(BaseModel):
 
     def doubted(self, reason: str) -> "Finding":
         """A copy that is `unsure`, with this reason before its own."""
-        return self.but(status="unsure", reason=f"{reason} {self.reason}".strip())
+        return self.but(status="unsure", reason=f"{reason} {self.reason.replace(reason, '')}".strip())
 
     def number(self, quote: Quote) -> int:
         """A quote's place in the evidence, from 1. It is added if it is new."""

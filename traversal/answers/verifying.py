@@ -81,11 +81,9 @@ class Verifier:
         is_span = own in stated and not (checks.is_verdict(claim.text) or checks.is_contested(claim.text, sources))
         return is_span or not checks.is_reworded(claim.text, sources)
 
-    def contested(self) -> list[QuotedClaim]:
-        """The claims whose source seems to give another figure or name for what is asked."""
-        return [
-            claim for claim in self._claims if checks.is_contested(claim.text, self._sources(claim, claim.evidence))
-        ]
+    def is_contested(self) -> bool:
+        """Whether a source seems to give another figure or name for what is asked."""
+        return any(checks.is_contested(claim.text, self._sources(claim, claim.evidence)) for claim in self._claims)
 
     def cases(self, claims: Sequence[QuotedClaim], later: Sequence[Quote] = ()) -> list[Case]:
         """Some claims with their sources, and with what was said `later` on the same subject."""
