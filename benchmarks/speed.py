@@ -1,5 +1,6 @@
 """Times beside `--flat`, and a plain Chroma query with 30 hits reranked: `python benchmarks/speed.py [--large]`."""
 
+import compileall
 import json
 import random
 import resource
@@ -68,6 +69,8 @@ def warm(name):
 
 
 def cold(name, warm_seconds, question):
+    # As pip leaves a package, and as chromadb is.
+    compileall.compile_dir(sets.HERE.parent / "traversal", quiet=1)
     commands = ("-m", "traversal", "search", question, "--store", sets.CACHE / name), ("-c", "import chromadb")
     # By turns, so that a busy moment of the machine slows both.
     rounds = [

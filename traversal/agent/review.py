@@ -89,8 +89,7 @@ class _Review:
         self._run, self._agent, self._cited, self._has_false_quotes = run, agent, cited, has_false_quotes
         verifier = self._verifier = Verifier(run.corpus, agent, cited, run.identity)
         verifier.check()
-        # The end of a chain answers the last sub-question, against which it has been held already.
-        self._is_contested = is_verbatim and not (cited.inferred or agent.children) and verifier.is_contested()
+        self._is_contested = is_verbatim and not cited.inferred and verifier.is_contested()
         # No verdict could make an answer surer than its navigator is.
         is_sure = cited.status == "answered"
         self._reworded = verifier.reworded() if is_sure and not is_verbatim else []

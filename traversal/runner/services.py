@@ -187,8 +187,10 @@ class Services:
         writer = self.store.writer
         if self.settings.multilingual is not None:
             writer.require_multilingual(self.settings.multilingual)
-        name = self.embedder_name or writer.embedder() or local.default_embedder(writer.is_multilingual())
-        writer.check_embedder(name)
+        stored = writer.embedder()
+        name = self.embedder_name or stored or local.default_embedder(writer.is_multilingual())
+        if name != stored:
+            writer.check_embedder(name)
         return self.embedder_named(name, modules, writer.has_plain_vectors(name))
 
     def vectors_for(self, documents: Iterable[Document], modules: Iterable[int]) -> dict[str, bytes]:

@@ -52,6 +52,7 @@ class RunRecord:
         self._queue_lock = threading.RLock()
         self._flush_lock = threading.Lock()
         self._lock: Lock | None = None
+        self._seen: set[int] = set()
 
     def atomic(self) -> AbstractContextManager[object]:
         """Makes the writes that are queued inside it reach the store together or not at all."""
@@ -84,7 +85,7 @@ class RunRecord:
 
     def saw(self, passages: Iterable[int]) -> None:
         """Ties the run to passages, so that it is erased with them. Call it before recording any of their text."""
-        ids = set(passages)
+        ids = set(passages) - self._seen
 
         def write(db: Database) -> None:
             if self._db.value(f"SELECT count(*) FROM passages WHERE id {IN}", many(ids)) < len(ids):
@@ -95,6 +96,7 @@ class RunRecord:
         if ids:
             with self._queue_lock:
                 self._queued.append(write)
+                self._seen |= ids
 
     def add_event(self, key: str, event: str) -> None:
         """Queues a trace event, given as JSON."""
