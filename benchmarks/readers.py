@@ -61,6 +61,12 @@ def chatgpt(count):
     return json.dumps([{"mapping": mapping}])
 
 
+def old_sheet(sheet, count):
+    for number in range(count):
+        sheet.write(number, 0, LINE.format(number))
+        sheet.write(number, 1, number)
+
+
 def json_list(count, item):
     return f"[{each(count, item + ',').rstrip(',')}]"
 
@@ -95,6 +101,13 @@ INPUTS = {
     "claude.json": lambda n: '{"chat_messages": ' + json_list(n, '{"sender": "human", "text": "{line}"}') + "}",
     "slack.json": lambda n: json_list(n, '{"type": "message", "user": "U", "ts": "1709370000.1", "text": "{line}"}'),
     "whatsapp.txt": lambda n: each(n, "14/03/2024, 09:02 - Ada: {line}\n"),
+    "telegram.json": lambda n: json_list(n, '{"type": "message", "date": "2024-03-02", "from": "A", "text": "{line}"}'),
+    "rows.xls": lambda n: samples.xls(lambda book: old_sheet(book.add_sheet("A"), n)),
+    "prose.rtf": lambda n: "{\\rtf1 " + each(n, "{line}\\par ") + "}",
+    "events.ics": lambda n: each(n // 5, "BEGIN:VEVENT\nSUMMARY:{line}\nDTSTART:20240302\nEND:VEVENT\n"),
+    "people.vcf": lambda n: each(n // 5, "BEGIN:VCARD\nFN:Ada {0}\nNOTE:{line}\nEND:VCARD\n"),
+    "files.zip": lambda n: samples.zipped({f"{number}.txt": LINE.format(number) for number in range(n // 5)}),
+    "html.eml": lambda n: "Content-Type: text/html\n" + MAIL + each(n, "<p>{line}<blockquote type=cite>A</blockquote>"),
     # Inputs that make a careless parser take quadratic time.
     "backticks.md": lambda n: "x " + "`" * 20 * n,
     "brackets.md": lambda n: "[a" * 10 * n,

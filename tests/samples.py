@@ -34,7 +34,7 @@ def bodies(name, content):
     return [line for chunk in chunks(name, content) for line in chunk.body.split("\n") if line]
 
 
-def _zip(files):
+def zipped(files):
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in files.items():
@@ -96,7 +96,7 @@ def paragraph(*runs, properties=""):
 def word(body, **parts):
     """A DOCX file. `parts` are the content of others, such as `numbering` or `footer1`."""
     files = {f"word/{name}.xml": f"<w:{name} {_WORD}>{content}</w:{name}>" for name, content in parts.items()}
-    return _zip({"word/document.xml": f"<w:document {_WORD}><w:body>{body}</w:body></w:document>", **files})
+    return zipped({"word/document.xml": f"<w:document {_WORD}><w:body>{body}</w:body></w:document>", **files})
 
 
 def docx(heading, text):
@@ -119,7 +119,7 @@ def open_document(kind, body):
     )
     manifest = '<manifest:manifest xmlns:manifest="urn:oasis:names:tc:opendocument:xmlns:manifest:1.0"/>'
     mimetype = f"application/vnd.oasis.opendocument.{kind}"
-    return _zip({"mimetype": mimetype, "content.xml": content, "META-INF/manifest.xml": manifest})
+    return zipped({"mimetype": mimetype, "content.xml": content, "META-INF/manifest.xml": manifest})
 
 
 def xlsx(fill):
@@ -147,7 +147,7 @@ def epub(heading, text):
         '<package xmlns:dc="http://purl.org/dc/elements/1.1/"><metadata><dc:title>Book</dc:title></metadata>'
         '<manifest><item id="c" href="c.xhtml"/></manifest><spine><itemref idref="c"/></spine></package>'
     )
-    return _zip(
+    return zipped(
         {
             "META-INF/container.xml": '<container><rootfile full-path="book/p.opf"/></container>',
             "book/p.opf": package,
@@ -156,39 +156,48 @@ def epub(heading, text):
     )
 
 
-def xls(sheet, rows):
-    """A workbook in Excel's old format. A float is shown as a percentage."""
+def xls(fill):
+    """A workbook in Excel's old format that `fill` has written, through xlwt."""
+    import xlwt
 
-    def record(kind, data):
-        return struct.pack("<HH", kind, len(data)) + data
+    book, data = xlwt.Workbook(), io.BytesIO()
+    fill(book)
+    book.save(data)
+    return data.getvalue()
 
-    def opening(kind):
-        return record(0x809, struct.pack("<HH12x", 0x600, kind))
 
-    cells = b""
-    for number, row in rows.items():
-        for column, value in enumerate(row):
-            if isinstance(value, str):
-                cells += record(0x204, struct.pack("<HHHHB", number - 1, column, 0, len(value), 0) + value.encode())
-            else:
-                cells += record(0x203, struct.pack("<HHHd", number - 1, column, 1, value))
-    head = opening(0x5) + b"".join(record(0xE0, struct.pack("<HH16x", 0, shown_as)) for shown_as in (0, 9))
-    name = struct.pack("<HBB", 0, len(sheet), 0) + sheet.encode()
-    head += record(0x85, struct.pack("<I", len(head) + 12 + len(name)) + name) + record(0xA, b"")
-    return _compound_file({"Workbook": head + opening(0x10) + cells + record(0xA, b"")})
+def scan(*lines):
+    """A picture of some lines of print. A line may be a list of cells."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    picture = Image.new("RGB", (900, 1200), "white")
+    for row, line in enumerate(lines):
+        for column, text in enumerate([line] if isinstance(line, str) else line):
+            ImageDraw.Draw(picture).text((60 + 280 * column, 80 + 50 * row), text, "black", ImageFont.load_default(30))
+    return picture
+
+
+def saved(picture, kind):
+    data = io.BytesIO()
+    picture.save(data, kind)
+    return data.getvalue()
 
 
 def msg(sender, subject, body):
     """A mail in Outlook's format, sent on 2 March 2024."""
-    texts = {0x0C1A: sender, 0x0C1F: "a@example.org", 0x0037: subject, 0x1000: body, 0x001A: "IPM.Note"}
-    streams = {f"__substg1.0_{id:04X}001F": text.encode("utf-16-le") for id, text in texts.items()}
-    table = b"".join(struct.pack("<HHI8x", 0x1F, id, 6) for id in texts)
-    sent = struct.pack("<HHIQ", 0x40, 0x39, 6, 133538544000000000)
-    return _compound_file({**streams, "__properties_version1.0": bytes(32) + table + sent})
+    return outlook_item({0x0C1A: sender, 0x0C1F: "a@example.org", 0x0037: subject, 0x1000: body, 0x001A: "IPM.Note"})
+
+
+def outlook_item(texts, code_page=None):
+    """Its texts by their ids, in Unicode or in the code page in which it was sent."""
+    kind, encoding = ("001E", f"cp{code_page}") if code_page else ("001F", "utf-16-le")
+    streams = {f"__substg1.0_{id:04X}{kind}": text.encode(encoding) for id, text in texts.items()}
+    table = struct.pack("<HHIQ", 0x40, 0x39, 6, 133538544000000000) + struct.pack("<HHIQ", 3, 0x3FDE, 6, code_page or 0)
+    return _compound_file({**streams, "__properties_version1.0": bytes(32) + table})
 
 
 def _compound_file(streams):
-    """The container of XLS and MSG files, in sectors of 4,096 bytes, with every stream in 64-byte sectors."""
+    """The container of MSG files, in sectors of 4,096 bytes, with every stream in 64-byte sectors."""
     end, free = 0xFFFFFFFE, 0xFFFFFFFF
 
     def entry(name, kind, sibling, child, start, size):

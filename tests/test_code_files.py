@@ -65,7 +65,7 @@ def test_configuration_keeps_its_parent_keys():
         ("app.min.js", "minified"),
         ("api_pb2.py", "generated"),
         ("LICENSE-MIT", "licence"),
-        ("old.doc", "save it as .docx"),
+        ("old.pages", "save it as .docx"),
         *((name, None) for name in ("licence.md", "secrets.py", "password reset.md", "The Secret.txt", "clock.py")),
     ],
 )

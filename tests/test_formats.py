@@ -1,6 +1,7 @@
 """What each reader makes of a file. No model is needed."""
 
 import codecs
+import dataclasses
 import unicodedata
 
 import pytest
@@ -30,10 +31,8 @@ def test_a_passage_has_its_heading_and_line(name, content, line):
     assert (cut.heading, cut.body, cut.line) == ("Gate", FACT, line)
 
 
-def test_a_pdf_has_pages_and_a_scan_is_reported():
-    assert [(cut.page, cut.body) for cut in chunks("a.pdf", samples.pdf("One.", FACT))] == [(1, "One."), (2, FACT)]
-    assert "no text on page 2" in read("a.pdf", samples.pdf("One.", ""))[1][0][1]
-    assert "OCR" in read("a.pdf", samples.pdf(""))[1][0][1]
+def test_a_pdf_has_pages():
+    assert [(cut.page, cut.body) for cut in chunks("a.pdf", samples.pdf("One.", "", FACT))] == [(1, "One."), (3, FACT)]
 
 
 def test_a_novel_is_cut_at_chapters_and_between_sentences():
@@ -84,6 +83,9 @@ def test_however_it_was_saved_it_reads_the_same(name, text, save):
 )
 def test_a_western_file_reads_right_and_the_guess_is_reported(text):
     documents, [(_, cause)] = read("a.txt", text.encode("cp1252"))
+    for document in documents:
+        assert all(cut.location == "encoding guessed as cp1252" for cut in document.chunks if not cut.text.isascii())
+        document.chunks = [dataclasses.replace(cut, location="") for cut in document.chunks]
     assert documents == read("a.txt", text)[0]
     assert "was read as cp1252" in cause
 

@@ -68,13 +68,70 @@ def test_a_reply_links_to_its_thread_and_does_not_say_what_it_quotes():
     ]
 
 
+ADA = "Ada Finch <ada@example.org>"
+FRENCH = [f"De : {ADA}", "Envoyé : vendredi 1 mars 2024 16:11", "À : Zoë Hale", "Objet : Mast"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        ("plain", "Noted.\n\n" + "\n".join(FRENCH) + "\n\nI will pay."),
+        ("plain", "Noted.\n-----元のメッセージ-----\n差出人: Ada Finch\n日時: 2024年3月1日\n件名: 帆\n\nI will pay."),
+        ("plain", f"Am 01.03.2024 um 16:11 schrieb {ADA}:\n> I will pay.\n\nNoted."),
+        ("plain", "Noted.\n\nOn Fri, 1 Mar 2024 at 16:11, Ada Finch <\nada@example.org> wrote:\n\n> I will pay."),
+        ("html", "<p>Noted.</p><div><p><b>" + "<br>".join(FRENCH).replace("<ada", "&lt;ada") + "</p><p>I will pay."),
+        (
+            "html",
+            "<div>Le 1 mars 2024 à 16:11, Ada Finch &lt;ada@example.org&gt; a écrit :</div>"
+            '<blockquote type="cite"><p>I will pay.</p></blockquote><p>Noted.</p>',
+        ),
+    ],
+)
+def test_a_quote_is_its_own_authors_in_any_language(kind, body):
+    message = mail("")
+    message.set_content(body, subtype=kind)
+    assert [(who, text) for who, _, text in said("a.eml", message.as_bytes())] == [
+        ("Zoë Hale", "Noted."),
+        ("Ada Finch", "I will pay."),
+    ]
+
+
+def test_the_fields_of_an_invitation_are_the_senders_own():
+    body = "What: Launch\nWhen: 9 May 2024 14:00\nWhere: The slip\n\nI will pay."
+    [(who, _, text)] = said("a.eml", mail(body).as_bytes())
+    assert who == "Zoë Hale" and text.endswith("I will pay.")
+
+
+def test_the_author_of_a_forwarded_mail_answers_who(memory, tmp_path):
+    lines = ["From: Bo Lund <bo@example.org>", "Subject: TR: Mast", "", "See.", "", *FRENCH, "", "I ordered the mast."]
+    (tmp_path / "a.eml").write_text("\n".join(lines))
+    memory.add(tmp_path / "a.eml")
+    assert memory.ask("Who ordered the mast?").answer == "Ada Finch"
+
+
+@pytest.mark.parametrize("name", ["Inbox", "2024-March.txt", "a.mbox"])
+def test_a_mailbox_is_told_by_its_content(name):
+    head = "From ada at example.org  Sat Mar  2 09:00:00 2024\n{}From: ada at example.org (Ada Finch)\nSubject: A\n\n"
+    box = (
+        head.format("") + "From Friday the tap runs at 9:30.\nIt is cold.\n\n" + head.format("X-Mozilla-Status: 0009\n")
+    )
+    assert said(name, box + "Deleted.") == [("Ada Finch", None, "From Friday the tap runs at 9:30. It is cold.")]
+
+
+def test_an_outlook_mail_has_its_code_page_and_a_real_address():
+    texts = {0x37: "桅杆", 0x1000: "是雲杉。", 0x0C1A: "林", 0x0C1F: "/o=Yard/cn=Lin", 0x5D01: "lin@example.org"}
+    [letter], problems = read("a.msg", samples.outlook_item(texts, code_page=950))
+    assert (letter.title, letter.chunks[0].body, problems) == ("桅杆", "是雲杉。", [])
+    assert letter.metadata["from"] == '"林" <lin@example.org>'
+
+
 def test_attachments_count_against_the_limits(monkeypatch):
     message = mail("Core.")
     for _ in range(3):
         message, inner = mail("See below."), message
         message.add_attachment(inner)
     assert len(read("a.eml", message.as_bytes())[0]) == 4
-    monkeypatch.setattr("traversal.formats.messages.mail.MAX_NESTING", 2)
+    monkeypatch.setattr("traversal.formats.containers.MAX_NESTING", 2)
     assert "nested more than 2" in read("a.eml", message.as_bytes())[1][0][1]
     monkeypatch.setattr("traversal.formats.source.MAX_UNPACKED", 100)
     assert "unpacks to more" in read("a.eml", message.as_bytes())[1][0][1]
@@ -106,6 +163,39 @@ def test_claude_gives_what_was_said_without_its_reasoning():
     assert said("conversations.json", json.dumps(export)) == TALK
 
 
+AT, HENS = "2024-03-02T09:00:00Z", "I have 3 hens."
+BLOCK = {"type": "section", "text": {"type": "mrkdwn", "text": HENS}}
+SLACK = {"type": "message", "username": "Ada", "text": "", "ts": "1709370000.0002"}
+PARTS = ["I have ", {"type": "strikethrough", "text": "2"}, {"type": "bold", "text": "3"}, " hens."]
+TELEGRAM = {"id": 1, "name": "Coop", "messages": [{"type": "message", "date": AT, "from": "Ada", "text": PARTS}]}
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        TELEGRAM,
+        {"chats": {"list": [TELEGRAM]}},
+        {
+            "channel": {"id": "2"},
+            "messages": [{"author": {"name": "a1", "nickname": "Ada"}, "timestamp": AT, "content": HENS}],
+        },
+        {"chats": [{"id": "g", "name": "Coop", "messages": [{"role": "user", "name": "Ada", "text": HENS, "at": AT}]}]},
+        [
+            {
+                "role": "user",
+                "name": "Ada",
+                "at": AT,
+                "content": 'I have 3 \ue200entity\ue202["x","hens"]\ue201. \ue200cite\ue202t0\ue201',
+            }
+        ],
+        [SLACK | {"blocks": [BLOCK]}],
+        [SLACK | {"attachments": [{"fallback": "[no preview]", "blocks": [BLOCK]}]}],
+    ],
+)
+def test_every_export_says_who_said_what_and_when(export):
+    assert said("a.json", json.dumps(export)) == [("Ada", DAY, HENS)]
+
+
 @pytest.mark.parametrize(
     "export",
     [
@@ -113,6 +203,10 @@ def test_claude_gives_what_was_said_without_its_reasoning():
         "\u200e[3/14/24, 9:05:00\u202fPM] Ada: Hens:\nthree\n[3/14/24, 9:06:00\u202fPM] Bo: \u200eimage omitted",
         "14.03.24, 21:05 - Ada: Hens: ~two~\nthree",
         "2024-03-14, 9:05 p.m. - Ada: Hens:\nthree",
+        "14/03/2024 às 21:05 - Ada: Hens:\nthree\n14/03/2024 às 21:06 - Bo: <Mídia oculta>",
+        "[2024/3/14 晚上9:05:00] Ada: Hens:\nthree",
+        "14/3/24, 9:05 μ.μ. - Ada: Hens:\nthree",
+        "٢٠٢٤/٣/١٤، ٩:٠٥ م - Ada: Hens:\nthree",
     ],
 )
 def test_whatsapp_reads_the_same_from_any_phone(export):

@@ -4,6 +4,7 @@ import datetime
 
 import pytest
 import samples
+import xlwt
 from samples import at, bodies, chunks, omissions, paragraph, read, rule, run
 
 RAISED = '<w:vertAlign w:val="superscript"/>'
@@ -254,9 +255,14 @@ def test_older_and_open_workbooks_read_the_same():
         ]
         return f"<table:table-row>{''.join(texts) or '<table:table-cell/>'}</table:table-row>"
 
+    def fill(book):
+        sheet = book.add_sheet("Costs")
+        sheet.write(1, 0, "Item"), sheet.write(1, 1, "Share"), sheet.write(2, 0, "Rope")
+        sheet.write(2, 1, 0.15, xlwt.easyxf(num_format_str="0%"))
+
     rows = row() + row("Item", "Share") + row("Rope", "15%")
     ods = samples.open_document("spreadsheet", f'<table:table table:name="Costs">{rows}</table:table>')
-    for name, content in (("a.ods", ods), ("a.xls", samples.xls("Costs", {2: ["Item", "Share"], 3: ["Rope", 0.15]}))):
+    for name, content in (("a.ods", ods), ("a.xls", samples.xls(fill))):
         [chunk] = chunks(name, content)
         assert (chunk.location, chunk.body) == ("sheet Costs, row 3", "Item: Rope; Share: 15%")
 

@@ -9,6 +9,7 @@ from traversal.models import local
 from traversal.retrieval import names
 from traversal.retrieval.question import spelling
 from traversal.text import identifiers, words
+from traversal.text.number_words import to_digits
 
 HOUSE = {
     "boiler.md": "The boiler pressure should stay below two bar. Bleed the radiators in autumn.",
@@ -133,3 +134,18 @@ def test_the_multilingual_models_find_across_languages(cli, folder, store):
         # To English rules, a question that opens with "Was" asks for a yes or a no.
         answer = memory.ask("Was wächst im Garten?")
         assert answer.is_excerpt and answer.guess is None and "Äpfel und Birnen" in answer.answer
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "wanted"),
+    [
+        ("One boat, twenty-one oars and one hundred and five pins", "en", "One boat, 21 oars and 105 pins"),
+        ("two million three hundred thousand, or twelve hundred", "en", "2300000, or 1200"),
+        ("two point five litres on the twenty-third, at some point", "en", "2.5 litres on the 23rd, at some point"),
+        ("five six, between ten and twenty", "en", "5 6, between 10 and 20"),
+        ("drei Boote und einundzwanzig Ruder", "de", "3 Boote und 21 Ruder"),
+        ("deux cent quatre-vingt-dix rames", "fr", "290 rames"),
+    ],
+)
+def test_numbers_in_words_become_digits(text, language, wanted):
+    assert to_digits(text, language, least=2) == wanted

@@ -10,7 +10,7 @@ from typing import Literal
 from traversal.answers import Quote
 from traversal.documents import Passage
 from traversal.formats import file_types
-from traversal.formats.prose import blanked
+from traversal.formats.prose import blanked, render_rst
 from traversal.formats.prose.inline import InlineRenderer, struck_spans
 from traversal.formats.tables import label_cells
 from traversal.retrieval.corpus import Corpus
@@ -146,7 +146,11 @@ class _Cutter:
     def _plain(self, start: int, end: int) -> str:
         written = words.squeeze(self._text[start:end])
         # What the body has word for word is no markup, whatever it looks like.
-        return written if written in self._body else self._renderer.prose(self._text[start:end]).text
+        if written in self._body:
+            return written
+        if self._passage.document.lower().endswith(".rst"):
+            return render_rst(self._passage.document, self._text[start:end]).text
+        return self._renderer.prose(self._text[start:end]).text
 
     def _segment(self, start: int, end: int, kind: SegmentKind, text: str) -> Segment:
         written = self._text[start:end]

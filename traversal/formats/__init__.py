@@ -7,14 +7,16 @@ import importlib
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import PurePath
 
 from traversal.documents import Document
 from traversal.errors import UsageError, brief
 from traversal.formats import file_types
 from traversal.formats.custom import CustomReader, ReadFile
-from traversal.formats.source import ReaderFailed, Source, Unreadable
+from traversal.formats.source import HAS_OCR, IN_THE_BIN, NEEDS_OCR, ReaderFailed, Source, Unreadable
 
+_PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp")
 # Readers are named, not imported, so that a sync with nothing to read loads no parser.
 _BUILT_IN = {
     **dict.fromkeys((".md", ".markdown", ".mdx"), "prose.markdown.read"),
@@ -26,6 +28,8 @@ _BUILT_IN = {
     ".org": "prose.org.read",
     **dict.fromkeys((".docx", ".docm"), "prose.word.read_docx"),
     ".odt": "prose.word.read_odt",
+    **dict.fromkeys((".doc", ".rtf", ".ppt", ".odp"), "prose.word.read_other"),
+    **dict.fromkeys((".mht", ".mhtml"), "messages.mail.read_saved_page"),
     ".epub": "prose.html.read_epub",
     ".pptx": "prose.slides.read",
     **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), "tables.spreadsheets.read"),
@@ -33,8 +37,13 @@ _BUILT_IN = {
     ".ipynb": "prose.notebook.read",
     **dict.fromkeys((".vtt", ".srt"), "messages.subtitles.read"),
     ".eml": "messages.mail.read_eml",
-    ".mbox": "messages.mail.read_mbox",
-    ".msg": "messages.mail.read_msg",
+    **dict.fromkeys((".mbox", ".mbx"), "messages.mail.read_mbox"),
+    ".msg": "messages.outlook.read",
+    ".ics": "cards.read_calendar",
+    ".vcf": "cards.read_contacts",
+    ".zip": "containers.read_zip",
+    ".gz": "containers.read_gzip",
+    **dict.fromkeys(_PICTURES, "prose.scans.read_picture"),
     **dict.fromkeys(file_types.CODE, "code.read"),
     **dict.fromkeys(file_types.CONFIG, "code.read_config"),
     ".json": "tables.records.read_json",
@@ -42,13 +51,20 @@ _BUILT_IN = {
     **dict.fromkeys((".sqlite", ".sqlite3", ".db"), "tables.database.read"),
 }
 _REMEDIES = {
-    **dict.fromkeys((".doc", ".rtf", ".pages"), "; save it as .docx"),
-    **dict.fromkeys((".ppt", ".odp"), "; save it as .pptx"),
+    ".pages": "; save it as .docx",
     **dict.fromkeys((".xlsb", ".numbers"), "; save it as .xlsx"),
-    **dict.fromkeys((".zip", ".tar", ".gz", ".tgz", ".7z"), "; unpack it"),
+    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar"), "; unpack it"),
 }
-EDITION = 2
-"""Raise this when a built-in reader improves. Each file is then read again, and only what changed is embedded."""
+EDITION = 3 + HAS_OCR
+"""Raise this by two when a built-in reader improves. Each file is read again, and only what changed is embedded."""
+_OFFICE = (".doc", ".docx", ".xls", ".xlsx")
+_DISGUISES = {
+    "messages.mail.read_saved_page": re.compile(rb".*?^MIME-Version:", re.I | re.S | re.M),
+    "prose.html.read": re.compile(rb"\W*<(?!\?xml)|.*?<html", re.I | re.S),
+    "tables.delimited.read": re.compile(rb".*\n?.*[\t;,]"),
+}
+"""How the files open that exporters give an office file's extension."""
+_CONTAINERS = (b"PK", b"\xd0\xcf", b"{\\rtf")
 # ".xyz", but not "xyz", "*.xyz" or ".tar.gz"
 _ONE_EXTENSION = re.compile(r"\.[^./\\\s*]+")
 _EXPORT = re.compile(rb'\W{0,20}"traversal":\s*\d+,\s*"embedder":')
@@ -75,9 +91,21 @@ def _remedy(suffix: str) -> str:
 
 
 def _read_built_in(source: Source) -> Iterable[Document]:
-    module, function = _BUILT_IN[file_types.file_type(source.name)].rsplit(".", 1)
+    name = _BUILT_IN[file_types.file_type(source.name)]
+    if extension(source.name) in _OFFICE and not source.data.startswith(_CONTAINERS):
+        # Without the zeros of UTF-16.
+        opening = source.data[:2000].replace(b"\0", b"")
+        name = next((other for other, shape in _DISGUISES.items() if shape.match(opening)), name)
+    module, function = name.rsplit(".", 1)
     reader: FileReader = getattr(importlib.import_module(f"{__name__}.{module}"), function)
     return reader(source)
+
+
+def _mark_guessed_encoding(source: Source, document: Document) -> None:
+    for position, chunk in enumerate(document.chunks if source.guessed_encoding else ()):
+        if not chunk.text.isascii():
+            location = ", ".join(filter(None, [chunk.location, f"encoding guessed as {source.guessed_encoding}"]))
+            document.chunks[position] = replace(chunk, location=location)
 
 
 FileReader = Callable[[Source], Iterator[Document]]
@@ -104,6 +132,10 @@ class FileReaders:
             return None
         if cause := file_types.cause_by_name(PurePath(path).name):
             return cause
+        if extension(path) in _PICTURES and not HAS_OCR:
+            return f"the text in a picture {NEEDS_OCR}"
+        if path.lower().endswith(".gz") and (cause := self.cause_to_skip(path[: -len(".gz")])):
+            return cause
         if file_types.file_type(path) not in _BUILT_IN:
             return f"no reader for {extension(path)} files{_remedy(extension(path))}"
         return None
@@ -128,6 +160,7 @@ class FileReaders:
             for document in documents:
                 if document.chunks:
                     has_text = True
+                    _mark_guessed_encoding(source, document)
                     yield document
         except Unreadable as error:
             source.lose(error.line, str(error))
@@ -136,4 +169,4 @@ class FileReaders:
             # Parsers raise all kinds of things at damaged files, and one such file must not stop the rest.
             source.lose(None, f"it could not be parsed ({brief(error, 120)})")
         if not has_text and not source.problems:
-            source.problems.append((None, NO_TEXT))
+            source.problems.append((None, "it is in the bin" if IN_THE_BIN in source.omissions else NO_TEXT))

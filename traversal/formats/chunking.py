@@ -22,6 +22,7 @@ from traversal.formats.blocks import (
     render_plain,
     spell_out,
 )
+from traversal.formats.tables.labels import labelled_rows
 from traversal.text import words
 from traversal.text.words import Span, normalize_text
 
@@ -294,7 +295,11 @@ class Composer:
     def table(self, rows: Iterable[tables.Row], *, row_per_chunk: bool = False) -> None:
         """Adds a line for each row, with its labels, so that a quote of it makes sense alone."""
         header = None
-        for row, own_header, text in tables.labelled_rows(rows):
+        for row, own_header, text, block in labelled_rows(rows, is_data=row_per_chunk):
+            if row_per_chunk and self.headings.path[1:] != (block,) * bool(block):
+                self.section(block, level=2)
+            if row_per_chunk and text == block:
+                continue
             plain = PlainText(text, row.links, row.anchors)
             self._block(plain, row.place, tables.header_context(own_header), _LINE_BREAK)
             self.blocks[-1].starts_chunk = bool(own_header) and (row_per_chunk or own_header != header)

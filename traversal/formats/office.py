@@ -5,6 +5,7 @@ first edits the XML, to put those into a form that anydoc keeps.
 """
 
 import io
+import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ import anydoc
 from lxml import etree
 
 from traversal.formats import blocks
-from traversal.formats.source import STRUCK_TEXT, Source, Unreadable
+from traversal.formats.source import PASSWORD, STRUCK_TEXT, Source, Unreadable
 from traversal.text.dates import parse_date
 
 Element = etree._Element
@@ -33,8 +34,9 @@ def parse_xml(data: bytes) -> Element:
 class Package:
     """A zip file of XML parts, which can be edited and packed again."""
 
-    def __init__(self, source: Source) -> None:
-        self._archive = source.archive()
+    def __init__(self, source: Source, data: bytes | None = None) -> None:
+        """`data` stands in for the file's own."""
+        self._archive = source.archive(data)
         self._parsed: dict[str, Element] = {}
 
     def parts(self, pattern: str) -> Iterator[Element]:
@@ -48,6 +50,14 @@ class Package:
     def elements(self, pattern: str, *tags: str) -> list[Element]:
         """The elements with any of these tags, in any namespace, in the parts whose names fit."""
         return [element for part in self.parts(pattern) for element in part.iter(*(f"{{*}}{tag}" for tag in tags))]
+
+    def related(self, part: str) -> dict[str, str]:
+        """The names of the XML parts that a part refers to, by the ids that it has for them."""
+        folder, name = posixpath.split(part)
+        targets = {}
+        for link in self.elements(re.escape(f"{folder}/_rels/{name}.rels"), "Relationship"):
+            targets[attribute(link, "Id")] = posixpath.normpath(posixpath.join("/", folder, attribute(link, "Target")))
+        return {id: target.lstrip("/") for id, target in targets.items() if target.endswith(".xml")}
 
     def has(self, pattern: str) -> bool:
         """Whether any part's name fits a regular expression."""
@@ -128,7 +138,7 @@ def convert(data: bytes) -> anydoc.Document:
     try:
         return anydoc.to_document(data)
     except anydoc.EncryptedError as error:
-        raise Unreadable("it needs a password; save a copy without one") from error
+        raise Unreadable(PASSWORD) from error
     except anydoc.ResourceLimitError as error:
         raise Unreadable(f"it is too large or nested too deep to unpack ({error.limit})") from error
     except anydoc.ConvertError as error:

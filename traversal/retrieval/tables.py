@@ -250,7 +250,7 @@ def _named(sources: list[TableSource]) -> dict[str, TableSource]:
     choices = []
     for one in sources:
         path = posixpath.splitext(one.name)[0]
-        sheet = f"_{one.heading}" if sheets[one.document] > 1 or one.is_live else ""
+        sheet = f"_{one.heading.replace(' > ', '_')}" if sheets[one.document] > 1 or one.is_live else ""
         own = [one.heading] if one.is_live else []
         choices.append([*own, *(f"{name}{sheet}" for name in (posixpath.basename(path), path, f"{one.module}/{path}"))])
     rivals: dict[str, set[object]] = {name: {name} for name in _OWN_COLUMNS}

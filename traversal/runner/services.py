@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, tzinfo
@@ -247,6 +248,11 @@ class Services:
             raise UsageError(f"There is no time zone {name!r}; name one like Europe/Oslo.") from None
         if name and name != stored:
             self.store.database.set_meta("timezone", name)
+        if zone is None and sys.platform == "win32":
+            # Its own clock converts no time before 1970.
+            import tzlocal
+
+            return tzlocal.get_localzone()
         return zone
 
     def today(self) -> date:

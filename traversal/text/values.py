@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from text_to_num import alpha2digit
-
 from traversal.text.dates import parse_date, spelled
+from traversal.text.number_words import to_digits
 
 # A name may also end in "s". Symbols that are everyday words too, such as "in", are left out.
 _NAMES = {
@@ -265,7 +264,7 @@ def in_digits(text: str, language: str, least_word: int) -> str:
     text = re.sub(r"(?<=\d) (?=(hundred|thousand|[mb]illion|trillion)\b)", "", text)
     # Or "one 250 mg tablet" would become the single number "1 250".
     text = re.sub(r"(?<=[A-Za-z]) (?=\d{3}\b)", "  ", text)
-    text = alpha2digit(re.sub(r"\b(per|a|one|\d+)([ -])second\b|\bseconds\b", r"\1\2sec", text), language, least_word)
+    text = to_digits(re.sub(r"\b(per|a|one|\d+)([ -])second\b|\bseconds\b", r"\1\2sec", text), language, least_word)
     for idiom, number in _IDIOMS.items():
         text = re.sub(idiom, number, text, flags=re.I)
     return re.sub(r"\b(\d+) dozen\b", lambda match: str(12 * int(match[1][:9])), text)

@@ -1,27 +1,66 @@
-"""Chats in JSON: logs of messages with a role, and the exports of ChatGPT, Claude and Slack."""
+"""Chats in JSON: logs of messages with a role, and the exports of assistants and messengers.
 
-import functools
+They differ mostly in where a message keeps its speaker, its time and its text, which `_LAYOUTS` says.
+"""
+
 import html
 import json
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import chain
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from traversal.documents import Document
 from traversal.errors import UsageError
 from traversal.formats.messages import Turn, log_documents, without_struck
-from traversal.formats.source import MAX_FILE, MEDIA, Source, Unreadable, stamp
+from traversal.formats.source import MEDIA, STRUCK_TEXT, Source
 from traversal.text.dates import moment
 from traversal.text.words import normalize_text
 
-_TIME_KEYS = ("timestamp", "at", "time", "date", "created_at", "create_time")
-_MESSAGE_KEYS = {"content", "tool_calls", "function_call"}
-_ASSISTANT_ROLES = ("assistant", "ai", "model", "bot")
+
+class _Layout(NamedTuple):
+    """Where one program keeps the parts of a message. Each field lists paths, and the first with a value counts."""
+
+    marks: str
+    """A message has all of these, or of those joined by `|` one."""
+    speaker: str
+    time: str
+    text: str
+
+
+_SLACK = _Layout(
+    "type ts user|bot_id|username|subtype", "user_profile.real_name username bot_profile.name user", "ts", "text blocks"
+)
+_TELEGRAM = _Layout("type date text from|actor", "forwarded_from from actor", "date_unixtime date", "text")
+_LAYOUTS = (
+    # Logs of an API, and ChatGPT's groups
+    _Layout(
+        "role content|text|tool_calls|function_call",
+        "name role",
+        "timestamp at time date created_at create_time",
+        "content text",
+    ),
+    _Layout("author.role content", "author.role", "create_time", "content.parts"),  # ChatGPT
+    _Layout("sender created_at text|content", "sender", "created_at", "content text"),  # Claude
+    # Discord
+    _Layout(
+        "author.name|author.username timestamp content",
+        "author.nickname author.global_name author.name author.username",
+        "timestamp",
+        "content",
+    ),
+    _SLACK,
+    _TELEGRAM,
+)
+_ROLES = dict.fromkeys(("assistant", "ai", "model", "bot"), "assistant") | {"human": "user", "user": "user"}
 _IGNORED_ROLES = ("system", "developer", "tool", "function")
+_NOTICES = ("channel_join", "channel_leave", "group_join", "group_leave", "tombstone", "message_deleted")
+_SAID = ("pretext", "title", "text", "description", "value", "elements", "blocks", "fields")
+"""The keys under which the parts of a rich message have their words."""
+_UNSAID = ("thinking", "tool_use", "tool_result", "button")
+_NAMES = "profile.real_name profile.display_name real_name display_name name"
+_FILES = ("files", "photo", "file", "attached_files")
 # A number above these is a Unix time, in seconds or in milliseconds. Both stand for March 1973.
 _MIN_UNIX_SECONDS = 10**8
 _MIN_UNIX_MILLISECONDS = 10**11
@@ -30,57 +69,179 @@ _SESSION_KEY = re.compile(r"session_\d+")
 _EDITED_AWAY = "turns that were edited or regenerated"
 _WORKINGS = "tool calls and reasoning"
 
-# "<@U01AA>", "<#C02|ops>", "<!here>" or "<https://example.org|label>"
+# Slack's "<@U01AA>", "<#C02|ops>", "<!here>" or "<https://example.org|label>"
 _REFERENCE = re.compile(r"<(?P<kind>[@#!]?)(?P<target>[^<>|]+)(?:\|(?P<label>[^<>]*))?>")
-_TIMESTAMP = re.compile(r"\d{10}\.\d+")
-_NOTICES = ("channel_join", "channel_leave", "group_join", "group_leave", "tombstone", "message_deleted")
+# ChatGPT puts private characters around a citation, and around an entity, whose name is its second string.
+_MARKER = re.compile(
+    r'\ue200entity\ue202\["[^"]*", ?"([^"]*)[^\ue200\ue201]*\ue201| ?\ue200(?!entity)[^\ue200\ue201]*\ue201'
+    r"|[\ue200-\ue206]"
+)
+
+
+def _at(value: Any, path: str) -> Any:
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _first(value: Any, paths: str) -> Any:
+    return next(filter(None, (_at(value, path) for path in paths.split())), None)
+
+
+def _layout(value: Any) -> _Layout | None:
+    # A record about a person may have a role too, but a message has no title, unless it announces a group's.
+    if not isinstance(value, dict) or ("title" in value and "action" not in value):
+        return None
+    for layout in _LAYOUTS:
+        if all(any(path in value or _at(value, path) for path in mark.split("|")) for mark in layout.marks.split()):
+            return layout
+    return None
 
 
 def is_chat(value: Any) -> bool:
-    """Whether a JSON value is a message, a list of them, an object with `messages`, or a LoCoMo conversation."""
+    """Whether a JSON value is a message, a conversation, or a list of either."""
     if isinstance(value, list):
-        return bool(value) and all(isinstance(item, dict) and is_chat(item) for item in value)
+        return any(isinstance(item, dict) and is_chat(item) for item in value[:20])
     if not isinstance(value, dict):
         return False
-    return _is_locomo(value) or _is_message(value) or is_chat(value.get("messages"))
+    is_locomo = isinstance(_first(value, "conversation.session_1 session_1"), list)
+    is_tree = isinstance(value.get("mapping"), dict) and any(_at(node, "message") for node in value["mapping"].values())
+    return bool(is_locomo or is_tree or _layout(value)) or is_chat(
+        _first(value, "messages chat_messages chats.list chats")
+    )
 
 
-def _is_locomo(value: dict[str, Any]) -> bool:
-    conversation = value.get("conversation", value)
-    return isinstance(conversation, dict) and isinstance(conversation.get("session_1"), list)
+class ChatReader:
+    """Makes episodes of the chat values of one file."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._loose: dict[str, list[Turn]] = {"": []}
+        """The turns that belong to no named conversation, by their thread."""
+        self._people: dict[str, str] | None = None
+        """Slack's names by id, once one of its messages has been met."""
+
+    def add(self, line: int, value: Any) -> Iterator[Document]:
+        """Takes a value that `is_chat` accepts, and yields its conversations that have a name."""
+        source = self._source
+        for chat in _first(value, "chats.list chats") or [value]:
+            title = normalize_text(str(_first(chat, "title name channel.name") or ""))
+            id = _first(chat, "conversation_id id uuid channel.id")
+            if _layout(chat) or not ((id and title) or _first(chat, "mapping chat_messages")):
+                thread = self._loose.setdefault(_at(chat, "thread_ts") or "", [Turn("", starts_conversation=True)])
+                thread += self._turns(line, chat, None)
+            else:
+                # They are named by their own ids, since a later export has another order.
+                part = normalize_text(f"{id or line}-")
+                yield from log_documents(source, self._turns(line, chat, None), about=title, part=part, location=title)
+
+    def rest(self) -> Iterator[Document]:
+        """The episodes of all other turns. A thread's replies follow its first message."""
+        source = self._source
+        channel = source.path.parent.name if source.path else posixpath.basename(posixpath.dirname(source.name))
+        turns = [turn for thread in self._loose.values() for turn in thread]
+        return log_documents(source, turns, about="" if self._people is None else channel)
+
+    def _turns(self, line: int, value: Any, at: datetime | None) -> Iterator[Turn]:
+        """`at` is the time for those that give none."""
+        if layout := _layout(value):
+            yield from self._message(line, value, layout, at)
+        elif isinstance(value, list):
+            yield Turn("", starts_conversation=True)
+            for item in value:
+                yield from self._turns(line, item, at)
+        elif isinstance(_first(value, "conversation.session_1 session_1"), list):
+            yield from _locomo_turns(self._source, line, value.get("conversation", value))
+        elif _first(value, "messages chat_messages mapping"):
+            at = parse_time(self._source, line, _first(value, _LAYOUTS[0].time)) or at
+            yield from self._turns(line, self._standing(value), at)
+        elif value and "messages" not in value:
+            self._source.lose(line, "a message has no speaker or no text, and was left out")
+
+    def _standing(self, chat: dict[str, Any]) -> list[Any]:
+        """A conversation's messages. Where editing has made a tree of them, those that lead to the last."""
+        messages = _first(chat, "messages chat_messages") or []
+        nodes = chat.get("mapping") or {one["uuid"]: one for one in messages if _at(one, "parent_message_uuid")}
+        if not nodes or len(nodes) < len(messages):
+            return list(messages)
+        last, branch = _first(chat, "current_node current_leaf_message_uuid"), {}
+        if last not in nodes:
+            last = max(reversed(nodes), key=lambda id: _at(nodes[id], "message.create_time") or 0)
+        while last in nodes and last not in branch:
+            branch[last] = nodes[last].get("message", nodes[last])
+            last = _first(nodes[last], "parent parent_message_uuid")
+        if len(branch) < len(nodes):
+            self._source.omissions.add(_EDITED_AWAY)
+        return list(branch.values())[::-1]
+
+    def _message(self, line: int, message: dict[str, Any], layout: _Layout, at: datetime | None) -> Iterator[Turn]:
+        source, role = self._source, str(_first(message, "role author.role sender") or "").strip().lower()
+        is_hidden = message.get("subtype") in _NOTICES or _at(message, "metadata.is_visually_hidden_from_conversation")
+        is_working = message.get("recipient", "all") != "all" or _at(message, "content.content_type") == "thoughts"
+        if role in _IGNORED_ROLES or is_hidden or is_working:
+            source.omissions.update([_WORKINGS] if is_working or role == "tool" else [])
+            return
+        speaker = str(_first(message, layout.speaker) or "")
+        speaker = "assistant" if _ROLES.get(role) == "assistant" else _ROLES.get(speaker.strip().lower(), speaker)
+        texts = [self._words(_first(message, layout.text), "" if layout is _TELEGRAM else "\n\n")]
+        if layout is _SLACK and message.get("text"):
+            # A person's blocks repeat the text, and a program's say more.
+            texts += [self._words(block) for block in message.get("blocks", []) if block.get("type") != "rich_text"]
+        attached = [one for key in ("attachments", "embeds") for one in message.get(key) or [] if isinstance(one, dict)]
+        texts += [self._words(one) or one.get("fallback", "") for one in attached]
+        for file in message.get("files") or []:
+            texts.append(f"[shares {_first(file, 'title name file_name') or 'a file'}]")
+        if any(map(message.get, _FILES)) or any(_first(one, "fileName filename") for one in attached):
+            source.omissions.add(MEDIA)
+        text = _MARKER.sub(lambda marker: marker[1] or "", "\n\n".join(dict.fromkeys(filter(None, texts))))
+        if layout is _SLACK:
+            speaker, text = self._as_in_slack(message, speaker, text)
+        at = parse_time(source, line, _first(message, layout.time)) or at
+        yield Turn(text, normalize_text(speaker), at, line)
+        for one in attached:
+            name = normalize_text(f"attachment {one.get('file_name') or ''}").strip()
+            yield Turn(content_text(one.get("extracted_content")), name, at, line)
+
+    def _words(self, part: Any, between: str = "\n\n") -> str:
+        """The text of a message's content, or of any part of it."""
+        if isinstance(part, list):
+            return between.join(filter(None, (self._words(item, between) for item in part)))
+        if not isinstance(part, dict):
+            return part if isinstance(part, str) else ""
+        if part.get("type") in _UNSAID:
+            self._source.omissions.add(_WORKINGS)
+        elif part.get("type") == "strikethrough" or _at(part, "style.strike"):
+            self._source.omissions.add(STRUCK_TEXT)
+        elif "value" in part and (name := _first(part, "title name")):
+            return f"{name}: {self._words(part['value'])}"
+        elif any(key in part for key in _SAID):
+            within = "" if part.get("type") == "rich_text_section" else between
+            return self._words([part.get(key) for key in _SAID], within)
+        elif "asset_pointer" in part:
+            self._source.omissions.add(MEDIA)
+        return ""
+
+    def _as_in_slack(self, message: dict[str, Any], speaker: str, text: str) -> tuple[str, str]:
+        """The speaker and the text with names in the place of ids."""
+        people = self._people = _directory(self._source) if self._people is None else self._people
+        if name := _first(message.get("user_profile"), _NAMES):
+            people[message.get("user", "")] = name
+
+        def named(reference: re.Match[str]) -> str:
+            return reference["label"] or people.get(reference["target"], reference["target"])
+
+        said = html.unescape(_REFERENCE.sub(named, without_struck(self._source, text)))
+        return people.get(message.get("user", ""), speaker), said
 
 
-def _is_message(value: dict[str, Any]) -> bool:
-    # A record about a person may have a role too, but a message has no title.
-    if "title" in value or not isinstance(value.get("role"), str):
-        return False
-    return any(key in value for key in _MESSAGE_KEYS)
-
-
-def documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Document]:
-    """Makes episodes of a file's chat values, each of which is given with the line that it starts on."""
-    turns = chain.from_iterable(_turns(source, line, value) for line, value in values)
-    return log_documents(source, turns)
-
-
-def _turns(source: Source, line: int, value: Any, at: datetime | None = None) -> Iterator[Turn]:
-    """The turns in any value that `is_chat` accepts. `at` is the time for those that give none."""
-    if isinstance(value, list):
-        yield Turn("", starts_conversation=True)
-        for item in value:
-            yield from _turns(source, line, item, at)
-        return
-    written_time = next((value[key] for key in _TIME_KEYS if value.get(key)), None)
-    at = parse_time(source, line, written_time) or at
-    if isinstance(value.get("messages"), list):
-        yield from _turns(source, line, value["messages"], at)
-    elif "role" not in value:
-        yield from _locomo_turns(source, line, value.get("conversation", value))
-    else:
-        role = value["role"].strip().lower()
-        if role not in _IGNORED_ROLES:
-            speaker = "assistant" if role in _ASSISTANT_ROLES else normalize_text(str(value.get("name") or role))
-            yield Turn(content_text(value.get("content")), speaker, at, line)
+def _directory(source: Source) -> dict[str, str]:
+    """The names of a Slack export's people by id, from the `users.json` above the channel's folder."""
+    try:
+        users = source.beside("../users.json")
+        return {one["id"]: _first(one, _NAMES) or one["id"] for one in json.loads(users.data)} if users else {}
+    except (OSError, ValueError, LookupError, TypeError):
+        # Its own reading reports what is wrong with it.
+        return {}
 
 
 def parse_time(source: Source, line: int, value: object) -> datetime | None:
@@ -88,6 +249,7 @@ def parse_time(source: Source, line: int, value: object) -> datetime | None:
     if not value:
         return None
     try:
+        value = float(value) if isinstance(value, str) and re.fullmatch(r"\d{9,13}(\.\d+)?", value) else value
         if isinstance(value, int | float) and value > _MIN_UNIX_SECONDS:
             seconds = value / 1000 if value > _MIN_UNIX_MILLISECONDS else value
             return datetime.fromtimestamp(seconds, UTC)
@@ -130,143 +292,3 @@ def _locomo_turns(source: Source, line: int, conversation: dict[str, Any]) -> It
             yield Turn("", at=at, starts_conversation=True)
         speaker = normalize_text(str(turn.get("speaker", "")))
         yield Turn(text, speaker, at, line)
-
-
-def is_conversation(value: object) -> bool:
-    """Whether a JSON value is one conversation of either export."""
-    if not isinstance(value, dict):
-        return False
-    nodes = value.get("mapping")
-    is_chatgpt = isinstance(nodes, dict) and any(
-        isinstance(node, dict) and "message" in node for node in nodes.values()
-    )
-    return is_chatgpt or isinstance(value.get("chat_messages"), list)
-
-
-def assistant_documents(source: Source, number: int, line: int, conversation: dict[str, Any]) -> Iterator[Document]:
-    """Makes episodes of one conversation. They are named by its own id, since a later export has another order."""
-    read_turns = _chatgpt_turns if "mapping" in conversation else _claude_turns
-    id = conversation.get("conversation_id") or conversation.get("id") or conversation.get("uuid") or number
-    title = normalize_text(str(conversation.get("title") or conversation.get("name") or ""))
-    turns = read_turns(source, line, conversation)
-    return log_documents(source, turns, about=title, part=normalize_text(f"{id}-"), location=title)
-
-
-def _branch(source: Source, parents: Mapping[str, str | None], last: str | None) -> list[str]:
-    """The ids of the turns that lead to the last one, in order."""
-    branch: dict[str, None] = {}
-    while last is not None and last in parents and last not in branch:
-        branch[last] = None
-        last = parents[last]
-    if len(branch) < len(parents):
-        source.omissions.add(_EDITED_AWAY)
-    return list(reversed(branch))
-
-
-def _chatgpt_turns(source: Source, line: int, conversation: dict[str, Any]) -> Iterator[Turn]:
-    nodes = conversation["mapping"]
-    last = conversation.get("current_node")
-    if last not in nodes:
-        last = max(reversed(nodes), key=lambda id: (nodes[id].get("message") or {}).get("create_time") or 0)
-    at = parse_time(source, line, conversation.get("create_time"))
-    for id in _branch(source, {id: node.get("parent") for id, node in nodes.items()}, last):
-        message = nodes[id].get("message") or {}
-        role, content = (message.get("author") or {}).get("role"), message.get("content") or {}
-        if role in (None, "system") or (message.get("metadata") or {}).get("is_visually_hidden_from_conversation"):
-            continue
-        if role == "tool" or message.get("recipient") not in (None, "all") or "parts" not in content:
-            source.omissions.add(_WORKINGS)
-            continue
-        if any(isinstance(part, dict) and "text" not in part for part in content["parts"]):
-            source.omissions.add(MEDIA)
-        at = parse_time(source, line, message.get("create_time")) or at
-        yield Turn(content_text(content["parts"]), role, at, line)
-
-
-def _claude_turns(source: Source, line: int, conversation: dict[str, Any]) -> Iterator[Turn]:
-    messages = conversation["chat_messages"]
-    if messages and all("parent_message_uuid" in message and "uuid" in message for message in messages):
-        by_id = {message["uuid"]: message for message in messages}
-        last = conversation.get("current_leaf_message_uuid") or messages[-1]["uuid"]
-        parents = {id: message["parent_message_uuid"] for id, message in by_id.items()}
-        messages = [by_id[id] for id in _branch(source, parents, last)] or messages
-    for message in messages:
-        speaker = "assistant" if message.get("sender") == "assistant" else "user"
-        at = parse_time(source, line, message.get("created_at") or conversation.get("created_at"))
-        parts = message.get("content") or []
-        said = [part for part in parts if part.get("type", "text") == "text"]
-        if len(said) < len(parts):
-            source.omissions.add(_WORKINGS)
-        if message.get("files"):
-            source.omissions.add(MEDIA)
-        yield Turn(content_text(said) or content_text(message.get("text")), speaker, at, line)
-        for attachment in message.get("attachments") or []:
-            name = normalize_text(f"attachment {attachment.get('file_name') or ''}").strip()
-            yield Turn(content_text(attachment.get("extracted_content")), name, at, line)
-
-
-def is_message(value: object) -> bool:
-    """Whether a JSON value is a Slack message."""
-    if not isinstance(value, dict) or "type" not in value or "title" in value:
-        return False
-    has_sender = any(key in value for key in ("user", "bot_id", "username", "subtype"))
-    return has_sender and bool(_TIMESTAMP.fullmatch(str(value.get("ts"))))
-
-
-def slack_documents(source: Source, messages: Sequence[tuple[int, dict[str, Any]]]) -> Iterator[Document]:
-    """Makes episodes of a day's messages, each given with its line. A thread's replies follow its first message."""
-    people = dict(_directory(source.path))
-    for _, message in messages:
-        if name := _name(message.get("user_profile")):
-            people[message.get("user", "")] = name
-    threads: dict[str, list[Turn]] = {"": []}
-    for line, message in messages:
-        if message.get("subtype") in _NOTICES:
-            continue
-        user = message.get("user") or ""
-        speaker = people.get(user) or message.get("username") or _name(message.get("bot_profile")) or user
-        at = parse_time(source, line, float(message["ts"]))
-        turns = threads.setdefault(message.get("thread_ts") or "", [])
-        turns.append(Turn(_said(source, message, people), normalize_text(speaker), at, line, not turns))
-    channel = source.path.parent.name if source.path else posixpath.basename(posixpath.dirname(source.name))
-    return log_documents(source, [turn for turns in threads.values() for turn in turns], about=channel)
-
-
-def _name(profile: Any) -> str:
-    names = [profile.get(key) for key in ("real_name", "display_name", "name")] if isinstance(profile, dict) else []
-    return str(next(filter(None, names), ""))
-
-
-def _directory(path: Path | None) -> Mapping[str, str]:
-    """The names of the export's people by id, from the `users.json` above the channel's folder."""
-    users = path.parent.parent / "users.json" if path else None
-    if not users or users.is_symlink() or not users.is_file() or users.stat().st_size > MAX_FILE:
-        return {}
-    return _read_directory(users, stamp(users.stat()))
-
-
-@functools.lru_cache(maxsize=1)
-def _read_directory(users: Path, _stamp: str) -> Mapping[str, str]:
-    try:
-        people = json.loads(Source(users.name, users.read_bytes()).text())
-        return {person["id"]: _name(person.get("profile")) or _name(person) for person in people}
-    except (OSError, Unreadable, ValueError, LookupError, TypeError, AttributeError):
-        # Its own reading reports what is wrong with it.
-        return {}
-
-
-def _said(source: Source, message: dict[str, Any], people: Mapping[str, str]) -> str:
-    def named(reference: re.Match[str]) -> str:
-        return reference["label"] or people.get(reference["target"], reference["target"])
-
-    texts = [message.get("text") or ""]
-    # Bots put what they have to say in attachments.
-    for item in message.get("attachments") or []:
-        parts = [item.get("pretext"), item.get("title"), item.get("text")]
-        parts += [f"{field.get('title')}: {field.get('value')}" for field in item.get("fields") or []]
-        texts += parts if any(parts) else [item.get("fallback")]
-    for file in message.get("files") or []:
-        source.omissions.add(MEDIA)
-        texts.append(f"[shares {file.get('title') or file.get('name') or 'a file'}]")
-    text = without_struck(source, "\n\n".join(filter(None, texts)))
-    return html.unescape(_REFERENCE.sub(named, text))

@@ -1,8 +1,11 @@
 """WhatsApp's "Export chat", from Android or iOS, as episodes."""
 
+import functools
 import itertools
+import locale
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
 from traversal.documents import Document
@@ -10,19 +13,17 @@ from traversal.formats.messages import Turn, log_documents, without_struck
 from traversal.formats.source import GUESSED_DATES, MEDIA, Source
 from traversal.text.dates import moment
 
-# "14/03/2024, 09:02 - Eli: …" or "[3/14/24, 9:02:11 AM] Eli: …"
+# Three numbers and a time, with a few words of any language around it: "14/03/2024, 09:02 - Eli: …",
+# "[3/14/24, 9:02:11 AM] Eli: …" or "2024. 3. 14. 오후 9:02 - Eli: …"
 _STAMP = re.compile(
-    r"\[?(?P<date>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4})\s?,?\s{1,3}"
-    r"(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
-    r"(?:\s?(?P<half>[ap])\.?\s?m\.?)?(?:\]|\s[-–])\s(?:(?P<speaker>[^:\n\"“]{1,60}):\s)?",
-    re.I,
+    r"\[?(?P<date>\d{1,4}(?:[./-]|[^\x00-\x7f]) ?\d\d?(?:[./-]|[^\x00-\x7f]) ?\d{1,4})"
+    r"(?P<before>[^\d\]\n]{1,16})(?P<hour>\d\d?)(?:[:.]| ?h ?)(?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
+    r"(?P<after>[^\d\]\n:–-]{0,20}?)(?:\]|\s[-–])\s(?:(?P<speaker>[^:\n\"“]{1,60}?) ?:\s)?"
 )
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a\u202c]")
-_MEDIA = re.compile(
-    r"<[^<>]*(?:omit|attached|ausgeschlossen|omis)[^<>]*>|(?:image|video|audio|sticker|GIF) omitted", re.I
-)
+# Android puts angle brackets around a remark of its own, and iOS puts a mark of direction before it.
+_REMARK = re.compile(r" ?<[^<>@/]{4,80}>$|(?<=: )\u200e.*", re.M)
 _NOTICE = re.compile(r"(?:This message was|You) deleted.*|Messages and calls are end-to-end.*|null")
-_EDITED = re.compile(r" ?<This message was edited>")
 _LOG_LEVELS = {"DEBUG", "INFO", "WARN", "WARNING", "ERROR", "FATAL", "CRITICAL"}
 _SAMPLE_LINES = 20
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = (2, 1, 0), (2, 0, 1), (0, 1, 2)
@@ -44,7 +45,7 @@ def is_export(text: str) -> bool:
 def documents(source: Source, text: str) -> Iterator[Document]:
     """Makes episodes of an export, without WhatsApp's own notices."""
     messages: list[tuple[int, re.Match[str], list[str]]] = []
-    for number, line in enumerate(_DIRECTION_MARKS.sub("", text).split("\n"), 1):
+    for number, line in enumerate(_without_remarks(source, text).split("\n"), 1):
         if stamp := _STAMP.match(line.lstrip()):
             messages.append((number, stamp, [stamp.string[stamp.end() :]]))
         elif messages:
@@ -62,19 +63,49 @@ def documents(source: Source, text: str) -> Iterator[Document]:
     return log_documents(source, turns, about=source.stem)
 
 
-def _said(source: Source, text: str) -> str:
-    text, media = _MEDIA.subn("", _EDITED.sub("", text))
-    if media:
+def _without_remarks(source: Source, text: str) -> str:
+    text, count = _REMARK.subn("", text)
+    if count:
         source.omissions.add(MEDIA)
+    return _DIRECTION_MARKS.sub("", text)
+
+
+def _said(source: Source, text: str) -> str:
     return "" if _NOTICE.fullmatch(text.strip()) else without_struck(source, text)
+
+
+@functools.cache
+def _hours_by_name() -> dict[str, set[int]]:
+    """The hours that each language's names for the parts of a day cover, such as "p.m." and "晚上", from ICU."""
+    from icu4py.messageformat import MessageFormat
+
+    hours = defaultdict[str, set[int]](set)
+    for language in {name.split("_")[0] for name in locale.locale_alias if name[:2].isalpha()} | {"zh_TW"}:
+        form = MessageFormat("{time,time,a}|{time,time,B}", language.partition("@")[0].partition(".")[0])
+        for hour in range(24):
+            for name in form.format({"time": datetime(2001, 1, 1, hour, 30)}).split("|"):
+                hours[_letters(name)].add(hour)
+    return hours
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text)).casefold()
+
+
+def _half_day(stamp: re.Match[str]) -> Collection[int]:
+    """The hours that the words around a stamp's time allow. It is empty for a clock of 24 hours."""
+    for name in filter(None, map(_letters, [stamp["after"], *stamp["before"].split()[-1:]])):
+        if hours := {"am": range(12), "pm": range(12, 24)}.get(name) or _hours_by_name().get(name):
+            return hours
+    return ()
 
 
 def _time(stamp: re.Match[str], order: _Order) -> datetime | None:
     numbers = [int(number) for number in re.findall(r"\d+", stamp["date"])]
     year, month, day = (numbers[place] for place in order)
     hour = int(stamp["hour"])
-    if stamp["half"]:
-        hour = hour % 12 + 12 * (stamp["half"].lower() == "p")
+    if hour <= 12:
+        hour = next((one for one in (hour, (hour + 12) % 24) if one in _half_day(stamp)), hour)
     try:
         return datetime(year + 2000 * (year < 100), month, day, hour, int(stamp["minute"]), int(stamp["second"] or 0))
     except ValueError:
@@ -90,7 +121,7 @@ def _date_order(source: Source, stamps: Sequence[re.Match[str]]) -> _Order:
     if faults or day_first == month_first or "." in stamps[0]["date"]:
         return _MONTH_FIRST if faults > 0 else _DAY_FIRST
     # Phones that put the month first also have a 12-hour clock, and write no zero before a month.
-    order = _MONTH_FIRST if stamps[0]["half"] and not re.search(r"\b0", stamps[0]["date"]) else _DAY_FIRST
+    order = _MONTH_FIRST if _half_day(stamps[0]) and not re.search(r"\b0", stamps[0]["date"]) else _DAY_FIRST
     assumed = "month" if order == _MONTH_FIRST else "day"
     source.problems.append((1, f"dates such as {stamps[0]['date']} {GUESSED_DATES} {assumed} first"))
     return order

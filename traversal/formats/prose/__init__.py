@@ -33,6 +33,8 @@ _TYPED_DASH = re.compile(r"(?<=\S)--(?=\S)")
 
 # ".. a comment" or ".. _label:" with its indented lines, but not a directive (".. note::") or footnote (".. [1]").
 _RST_HIDDEN = re.compile(r"^\.\.(?![ ]+(?:[\w:-]+::|\[))(?: .*)?$(?:\n+[ \t]+\S.*)*", re.M)
+_RST_DIRECTIVE = re.compile(r"^[ \t]*\.\. +(?P<name>[\w:-]+?)::(?!\S) ?", re.M)
+_RST_LAYOUT = ("code", "code-block", "container", "figure", "highlight", "image", "list-table", "rubric", "toctree")
 _RST_LABEL = re.compile(r"\.\. _([^:\n]+):\s*$")
 # ":ref:`text <target>`", "`text <address>`_" or "``code``"
 _RST_MARKUP = re.compile(
@@ -121,11 +123,17 @@ def read_rst(source: Source) -> Iterator[Document]:
     for start, end in hidden:
         if label := _RST_LABEL.match(text[start:end]):
             labels.append(_Label(end, anchor(f"^{label[1]}")))
-    render = partial(_render_rst, source.name)
+    render = partial(render_rst, source.name)
     yield _build_document(source, text, _UnderlinedHeadings().find, render, hidden=hidden, labels=labels)
 
 
-def _render_rst(origin: str, text: str) -> PlainText:
+def _spell_directive(directive: re.Match[str]) -> str:
+    """A directive such as `note` says something of its text, and one such as `image` only lays it out."""
+    return "" if directive["name"] in _RST_LAYOUT else f"{directive['name'].rpartition(':')[2].capitalize()}: "
+
+
+def render_rst(origin: str, text: str) -> PlainText:
+    """Some text of the reStructuredText file `origin`, without its markup."""
     links: list[Link | None] = []
 
     def replace_markup(markup: re.Match[str]) -> str:
@@ -137,9 +145,11 @@ def _render_rst(origin: str, text: str) -> PlainText:
             links.append(names.address_link(origin, f"#^{target}", label))
         elif markup["role"] in ("sup", "superscript"):
             return f"^{label}"
+        if markup["role"] and label.startswith("~"):
+            return label.rpartition(".")[2].lstrip("~")
         return "" if markup["role"] in ("strike", "del") else label or target
 
-    plain = words.squeeze(_RST_MARKUP.sub(replace_markup, text))
+    plain = words.squeeze(_RST_MARKUP.sub(replace_markup, _RST_DIRECTIVE.sub(_spell_directive, text)))
     return PlainText(plain, [link for link in links if link])
 
 

@@ -9,6 +9,7 @@ from traversal.formats import fields, names, tables
 from traversal.formats.blocks import Block, Headings, Line, Place, PlainText, Render, anchor, render_plain, split_lines
 from traversal.formats.chunking import chunk_blocks
 from traversal.formats.source import STRUCK_TEXT, Source
+from traversal.formats.tables.labels import labelled_rows
 from traversal.text import words
 from traversal.text.dates import find_day
 from traversal.text.words import Span
@@ -131,7 +132,7 @@ class _Page:
                 rows.append(tables.Row([cell.text for cell in cells], Place(index), links=links))
             elif len(rows) == 1:
                 rows[0].marked = set(range(len(rows[0].cells)))
-        for number, (row, header, text) in enumerate(tables.labelled_rows(rows)):
+        for number, (row, header, text, _) in enumerate(labelled_rows(rows, is_data=True)):
             line = lines[row.place.line or 0]
             block = Block(line.start, line.end, partial(_rendered_row, line.text, text), self._headings.path)
             block.context, block.links, block.starts_chunk = tables.header_context(header), tuple(row.links), not number

@@ -1,8 +1,10 @@
 """PPTX: the text, tables, charts and notes of each slide."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
+from itertools import zip_longest
 from typing import Any
 
 import pptx
@@ -10,6 +12,7 @@ from pptx.enum.shapes import PP_PLACEHOLDER
 from pptx.shapes.group import GroupShape
 
 from traversal.documents import Document
+from traversal.errors import brief
 from traversal.formats import names, office, tables
 from traversal.formats.blocks import BULLET_CHARACTERS, Place, PlainText, bullet_context
 from traversal.formats.chunking import Composer
@@ -17,6 +20,9 @@ from traversal.formats.source import PICTURES, STRUCK_TEXT, Source
 from traversal.text import words
 
 _DAY_ZERO = date(1899, 12, 30)
+_NUMBER = re.compile(r"-?[\d.]+(?:[eE][-+]?\d+)?")
+_MAX_POINTS = 1_048_576
+"""The rows of a sheet."""
 _MARGINS = (PP_PLACEHOLDER.FOOTER, PP_PLACEHOLDER.HEADER, PP_PLACEHOLDER.DATE)
 
 
@@ -63,7 +69,10 @@ class _Deck:
             if role in _MARGINS:
                 self.margins.append(self._text(shape.element))
             elif shape != title and role != PP_PLACEHOLDER.SLIDE_NUMBER:
-                self._read_shape(shape, place)
+                try:
+                    self._read_shape(shape, place)
+                except Exception as error:
+                    self._source.lose(None, f"{shape.name} on {place.location} was left out ({brief(error, 80)})")
         if slide.has_notes_slide and slide.notes_slide.notes_placeholder is not None:
             for paragraph in slide.notes_slide.notes_placeholder.element.iter("{*}p"):
                 self.composer.paragraph(PlainText(self._text(paragraph)), Place(location=f"{place.location}, notes"))
@@ -73,16 +82,30 @@ class _Deck:
             self._read_paragraphs(shape.element, place)
         elif getattr(shape, "has_table", False):
             self.composer.table(self._table_rows(shape.table, place))
-        elif getattr(shape, "has_chart", False):
-            if shape.chart.has_title:
-                self._read_paragraphs(shape.chart.chart_title.element, place)
-            for plot in shape.chart.plots:
-                self.composer.table(_chart_rows(plot, place))
+        elif (chart := shape.element.find(".//{*}chart")) is not None:
+            self._read_chart(office.parse_xml(shape.part.related_part(office.attribute(chart, "id")).blob), place)
         elif (diagram := shape.element.find(".//{*}relIds")) is not None:
             part = shape.part.related_part(office.attribute(diagram, "dm"))
             self._read_paragraphs(office.parse_xml(part.blob), place)
         elif description := office.attribute(shape.element.find(".//{*}cNvPr"), "descr"):
             self.composer.paragraph(PlainText(words.squeeze(description)), place)
+
+    def _read_chart(self, chart: office.Element, place: Place) -> None:
+        """Adds a chart's titles, and the figures behind it as tables. Its kind does not matter."""
+        for title in chart.iter("{*}title"):
+            self._read_paragraphs(title, place)
+        by_axis: dict[tuple[str, ...], list[list[str]]] = {}
+        for number, series in enumerate(chart.iter("{*}ser"), 1):
+            name = series.findtext("{*}tx//{*}v") or f"Series {number}"
+            axis = (*_points(series, "cat", "Category"), *_points(series, "xVal", "x"))
+            columns = [_points(series, tag, name) for tag in ("val", "yVal")] + [_points(series, "bubbleSize", "Size")]
+            by_axis.setdefault(axis, []).extend(filter(None, columns))
+        if not by_axis:
+            raise ValueError("its figures are in a form that has no reader")
+        for axis, columns in by_axis.items():
+            rows = [tables.Row(list(cells), place) for cells in zip_longest(axis, *columns, fillvalue="")]
+            rows[0].marked = set(range(len(columns) + 1))
+            self.composer.table(rows)
 
     def _read_paragraphs(self, element: office.Element, place: Place) -> None:
         bullets: list[str] = []
@@ -116,22 +139,18 @@ class _Deck:
         return words.squeeze(office.with_superscripts("".join(parts)))
 
 
-def _chart_rows(plot: Any, place: Place) -> Iterator[tables.Row]:
-    """The figures behind a chart, as a table with a column for each series."""
-    series = list(plot.series)
-    yield tables.Row(["Category", *(one.name for one in series)], place, marked=set(range(len(series) + 1)))
-    for category, *values in zip(_categories(plot), *map(_values, series), strict=False):
-        yield tables.Row([category, *values], place)
-
-
-def _categories(plot: Any) -> list[str]:
-    """A chart keeps a date as its number of days."""
-    is_date = "y" in (plot._element.findtext(".//{*}cat//{*}formatCode") or "").lower()
-    labels = [str(category) for category in plot.categories]
-    return [str(_DAY_ZERO + timedelta(float(label))) for label in labels] if is_date else labels
-
-
-def _values(series: Any) -> list[str]:
-    is_share = "%" in (series._element.findtext(".//{*}val//{*}formatCode") or "")
-    scale, unit = (100, "%") if is_share else (1, "")
-    return ["" if value is None else f"{value * scale:.12g}{unit}" for value in series.values]
+def _points(series: office.Element, tag: str, name: str) -> list[str]:
+    """One column of a chart's figures under its name, or nothing if the series has no such column."""
+    column = series.find(f"{{*}}{tag}")
+    if column is None:
+        return []
+    form, points = (column.findtext(".//{*}formatCode") or "").lower(), dict[int, str]()
+    levels = column.findall(".//{*}lvl")
+    for point in (levels[0] if levels else column).iter("{*}pt"):
+        text = point.findtext("{*}v") or ""
+        if form and _NUMBER.fullmatch(text):
+            # A chart keeps a date as its number of days.
+            number = f"{float(text) * 100:.12g}%" if "%" in form else f"{float(text):.12g}"
+            text = str(_DAY_ZERO + timedelta(float(text))) if "yy" in form else number
+        points[int(office.attribute(point, "idx"))] = text
+    return [name, *(points.get(index, "") for index in range(min(max(points, default=-1) + 1, _MAX_POINTS)))]

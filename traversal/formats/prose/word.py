@@ -1,4 +1,4 @@
-"""DOCX and ODT, with their automatic numbers, equations, notes, comments, headers and footers."""
+"""DOCX and ODT, with their automatic numbers, equations, forms, notes and margins, and what else anydoc reads."""
 
 import re
 import string
@@ -12,6 +12,7 @@ from traversal.formats.blocks import BULLET_CHARACTERS, NOWHERE, PlainText, anch
 from traversal.formats.chunking import Composer
 from traversal.formats.office import Element, Package, attribute
 from traversal.formats.source import PICTURES, STRUCK_TEXT, Source
+from traversal.formats.tables.labels import labelled_rows
 from traversal.text import words
 
 _ROMAN = ((100, "c"), (90, "xc"), (50, "l"), (40, "xl"), (10, "x"), (9, "ix"), (5, "v"), (4, "iv"), (1, "i"))
@@ -21,6 +22,7 @@ _SYMBOL_FONT = str.maketrans(
     "αβχδεφγηιϕκλµνοπθρστυϖωξψζΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ≤≥×÷≠≈→∞",
 )
 _WINGDINGS = {"\xfe": "☑", "\xfd": "☒", "\xa8": "☐", "o": "☐", "\xfc": "✓", "\xfb": "✗"}
+_BOX = re.compile("([☐☑☒])")
 _MAX_ROMAN = 400
 _OBJECTS = "embedded objects"
 
@@ -31,6 +33,10 @@ def read_docx(source: Source) -> Iterator[Document]:
     styles = {attribute(style, "styleId"): style for style in package.elements(r"word/styles\.xml", "style")}
     _mark_runs(source, package, styles)
     _mark_headings(package, styles)
+    for prompt in package.elements(r"word/document\.xml", "showingPlcHdr"):
+        # A field that nobody has filled in shows words such as "Choose an item".
+        for words_shown in next(prompt.iterancestors("{*}sdt"), prompt).iter("{*}t") if office.is_on(prompt) else ():
+            words_shown.text = ""
     if package.has(r"word/embeddings/.+"):
         source.omissions.add(_OBJECTS)
     margins = [_run_text(line) for line in package.elements(r"word/(header|footer)\d*\.xml", "p")]
@@ -68,7 +74,7 @@ def _mark_runs(source: Source, package: Package, styles: dict[str, Element]) -> 
 
 
 def _spell_signs(run: Element) -> None:
-    """Turns the signs that Word keeps as elements into text: a hyphen that does not break, a symbol, a tick box."""
+    """Turns the signs that Word keeps as elements into text: a hyphen that does not break, a symbol, a form's field."""
     text_tag = f"{str(run.tag).removesuffix('r')}t"
     for element in list(run.iterchildren("{*}noBreakHyphen", "{*}sym", "{*}fldChar")):
         sign = "-" if str(element.tag).endswith("Hyphen") else ""
@@ -79,6 +85,11 @@ def _spell_signs(run: Element) -> None:
         elif (box := element.find(".//{*}checkBox")) is not None:
             state = box.find("{*}checked")
             sign = "☑" if office.is_on(box.find("{*}default") if state is None else state) else "☐"
+        elif (choices := element.find(".//{*}ddList")) is not None:
+            chosen = int(
+                attribute(choices.find("{*}result"), "val") or attribute(choices.find("{*}default"), "val") or 0
+            )
+            sign = "".join(attribute(entry, "val") for entry in choices.findall("{*}listEntry")[chosen : chosen + 1])
         if sign:
             text = run.makeelement(text_tag)
             text.text = sign
@@ -113,8 +124,13 @@ def read_odt(source: Source) -> Iterator[Document]:
     yield _build(source, package, margins, comments)
 
 
-def _build(source: Source, package: Package, margins: list[str], comments: list[str]) -> Document:
-    document = office.convert(package.packed())
+def read_other(source: Source) -> Iterator[Document]:
+    """Reads a DOC, RTF, PPT or ODP file as one document."""
+    yield _build(source, None, [], [])
+
+
+def _build(source: Source, package: Package | None, margins: list[str], comments: list[str]) -> Document:
+    document = office.convert(package.packed() if package else source.data)
     writer = _Writer(source, document.notes)
     writer.write(document.blocks)
     composer = writer.composer
@@ -127,7 +143,7 @@ def _build(source: Source, package: Package, margins: list[str], comments: list[
     for heading, lines in (("Header and footer", margins), ("Comments", comments)):
         texts = [PlainText(words.squeeze(office.with_superscripts(line))) for line in dict.fromkeys(lines)]
         composer.appendix(heading, texts)
-    return names.page_document(source, title, composer.chunks(title), day=package.day())
+    return names.page_document(source, title, composer.chunks(title), day=package.day() if package else None)
 
 
 def _item_mark(items: anydoc.List, index: int) -> str:
@@ -213,7 +229,7 @@ class _Writer:
     def plain(self, blocks: Sequence[anydoc.Block]) -> PlainText:
         """Blocks as one line of text."""
         plain = PlainText("")
-        plain.text = words.squeeze(office.with_superscripts(self._blocks_text(blocks, plain)))
+        plain.text = _as_ticked(words.squeeze(office.with_superscripts(self._blocks_text(blocks, plain))))
         return plain
 
     def _blocks_text(self, blocks: Sequence[anydoc.Block], plain: PlainText) -> str:
@@ -224,7 +240,7 @@ class _Writer:
             texts += [text, self._inline_text(block.content or [], plain)]
             texts.append(self._blocks_text(block.blocks or [], plain))
             texts += [self._blocks_text(item.blocks, plain) for item in (block.list.items if block.list else [])]
-            texts += [row.text for row in tables.labelled_rows(self.rows(block.table) if block.table else [])]
+            texts += [row.text for row in labelled_rows(self.rows(block.table) if block.table else [])]
         return " ".join(texts)
 
     def _inline_text(self, inlines: Sequence[anydoc.Inline], plain: PlainText) -> str:
@@ -249,10 +265,28 @@ class _Writer:
             elif inline.kind == "math":
                 parts.append(_equation(inline.text or ""))
             elif inline.kind == "checkbox":
-                parts.append("[x] " if inline.checked else "[ ] ")
+                parts.append("☑ " if inline.checked else "☐ ")
             else:
                 parts.append(" " if inline.kind == "line_break" else inline.text or "")
         return "".join(parts)
+
+
+def _as_ticked(text: str) -> str:
+    """A line of a form that offers choices, as in "Meal: ☐ Beef ☑ Vegan", says the chosen ones first."""
+    lead, *rest = _BOX.split(text)
+    boxes, names = rest[::2], rest[1::2]
+    if len(boxes) > 1 and not names[-1].strip() and ":" in lead:
+        # Each box stands after its name.
+        lead, colon, first = lead.rpartition(":")
+        lead, names = lead + colon, [first, *names[:-1]]
+    names = [name.strip(" ,;/.") for name in names]
+    if not (boxes and all(names)):
+        return text
+    if len(boxes) == 1:
+        return f"{lead}{names[0]} ({'not ticked' if boxes[0] == '☐' else 'ticked'})"
+    ticked = [name for box, name in zip(boxes, names, strict=True) if box != "☐"]
+    others = f" Not ticked: {', '.join(name for name in names if name not in ticked)}." * (len(ticked) < len(names))
+    return f"{lead.strip()} {', '.join(ticked) or 'Nothing is ticked'}.{others}".strip()
 
 
 def _equation(latex: str) -> str:

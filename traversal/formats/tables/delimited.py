@@ -12,6 +12,7 @@ from traversal.formats import names, tables
 from traversal.formats.blocks import Block, Place, PlainText, split_lines
 from traversal.formats.chunking import WHOLE_BLOCK_WORDS, chunk_blocks
 from traversal.formats.source import MAX_FILE, Source
+from traversal.formats.tables.labels import labelled_rows
 from traversal.text import words
 
 csv.field_size_limit(MAX_FILE)
@@ -30,7 +31,7 @@ def read(source: Source) -> Iterator[Document]:
     rows = _read_rows(source, text)
     lines = list(split_lines(text))
     blocks, has_labels, follows_tall = [], False, False
-    for row, header, body in tables.labelled_rows(_table_rows(rows)):
+    for row, header, body, title in labelled_rows(_table_rows(rows), is_data=True):
         first_line = row.place.line or 1
         last_line, _ = rows[first_line]
         start, end = lines[first_line - 1].start, lines[last_line - 1].end
@@ -40,7 +41,7 @@ def read(source: Source) -> Iterator[Document]:
         if last_line > first_line and text.count('"', start, end) % 2:
             source.problems.append((first_line, "a quote is never closed, so later rows were read as one"))
         blocks.append(_row_block(start, end, header, body))
-        blocks[-1].header, blocks[-1].cells = header, row.cells
+        blocks[-1].header, blocks[-1].cells, blocks[-1].headings = header, row.cells, (title,) * bool(title)
         # A row of several lines is told from its neighbours only by having a passage to itself.
         is_tall = last_line > first_line
         blocks[-1].starts_chunk = tables.starts_passage(len(blocks), body) or is_tall or follows_tall or not header

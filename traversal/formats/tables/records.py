@@ -10,7 +10,7 @@ from traversal.documents import Chunk, Document, Link, NameKind
 from traversal.formats import code, fields, names
 from traversal.formats.messages import chats
 from traversal.formats.prose import chunk_plain_text
-from traversal.formats.source import MAX_NESTING, Source, Unreadable
+from traversal.formats.source import IN_THE_BIN, MAX_NESTING, Source, Unreadable
 from traversal.text import words
 from traversal.text.words import normalize_text
 
@@ -20,7 +20,8 @@ _SEPARATORS = re.compile(r"[\s,]*")
 _DISAMBIGUATION = re.compile(r"\s*\([^()]*\)$")
 _HTML = re.compile(r"</(?:p|div|li|td|h[1-6]|a|b|i|em|strong|span|del|sup)>|\S<br ?/?>", re.I)
 _COMMENT = re.compile(r"^[ \t]*(?://|/\*).*", re.M)
-_TEXT_KEYS = ("text", "content", "body", "page_content")
+_BINNED = re.compile(r"(?:is|in)?_?trashed(?:Notes)?|in_trash", re.I)
+_TEXT_KEYS = ("text", "content", "body", "page_content", "textcontent")
 _BASIC_FIELDS = {"id", "title", "text", "date", "links"}
 """An object with no other fields than these is a record even if its `text` is not a string."""
 _OWN_FIELDS = ("id", "_id", "title", "text", "links", "date", "frame", "valid_from", "valid_to", "chapter", "common")
@@ -118,18 +119,12 @@ def _documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Do
     """Sorts values into records, which are a document each, chat messages, and other data, which share one."""
     lines_by_id: dict[str, int] = {}
     other_data: list[Chunk] = []
-    messages = []
-    slack_messages: list[tuple[int, Any]] = []
+    chat_reader = chats.ChatReader(source)
     for number, (line, value) in enumerate(values, 1):
         try:
-            if chats.is_message(value):
-                slack_messages.append((line, value))
-                continue
-            if chats.is_conversation(value):
-                yield from chats.assistant_documents(source, number, line, value)
-                continue
+            value = _without_binned(source, value)
             if chats.is_chat(value):
-                messages.append((line, value))
+                yield from chat_reader.add(line, value)
                 continue
             record = _as_record(value)
             if record is None:
@@ -148,10 +143,22 @@ def _documents(source: Source, values: Iterable[tuple[int, Any]]) -> Iterator[Do
         else:
             lines_by_id[document.id] = line
             yield document
-    yield from chats.documents(source, messages)
-    if slack_messages:
-        yield from chats.slack_documents(source, slack_messages)
+    yield from chat_reader.rest()
     yield names.page_document(source, source.stem, other_data)
+
+
+def _without_binned(source: Source, value: Any) -> Any:
+    """The exports of notes hold the deleted ones too, each with a flag or all under one key."""
+    if isinstance(value, list):
+        return [_without_binned(source, item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    binned = {key: item for key, item in value.items() if item and _BINNED.fullmatch(key)}
+    if binned:
+        source.omissions.add(IN_THE_BIN)
+    if any(item is True for item in binned.values()):
+        return None
+    return {key: _without_binned(source, item) for key, item in value.items() if key not in binned}
 
 
 def _as_record(value: object) -> dict[str, object] | None:

@@ -40,7 +40,8 @@ class Rivals:
     def _is_on_the_same(self, passage: Passage) -> bool:
         """Whether it may speak of the same thing as the cited passage, and hold at the same time and in its frame."""
         cited, precedence, query = self._cited, self._precedence, self._query
-        if passage.body == cited.body or (query.is_outside(passage) and not query.is_outside(cited)):
+        is_mail_header = not passage.speaker and passage.text.startswith("From: ")
+        if is_mail_header or passage.body == cited.body or (query.is_outside(passage) and not query.is_outside(cited)):
             return False
         if precedence.overrules(cited, passage) and not precedence.only_newer(cited, passage):
             return False
@@ -118,7 +119,9 @@ class Rivals:
             return None
         rival = self._finder.find([passage])
         tells = rival.evidence and rival.signals["read"] >= (rival.signals["read silence"] if is_news else _TELLS)
-        return rival if tells and _differ(rival.answer or "", self._finding.answer or "") else None
+        # The model may take a passage's speaker or title for the answer, of which the text says nothing.
+        is_in_text = f1(rival.answer, [passage.body]) > 0
+        return rival if tells and is_in_text and _differ(rival.answer or "", self._finding.answer or "") else None
 
     def _against(self, rival: Finding, passage: Passage) -> Finding:
         own, wins = self._finding, self._precedence.overrules(passage, self._cited)

@@ -18,6 +18,7 @@ from traversal.text.dates import MONTHS
 
 _SILENT = "unanswerable"
 _CELL = re.compile(r"([^:;\n]+): ([^;\n]+)[;\n]? ?")
+_NEXT_FIELD = re.compile(r"\n[^\n:]{1,40}:(?: |$)")
 _MONTH = "|".join(name.capitalize() for name in MONTHS)
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _WHOLE_VALUE = re.compile(rf"\b(?:{_DAY} (?:{_MONTH})|(?:{_MONTH}) {_DAY}|\w*\d(?:[.,:/]?\w)*)\b")
@@ -50,9 +51,13 @@ class SpanFinder:
         Its signals are the model's probability of it, and that the passages do not tell.
         """
         wordings, probabilities = [], defaultdict[str, float](float)
-        for reading in self.readings([_shown(passage) for passage in passages]):
+        readings, speakers = self.readings(list(map(_shown, passages))), {passage.speaker for passage in passages}
+        for reading in readings:
             # It may copy the title that is shown before a passage, and then the passage's first words.
             wordings.append(re.sub(r"^(.+): (?=\1)", "", reading.text))
+            if speakers == {wordings[-1]} and any(_gist(one.text) == "i" for one in readings):
+                # The speaker's name and their "I" are one answer.
+                wordings[-1] = "I"
             probabilities[_gist(wordings[-1])] += reading.probability
         silence = probabilities.pop(_SILENT, 0)
         answers = [text for text in wordings if _gist(text) != _SILENT] or [""]
@@ -87,6 +92,8 @@ def _as_written(match: re.Match[str]) -> str:
     for whole in _WHOLE_VALUE.finditer(match.string, max(0, start - 40), end + 40):
         if whole.start() < match.end() and match.start() < whole.end() and not re.fullmatch(r"\d{4}", match[0]):
             start, end = min(start, whole.start()), max(end, whole.end())
+    if field := _NEXT_FIELD.search(match.string, start, end):
+        end = field.start()
     before = re.search(r"(?<![\w.-])(?:--?|[.$€£#@/+])$", match.string[max(0, start - 3) : start])
     text = (before[0] if before else "") + re.sub(r"(?<=\w)\n", "; ", match.string[start:end])
     after = match.string[end:]

@@ -20,9 +20,10 @@ from traversal.documents import Document
 from traversal.formats import names
 from traversal.formats.blocks import Place, PlainText, anchor
 from traversal.formats.chunking import Composer
+from traversal.formats.prose import scans
 from traversal.formats.prose.pdf import layout, typography
 from traversal.formats.prose.pdf.layout import Part
-from traversal.formats.source import PICTURES, Source, Unreadable
+from traversal.formats.source import HAS_OCR, NEEDS_OCR, PASSWORD, PICTURES, Source, Unreadable
 from traversal.text import words
 from traversal.text.dates import find_day
 from traversal.text.words import normalize_text
@@ -31,6 +32,7 @@ from traversal.text.words import normalize_text
 logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 _TITLE_PAGES = 3
+_MAX_STAMP_WORDS = 50
 # liteparse would stop at 1,000 in silence.
 _MAX_PAGES = 1_000_000
 _FILE_NAME = re.compile(r".*\.\w{2,4}")
@@ -50,13 +52,16 @@ _FOOTNOTE = re.compile(r"\d{1,3} ?[^\W\d]|[*†]")
 
 
 def read(source: Source) -> Iterator[Document]:
-    """Reads a PDF as one document whose chunks have page numbers. Pages without text are reported."""
+    """Reads a PDF as one document whose chunks have page numbers. A scanned page is read by OCR, or reported."""
     reader = pypdf.PdfReader(io.BytesIO(source.data))
     if reader.is_encrypted and not reader.decrypt(""):
-        raise Unreadable("it needs a password; save a copy without one")
+        raise Unreadable(PASSWORD)
     parsed = _parse(source.data)
     pages = [layout.parts(page, typography.corrections(source, page, reader)) for page in parsed]
-    _report_blank_pages(source, pages, len(reader.pages))
+    scanned = {page.page_num for page, parts in zip(parsed, pages, strict=True) if _is_scan(page, parts)}
+    lost = set(range(1, len(reader.pages) + 1)) - {page.page_num for page in parsed}
+    _report_pages(source, lost, "could not be read")
+    _report_pages(source, set() if HAS_OCR else scanned, f"is a scan, which {NEEDS_OCR}")
     if any(block.kind == "figure" for page in parsed for block in page.blocks or []):
         source.omissions.add(PICTURES)
     title = _title(reader, pages) or source.stem
@@ -66,7 +71,8 @@ def read(source: Source) -> Iterator[Document]:
     composer, bookmarks = Composer(), _bookmarks(reader)
     for page, parts in zip(parsed, pages, strict=True):
         first_block = len(composer.blocks)
-        _write_page(composer, page.page_num, parts, bookmarks)
+        if not (HAS_OCR and page.page_num in scanned and _write_scan(composer, source.data, page.page_num)):
+            _write_page(composer, page.page_num, parts, bookmarks)
         for block in composer.blocks[first_block:]:
             block.anchors += (anchor(f"page={page.page_num}"),)
     if margins:
@@ -87,18 +93,33 @@ def _parse(data: bytes) -> list[ParsedPage]:
         extract_form_fields=True,
         extract_annotations=True,
         extract_vector_graphics=True,
+        include_complexity=True,
         # Its own stripping also takes lines of the body that differ only in their digits.
         keep_headers_footers=True,
     )
     return list(parser.parse(data).pages)
 
 
-def _report_blank_pages(source: Source, pages: Sequence[list[Part]], count: int) -> None:
-    with_text = {part.page for parts in pages for part in parts}
-    if not with_text:
-        raise Unreadable("it has no text layer, as with a scan; run OCR on it first")
-    if blank := [str(number) for number in range(1, count + 1) if number not in with_text]:
-        source.lose(None, f"no text on page {words.shorten(', '.join(blank), 60)}; a scan needs OCR")
+def _is_scan(page: ParsedPage, parts: list[Part]) -> bool:
+    """Whether a page is a picture with no text of its own, or with no more than a stamp."""
+    signs, size = page.complexity, sum(words.size(part.text) for part in parts)
+    if not signs or size > _MAX_STAMP_WORDS:
+        return False
+    is_covered = signs.full_page_image or signs.image_coverage > 0.5
+    return is_covered or (not size and bool(signs.image_block_count or signs.uncovered_vector_area))
+
+
+def _report_pages(source: Source, numbers: set[int], fault: str) -> None:
+    if numbers:
+        source.lose(None, f"page {words.shorten(', '.join(map(str, sorted(numbers))), 60)} {fault}")
+
+
+def _write_scan(composer: Composer, data: bytes, number: int) -> bool:
+    from PIL import Image
+
+    parser = LiteParse(ocr_enabled=False, quiet=True, target_pages=str(number), extract_screenshots=True, dpi=200)
+    [picture] = parser.parse(data).screenshots
+    return scans.write_page(composer, Image.open(io.BytesIO(picture.image_bytes)), number)
 
 
 def _title(reader: pypdf.PdfReader, pages: Sequence[list[Part]]) -> str:
