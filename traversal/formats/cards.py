@@ -1,5 +1,6 @@
 """Calendars and contacts. Each event, task or person is a document of labelled lines."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date, datetime, timedelta, tzinfo
@@ -43,7 +44,8 @@ def spelled(when: date | None, zone: tzinfo | None) -> str:
 
 def _entries(text: str, *kinds: str) -> Iterator[tuple[int, str]]:
     """The first line and the text of each entry. They are parsed apart, so that a faulty one costs only itself."""
-    lines, start = text.split("\n"), 0
+    # A line that goes on in the next may end within its text.
+    lines, start = re.sub(r"(?<![ \t])[ \t]+$(?!\n[ \t])", "", text, flags=re.M).split("\n"), 0
     for number, line in enumerate(lines):
         edge, _, kind = line.strip().upper().partition(":")
         if kind in kinds and edge == "BEGIN":

@@ -139,7 +139,7 @@ def is_mailbox(data: bytes) -> bool:
 
 def read_mbox(source: Source) -> Iterator[Document]:
     """Reads a mailbox. Its mails are named by their own ids, so that deleting one leaves the others as they are."""
-    data = source.data.removeprefix(b"\xef\xbb\xbf")
+    data = re.sub(rb"\r\n?", b"\n", source.data.removeprefix(b"\xef\xbb\xbf"))
     separators = list(_MAILBOX_SEPARATOR.finditer(data))
     if not separators:
         raise Unreadable("it has no line that starts a mail, such as `From ada@example.org Sat Mar 2 09:00:00 2024`")

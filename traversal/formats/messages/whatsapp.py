@@ -59,7 +59,8 @@ def documents(source: Source, text: str) -> Iterator[Document]:
         if not at:
             source.problems.append((number, f"{stamp['date']!r} is no date and was left out"))
         if stamp["speaker"]:
-            turns.append(Turn(said, stamp["speaker"].lstrip("~\u202f "), at and moment(at, source.zone), number))
+            speaker = " ".join(stamp["speaker"].lstrip("~").split())
+            turns.append(Turn(said, speaker, at and moment(at, source.zone), number))
     return log_documents(source, turns, about=source.stem)
 
 

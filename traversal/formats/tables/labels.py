@@ -89,8 +89,9 @@ def _carry_groups_down(rows: list[Row]) -> None:
         if not (are_groups and rows[0].cells[column]):
             return
         for above, row in itertools.pairwise(rows):
-            is_sum = row.is_marked_header or "total" in words.words(row.own_cells[0])
-            if not (row.cells[column] or row.after_gap or is_sum) and row.cells[:column] == above.cells[:column]:
+            is_apart = row.is_marked_header or (row.after_gap and row is rows[-1])
+            is_sum = is_apart or "total" in words.words(row.own_cells[0])
+            if not (row.cells[column] or is_sum) and row.cells[:column] == above.cells[:column]:
                 row.cells[column] = copy_of(above.cells[column])
                 if row.values:
                     row.values[column] = above.values[column]

@@ -45,7 +45,10 @@ def read_json(source: Source) -> Iterator[Document]:
     text = source.text()
     # Settings such as `tsconfig.json` allow comments.
     if _COMMENT.search(text) and _COMMENT.sub("", text).lstrip().startswith("{") and not _is_one_value(text):
-        return iter([code.config_document(source, text)])
+        bare = _COMMENT.sub("", text)
+        if not (_is_one_value(bare) and chats.is_chat(_decoder.decode(bare))):
+            return iter([code.config_document(source, text)])
+        text = bare
     return _documents(source, _json_values(text))
 
 
