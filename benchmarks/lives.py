@@ -8,6 +8,7 @@ after a change to its examples. `speed` times `context` after one year and after
 import argparse
 import contextlib
 import json
+import re
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from statistics import median
@@ -86,6 +87,31 @@ def test(part, names, model, verbose):
         print(f"{name}: {count}")
 
 
+def others():
+    """The lives in the public data, whose authors never saw this project. Nothing may be fitted on them."""
+    counts = Counter()
+    for life in sorted((sets.DATA / "lives").iterdir()):
+        said = lines(life / "messages.jsonl")
+        now = datetime.fromisoformat(said[-1]["at"]) + timedelta(days=1)
+        with (
+            sets.scratch() as folder,
+            Memory(folder / "store", clock=lambda now=now: now) as memory,
+            sets.remembering(),
+        ):
+            for message in said:
+                memory.remember(message["text"], at=message["at"], speaker=message["speaker"])
+            memory.sleep()
+            for asked in (one for one in lines(life / "questions.jsonl") if one["type"] == "current"):
+                text, answer = asked["question"], memory.ask(asked["question"], learn=False).answer or ""
+                hits = " ".join(hit.text for hit in memory.retrieve(text, k=3, walk=False).hits)
+                counts["changed facts"] += 1
+                counts["in context"] += bool(re.search(asked["right"], memory.context(text, TOKENS).text, re.I))
+                for name, shown in ("ask", answer), ("three flat hits", hits):
+                    is_right, is_old = (bool(re.search(asked[key], shown, re.I)) for key in ("right", "stale"))
+                    counts.update({f"{name}: the current value": is_right, f"{name}: only the old": is_old > is_right})
+    print(dict(counts))
+
+
 def fit():
     with sets.scratch() as folder, Memory(folder / "store") as memory, sets.remembering():
         subjects.SHIPPED.write_bytes(subjects.SubjectClassifier.learned(memory._services.embedder(())).to_bytes())
@@ -122,10 +148,15 @@ def speed():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["test", "fit", "speed"])
+    parser.add_argument("task", choices=["test", "others", "fit", "speed"])
     parser.add_argument("--part", choices=["test", "fit"], default="test", help="which lives")
     parser.add_argument("--lives", nargs="+")
     parser.add_argument("--model")
     parser.add_argument("--verbose", action="store_true", help="print each failure")
     args = parser.parse_args()
-    {"test": lambda: test(args.part, args.lives, args.model, args.verbose), "fit": fit, "speed": speed}[args.task]()
+    {
+        "test": lambda: test(args.part, args.lives, args.model, args.verbose),
+        "others": others,
+        "fit": fit,
+        "speed": speed,
+    }[args.task]()

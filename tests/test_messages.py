@@ -252,3 +252,8 @@ def test_slack_names_its_people_and_the_speaker_answers_who(memory, tmp_path):
     assert memory.ask("Who greased the crane?").answer == "Bo Lund"
     hits = memory.retrieve("Is the hoist ready?").hits
     assert ("Ada Finch", "Bo Lund is the crane & hoist ready?") in [(hit.speaker, hit.text) for hit in hits]
+
+
+def test_a_record_with_a_role_or_a_sender_stays_a_record():
+    records = [{"text": HENS, "role": "user"}, {"text": HENS, "sender": "Ada", "created_at": AT}]
+    assert [document.kind for document in read("a.json", json.dumps(records))[0]] == ["source", "source"]

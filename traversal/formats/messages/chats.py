@@ -64,6 +64,7 @@ _FILES = ("files", "photo", "file", "attached_files")
 # A number above these is a Unix time, in seconds or in milliseconds. Both stand for March 1973.
 _MIN_UNIX_SECONDS = 10**8
 _MIN_UNIX_MILLISECONDS = 10**11
+_SAMPLE = 20
 _SESSION_KEY = re.compile(r"session_\d+")
 
 _EDITED_AWAY = "turns that were edited or regenerated"
@@ -101,14 +102,17 @@ def _layout(value: Any) -> _Layout | None:
 def is_chat(value: Any) -> bool:
     """Whether a JSON value is a message, a conversation, or a list of either."""
     if isinstance(value, list):
-        return any(isinstance(item, dict) and is_chat(item) for item in value[:20])
+        return any(isinstance(item, dict) and is_chat(item) for item in value[:_SAMPLE])
     if not isinstance(value, dict):
         return False
+    if layout := _layout(value):
+        # By itself, any other could as well be a record that has a sender.
+        return layout is _SLACK or ("role" in value and "text" not in value)
     is_locomo = isinstance(_first(value, "conversation.session_1 session_1"), list)
     is_tree = isinstance(value.get("mapping"), dict) and any(_at(node, "message") for node in value["mapping"].values())
-    return bool(is_locomo or is_tree or _layout(value)) or is_chat(
-        _first(value, "messages chat_messages chats.list chats")
-    )
+    inner = _first(value, "messages chat_messages chats.list chats")
+    has_messages = isinstance(inner, list) and (any(map(_layout, inner[:_SAMPLE])) or is_chat(inner))
+    return is_locomo or is_tree or has_messages
 
 
 class ChatReader:
