@@ -77,6 +77,7 @@ FRENCH = [f"De : {ADA}", "Envoyé : vendredi 1 mars 2024 16:11", "À : Zoë Hale
     [
         ("plain", "Noted.\n\n" + "\n".join(FRENCH) + "\n\nI will pay."),
         ("plain", "Noted.\n-----元のメッセージ-----\n差出人: Ada Finch\n日時: 2024年3月1日\n件名: 帆\n\nI will pay."),
+        ("plain", f"Noted.\n\n---- Fwd ----\nSubject: Mast\nDate: 1 Mar 2024 16:11\nFrom: {ADA}\n\nI will pay."),
         ("plain", f"Am 01.03.2024 um 16:11 schrieb {ADA}:\n> I will pay.\n\nNoted."),
         ("plain", "Noted.\n\nOn Fri, 1 Mar 2024 at 16:11, Ada Finch <\nada@example.org> wrote:\n\n> I will pay."),
         ("html", "<p>Noted.</p><div><p><b>" + "<br>".join(FRENCH).replace("<ada", "&lt;ada") + "</p><p>I will pay."),
@@ -96,10 +97,16 @@ def test_a_quote_is_its_own_authors_in_any_language(kind, body):
     ]
 
 
-def test_the_fields_of_an_invitation_are_the_senders_own():
-    body = "What: Launch\nWhen: 9 May 2024 14:00\nWhere: The slip\n\nI will pay."
-    [(who, _, text)] = said("a.eml", mail(body).as_bytes())
-    assert who == "Zoë Hale" and text.endswith("I will pay.")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "What: Launch\nWhen: 9 May 2024 14:00\nWhere: The slip\n\nI will pay.",
+        "Guest: bo@example.org\nArrival: 9 May 2024 14:00\nRoom: 4\n\nI will pay.",
+        f"I will pay in 2024\n\nOn 1 Mar 2024 at 16:11, {ADA} wrote:\n> When?",
+    ],
+)
+def test_what_only_looks_like_an_introduction_is_the_senders_own(body):
+    assert [who for who, _, text in said("a.eml", mail(body).as_bytes()) if "I will pay" in text] == ["Zoë Hale"]
 
 
 def test_the_author_of_a_forwarded_mail_answers_who(memory, tmp_path):
@@ -205,12 +212,13 @@ def test_every_export_says_who_said_what_and_when(export):
         "2024-03-14, 9:05 p.m. - Ada: Hens:\nthree",
         "14/03/2024 às 21:05 - Ada: Hens:\nthree\n14/03/2024 às 21:06 - Bo: <Mídia oculta>",
         "[2024/3/14 晚上9:05:00] Ada: Hens:\nthree",
+        "14/3/67 21:05 - Ada: Hens:\nthree",
         "14/3/24, 9:05 μ.μ. - Ada: Hens:\nthree",
         "٢٠٢٤/٣/١٤، ٩:٠٥ م - Ada: Hens:\nthree",
     ],
 )
 def test_whatsapp_reads_the_same_from_any_phone(export):
-    [chunk] = chunks("_chat.txt", export)
+    [chunk] = [one for one in chunks("_chat.txt", export) if (one.speaker, one.body) != ("notice", "Ada added Bo")]
     assert (chunk.speaker, chunk.moment, chunk.body) == ("Ada", "2024-03-14T21:05:00+00:00", "Hens: three")
 
 

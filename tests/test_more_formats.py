@@ -16,6 +16,7 @@ FACT = "The hull is larch."
     ("name", "content"),
     [
         ("a.rtf", rf"{{\rtf1\ansi {FACT}\par}}"),
+        ("a.rtf", r"{\rtf1\ansi The hull is {\f0\deleted pine}{\v secretly}{\revised larch}.\par}"),
         ("a.doc", rf"{{\rtf1\ansi {FACT}\par}}"),
         ("a.doc", f"\ufeff<html><body><p>{FACT}</p></body></html>"),
         ("a.xls", f"<p>{FACT}</p>".encode("utf-16")),

@@ -8,17 +8,20 @@ from typing import Any
 
 from traversal.documents import Chunk, Document
 from traversal.formats.prose import chunk_plain_text
+from traversal.formats.prose.html import fragment_chunks
 from traversal.formats.source import Source, Unreadable
 from traversal.text import dates, words
 from traversal.text.words import normalize_text
 
 _EVENT_FIELDS = {"LOCATION": "Where", "ORGANIZER": "Organiser", "ATTENDEE": "With", "URL": "Web page"}
 _EVENT_TIMES = {"DUE": "Due", "COMPLETED": "Done", "RECURRENCE-ID": "In place of", "RDATE": "Also", "EXDATE": "Except"}
+_PLACES = {"1": "first", "2": "second", "3": "third", "4": "fourth", "-1": "last"}
 _STATES = ("CANCELLED", "TENTATIVE")
 _PERIODS = {"HOURLY": "hour", "DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year"}
 _CONTACT_FIELDS = {
     **{"nickname": "Nickname", "org": "Company", "title": "Job title", "tel": "Phone", "email": "Email"},
     **{"adr": "Address", "url": "Web page", "bday": "Birthday", "anniversary": "Anniversary", "categories": "Groups"},
+    **{"role": "Role", "related": "Related", "x-abrelatednames": "Related", "x-abdate": "Date"},
 }
 _UNTELLING_TYPES = {"pref", "voice", "internet"}
 _MAX_FIELD_CHARACTERS = 600
@@ -69,10 +72,15 @@ def read_calendar(source: Source) -> Iterator[Document]:
     """Reads the events and tasks of an iCalendar file. One that repeats is there once, with its rule."""
     import icalendar
 
+    text = source.text()
+    is_cancelled = bool(re.search(r"^METHOD:CANCEL", text, re.M))
+
     def events() -> Iterator[Document]:
-        for line, entry in _entries(source.text(), "VEVENT", "VTODO", "VJOURNAL"):
+        for line, entry in _entries(text, "VEVENT", "VTODO", "VJOURNAL"):
             try:
-                yield _event(icalendar.Calendar.from_ical(entry), line, source.zone)
+                event = icalendar.Calendar.from_ical(entry)
+                event.update({"STATUS": "CANCELLED"} if is_cancelled else {})
+                yield _event(event, line, source.zone)
             except (ValueError, TypeError, AttributeError) as error:
                 source.lose(line, f"an entry was left out ({error})")
 
@@ -88,17 +96,25 @@ def _event(event: Any, line: int, zone: tzinfo | None) -> Document:
     end = start + event["DURATION"].dt if start and "DURATION" in event else end
     if end and not isinstance(end, datetime):
         # Whole days end on the day after the last.
-        end -= timedelta(days=1)
+        end = max(start or end, end - timedelta(days=1))
     fields = [("When", spelled(start, zone)), ("Until", spelled(end, zone) if end != start else "")]
     fields += [("Repeats", _rule(rule, zone)) for rule in each("RRULE")]
     for name, label in _EVENT_TIMES.items():
         times = [one.dt for value in each(name) for one in getattr(value, "dts", [value])]
         fields.append((label, " and ".join(spelled(time, zone) for time in times)))
     for name, label in _EVENT_FIELDS.items():
-        fields.append((label, ", ".join(one.params.get("CN") or one.removeprefix("mailto:") for one in each(name))))
+        fields.append((label, ", ".join(map(_named, each(name)))))
     state = str(event.get("STATUS", "")).upper()
     title = str(event.get("SUMMARY", "Event")) + (f" ({state.lower()})" if state in _STATES else "")
-    return card(str(event.get("UID", title)), title, fields, str(event.get("DESCRIPTION", "")), line)
+    notes = str(event.get("DESCRIPTION") or event.get("X-ALT-DESC", ""))
+    if "</" in notes or "<br" in notes:
+        notes = "\n\n".join(chunk.body for chunk in fragment_chunks(Source("", b""), notes))
+    return card(str(event.get("UID", title)), title, fields, notes, line)
+
+
+def _named(value: Any) -> str:
+    name = value.params.get("CN") or value.removeprefix("mailto:")
+    return f"{name} (declined)" if value.params.get("PARTSTAT") == "DECLINED" else str(name)
 
 
 def _rule(rule: Any, zone: tzinfo | None) -> str:
@@ -106,10 +122,13 @@ def _rule(rule: Any, zone: tzinfo | None) -> str:
     parts = dict(rule)
     [period], [interval] = parts.pop("FREQ"), parts.pop("INTERVAL", [1])
     said = [f"every {words.counted(interval, _PERIODS.get(period, period)).removeprefix('1 ')}"]
+    days = []
     for day in parts.pop("BYDAY", []):
         name = next(name.title() for name in dates.WEEKDAYS if name.upper().startswith(day[-2:]))
-        place = {"1": "first", "2": "second", "3": "third", "4": "fourth", "-1": "last"}.get(day[:-2], day[:-2])
-        said.append(f"on the {place} {name}" if place else f"on {name}")
+        days.append(f"the {_PLACES.get(day[:-2], day[:-2])} {name}" if day[:-2] else name)
+    if days:
+        places = [f"the {_PLACES.get(str(place), place)} of " for place in parts.pop("BYSETPOS", [])]
+        said.append(f"on {'and '.join(places)}{', '.join(days)}")
     said += [f"until {spelled(last, zone)}" for last in parts.pop("UNTIL", [])]
     said += [f"{count} times" for count in parts.pop("COUNT", [])]
     parts.pop("WKST", None)
@@ -123,6 +142,8 @@ def read_contacts(source: Source) -> Iterator[Document]:
     def people() -> Iterator[Document]:
         for line, entry in _entries(source.text(), "VCARD"):
             try:
+                # Android's own labels are no valid parameters.
+                entry = re.sub(r";X-CUSTOM\([^()]*\)", "", entry)
                 yield _person(vobject.readOne(entry, allowQP="QUOTED-PRINTABLE" in entry.upper()).contents, line)
             except (vobject.base.VObjectError, ValueError) as error:
                 source.lose(line, f"a contact was left out ({error})")
@@ -135,10 +156,13 @@ def _person(contents: dict[str, list[Any]], line: int) -> Document:
         values = [one.value for one in contents.get(name, [])]
         return [", ".join(filter(None, one if isinstance(one, list) else str(one).split("\n"))) for one in values]
 
-    fields = []
+    # Apple gives a field's label on a line of its own, in the same group.
+    fields, labels = [], {one.group: [one.value.strip("_$!<>")] for one in contents.get("x-ablabel", [])}
     for name, label in _CONTACT_FIELDS.items():
         for one, text in zip(contents.get(name, []), texts(name), strict=True):
-            kinds = [kind.lower() for kind in (*one.params.get("TYPE", []), *one.singletonparams)]
+            types = [*one.params.get("TYPE", []), *one.singletonparams, *labels.get(one.group, [])]
+            kinds = [kind.lower() for kind in types]
+            text = f"-{text[4:]}" if "X-APPLE-OMIT-YEAR" in one.params else text
             told = ", ".join(kind for kind in kinds if kind not in _UNTELLING_TYPES)
             fields.append((f"{label} ({told})" if told else label, text.strip(" ,").removeprefix("tel:")))
     name = next(filter(str.strip, [*texts("fn"), *texts("n"), *texts("org")]), "Contact")

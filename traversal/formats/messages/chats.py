@@ -60,11 +60,13 @@ _SAID = ("pretext", "title", "text", "description", "value", "elements", "blocks
 """The keys under which the parts of a rich message have their words."""
 _UNSAID = ("thinking", "tool_use", "tool_result", "button")
 _NAMES = "profile.real_name profile.display_name real_name display_name name"
+_CARDS = ("poll", "contact_information", "location_information")
 _FILES = ("files", "photo", "file", "attached_files")
 # A number above these is a Unix time, in seconds or in milliseconds. Both stand for March 1973.
 _MIN_UNIX_SECONDS = 10**8
 _MIN_UNIX_MILLISECONDS = 10**11
 _SAMPLE = 20
+_BARE_MESSAGE = {"role", "content", *_LAYOUTS[0].time.split()}
 _SESSION_KEY = re.compile(r"session_\d+")
 
 _EDITED_AWAY = "turns that were edited or regenerated"
@@ -90,13 +92,18 @@ def _first(value: Any, paths: str) -> Any:
 
 
 def _layout(value: Any) -> _Layout | None:
-    # A record about a person may have a role too, but a message has no title, unless it announces a group's.
-    if not isinstance(value, dict) or ("title" in value and "action" not in value):
+    if not isinstance(value, dict):
         return None
     for layout in _LAYOUTS:
         if all(any(path in value or _at(value, path) for path in mark.split("|")) for mark in layout.marks.split()):
             return layout
     return None
+
+
+def _is_a_role(message: dict[str, Any]) -> bool:
+    """A record about a person may have a role too, such as "Developer", and more fields beside it."""
+    role = str(message["role"]).strip()
+    return role.lower() in _ROLES or role in _IGNORED_ROLES or not message.keys() - _BARE_MESSAGE
 
 
 def is_chat(value: Any) -> bool:
@@ -107,7 +114,8 @@ def is_chat(value: Any) -> bool:
         return False
     if layout := _layout(value):
         # By itself, any other could as well be a record that has a sender.
-        return layout is _SLACK or ("role" in value and "text" not in value)
+        is_of_a_log = "role" in value and "text" not in value and _is_a_role(value)
+        return "title" not in value and (layout is _SLACK or is_of_a_log)
     is_locomo = isinstance(_first(value, "conversation.session_1 session_1"), list)
     is_tree = isinstance(value.get("mapping"), dict) and any(_at(node, "message") for node in value["mapping"].values())
     inner = _first(value, "messages chat_messages chats.list chats")
@@ -134,6 +142,8 @@ class ChatReader:
             if _layout(chat) or not ((id and title) or _first(chat, "mapping chat_messages")):
                 thread = self._loose.setdefault(_at(chat, "thread_ts") or "", [Turn("", starts_conversation=True)])
                 thread += self._turns(line, chat, None)
+                if _at(chat, "messages") and chat.keys() - _BARE_MESSAGE - {"messages", "id"}:
+                    source.omissions.add("the fields beside a chat's messages")
             else:
                 # They are named by their own ids, since a later export has another order.
                 part = normalize_text(f"{id or line}-")
@@ -185,14 +195,16 @@ class ChatReader:
         if role in _IGNORED_ROLES or is_hidden or is_working:
             source.omissions.update([_WORKINGS] if is_working or role == "tool" else [])
             return
-        speaker = str(_first(message, layout.speaker) or "")
+        speaker = str(_first(message, layout.speaker) or "unknown")
         speaker = "assistant" if _ROLES.get(role) == "assistant" else _ROLES.get(speaker.strip().lower(), speaker)
         texts = [self._words(_first(message, layout.text), "" if layout is _TELEGRAM else "\n\n")]
         if layout is _SLACK and message.get("text"):
             # A person's blocks repeat the text, and a program's say more.
             texts += [self._words(block) for block in message.get("blocks", []) if block.get("type") != "rich_text"]
         attached = [one for key in ("attachments", "embeds") for one in message.get(key) or [] if isinstance(one, dict)]
-        texts += [self._words(one) or one.get("fallback", "") for one in attached]
+        shared = [one for one in attached if one.get("author_name") and (one.get("is_share") or one.get("ts"))]
+        texts += [self._words(one) or one.get("fallback", "") for one in attached if one not in shared]
+        texts += [json.dumps(message[key], ensure_ascii=False) for key in _CARDS if message.get(key)]
         for file in message.get("files") or []:
             texts.append(f"[shares {_first(file, 'title name file_name') or 'a file'}]")
         if any(map(message.get, _FILES)) or any(_first(one, "fileName filename") for one in attached):
@@ -202,6 +214,8 @@ class ChatReader:
             speaker, text = self._as_in_slack(message, speaker, text)
         at = parse_time(source, line, _first(message, layout.time)) or at
         yield Turn(text, normalize_text(speaker), at, line)
+        for one in shared:
+            yield Turn(self._words(one), normalize_text(str(one["author_name"])), at, line)
         for one in attached:
             name = normalize_text(f"attachment {one.get('file_name') or ''}").strip()
             yield Turn(content_text(one.get("extracted_content")), name, at, line)

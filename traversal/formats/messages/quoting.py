@@ -40,6 +40,7 @@ class _Line(NamedTuple):
     """As a reader sees it, without quote marks."""
     written: str
     """With its markup or its line end."""
+    opens_paragraph: bool
 
 
 class _Voice(NamedTuple):
@@ -71,18 +72,23 @@ def chunks(
 
 
 def _plain_lines(text: str) -> Iterator[_Line]:
+    before = ""
     for line in text.split("\n"):
         marks = _QUOTE_MARKS.findall(line[:200])[0]
-        yield _Line(marks.count(">"), words.squeeze(line[len(marks) :]), f"{line[len(marks) :]}\n")
+        said = words.squeeze(line[len(marks) :])
+        yield _Line(marks.count(">"), said, f"{line[len(marks) :]}\n", not before)
+        before = said
 
 
 def _html_lines(page: str) -> Iterator[_Line]:
     """Programs also indent with a `blockquote`, and mark the one that is a quote."""
-    are_quotes: list[bool] = []
+    are_quotes, blanks = list[bool](), 0
     for piece in _BEFORE_A_LINE.split(page):
         if tag := _QUOTE_TAG.match(piece):
             are_quotes[len(are_quotes) - len(tag[1]) :] = [] if tag[1] else ["cite" in tag[2] or "quote" in tag[2]]
-        yield _Line(sum(are_quotes), words.squeeze(html.unescape(_TAG.sub("", piece))), piece)
+        said = words.squeeze(html.unescape(_TAG.sub("", piece)))
+        yield _Line(sum(are_quotes), said, piece, blanks > 1 or piece[:2].lower() == "<p")
+        blanks = 0 if said else blanks + 1
 
 
 def _voices(lines: list[_Line], people: Mapping[str, str], subject: str) -> Iterator[_Voice]:
@@ -105,19 +111,24 @@ def _voices(lines: list[_Line], people: Mapping[str, str], subject: str) -> Iter
 
 def _header(lines: Sequence[_Line], people: Mapping[str, str], subject: str) -> tuple[int, str] | None:
     """The length of the copy of a mail's header that some lines open with, and its sender, who is named first."""
-    is_ruled = bool(_RULE.fullmatch(lines[0].text))
-    fields = [_FIELD.fullmatch(line.text) for line in lines[is_ruled : _MOST_FIELDS + 1]]
-    values = [field[1] for field in itertools.takewhile(bool, fields) if field]
-    if len(values) < 2 or _TIME.search(values[0]) or not any(_YEAR.search(one) for one in values[1:]):
+    is_ruled, values = bool(_RULE.fullmatch(lines[0].text)), list[str]()
+    for line in lines[is_ruled : _MOST_FIELDS + 1]:
+        if not (field := _FIELD.fullmatch(line.text)) or (values and line.opens_paragraph):
+            break
+        values.append(field[1])
+    subjects = [value for value in values if value and subject.endswith(value)]
+    others = [
+        value for value in values if value not in subjects and (_ADDRESS.search(value) or not _YEAR.search(value))
+    ]
+    if not others or not any(map(_YEAR.search, values)):
         return None
     # An invitation's "When:" and "Where:" have that shape too.
-    has_subject = any(value and subject.endswith(value) for value in values[2:])
-    if not (
-        _ADDRESS.search(values[0]) or values[0] in people.values() or has_subject or (is_ruled and len(values) > 2)
-    ):
+    has_sender = "<" in others[0] or "[" in others[0] or ("@" not in others[0] and others[0] in people.values())
+    is_addressed = any(map(_TIME.search, values)) and has_sender and (len(others) > 1 or "<" in others[0])
+    if not (is_addressed or (len(values) > 2 and (subjects or is_ruled))):
         return None
-    name = re.split(r"[<\[]", values[0])[0].strip(" \"'*")
-    return is_ruled + len(values), name or _person(values[0], people)
+    name = re.split(r"[<\[]", others[0])[0].strip(" \"'*")
+    return is_ruled + len(values), _person(others[0], people) if "@" in name or not name else name
 
 
 def _attribution(lines: Sequence[_Line], people: Mapping[str, str]) -> tuple[int, str] | None:
@@ -128,7 +139,7 @@ def _attribution(lines: Sequence[_Line], people: Mapping[str, str]) -> tuple[int
             continue
         is_dated = bool(_YEAR.search(lines[0].text))
         opens_quote = lines[count].depth > lines[0].depth == lines[count - 1].depth
-        is_whole = count == 1 or (is_dated and not lines[0].text.endswith((".", "!", "?")))
+        is_whole = count == 1 or (is_dated and not (lines[1].opens_paragraph or _YEAR.search(lines[1].text)))
         has_its_parts = is_dated and _TIME.search(text) and _ADDRESS.search(text)
         if is_whole and (has_its_parts or (opens_quote and (is_dated or _person(text, people)))):
             return count, _person(text, people)

@@ -11,6 +11,7 @@ from datetime import datetime
 from traversal.documents import Document
 from traversal.formats.messages import Turn, log_documents, without_struck
 from traversal.formats.source import GUESSED_DATES, MEDIA, Source
+from traversal.text import words
 from traversal.text.dates import moment
 
 # Three numbers and a time, with a few words of any language around it: "14/03/2024, 09:02 - Eli: …",
@@ -18,13 +19,19 @@ from traversal.text.dates import moment
 _STAMP = re.compile(
     r"\[?(?P<date>\d{1,4}(?:[./-]|[^\x00-\x7f]) ?\d\d?(?:[./-]|[^\x00-\x7f]) ?\d{1,4})"
     r"(?P<before>[^\d\]\n]{1,16})(?P<hour>\d\d?)(?:[:.]| ?h ?)(?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
-    r"(?P<after>[^\d\]\n:–-]{0,20}?)(?:\]|\s[-–])\s(?:(?P<speaker>[^:\n\"“]{1,60}?) ?:\s)?"
+    r"(?P<after>[^\d\]\n:–-]{0,20}?)(?:\]|\s[-–])\s"
+    r"(?:(?P<speaker>(?:[^:\n\"“]|[\"“][^:\n\"”]{1,30}[\"”]){1,60}?) ?:\s)?"
 )
 _DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a\u202c]")
 # Android puts angle brackets around a remark of its own, and iOS puts a mark of direction before it.
-_REMARK = re.compile(r" ?<[^<>@/]{4,80}>$|(?<=: )\u200e.*", re.M)
-_NOTICE = re.compile(r"(?:This message was|You) deleted.*|Messages and calls are end-to-end.*|null")
+_REMARK = re.compile(r"(?<= )<[^<>@/]{4,80}>$|(?<=: )\u200e.*", re.M)
+_NOTICE = re.compile(
+    r"(?:This message was deleted|You deleted this message)\.?|Messages and calls are end-to-end.*|null"
+)
 _LOG_LEVELS = {"DEBUG", "INFO", "WARN", "WARNING", "ERROR", "FATAL", "CRITICAL"}
+_NOBODY = "notice"
+"""The speaker of a line that names none, such as "Ada added Bo"."""
+_BUDDHIST_ERA = 543
 _SAMPLE_LINES = 20
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = (2, 1, 0), (2, 0, 1), (0, 1, 2)
 """Where the year, the month and the day stand among a date's three numbers."""
@@ -39,11 +46,15 @@ def is_export(text: str) -> bool:
     speakers = [stamp["speaker"] for stamp in stamps if stamp["speaker"]]
     # Someone may have typed a title above it.
     is_stamped = bool(_STAMP.match(lines[0])) or 2 * len(stamps) >= len(lines)
-    return is_stamped and 2 * len(speakers) >= len(stamps) and _LOG_LEVELS.isdisjoint(speakers)
+    return (
+        is_stamped
+        and 2 * len(speakers) >= len(stamps)
+        and _LOG_LEVELS.isdisjoint(words.WORD.findall(" ".join(speakers)))
+    )
 
 
 def documents(source: Source, text: str) -> Iterator[Document]:
-    """Makes episodes of an export, without WhatsApp's own notices."""
+    """Makes episodes of an export."""
     messages: list[tuple[int, re.Match[str], list[str]]] = []
     for number, line in enumerate(_without_remarks(source, text).split("\n"), 1):
         if stamp := _STAMP.match(line.lstrip()):
@@ -58,9 +69,8 @@ def documents(source: Source, text: str) -> Iterator[Document]:
         said, at = _said(source, "\n".join(lines)), _time(stamp, order)
         if not at:
             source.problems.append((number, f"{stamp['date']!r} is no date and was left out"))
-        if stamp["speaker"]:
-            speaker = " ".join(stamp["speaker"].lstrip("~").split())
-            turns.append(Turn(said, speaker, at and moment(at, source.zone), number))
+        speaker = words.squeeze((stamp["speaker"] or _NOBODY).lstrip("~"))
+        turns.append(Turn(said, speaker, at and moment(at, source.zone), number))
     return log_documents(source, turns, about=source.stem)
 
 
@@ -107,8 +117,13 @@ def _time(stamp: re.Match[str], order: _Order) -> datetime | None:
     hour = int(stamp["hour"])
     if hour <= 12:
         hour = next((one for one in (hour, (hour + 12) % 24) if one in _half_day(stamp)), hour)
+    # Thai phones count 543 years ahead, so "69" is 2026. A Persian year, such as 1404, is not converted.
+    year += 0 if year >= 100 else 2000 if year < 50 else 2500
+    year -= _BUDDHIST_ERA * (year > 2400)
+    if year < 1900:
+        return None
     try:
-        return datetime(year + 2000 * (year < 100), month, day, hour, int(stamp["minute"]), int(stamp["second"] or 0))
+        return datetime(year, month, day, hour, int(stamp["minute"]), int(stamp["second"] or 0))
     except ValueError:
         return None
 

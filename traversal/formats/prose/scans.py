@@ -7,6 +7,8 @@ import statistics
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from traversal.documents import Document
 from traversal.formats import names, tables
 from traversal.formats.blocks import Place, PlainText
@@ -20,6 +22,7 @@ _MOST_CELL_WORDS = 5
 """On average. Columns with more in a line are prose."""
 _SLACK = 0.75
 """Of a line's height. Boxes have a margin, so those of two close columns overlap a little."""
+_MOST_SLOPE = 0.06
 _LONGEST_SIDE = 2400
 """Pixels."""
 
@@ -62,8 +65,9 @@ def write_page(composer: Composer, picture: Any, page: int | None) -> bool:
     upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
     upright.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     found, place = _engine()(upright), Place(page=page, location=BY_OCR)
-    corners = found.boxes if found.txts else ()
-    boxes = [_Box(text, *box.min(0), *box.max(0)) for text, box in zip(found.txts or (), corners, strict=True)]
+    if not found.txts:
+        return False
+    boxes = [_Box(text, *box.min(0), *box.max(0)) for text, box in zip(found.txts, _levelled(found.boxes), strict=True)]
     for has_columns, run in itertools.groupby(_lines(boxes), key=lambda line: len(line) > 1):
         lines = list(run)
         columns = _columns(lines)
@@ -75,14 +79,27 @@ def write_page(composer: Composer, picture: Any, page: int | None) -> bool:
         for column in filter(None, _by_column(list(itertools.chain(*lines)), columns if has_columns else columns[:1])):
             for paragraph in _paragraphs(column):
                 composer.paragraph(PlainText(paragraph), place)
-    return bool(boxes)
+    return True
+
+
+def _levelled(corners: Any) -> Any:
+    """The corners of the boxes as on a page that lay straight: at the slope at which most of them are level."""
+    x, y = corners.mean(1).T
+    height = np.median(corners[:, 3, 1] - corners[:, 0, 1]) or 1
+
+    def levelness(slope: float) -> float:
+        apart = np.subtract.outer(y - slope * x, y - slope * x) / height
+        return float(np.exp(-16 * apart**2).sum())
+
+    slope = max(sorted(np.linspace(-_MOST_SLOPE, _MOST_SLOPE, 49), key=abs), key=levelness)
+    return corners @ np.array([[1, -slope], [slope, 1]])
 
 
 def _lines(boxes: list[_Box]) -> list[list[_Box]]:
     """The boxes that are level with one another, from the top down and from left to right."""
     lines: list[list[_Box]] = []
     for box in sorted(boxes, key=lambda box: box.top + box.bottom):
-        if lines and (box.top + box.bottom) / 2 < lines[-1][-1].bottom:
+        if lines and (box.top + box.bottom) / 2 < lines[-1][0].bottom:
             lines[-1].append(box)
         else:
             lines.append([box])

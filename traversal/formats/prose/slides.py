@@ -144,13 +144,23 @@ def _points(series: office.Element, tag: str, name: str) -> list[str]:
     column = series.find(f"{{*}}{tag}")
     if column is None:
         return []
-    form, points = (column.findtext(".//{*}formatCode") or "").lower(), dict[int, str]()
-    levels = column.findall(".//{*}lvl")
-    for point in (levels[0] if levels else column).iter("{*}pt"):
+    form = re.sub(r'"[^"]*"|\[[^]]*\]|\\.', "", (column.findtext(".//{*}formatCode") or "").lower())
+    inner, *outer = [_texts(level, form) for level in column.findall(".//{*}lvl") or [column]]
+    cells, groups = [name], [""] * len(outer)
+    for index in range(min(max(inner, default=-1) + 1, _MAX_POINTS)):
+        # The name of a group of categories stands only at its first.
+        groups = [level.get(index, group) for level, group in zip(outer, groups, strict=True)]
+        cells.append(" ".join([*reversed(groups), inner.get(index, "")]).strip())
+    return cells
+
+
+def _texts(points: office.Element, form: str) -> dict[int, str]:
+    """Each point as its number format shows it, by its index. A chart keeps a date as its number of days."""
+    texts = {}
+    for point in points.iter("{*}pt"):
         text = point.findtext("{*}v") or ""
         if form and _NUMBER.fullmatch(text):
-            # A chart keeps a date as its number of days.
             number = f"{float(text) * 100:.12g}%" if "%" in form else f"{float(text):.12g}"
-            text = str(_DAY_ZERO + timedelta(float(text))) if "yy" in form else number
-        points[int(office.attribute(point, "idx"))] = text
-    return [name, *(points.get(index, "") for index in range(min(max(points, default=-1) + 1, _MAX_POINTS)))]
+            text = str(_DAY_ZERO + timedelta(float(text))) if re.search("[dy]|mmm", form) else number
+        texts[int(office.attribute(point, "idx"))] = text
+    return texts

@@ -3,6 +3,7 @@
 import re
 import string
 from collections.abc import Iterator, Sequence
+from datetime import date
 
 import anydoc
 
@@ -22,6 +23,8 @@ _SYMBOL_FONT = str.maketrans(
     "αβχδεφγηιϕκλµνοπθρστυϖωξψζΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ≤≥×÷≠≈→∞",
 )
 _WINGDINGS = {"\xfe": "☑", "\xfd": "☒", "\xa8": "☐", "o": "☐", "\xfc": "✓", "\xfb": "✗"}
+# A group with no other inside, and the control words that open it.
+_RTF_RUN = re.compile(rb"(?<!\\)\{((?:\\[a-z]++-?\d*+\s*+)++)[^{}]*+\}")
 _BOX = re.compile("([☐☑☒])")
 _MAX_ROMAN = 400
 _OBJECTS = "embedded objects"
@@ -44,7 +47,7 @@ def read_docx(source: Source) -> Iterator[Document]:
     for comment in package.elements(r"word/comments\.xml", "comment"):
         text = " ".join(_run_text(line) for line in comment.iter("{*}p"))
         comments.append(f"{attribute(comment, 'author') or 'Comment'}: {text}")
-    yield _build(source, package, margins, comments)
+    yield _build(source, package.packed(), package.day(), margins, comments)
 
 
 def _mark_headings(package: Package, styles: dict[str, Element]) -> None:
@@ -121,16 +124,31 @@ def read_odt(source: Source) -> Iterator[Document]:
         text = " ".join(office.all_text(line) for line in comment.iter("{*}p"))
         comments.append(f"{comment.findtext('{*}creator') or 'Comment'}: {text}")
         office.replace_content(comment, "")
-    yield _build(source, package, margins, comments)
+    yield _build(source, package.packed(), package.day(), margins, comments)
 
 
 def read_other(source: Source) -> Iterator[Document]:
     """Reads a DOC, RTF, PPT or ODP file as one document."""
-    yield _build(source, None, [], [])
+    data = source.data
+    if data.startswith(b"{\\rtf"):
+        data = _RTF_RUN.sub(lambda run: _marked_rtf_run(source, run), data)
+    elif data.startswith(b"PK"):
+        office.mark_open_document(source, package := Package(source))
+        data = package.packed()
+    yield _build(source, data, None, [], [])
 
 
-def _build(source: Source, package: Package | None, margins: list[str], comments: list[str]) -> Document:
-    document = office.convert(package.packed() if package else source.data)
+def _marked_rtf_run(source: Source, run: re.Match[bytes]) -> bytes:
+    """As `_mark_runs` does for DOCX."""
+    controls = set(re.findall(rb"\\([a-z]+-?\d*)", run[1]))
+    if controls & {b"deleted", b"v"}:
+        source.omissions.add("hidden text" if b"v" in controls else STRUCK_TEXT)
+        return b""
+    return rb"{\uc0\u-9344\u-9216 }%b{\uc0\u-9344\u-9215 }" % run[0] if b"super" in controls else run[0]
+
+
+def _build(source: Source, data: bytes, day: date | None, margins: list[str], comments: list[str]) -> Document:
+    document = office.convert(data)
     writer = _Writer(source, document.notes)
     writer.write(document.blocks)
     composer = writer.composer
@@ -143,7 +161,7 @@ def _build(source: Source, package: Package | None, margins: list[str], comments
     for heading, lines in (("Header and footer", margins), ("Comments", comments)):
         texts = [PlainText(words.squeeze(office.with_superscripts(line))) for line in dict.fromkeys(lines)]
         composer.appendix(heading, texts)
-    return names.page_document(source, title, composer.chunks(title), day=package.day() if package else None)
+    return names.page_document(source, title, composer.chunks(title), day=day)
 
 
 def _item_mark(items: anydoc.List, index: int) -> str:

@@ -14,8 +14,6 @@ _SAMPLE_ROWS = 50
 _MAX_HEADER_ROWS = 4
 _MAX_ROWS_OF_FIELDS = 20
 _MAX_GROUP_COLUMNS = 3
-_LEAST_SHARE_GROUPED = 1 / 3
-"""Of a table's rows. Fewer empty cells under a name are taken for missing ones."""
 _YEAR = re.compile(r"(?:1[5-9]|20)\d\d")
 _DATE = re.compile(r"\d{4}-\d\d(?:-\d\d.*)?|\d\d?[./-]\d\d?[./-]\d{2,4}")
 _ADDRESS = re.compile(r"[^\s@]+@[^\s@]+|https?://\S+")
@@ -38,7 +36,8 @@ def labelled_rows(rows: Iterable[Row], *, is_data: bool = False) -> Iterator[Lab
     for table in found:
         start = _header_start(table)
         above, title = table[:start], ""
-        if above and len(found) > 1 and len(above[-1].own_cells) == 1:
+        is_empty_field = above and table[start].after_gap and above[-1].own_cells[-1].endswith(":")
+        if above and len(found) > 1 and len(above[-1].own_cells) == 1 and not is_empty_field:
             title = copy_of(above[-1].own_cells[0])
         for row in above:
             text = _label_pairs(row) if _has_fields(row) else _unlabelled(row)
@@ -57,19 +56,30 @@ def _labelled_table(table: list[Row], is_data: bool) -> Iterator[LabelledRow]:
     if _is_form(sample):
         yield from (LabelledRow(row, (), _label_pairs(row)) for row in table)
         return
+    if 2 * sum(any(cell.endswith(":") for cell in row.own_cells[:-1]) for row in sample) >= len(sample):
+        yield from (LabelledRow(row, (), "; ".join(row.own_cells).replace(":; ", ": ")) for row in table)
+        return
     header_rows = sample[: _count_header_rows(sample, is_data)]
     header, section = _column_names(header_rows), ""
     body = [row for row in table if not any(row.cells == repeated.cells for repeated in header_rows)]
+    value_columns = _value_columns([row for row in body[:_SAMPLE_ROWS] if row.cells[0]])
     if header:
         _carry_groups_down(body)
     for row in body:
-        if not header:
+        if not header or _is_field_below(row, value_columns):
             yield LabelledRow(row, (), _unlabelled(row))
-        elif row.is_banner:
+        elif row.is_banner or (row.filled == 1 and row.cells[0] and 0 in row.marked and value_columns):
             section = f"{copy_of(row.own_cells[0])}; "
             yield LabelledRow(row, (), row.own_cells[0])
         else:
             yield LabelledRow(row, header, section + label_cells(header, row.cells))
+
+
+def _is_field_below(row: Row, value_columns: dict[int, str]) -> bool:
+    """Whether a row is only a name and its figure under columns of figures, as an invoice's "VAT" is."""
+    columns = [column for column, cell in enumerate(row.cells) if cell]
+    kinds = list(map(_kind, row.own_cells))
+    return kinds == ["text", "number"] and 0 < columns[0] in value_columns
 
 
 def _unlabelled(row: Row) -> str:
@@ -82,19 +92,36 @@ def _unlabelled(row: Row) -> str:
 
 def _carry_groups_down(rows: list[Row]) -> None:
     """Fills in the name of a group that is written only in its first row, as a pivot table does."""
-    rows = [row for row in rows if len(row.cells) > 1 and row.filled > 1 and not row.is_banner]
+    rows = [row for row in rows if row.filled > 1 and not (row.is_banner or _is_sum(row))]
     for column in range(min(_MAX_GROUP_COLUMNS, min((len(row.cells) for row in rows), default=0) - 1)):
-        names = [tuple(row.cells[: column + 1]) for row in rows if row.cells[column]]
-        are_groups = 2 <= len(set(names)) == len(names) <= len(rows) * (1 - _LEAST_SHARE_GROUPED)
-        if not (are_groups and rows[0].cells[column]):
+        if not _holds_groups(rows, column):
             return
         for above, row in itertools.pairwise(rows):
             is_apart = row.is_marked_header or (row.after_gap and row is rows[-1])
-            is_sum = is_apart or "total" in words.words(row.own_cells[0])
-            if not (row.cells[column] or is_sum) and row.cells[:column] == above.cells[:column]:
+            if not (row.cells[column] or is_apart) and row.cells[:column] == above.cells[:column]:
                 row.cells[column] = copy_of(above.cells[column])
                 if row.values:
                     row.values[column] = above.values[column]
+
+
+def _is_sum(row: Row) -> bool:
+    return not {"total", "subtotal"}.isdisjoint(words.words(row.own_cells[0])) if row.own_cells else False
+
+
+def _holds_groups(rows: list[Row], column: int) -> bool:
+    """Whether a column's empty cells mean "as above". In most tables they mean that there is nothing to say."""
+    starts = [index for index, row in enumerate(rows) if row.cells[column]]
+    names = {tuple(rows[index].cells[: column + 1]) for index in starts}
+    members = [row.cells[column + 1] for row in rows if row.cells[column + 1]]
+    if (
+        not 2 <= len(names) == len(starts) < len(rows)
+        or starts[0]
+        or not all(rows[at].cells[column + 1] for at in starts)
+    ):
+        return False
+    members_recur = len(set(members)) <= len(members) * 2 / 3 and _kind(members[0]) != "number"
+    has_no_lone_row = all(end - start > 1 for start, end in itertools.pairwise([*starts, len(rows)]))
+    return members_recur or (has_no_lone_row and all(_kind(name[-1]) == "text" for name in names))
 
 
 def _side_by_side(rows: list[Row]) -> Iterator[list[Row]]:
@@ -148,7 +175,11 @@ def _dividing_column(band: list[Row]) -> int:
         starts_lower = not any(is_right[: _first_full_row(left) + 1]) and has_values and len(right) > 1
         has_own_rows = any(own and not other for own, other in zip(is_right[2:], is_left[2:], strict=True))
         is_left_whole = before > used[0]
-        if is_left_whole and has_own_names and (is_left != is_right or repeats_names):
+        if (
+            is_left_whole
+            and has_own_names
+            and (repeats_names or not (is_left[0] == is_right[0] and is_left[-1] == is_right[-1]))
+        ):
             return after - 1
         if is_left_whole and (starts_lower or has_own_rows) and right and _kind(right[0].own_cells[0]) == "text":
             return after - 1
@@ -177,7 +208,7 @@ def _is_form(rows: list[Row]) -> bool:
     if len(set(names)) < len(names) or any(_kind(name) != "text" for name in names):
         return False
     return all(row.marked and not any(column % 2 for column in row.marked) for row in rows) or (
-        len(names) > 2 and _are_field_names([name for row in rows[1:] for name, _ in _pairs(row) if name])
+        len(names) > 2 and all(map(_are_field_names, zip(*(dict(_pairs(row)) for row in rows[1:]), strict=False)))
     )
 
 
@@ -240,8 +271,9 @@ def _separate_tables(rows: list[Row]) -> Iterator[list[Row]]:
         if not rest or (sum(row.filled > 1 for row in above) < 2 and not has_values):
             continue
         has_only_text = all(_kind(cell) != "number" for cell in first.cells)
-        is_other_width = max(row.filled for row in below) != max(row.filled for row in above)
-        is_set_apart = _are_field_names(first.own_cells) or (first.is_marked_header and not rest[0].is_marked_header)
+        is_other_width = _extent(below) != _extent(above)
+        is_marked = first.is_marked_header and not rest[0].is_marked_header
+        is_set_apart = is_marked or all(_are_field_names([name]) for name in first.own_cells)
         heads_values = _names_values(first, _value_columns(rest)) and not _lacks_values(first, [*above[1:], *rest])
         repeats_under_title = first is not below[0] and any(row.own_cells == first.own_cells for row in above)
         if has_only_text and (is_other_width or is_set_apart or heads_values or repeats_under_title):
@@ -249,6 +281,12 @@ def _separate_tables(rows: list[Row]) -> Iterator[list[Row]]:
             start = gap
     if rows:
         yield rows[start:]
+
+
+def _extent(rows: list[Row]) -> tuple[int, int]:
+    """The first and the last column that some rows use."""
+    used = {column for row in rows[:_SAMPLE_ROWS] for column, cell in enumerate(row.cells) if cell}
+    return min(used), max(used)
 
 
 def _is_title(rows: list[Row]) -> bool:
@@ -359,7 +397,8 @@ def _continues_header(above: Row, row: Row, below: list[Row]) -> bool:
     """Whether a row belongs to the header above it, with the parts of a merged name or with units."""
     if row.is_banner:
         return False
-    is_marked = row.is_marked_header and above.is_marked_header and not below[-1].is_marked_header
+    is_marked = row.is_marked_header and above.is_marked_header and not all(one.is_marked_header for one in below)
+    is_marked &= row.filled > 1 and "number" not in map(_kind, row.own_cells)
     if is_marked or _is_top_header(above, row):
         return True
     value_columns = _value_columns(below)
@@ -378,5 +417,5 @@ def _column_names(header_rows: list[Row]) -> tuple[str, ...]:
     for top, *lower in zip_longest(*(row.cells for row in header_rows), fillvalue=""):
         last_above = top or last_above
         parts = [last_above if any(lower) else top, *lower]
-        names.append(" ".join(dict.fromkeys(filter(None, parts))))
+        names.append(" ".join(dict.fromkeys(filter(None, parts))).removesuffix(":"))
     return tuple(names)
