@@ -113,7 +113,7 @@ def _header(lines: Sequence[_Line], people: Mapping[str, str], subject: str) -> 
     """The length of the copy of a mail's header that some lines open with, and its sender, who is named first."""
     is_ruled, values = bool(_RULE.fullmatch(lines[0].text)), list[str]()
     for line in lines[is_ruled : _MOST_FIELDS + 1]:
-        if not (field := _FIELD.fullmatch(line.text)) or (values and line.opens_paragraph):
+        if not (field := _FIELD.fullmatch(line.text)) or (values and (line.opens_paragraph or not field[1])):
             break
         values.append(field[1])
     subjects = [value for value in values if value and subject.endswith(value)]
@@ -128,7 +128,7 @@ def _header(lines: Sequence[_Line], people: Mapping[str, str], subject: str) -> 
     if not (is_addressed or (len(values) > 2 and (subjects or is_ruled))):
         return None
     name = re.split(r"[<\[]", others[0])[0].strip(" \"'*")
-    return is_ruled + len(values), _person(others[0], people) if "@" in name or not name else name
+    return is_ruled + len(values), _person(others[0], people) if _ADDRESS.fullmatch(name) or not name else name
 
 
 def _attribution(lines: Sequence[_Line], people: Mapping[str, str]) -> tuple[int, str] | None:
