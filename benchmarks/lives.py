@@ -68,7 +68,7 @@ def live(life, model=None, verbose=False):
             counts.update({kind: 1, f"{kind}: in context": is_held, f"{kind}: listed": bool(own)})
             counts[f"{kind}: ended wrongly"] += bool(own) and all(fact.status == "ended" for fact in own)
             old = [fact for fact in facts if holds(fact.source.quote, question.get("stale", ())) and fact not in own]
-            counts[f"{kind}: old one listed as current"] += any(fact.status == "current" for fact in old)
+            counts[f"{kind}: old one not marked"] += any(not fact.later for fact in old)
             answer = None if kind == "request" else memory.ask(text, learn=False)
             if answer:
                 verdict = grade(question, answer)

@@ -58,12 +58,12 @@ def test_lasting_statements_are_listed_with_their_sources_and_fall_with_them(lif
     texts = [one.text for one in life.facts().facts]
     assert LIFE["01-06"] in texts and not {LIFE["02-01"], LIFE["06-12"]} & set(texts)
     old, new = fact(life, "Bergen"), fact(life, "Trieste")
-    assert (old.status, old.later, old.subject, new.status) == ("maybe_overtaken", [new.id], "home", "current")
+    assert (old.status, old.later, old.subject, new.status) == ("maybe_overtaken", [new.id], "home", "stated")
     assert (new.since, new.source.document) == (date(2025, 3, 20), "03-20")
-    assert {fact(life, word).status for word in ("Runa", "Eirik", "Peugeot")} == {"current"}
-    assert fact(life, "Bergen", as_of="2025-02-01").status == "current"
+    assert {fact(life, word).status for word in ("Runa", "Eirik", "Peugeot")} == {"stated"}
+    assert fact(life, "Bergen", as_of="2025-02-01").status == "stated"
     life.remove("03-20")
-    assert fact(life, "Bergen").status == "current" and holds(store, "Trieste") == []
+    assert fact(life, "Bergen").status == "stated" and holds(store, "Trieste") == []
 
 
 def test_a_fact_that_may_be_overtaken_is_not_answered_even_if_it_was_saved(store):
@@ -94,7 +94,7 @@ def test_a_correction_minutes_later_wins_and_a_second_allergy_leaves_the_first(m
     assert "41" in bay.citations[0].quote and (bay.status == "unsure" or bay.answer == "41")
     allergies = memory.ask("What am I allergic to?").answer
     assert "cashews" in allergies and "mussels" in allergies
-    assert fact(memory, "cashews").status == "current"
+    assert fact(memory, "cashews").status == "stated"
 
 
 def test_a_chat_model_is_sent_back_to_a_later_statement_that_it_has_not_read(life, serve):
@@ -112,47 +112,92 @@ def test_a_chat_model_is_sent_back_to_a_later_statement_that_it_has_not_read(lif
     assert result.status == "answered", "a judge that has read the later statement can clear the doubt"
 
 
-def curator(seen):
-    task, _, prompt = seen.texts[-1].partition("Now these:")
-    if "standing fact" in task:
-        numbers = {text: number for number, text in re.findall(r"^\[(\d+)\] user: (.*)", prompt, re.M)}
-        wordings = {
-            "03-20": "We have settled in Trieste.",
-            "01-09": "I drive a Peugeot 308.",
-            "01-15": "I own a yacht.",
-        }
-        return "\n".join(f"{numbers[LIFE[day]]}: {text}" for day, text in wordings.items() if LIFE[day] in numbers)
-    pairs = re.findall(r"\[(\d+)\]\nEarlier: (.*)\nLater: (.*)", prompt)
-    said = [f"{n}: {'ended' if 'Bergen' in old and 'Trieste' in new else 'holds'}" for n, old, new in pairs]
-    return "\n".join(said) or "A quiet time."
+def curator(*facts):
+    """A model that finds these facts. Each is its quote, its wording, and how it acts on a fact with some word."""
+
+    def reply(seen):
+        prompt, lines = seen.texts[-1], []
+        if "standing fact" not in prompt:
+            return "A quiet time."
+        numbers = {text: int(number) for number, text in re.findall(r"^(\d+)\. (.*)", prompt, re.M)}
+        for quote, wording, acts in facts:
+            if turn := re.search(rf"^\[(\d+)\].*{quote[:8]}", prompt, re.M):
+                line = {"id": len(numbers) + 1, "turn": int(turn[1]), "quote": quote, "fact": wording}
+                line |= {act: [numbers[text] for text in numbers if word in text] for act, word in acts.items()}
+                numbers[quote] = line["id"]
+                lines.append(json.dumps(line))
+        return "\n".join(lines) or "none"
+
+    return reply
+
+
+def stretches(server):
+    return [seen.texts[-1] for seen in server.requests if "standing fact" in seen.text]
 
 
 @pytest.mark.both_databases
-def test_a_model_words_facts_and_ends_them_and_code_checks_its_words(life, serve):
-    server = serve(curator)
-    short = life.sleep(budget=Budget(calls=1), **server.options)
-    assert (short.stopped_by, short.facts_written, short.facts_ended) == ("calls", 2, 0)
-    assert life.sleep(budget=Budget(calls=3), **server.options).facts_ended == 1
-    assert sum("standing fact" in seen.text for seen in server.requests) == 1
-    assert fact(life, "Trieste").text == "We have settled in Trieste."
-    assert fact(life, "Peugeot").text == LIFE["01-09"]
-    assert not any("yacht" in one.text or "Bergen" in one.text for one in life.facts().facts)
+def test_a_model_adds_and_ends_facts_in_one_call_and_code_checks_its_words(life, serve):
+    server = serve(
+        curator(
+            ("I live in Bergen", "I live in Bergen.", {}),
+            ("I drive a Peugeot", "I drive a Peugeot 308.", {}),
+            ("My sister is a pilot", "My sister is a pilot.", {}),
+            ("My brother is", "My brother Eirik is allergic.", {}),
+            ("We have settled in Trieste", "We have settled in Trieste.", {"ends": "Bergen"}),
+        )
+    )
+    slept = life.sleep(budget=Budget(calls=1), **server.options)
+    assert (slept.stopped_by, slept.facts_written, slept.facts_ended) == ("calls", 4, 1)
+    life.sleep(budget=Budget(calls=1), **server.options)
+    [stretch] = stretches(server)
+    assert all(text in stretch for text in LIFE.values()), "no classifier stands in front of it"
+    listed = {one.text: one.status for one in life.facts().facts}
+    assert listed == dict.fromkeys(["We have settled in Trieste.", LIFE["01-09"], LIFE["01-26"]], "current")
     old = fact(life, "Bergen")
     assert (old.status, old.since, old.until) == ("ended", date(2025, 1, 5), date(2025, 3, 20))
     assert "Bergen" not in life.context().text.partition("## Standing facts")[2].partition("##")[0]
+    assert "cashews" in life.context("Give me a recipe for korma", 300).text, "though the model passed it over"
     assert fact(life, "Bergen", as_of="2025-02-01").status == "current"
     life.remove("03-20")
     assert fact(life, "Bergen").status == "current"
 
 
-def test_a_model_cannot_end_one_allergy_with_another(store, serve):
+def test_a_model_goes_on_where_it_stopped_with_the_facts_that_are_known(store, serve):
+    facts = [("I own a llama", "I own a llama.", {}), ("I keep bees", "I keep bees.", {})]
+    facts += [
+        ("That was a joke", "", {"rejects": "llama"}),
+        ("The hives are sold", "The hives are sold.", {"ends": "bees"}),
+    ]
+    server = serve(curator(*facts))
+    with opened(store) as memory:
+        memory.remember("I own a llama. I keep bees.", at="2025-01-01T10:00", speaker="Runa")
+        memory.remember("What is it called?", at="2025-01-01T10:01", speaker="assistant")
+        memory.sleep(**server.options)
+        memory.remember("That was a joke. The hives are sold.", at="2025-02-01", speaker="Runa")
+        memory.sleep(**server.options)
+        first, second = stretches(server)
+        assert "assistant: What is it called?" in first and "What is it called?" not in second
+        listed = {one.text: one.status for one in memory.facts(history=True).facts}
+        assert listed == {"I keep bees.": "ended", "The hives are sold.": "current"}
+
+
+def test_a_reply_in_another_form_changes_nothing_and_is_asked_for_again(life, serve):
+    before, server = life.facts().facts, serve(lambda seen: "They live in Trieste.")
+    for _ in range(2):
+        assert "in the form" in " ".join(life.sleep(budget=Budget(calls=1), **server.options).warnings)
+    assert len(stretches(server)) == 2 and life.facts().facts == before
+
+
+def test_a_model_cannot_end_one_allergy_with_another_or_overrule_the_user(store, serve):
     with opened(store) as memory:
         memory.remember("I am allergic to cashews.", at="2025-01-01")
-        memory.remember("I am allergic to mussels.", at="2025-02-01")
-        server = serve(lambda seen: "1: ended" if "Earlier:" in seen.text else "none")
+        memory.remember("Also allergic to mussels.", at="2025-02-01")
+        memory.remember("I play the oboe.", at="2025-03-01")
+        memory.drop_fact(fact(memory, "oboe").id)
+        facts = [("I am allergic", "Allergic to cashews.", {}), ("I play the oboe", "I play the oboe.", {})]
+        server = serve(curator(*facts, ("Also allergic", "Allergic to mussels.", {"ends": "I am allergic"})))
         assert memory.sleep(**server.options).facts_ended == 0
-        assert any("Later: I am allergic to mussels." in seen.text for seen in server.requests)
-        assert fact(memory, "cashews").status == "current"
+        assert [one.text for one in memory.facts().facts] == ["Allergic to cashews.", "Allergic to mussels."]
 
 
 def test_the_user_corrects_or_drops_a_fact_and_an_export_keeps_that(life, cli, tmp_path):
@@ -161,7 +206,7 @@ def test_the_user_corrects_or_drops_a_fact_and_an_export_keeps_that(life, cli, t
     listed = cli("facts").out
     assert "Dacia" in listed and "Peugeot" not in listed and "Eirik" not in listed
     assert "ended by" in cli("facts", "--history").out
-    assert "Dacia" in life.ask("What car do I drive?").citations[0].quote
+    assert "Dacia" in cli("ask", "What car do I drive?", "--json").json["citations"][0]["quote"]
     for wrong in (["--drop", "a99999"], ["--drop", "p1"], ["--drop", "a1", "--as-of", "2020"]):
         assert cli("facts", *wrong).code == 2
     life.export(tmp_path / "all.jsonl")
@@ -177,9 +222,9 @@ def test_facts_stay_with_their_tenant_speaker_and_frame(store):
         ana.remember("I live in Quito.", at="2025-02-06", speaker="Runa")
         ana.remember("I live in the cloud.", at="2025-02-07", speaker="assistant")
         bo.remember("I live in Trieste.", at="2025-03-05")
-        assert [(one.speaker, one.status) for one in ana.facts().facts] == [(None, "current"), ("Runa", "current")]
+        assert [(one.speaker, one.status) for one in ana.facts().facts] == [(None, "stated"), ("Runa", "stated")]
         assert [one.text for one in ana.facts(frame="game").facts] == ["I live in Mordor."]
-        assert fact(whole, "Bergen").status == "current"
+        assert fact(whole, "Bergen").status == "stated"
         assert "Bergen" not in bo.context("Where do I live?").text
         with pytest.raises(UsageError, match="no fact"):
             bo.drop_fact(fact(ana, "Bergen").id)

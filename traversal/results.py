@@ -480,7 +480,8 @@ class Fact(BaseModel):
     subject: str
     speaker: str | None
     """None for the memory's owner. In a store that is opened whole, a tenant goes by its module's name."""
-    status: Literal["current", "maybe_overtaken", "ended"]
+    status: Literal["stated", "current", "maybe_overtaken", "ended"]
+    """Only what a chat model or the user has reviewed is `current` or `ended`."""
     since: datetime.date | None
     until: datetime.date | None
     """The days on which it was said, and on which what ended it was."""

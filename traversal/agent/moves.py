@@ -103,7 +103,7 @@ class Conclude(Action):
     def _with_excerpts(self, run: Run, agent: Agent, doubted: Finding) -> Finding:
         """The outcome that shows the source, if there is any. A guess that may have been overtaken is taken back."""
         guess = self.draft.answer or ""
-        shown, remark = stale_facts.shown(run, agent, self.draft.excerpts, guess)
+        shown, remark = stale_facts.shown(run, agent, self.draft.excerpts)
         if not shown:
             return doubted
         outcome = outcomes.with_excerpts(doubted, shown, self.draft.reason if self.draft.excerpts else "")

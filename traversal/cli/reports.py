@@ -273,7 +273,7 @@ def facts(out: Console, listing: Facts) -> None:
         out.print(safe_text(join_nonempty(": ", speaker or "", subject.capitalize()), "bold"))
         rows = Table.grid(padding=(0, 2))
         for fact in group:
-            text = safe_text(fact.text, "" if fact.status == "current" else "dim")
+            text = safe_text(fact.text, "dim" if fact.later else "")
             rows.add_row(fact.id, text + safe_text(f"\n{_provenance(fact)}", "dim") + position(fact.source))
         out.print(Padding(rows, (0, 0, 0, 2), expand=False))
     if not listing.facts:
@@ -281,7 +281,7 @@ def facts(out: Console, listing: Facts) -> None:
 
 
 def _provenance(fact: Fact) -> str:
-    span = f"since {fact.since}" if fact.since else "undated"
+    span = f"{'since' if fact.status == 'current' else 'stated'} {fact.since}" if fact.since else "undated"
     if fact.status == "ended":
         span = f"{fact.since or 'undated'} until {fact.until or 'later'}, ended by {fact.later[0]}"
     elif fact.later:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from traversal.consolidation import facts, versions
+from traversal.consolidation import fact_review, facts, versions
 from traversal.consolidation.curator import Curator, connect, numbered
 from traversal.consolidation.policy import parts, policy_of, split
 from traversal.consolidation.summaries import SummaryWriter
@@ -82,9 +82,7 @@ def _tend_facts(services: Services, modules: list[Module], curator: Curator | No
     """They come before the summaries, since they matter more if the budget ends."""
     facts.catch_up(services, View(tuple(modules)))
     if curator:
-        for module in services.store.facts.with_episodes(modules):
-            report.facts_written += facts.write(services, module, curator)
-        report.facts_ended = facts.reconcile(services, modules, curator)
+        fact_review.review(services, modules, curator, report)
 
 
 def run_due_upkeep(services: Services) -> None:

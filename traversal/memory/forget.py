@@ -14,7 +14,7 @@ from traversal.memory import adding
 from traversal.models.calibration import EVIDENCE
 from traversal.models.subjects import SUBJECTS
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.facts import Fact, StandingFacts
+from traversal.retrieval.facts import CLEAR, Fact, StandingFacts
 from traversal.runner.services import Services
 from traversal.store.records.tombstones import ANY_MODULE
 from traversal.text import utterances, words
@@ -84,7 +84,7 @@ class Topic:
         alike = [fact for fact in standing.facts if standing.similarity(fact, self._text) >= _ALIKE]
         # "My health" has none of the words of what it stands for. But "my cat" does not stand for every pet.
         subjects = {name for name in SUBJECTS if self.is_named_in(f"{name} {_ALSO_CALLED.get(name, '')}")}
-        return alike + [fact for fact in standing.facts if fact.is_clear and standing.subject(fact) in subjects]
+        return alike + [fact for fact in standing.facts if fact.lasts >= CLEAR and standing.subject(fact) in subjects]
 
     def pieces_of(self, passage: Passage) -> list[Piece]:
         """What is on the topic in one of `passages`. All of it is, if a heading or a question above it is."""

@@ -18,7 +18,7 @@ from traversal.memory.adding import put
 from traversal.memory.inspecting import passages_of
 from traversal.results import Remembered, ScratchNote, Scratchpad
 from traversal.retrieval.facts import Fact, StandingFacts, fact_table
-from traversal.retrieval.facts.history import FactHistory
+from traversal.retrieval.facts.history import overtaking
 from traversal.runner.options import ScopeOptions, check_known, new_scope
 from traversal.runner.scope import sync_and_resolve
 from traversal.runner.services import Services
@@ -198,13 +198,13 @@ def listed(services: Services, history: bool, options: Mapping[str, Any]) -> res
     view, left_out = services.gate.narrow(view, services.search_models())
     warnings += [f"Left out because it is local-only, and the embedder is hosted: {one.name}." for one in left_out]
     corpus = services.corpus(view)
-    standing, succession = StandingFacts.of(corpus), FactHistory(corpus)
-    later = functools.cache(lambda row: succession.later(standing.facts[row]))
+    standing = StandingFacts.of(corpus)
+    later = functools.cache(lambda row: overtaking(standing, standing.facts[row]))
     rows: set[int] = set()
     for fact in standing.facts:
-        if fact.is_clear:
-            # What ends or overtakes a listed fact is listed too, however faint it is.
-            ending = standing.ended_by(fact) or fact
+        ending = standing.ended_by(fact) or fact
+        # What was taken back never held. What ends or overtakes a listed fact is listed too, however faint it is.
+        if fact.is_clear and not ending.is_rejected:
             rows.update(one.row for one in [fact, ending, *later(fact.row)])
     chosen = [fact for fact in standing.facts if fact.row in rows and (history or not standing.ended_by(fact))]
     passages = services.store.catalog.passages(view, [fact.passage for fact in chosen])
@@ -224,7 +224,7 @@ def _described(standing: StandingFacts, fact: Fact, later: list[Fact], passage: 
         text=fact.text,
         subject=standing.subject(fact),
         speaker=standing.who(fact) or None,
-        status="ended" if ending else "maybe_overtaken" if later else "current",
+        status="ended" if ending else "maybe_overtaken" if later else "current" if fact.is_reviewed else "stated",
         since=fact.written,
         until=ending.written if ending else None,
         later=[f"a{one.id}" for one in ([ending] if ending else later)],

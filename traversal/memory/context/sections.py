@@ -14,8 +14,8 @@ from traversal.ingest.folders import Folders
 from traversal.models.limits import estimate
 from traversal.results import Hit
 from traversal.retrieval.corpus import Corpus
-from traversal.retrieval.facts import CLEAR, Fact, StandingFacts
-from traversal.retrieval.facts.history import FactHistory
+from traversal.retrieval.facts import CLEAR, Fact, StandingFacts, history
+from traversal.retrieval.question.query import SearchQuery
 from traversal.store.records.derived import Derived
 from traversal.text import periods, utterances, words
 
@@ -88,7 +88,7 @@ class Sections:
         self._today = view.as_of or searchable.today
         self.sure_quotes = 0
         """How many of the first quotes go before any further facts."""
-        self._standing, self._history = StandingFacts.of(searchable), FactHistory(searchable)
+        self._corpus, self._standing = searchable, StandingFacts.of(searchable)
 
     def _fresh_passages(self, ids: list[int]) -> list[Passage]:
         """Fetches the passages that are in view, and whose files have not changed since the last sync."""
@@ -119,18 +119,15 @@ class Sections:
         fresh = {passage.id for passage in self._fresh_passages([fact.passage for fact in best])}
         return [self._fact_line(one, one)._replace(later=self._later([one])) for one in best if one.passage in fresh]
 
-    def _later(self, facts: list[Fact], only_changes: bool = False) -> Callable[[], list[Line]]:
+    def _later(self, facts: list[Fact], only_ended: bool = False) -> Callable[[], list[Line]]:
         """The lines of what may have overtaken some facts. They are worked out only for a line that has room."""
 
         @functools.cache
         def lines() -> list[Line]:
             found = []
-            for fact in (fact for fact in facts if fact.is_clear or not only_changes):
-                for later in self._history.later(fact)[:_LATER_SHOWN]:
-                    is_wanted = (
-                        not only_changes or any(later.verdicts.values()) or utterances.tells_of_change(later.text)
-                    )
-                    if is_wanted and self._fresh_passages([later.passage]):
+            for fact in (fact for fact in facts if self._standing.ended_by(fact) or not only_ended):
+                for later in history.overtaking(self._standing, fact)[:_LATER_SHOWN]:
+                    if self._fresh_passages([later.passage]):
                         found.append(self._fact_line(later, fact))
             return list({line.text: line for line in found}.values())
 
@@ -154,7 +151,13 @@ class Sections:
             ranked = [one for at, one in enumerate(passages) if not at or one.id in within]
             passages = list({one.id: one for one in [*ranked, *list(within.values())[: len(hits)], *passages]}.values())
         self.sure_quotes = max(1, len(within), sum(hit.score >= _LIKELY_HIT for hit in hits))
-        lines = list(map(self._quote, passages))
+        lines, query = list(map(self._quote, passages)), SearchQuery(whole=self._question, text=self._question)
+        statements = [at for at, one in enumerate(passages) if history.may_have_changed(self._corpus, query, one)]
+        for at in statements[: history.FOLLOWED + 1]:
+            if self._corpus.know([passages[at].id]):
+                later = history.said_later(self._corpus, passages[at], self._question)
+                news = [self._quote(one) for one in self._fresh_passages([one.passage.id for one in later])]
+                lines[at] = lines[at]._replace(later=functools.partial(list, news))
         for at, passage in enumerate(passages[_ASSISTANT_HITS:], _ASSISTANT_HITS):
             if passage.speaker == "assistant" and not utterances.is_about_talk(self._question):
                 lines[at] = lines[at]._replace(is_small_talk=True)
@@ -245,7 +248,7 @@ class Sections:
         facts = [fact for id in summary.sources for fact in self._standing.in_passage(id)]
         remark = ", partly outdated" if any(map(self._standing.ended_by, facts)) else ""
         text = _line(summary.body["name"] + remark, summary.text)
-        return Line(text, (summary.key,), later=self._later(facts, only_changes=True))
+        return Line(text, (summary.key,), later=self._later(facts, only_ended=True))
 
 
 _Entry = tuple[str, Line]

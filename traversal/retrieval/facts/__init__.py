@@ -34,12 +34,9 @@ CLEAR, FAINT = 0.6, 0.15
 """Probabilities that a statement lasts. A faint one is not listed, but it can keep an earlier one from `answered`."""
 _TABLES_KEPT = 16
 
-Rows = NDArray[np.intp]
 _NAMES = list(SUBJECTS)
 SAME_SUBJECT = 0.3
 """The probability that two statements are on the same narrow subject."""
-_ALIKE, _ALIKE_IN_A_SUBJECT = 0.62, 0.5
-"""Similarities."""
 AS_GOOD = 0.8
 """The share of one fact's bearing on a question from which another answers it as well."""
 _ANSWERING = 3
@@ -85,11 +82,18 @@ class Fact:
     """By the key of an earlier fact, whether this one ends it. None if a model was asked, and was not trusted."""
     author: str = ""
     """The chat model that worded it, or `user` for a correction."""
+    is_rejected: bool = False
+    """A model has read its message, and found no fact in it."""
 
     @property
     def is_clear(self) -> bool:
         """Whether it is sure enough to be shown as a fact."""
-        return self.lasts >= CLEAR
+        return self.lasts >= CLEAR and not self.is_rejected
+
+    @property
+    def is_reviewed(self) -> bool:
+        """Whether a model or the user has taken it for a fact."""
+        return bool(self.author) or any(verdict is not None for verdict in self.verdicts.values())
 
 
 class FactTable:
@@ -123,7 +127,8 @@ class FactTable:
         for row in rows:
             table._append(row)
         table.top_subjects = table.subjects.argmax(1)
-        table.lasts = np.append(self.lasts, [fact.lasts for fact in table.facts[len(self.facts) :]])
+        new = table.facts[len(self.facts) :]
+        table.lasts = np.append(self.lasts, [FAINT if fact.is_rejected else fact.lasts for fact in new])
         return table
 
     def _append(self, row: FactRow) -> None:
@@ -187,9 +192,12 @@ def is_about_a_state(corpus: Corpus, query: SearchQuery) -> bool:
     return bool(corpus.view.as_of) or questions.is_about_now(query.whole, corpus.today)
 
 
-def is_about_oneself(corpus: Corpus, query: SearchQuery) -> bool:
-    """Whether it asks that of the one who asks, and within no document."""
-    return bool(FIRST_PERSON.search(query.text)) and not query.is_confined and is_about_a_state(corpus, query)
+def is_about_a_speaker(corpus: Corpus, query: SearchQuery) -> bool:
+    """Whether it asks that of the one who asks or of a speaker whom it names, and within no document."""
+    if query.is_confined or not is_about_a_state(corpus, query):
+        return False
+    speakers = words.term_set(" ".join(StandingFacts.of(corpus).table.by_speaker)) - words.term_set("user")
+    return bool(FIRST_PERSON.search(query.text) or speakers & words.term_set(query.text))
 
 
 class StandingFacts:
@@ -244,12 +252,6 @@ class StandingFacts:
         """How like a question a fact is."""
         return float(self.vectors[fact.row] @ self._corpus.embed(question))
 
-    def closeness(self, vector: Vector, subjects: Vector, rows: Rows | slice) -> Vector:
-        """For the facts of some rows, how near each is to a statement's subject. From 1 up, it is on it."""
-        is_same = self.table.top_subjects[rows] == subjects.argmax()
-        alike = self.vectors[rows] @ vector / np.where(is_same, _ALIKE_IN_A_SUBJECT, _ALIKE)
-        return np.asarray(np.maximum(alike, self.subjects[rows] @ (subjects * NARROW) / SAME_SUBJECT))
-
     def needed(self) -> Vector:
         """For each fact, how much an assistant needs it when nobody has asked about it, from 0 to about 1."""
         return self.subjects @ _WEIGHTS if self.facts else np.zeros(0, np.float32)
@@ -258,13 +260,9 @@ class StandingFacts:
         """For each fact, how much a question or a request turns on it, from 0 to about 2."""
         if not self.facts:
             return np.zeros(0, np.float32)
-        return self.bearing_of(self.vectors, self.subjects, question)
-
-    def bearing_of(self, vectors: Vector, subjects: Vector, question: str) -> Vector:
-        """As `bearing`, for any statements."""
         asked = self._corpus.embed(question)
-        on_subject = subjects @ np.sqrt(self.classifier.subjects_asked(asked))
-        return np.asarray(on_subject + 1.5 * (vectors @ asked).clip(0))
+        on_subject = self.subjects @ np.sqrt(self.classifier.subjects_asked(asked))
+        return np.asarray(on_subject + 1.5 * (self.vectors @ asked).clip(0))
 
     def merits(self, question: str) -> Vector:
         """For each fact, how well it would answer a question: its bearing, less if it may be small talk."""

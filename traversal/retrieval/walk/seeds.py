@@ -4,8 +4,8 @@ import re
 
 from traversal.retrieval import names, search
 from traversal.retrieval.corpus import MOST_LOADED, Corpus
-from traversal.retrieval.facts import StandingFacts, is_about_oneself
-from traversal.retrieval.facts.history import FactHistory
+from traversal.retrieval.facts import StandingFacts, is_about_a_speaker
+from traversal.retrieval.facts.history import overtaking
 from traversal.retrieval.question import understand
 from traversal.retrieval.walk.candidates import Candidates, Recalled, Route
 from traversal.store.records.derived import Derived
@@ -121,12 +121,12 @@ def _recalled(corpus: Corpus, candidates: Candidates) -> None:
 
 
 def _standing(corpus: Corpus, candidates: Candidates) -> None:
-    """For a question about oneself, the facts on its subject. A change is often told in none of its words."""
-    if not is_about_oneself(corpus, candidates.searched):
+    """For a question about a speaker, the facts on its subject. A change is often told in none of its words."""
+    if not is_about_a_speaker(corpus, candidates.searched):
         return
-    standing, succession = StandingFacts.of(corpus), FactHistory(corpus)
+    standing = StandingFacts.of(corpus)
     for fact, merit in standing.answering(candidates.searched.text, _FACT_BEARS):
-        later = succession.later(fact)[:1]
+        later = overtaking(standing, fact)[:1]
         for one in [fact, *later]:
             candidates.raise_prior(
                 one.passage, _FACT_PRIOR * min(1, merit), Route("standing fact", standing.subject(one))

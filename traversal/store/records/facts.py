@@ -90,12 +90,11 @@ class Facts:
         sql = "SELECT count(*), max(id) FROM documents WHERE replaces IS NOT NULL"
         return FactsState(count, newest, (*marks, *(self._db.rows(sql)[0] if count else ())))
 
-    def judge(self, id: int, earlier: str, ends: bool | None) -> None:
-        """Records whether a fact ends the one whose key is `earlier`. None is a verdict that was not trusted."""
+    def reject(self, ids: Iterable[int]) -> None:
+        """Records that a model has read the messages of these statements, and did not take them for facts."""
         with self._db.write() as db:
-            for module, saved in db.rows("SELECT module, body FROM derived WHERE id = ?", id):
-                body = json.loads(saved)
-                body["verdicts"] = body.get("verdicts", {}) | {earlier: ends}
+            for id, module, saved in db.rows(f"SELECT id, module, body FROM derived WHERE id {IN}", many(ids)):
+                body = json.loads(saved) | {"is_rejected": True}
                 db.execute("UPDATE derived SET body = ? WHERE id = ?", (json.dumps(body), id))
                 mark_revised(db, module)
 
@@ -121,12 +120,11 @@ class Facts:
         return {id: family for id, family in families.items() if family in own}
 
     def unread(self, reading: Pass, module: Module) -> list[int]:
-        """The episodes' passages that this pass has not reached, by rising id. None is an assistant's."""
+        """The episodes' passages that this pass has not reached, by rising id. Only a model reads an assistant's."""
         last = int(self._db.meta(_place_key(reading, module.id)) or 0)
-        sql = (
-            "SELECT id FROM passages p WHERE module = ? AND id > ? AND +p.moment IS NOT NULL AND speaker != 'assistant'"
-        )
-        return self._db.column(f"{sql} ORDER BY id", module.id, last)
+        whose = "AND speaker != 'assistant'" if reading == "quoted" else ""
+        sql = f"SELECT id FROM passages p WHERE module = ? AND id > ? AND +p.moment IS NOT NULL {whose} ORDER BY id"
+        return self._db.column(sql, module.id, last)
 
     def mark_read(self, reading: Pass, module: Module, last: int) -> None:
         """Records the last passage that a pass has read."""
