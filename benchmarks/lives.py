@@ -87,15 +87,15 @@ def test(part, names, model, verbose):
         print(f"{name}: {count}")
 
 
-def others():
+def others(folder=sets.DATA / "lives"):
     """The lives in the public data, whose authors never saw this project. Nothing may be fitted on them."""
     counts = Counter()
-    for life in sorted((sets.DATA / "lives").iterdir()):
+    for life in sorted(folder.iterdir()):
         said = lines(life / "messages.jsonl")
         now = datetime.fromisoformat(said[-1]["at"]) + timedelta(days=1)
         with (
-            sets.scratch() as folder,
-            Memory(folder / "store", clock=lambda now=now: now) as memory,
+            sets.scratch() as own,
+            Memory(own / "store", clock=lambda now=now: now) as memory,
             sets.remembering(),
         ):
             for message in said:

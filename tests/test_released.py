@@ -124,7 +124,7 @@ def test_the_overridden_upkeep_prompts_still_render(store, overrides, tmp_path):
         memory.remember("The kiln cracked.", at="2021-03-02")
         with testing.ScriptedModel(lambda messages: "1: What is it known for?", strict=True) as model:
             assert memory.add(EXAMPLE / "places", questions=True, **model.options).questions == 1
-            assert memory.sleep(**model.options).usage.calls == 4
+            assert memory.sleep(**model.options).usage.calls == 5
 
 
 def test_a_program_that_calls_every_method(memory, tmp_path):

@@ -87,7 +87,8 @@ def shown(run: Run, agent: Agent, excerpts: list[QuotedClaim]) -> tuple[list[Quo
     statements = [one for one in found if history.may_have_changed(corpus, query, one)][: history.FOLLOWED]
     later = [one for passage in statements for one in history.said_later(corpus, passage, query.text)]
     later.sort(key=lambda one: -one.nearness)
-    news = [one.passage for one in later if one.raises_doubt or one.nearness >= _WORTH_SHOWING]
+    is_faint = all(one.nearness < history.ON_THE_SUBJECT for one in later)
+    news = [one.passage for one in later if one.nearness >= _WORTH_SHOWING or (is_faint and one.raises_doubt)]
     kept, size = list[Passage](), 0
     for passage in _by_turns(found, news)[:_MOST_STATEMENTS]:
         run.record.saw([passage.id])

@@ -102,7 +102,7 @@ class _Stretch:
             (number, turn.speaker or "user", _shown(turn), turn.written) for number, turn in enumerate(turns, 1)
         ]
         days = [(day, list(own)) for day, own in itertools.groupby(numbered, key=lambda turn: turn[3])]
-        reply = curator.write("facts", sources, known=self._known, days=days)
+        reply = curator.write("review-facts", sources, known=self._known, days=days)
         if reply is None:
             return False
         lines = list(_parsed(reply))
