@@ -415,3 +415,18 @@ def test_small_talk_that_raises_a_doubt_does_not_lead_the_answer(store):
         memory.remember("The dentist cancelled my appointment.", at="2025-04-05")
         answer = memory.ask("What is my phone number?").answer
     assert answer.startswith("New number") and "dentist" not in answer
+
+
+def test_an_update_in_other_words_is_found_by_going_forward_from_what_was_said(store):
+    chatter = ["the weather", "a film", "the football", "tomatoes", "a crossword", "the bins", "my knee", "a novel"]
+    with opened(store) as memory:
+        memory.remember("Our flour comes from Halloran, who is late again.", at="2025-01-02", speaker="Ines")
+        for day, topic in enumerate(chatter * 2, 1):
+            memory.remember(f"Spent {day} minutes going on about {topic}.", at=f"2025-02-{day:02}", speaker="Ines")
+        memory.remember(
+            "Told Halloran not to bother. The sacks from Pryce are on time.", at="2025-01-20", speaker="Ines"
+        )
+        result = memory.ask("Who supplies Ines's flour?")
+        assert result.status == "unsure" and 0 <= result.answer.find("Pryce") < result.answer.find("late again")
+        assert "Pryce" in memory.context("Who supplies Ines's flour?", 300).text
+        assert {one.status for one in memory.facts().facts} <= {"stated", "maybe_overtaken"}

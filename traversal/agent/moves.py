@@ -107,7 +107,8 @@ class Conclude(Action):
         if not shown:
             return doubted
         outcome = outcomes.with_excerpts(doubted, shown, self.draft.reason if self.draft.excerpts else "")
-        outcome.reason = outcome.reason if self.draft.signals.get("differ") else remark or outcome.reason
+        are_two_values = self.draft.signals.get("differ") and len(shown) <= len(self.draft.excerpts)
+        outcome.reason = self.draft.reason if are_two_values else remark or outcome.reason
         if guess and stale_facts.doubts(run, agent, doubted.evidence, guess, has_judged=False):
             outcome.guess = None
         return outcome

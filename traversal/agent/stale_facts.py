@@ -90,7 +90,7 @@ def shown(run: Run, agent: Agent, excerpts: list[QuotedClaim]) -> tuple[list[Quo
     is_faint = all(one.nearness < history.ON_THE_SUBJECT for one in later)
     news = [one.passage for one in later if one.nearness >= _WORTH_SHOWING or (is_faint and one.raises_doubt)]
     kept, size = list[Passage](), 0
-    for passage in _by_turns(found, news)[:_MOST_STATEMENTS]:
+    for passage in _by_turns([*found[:1], *news], [*news[:1], *found[1:]])[:_MOST_STATEMENTS]:
         run.record.saw([passage.id])
         if passage.id not in by_id or (passage in statements + news and len(by_id[passage.id].evidence) == 1):
             quote = _quote_of(passage, query.text)

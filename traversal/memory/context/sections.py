@@ -35,7 +35,7 @@ _AGAIN = 0.85
 """What each further fact on one subject keeps of its worth."""
 _DOUBT = 0.4
 """The power of its probability by which a fact's worth is multiplied."""
-_SHORT_PASSAGE_WORDS, _SHORT_TURN_WORDS = 60, 30
+_SHORT_PASSAGE_WORDS, _SHORT_TURN_WORDS = 60, 40
 """A hit up to this size is quoted whole, and a longer one by its best sentence and its facts."""
 _LABEL_CHARACTERS = 80
 _LINE_CHARACTERS = 1200
@@ -153,7 +153,7 @@ class Sections:
         self.sure_quotes = max(1, len(within), sum(hit.score >= _LIKELY_HIT for hit in hits))
         lines, query = list(map(self._quote, passages)), SearchQuery(whole=self._question, text=self._question)
         statements = [at for at, one in enumerate(passages) if history.may_have_changed(self._corpus, query, one)]
-        for at in statements[: history.FOLLOWED + 1]:
+        for at in statements[: history.FOLLOWED]:
             if self._corpus.know([passages[at].id]):
                 later = history.said_later(self._corpus, passages[at], self._question)
                 news = [self._quote(one) for one in self._fresh_passages([one.passage.id for one in later])]
@@ -303,8 +303,9 @@ class TokenBudget:
             later = [one for one in line.later() if not self._is_said(one)]
             following = [(QUOTES, one._replace(place=())) if title == QUOTES else (FACTS, one) for one in later]
             # With no room for both, what was said later is worth more.
-            if not self._keep([(title, line), *following], limit) and following:
-                self._keep(following[:1], limit)
+            if self._keep([(title, line), *following[:1]], limit) or (following and self._keep(following[:1], limit)):
+                for entry in following[1:]:
+                    self._keep([entry], limit)
 
     def _keep(self, lines: list[_Entry], limit: float) -> bool:
         titles = {title for title, _ in lines if not self.kept[title]}

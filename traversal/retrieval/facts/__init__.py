@@ -11,6 +11,7 @@ import contextlib
 import copy
 import functools
 import json
+import re
 from dataclasses import dataclass, field
 from datetime import date
 from typing import cast
@@ -256,11 +257,21 @@ class StandingFacts:
         """For each fact, how much an assistant needs it when nobody has asked about it, from 0 to about 1."""
         return self.subjects @ _WEIGHTS if self.facts else np.zeros(0, np.float32)
 
+    def in_own_words(self, question: str) -> str:
+        """A question about a speaker as they would ask it, since their messages say "I" and "my"."""
+        names = {
+            re.escape(part) for name in self.table.by_speaker if name not in OWN for part in (name, *name.split()[:1])
+        }
+        if not names:
+            return question
+        named = re.compile(rf"\b(?:{'|'.join(sorted(names, reverse=True))})(['’]s)?\b", re.I)
+        return named.sub(lambda name: "my" if name[1] else "I", question, count=1).replace("does I", "do I")
+
     def bearing(self, question: str) -> Vector:
         """For each fact, how much a question or a request turns on it, from 0 to about 2."""
         if not self.facts:
             return np.zeros(0, np.float32)
-        asked = self._corpus.embed(question)
+        asked = self._corpus.embed(self.in_own_words(question))
         on_subject = self.subjects @ np.sqrt(self.classifier.subjects_asked(asked))
         return np.asarray(on_subject + 1.5 * (self.vectors @ asked).clip(0))
 

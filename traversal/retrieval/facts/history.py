@@ -22,11 +22,15 @@ _COMPARED = 300
 """Of years of facts, only the next and the latest are held against one."""
 FOLLOWED = 2
 """The search goes forward from so many of a question's first hits."""
-_HITS, _KEPT = 30, 4
-_WEIGHTS = np.array([1, 1, 0.3, 0.5, 0.5, 0.5])
+_HITS, _KEPT = 30, 6
+_WEIGHTS = np.array([1, 0.8, 0.45, 0.3, 0.8, 0.45, 2])
 """Of its likeness to the statement and to the question, of their rare words and their subject, of how well its facts
-answer the question, and of its putting the statement right."""
-ON_THE_SUBJECT = 1.0
+answer the question, of its bringing a new name or figure, and of its putting the statement right."""
+_NEW_NAME = 4
+"""The most passages that have it."""
+_MUCH_SINCE = 10
+"""Of so many later messages, any may tell of a change in words that give no sign of it."""
+ON_THE_SUBJECT = 1.25
 """A nearness."""
 _MAY_SHARE_A_SUBJECT = 0.15
 """A probability."""
@@ -82,15 +86,13 @@ def said_later(corpus: Corpus, passage: Passage, question: str) -> list[Later]:
     """The few later episodes that are nearest to what one says on a question, the nearest first."""
 
     def search() -> list[Later]:
+        passages, signs = _later_with_signs(corpus, passage, question)
         found = []
-        for later, signs in zip(*_later_with_signs(corpus, passage, question), strict=True):
-            nearness = float(signs @ _WEIGHTS)
+        for later, nearness in zip(passages, (signs @ _WEIGHTS).tolist(), strict=True):
+            is_near = nearness >= ON_THE_SUBJECT or _share_a_subject(corpus, passage, later)
             if _is_of_another(question, passage.body, later.body):
-                found.append(Later(later, nearness * _IF_OF_ANOTHER, False))
-            else:
-                found.append(
-                    Later(later, nearness, nearness >= ON_THE_SUBJECT or _share_a_subject(corpus, passage, later))
-                )
+                nearness, is_near = nearness * _IF_OF_ANOTHER, False
+            found.append(Later(later, nearness, is_near or len(passages) >= _MUCH_SINCE))
         return sorted(found, key=lambda one: -one.nearness)[:_KEPT]
 
     return corpus.once(("said later", passage.id, question, corpus.view.modules), search)
@@ -110,7 +112,8 @@ def _is_of_another(question: str, earlier: str, later: str) -> bool:
 
 
 def _later_with_signs(corpus: Corpus, passage: Passage, question: str) -> tuple[list[Passage], np.ndarray]:
-    standing, asked = StandingFacts.of(corpus), corpus.embed(question)
+    standing = StandingFacts.of(corpus)
+    asked = corpus.embed(standing.in_own_words(question))
     vector, terms = corpus.vectors([passage.id])[passage.id], words.term_set(passage.body)
     own = standing.in_passage(passage.id)
     ids = [*corpus.by_vector(vector + asked, _HITS), *corpus.by_keyword(sorted(terms), _HITS)]
@@ -122,14 +125,17 @@ def _later_with_signs(corpus: Corpus, passage: Passage, question: str) -> tuple[
     ended = {ending.passage for fact in own if standing.ended_by(fact) for ending in overtaking(standing, fact)}
     righting = ended | {standing.facts[row].passage for row in standing.table.amendments.get(passage.id, ())}
     later = [one for one in corpus.passages([*ids, *righting]) if _is_news(corpus, one, passage, question)]
-    corpus.counts(terms)
+    names = {one.id: utterances.names(one.body) - terms for one in later if utterances.names(passage.body)}
+    counts, wants_figure = corpus.counts(terms.union(*names.values())), "how m" in question.lower()
     rarity = {term: corpus.store.keywords.rarity(corpus.module(passage), term) ** 2 for term in terms}
     signs = np.zeros((len(later), len(_WEIGHTS)))
     for own_signs, one in zip(signs, later, strict=True):
         rows, stored = [fact.row for fact in standing.in_passage(one.id)], corpus.vectors([one.id])[one.id]
         shared = min(1, sum(rarity[term] for term in terms & words.term_set(one.body)))
-        facts = subjects[rows].max(initial=0), merits[rows].max(initial=0), 2 * (one.id in righting)
-        own_signs[:] = stored @ vector, stored @ asked, shared, *facts
+        facts = subjects[rows].max(initial=0), merits[rows].max(initial=0)
+        is_new = any(counts[name] <= _NEW_NAME for name in names.get(one.id, ()))
+        is_new = any(map(str.isdigit, one.body)) if wants_figure else is_new
+        own_signs[:] = stored @ vector, stored @ asked, shared, *facts, is_new, one.id in righting
     best = np.argsort(-signs @ _WEIGHTS)[: 2 * _KEPT]
     later, signs = [later[index] for index in best], signs[best]
     if later:
