@@ -18,7 +18,7 @@ _MOST_STATEMENTS = 6
 _WHOLE_MESSAGE_WORDS = 45
 _ALSO_SHOWN, _SHOWN_ALONE = 0.6, 0.9
 """Merits of a fact: beside other excerpts, and where the walk found none."""
-_WORTH_SHOWING = 0.7 * history.ON_THE_SUBJECT
+_WORTH_SHOWING, _MAY_LEAD = 0.7 * history.ON_THE_SUBJECT, 0.8 * history.ON_THE_SUBJECT
 _DOUBTS = 2
 
 
@@ -102,7 +102,7 @@ def shown(run: Run, agent: Agent, excerpts: list[QuotedClaim]) -> tuple[list[Quo
         return [by_id[passage.id] for passage in kept], ""
     # What may well be on something else must not lead.
     since = history.said_later(corpus, statements[0], query.text)
-    near = [one.passage for one in since if one.nearness >= history.ON_THE_SUBJECT]
+    near = [one.passage for one in since if one.nearness >= (history.ON_THE_SUBJECT if one != since[0] else _MAY_LEAD)]
     kept.sort(key=lambda one: (one in (statements[0], *near), one.recency, one.id), reverse=True)
     return [
         by_id[passage.id] for passage in kept

@@ -67,7 +67,7 @@ def _context(
     candidates["Scratchpad"] = sections.scratchpad()
     candidates[QUOTES] = sections.quotes(hits)
     room = TokenBudget(candidates, tokens - fixed_tokens)
-    room.fill(sections.sure_quotes)
+    room.fill(sections.share_of_facts, sections.sure_quotes)
     body = []
     for title, lines in room.kept.items():
         if lines:

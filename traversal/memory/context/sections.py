@@ -17,7 +17,7 @@ from traversal.retrieval.corpus import Corpus
 from traversal.retrieval.facts import CLEAR, Fact, StandingFacts, history
 from traversal.retrieval.question.query import SearchQuery
 from traversal.store.records.derived import Derived
-from traversal.text import periods, utterances, words
+from traversal.text import periods, questions, utterances, words
 
 _RECENT_SUMMARIES = 15
 """For each of months, weeks and days. Every year is offered."""
@@ -46,7 +46,7 @@ _LINES_PER_ROUND = {"Scratchpad": 3, "Today": 3}
 """Any other section gets one."""
 _FOR_FACTS, _FOR_THE_REST = 0.4, 0.08
 """Shares of the room, when there is a question. What one part leaves goes to the others."""
-_FOR_FACTS_ALONE = 0.6
+_FOR_FACTS_ALONE, _FOR_FACTS_BESIDE_NEWS = 0.6, 0.22
 
 
 class Line(NamedTuple):
@@ -88,6 +88,7 @@ class Sections:
         self._today = view.as_of or searchable.today
         self.sure_quotes = 0
         """How many of the first quotes go before any further facts."""
+        self.share_of_facts = _FOR_FACTS_ALONE
         self._corpus, self._standing = searchable, StandingFacts.of(searchable)
 
     def _fresh_passages(self, ids: list[int]) -> list[Passage]:
@@ -151,17 +152,27 @@ class Sections:
             ranked = [one for at, one in enumerate(passages) if not at or one.id in within]
             passages = list({one.id: one for one in [*ranked, *list(within.values())[: len(hits)], *passages]}.values())
         self.sure_quotes = max(1, len(within), sum(hit.score >= _LIKELY_HIT for hit in hits))
-        lines, query = list(map(self._quote, passages)), SearchQuery(whole=self._question, text=self._question)
-        statements = [at for at, one in enumerate(passages) if history.may_have_changed(self._corpus, query, one)]
-        for at in statements[: history.FOLLOWED]:
-            if self._corpus.know([passages[at].id]):
-                later = history.said_later(self._corpus, passages[at], self._question)
-                news = [self._quote(one) for one in self._fresh_passages([one.passage.id for one in later])]
-                lines[at] = lines[at]._replace(later=functools.partial(list, news))
+        lines = list(map(self._quote, passages))
         for at, passage in enumerate(passages[_ASSISTANT_HITS:], _ASSISTANT_HITS):
             if passage.speaker == "assistant" and not utterances.is_about_talk(self._question):
                 lines[at] = lines[at]._replace(is_small_talk=True)
-        return lines
+        since = self._said_since(passages) if questions.wants_span(self._question) else []
+        self.sure_quotes += len(since)
+        if passages:
+            self.share_of_facts = _FOR_FACTS_BESIDE_NEWS if since else _FOR_FACTS
+        return [*lines[:1], *map(self._quote, since), *lines[1:]]
+
+    def _said_since(self, hits: list[Passage]) -> list[Passage]:
+        """For a question about the present, what was said after the first hits and may be on their subject."""
+        corpus, query = self._corpus, SearchQuery(whole=self._question, text=self._question)
+        statements = [
+            one for one in corpus.passages(hit.id for hit in hits) if history.may_have_changed(corpus, query, one)
+        ]
+        later = [one for hit in statements[: history.FOLLOWED] for one in history.said_later(corpus, hit, query.text)]
+        later.sort(key=lambda one: -one.nearness)
+        ids = list(dict.fromkeys(one.passage.id for one in later))
+        fresh = {passage.id: passage for passage in self._fresh_passages(ids)}
+        return [fresh[id] for id in ids if id in fresh]
 
     def _quote(self, passage: Passage) -> Line:
         facts = [fact for fact in self._standing.in_passage(passage.id) if fact.is_clear]
@@ -272,11 +283,11 @@ class TokenBudget:
         self._texts: set[str] = set()
         self._quoted: dict[int, list[tuple[int, int]]] = {}
 
-    def fill(self, sure_quotes: int) -> None:
+    def fill(self, share_of_facts: float, sure_quotes: int) -> None:
         """The facts, the quotes and the rest each get a share, then what is left. Small talk needs room to spare."""
         facts, quotes = ([(title, line) for line in self._candidates[title]] for title in (FACTS, QUOTES))
         rest = self._round_robin()
-        self._take(facts, _FOR_FACTS if quotes else _FOR_FACTS_ALONE)
+        self._take(facts, share_of_facts)
         if quotes:
             # The best quote must not lose its place to a summary.
             self._take(quotes[:1])
@@ -303,9 +314,8 @@ class TokenBudget:
             later = [one for one in line.later() if not self._is_said(one)]
             following = [(QUOTES, one._replace(place=())) if title == QUOTES else (FACTS, one) for one in later]
             # With no room for both, what was said later is worth more.
-            if self._keep([(title, line), *following[:1]], limit) or (following and self._keep(following[:1], limit)):
-                for entry in following[1:]:
-                    self._keep([entry], limit)
+            if not self._keep([(title, line), *following], limit) and following:
+                self._keep(following[:1], limit)
 
     def _keep(self, lines: list[_Entry], limit: float) -> bool:
         titles = {title for title, _ in lines if not self.kept[title]}
