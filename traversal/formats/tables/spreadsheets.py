@@ -105,9 +105,7 @@ def _mark_xlsx(source: Source, package: Package) -> dict[str, _Marks]:
                 last = min(_MAX_COLUMNS, int(attribute(line, "max")))
                 marks.hidden_columns.update(range(int(attribute(line, "min")) - 1, last))
         cells = [cell for cell in package.elements(re.escape(part), "c") if len(cell)]
-        if any(
-            cell.find("{*}f") is not None and not cell.findtext("{*}v") and cell.get("t") != "str" for cell in cells
-        ):
+        if any(map(_lacks_result, cells)):
             source.problems.append((None, "some formulas have no saved result; open it in a spreadsheet and save it"))
         places = [xl_cell_to_rowcol(cell.get("r", "")) for cell in cells]
         _check_extent(places)

@@ -201,6 +201,13 @@ def is_about_a_speaker(corpus: Corpus, query: SearchQuery) -> bool:
     return bool(FIRST_PERSON.search(query.text) or speakers & words.term_set(query.text))
 
 
+def is_about_the_owner(corpus: Corpus, query: SearchQuery) -> bool:
+    """Whether that is the one who asks, or the only person who speaks in this memory."""
+    if not is_about_a_speaker(corpus, query):
+        return False
+    return bool(FIRST_PERSON.search(query.text)) or len(StandingFacts.of(corpus).table.by_speaker) == 1
+
+
 class StandingFacts:
     """The facts of one view, in the order in which they were said. None is from after today, or after `as_of`."""
 

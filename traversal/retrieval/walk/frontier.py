@@ -8,7 +8,7 @@ from traversal.documents import Module, Passage
 from traversal.models import calibration
 from traversal.retrieval import routing, search
 from traversal.retrieval.corpus import Corpus, Known
-from traversal.retrieval.facts import history
+from traversal.retrieval.facts import history, is_about_the_owner
 from traversal.retrieval.question.query import Focus
 from traversal.retrieval.walk import rules
 from traversal.retrieval.walk.candidates import Candidate, Candidates, Hop, Route
@@ -28,7 +28,8 @@ _WORTH_RERANKING, _LEAST_WORTH_RERANKING = 0.025, 0.004
 _ALWAYS_RERANKED = 3
 _NOTABLE_PRIOR = 0.02
 _LIKELY = 0.3
-_SAID_LATER = 0.3
+_SAID_LATER, _SAID_LATER_BY_OTHERS = 0.3, 0.01
+"""Priors. People keep their assistant up to date, while most that friends tell one another changes nothing."""
 _DOUBTED = 0.2
 """The share of its probability that a passage keeps if it is about another version or code than the question."""
 
@@ -119,8 +120,9 @@ class Frontier:
         for id, prior, route in learned_neighbours(self._corpus, passage):
             candidates.raise_prior(id, prior * probability, route)
         if len(candidates.loaded) <= history.FOLLOWED and history.may_have_changed(self._corpus, query, passage):
+            most = _SAID_LATER if is_about_the_owner(self._corpus, query) else _SAID_LATER_BY_OTHERS
             for later, nearness, _ in history.said_later(self._corpus, passage, query.text):
-                prior = _SAID_LATER * probability * min(1, nearness / history.ON_THE_SUBJECT) ** 2
+                prior = most * probability * min(1, nearness / history.ON_THE_SUBJECT) ** 2
                 candidates.raise_prior(later.id, prior, Route("said later", source=passage.id))
         step = step_asked(query.text)
         if step and passage.moment is not None and len(candidates.loaded) == 1:

@@ -4,7 +4,7 @@ import re
 
 from traversal.retrieval import names, search
 from traversal.retrieval.corpus import MOST_LOADED, Corpus
-from traversal.retrieval.facts import StandingFacts, is_about_a_speaker
+from traversal.retrieval.facts import StandingFacts, is_about_the_owner
 from traversal.retrieval.facts.history import overtaking
 from traversal.retrieval.question import understand
 from traversal.retrieval.walk.candidates import Candidates, Recalled, Route
@@ -121,8 +121,8 @@ def _recalled(corpus: Corpus, candidates: Candidates) -> None:
 
 
 def _standing(corpus: Corpus, candidates: Candidates) -> None:
-    """For a question about a speaker, the facts on its subject. A change is often told in none of its words."""
-    if not is_about_a_speaker(corpus, candidates.searched):
+    """For a question about oneself, the facts on its subject. A change is often told in none of its words."""
+    if not is_about_the_owner(corpus, candidates.searched):
         return
     standing = StandingFacts.of(corpus)
     for fact, merit in standing.answering(candidates.searched.text, _FACT_BEARS):
