@@ -26,9 +26,9 @@ def clock():
     return datetime(2025, 7, 7, tzinfo=UTC)
 
 
-def unpack(folder, api_base=""):
+def unpack(folder, api_base="", release=2):
     """Puts the released store and its notes into a folder, as if they had been written there."""
-    with tarfile.open(RELEASED / "format-2.tar.xz") as archive:
+    with tarfile.open(RELEASED / f"format-{release}.tar.xz") as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
             (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
             (folder / member.name).write_bytes(archive.extractfile(member).read())
