@@ -9,6 +9,7 @@ from conftest import span
 from rich.console import Console
 
 from traversal.cli.answers import print_answer
+from traversal.navigators.guided import span_finder
 from traversal.text import questions
 
 WORKSHOP = {
@@ -226,3 +227,9 @@ def test_what_a_page_says_of_its_own_subject_contradicts_no_other_page(memory, f
     }
     result = memory.ask("What was the trade of Kalupa Telana?", within=folder(pages))
     assert (result.guess or result.answer) == "cooper" and "differ" not in result.reason
+
+
+def test_a_span_takes_a_whole_date_and_stops_at_the_next_field():
+    text = "Launch: 2031-04-09\nBerth: North"
+    assert span_finder._as_written(re.search("2031", text)) == "2031-04-09"
+    assert span_finder._as_written(re.search("2031.*North", text, re.S)) == "2031-04-09"

@@ -21,8 +21,8 @@ _CELL = re.compile(r"([^:;\n]+): ([^;\n]+)[;\n]? ?")
 _NEXT_FIELD = re.compile(r"\n[^\n:]{1,40}:(?: |$)")
 _MONTH = "|".join(name.capitalize() for name in MONTHS)
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
-_WHOLE_VALUE = re.compile(rf"\b(?:{_DAY} (?:{_MONTH})|(?:{_MONTH}) {_DAY}|\w*\d(?:[.,:/]?\w)*)\b")
-"""A day with its month, or a number with all its parts."""
+_WHOLE_VALUE = re.compile(rf"\b(?:\d{{4}}-\d\d-\d\d|{_DAY} (?:{_MONTH})|(?:{_MONTH}) {_DAY}|\w*\d(?:[.,:/]?\w)*)\b")
+"""A date, a day with its month, or a number with all its parts."""
 
 
 class SpanFinder:
@@ -90,7 +90,8 @@ def _as_written(match: re.Match[str]) -> str:
     """With what belongs to a flag, path, amount or date: `-Z dump-mir`, `.gitignore`, `$5`, `50%`, `16 July`."""
     start, end = match.span()
     for whole in _WHOLE_VALUE.finditer(match.string, max(0, start - 40), end + 40):
-        if whole.start() < match.end() and match.start() < whole.end() and not re.fullmatch(r"\d{4}", match[0]):
+        is_year_alone = re.fullmatch(r"\d{4}", match[0]) and "-" not in whole[0]
+        if whole.start() < match.end() and match.start() < whole.end() and not is_year_alone:
             start, end = min(start, whole.start()), max(end, whole.end())
     if field := _NEXT_FIELD.search(match.string, start, end):
         end = field.start()
