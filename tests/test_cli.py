@@ -51,10 +51,10 @@ def test_a_newer_store_is_refused_and_left_alone(example, store, cli):
 
 
 def test_add_reports_and_adding_again_changes_nothing(cli, folder):
-    notes = folder({"a.md": "# A\nSee [[b]] and [[c]].", "b.txt": "Bees.", "photo.png": b"\x89PNG", "empty.md": ""})
+    notes = folder({"a.md": "# A\nSee [[b]] and [[c]].", "b.txt": "Bees.", "plan.dwg": b"\x89PNG", "empty.md": ""})
     first = cli("add", notes).out
     assert "2 documents, 2 passages, 1 link and 1 without a page" in first
-    assert "photo.png: no reader for .png files" in first and "empty.md: it holds no text" in first
+    assert "plan.dwg: no reader for .dwg files" in first and "empty.md: it holds no text" in first
     before, again = cli("status", "--json").json, cli("add", notes, "--json").json
     assert [again[name] for name in ("read", "added", "updated", "removed", "embedded")] == [0] * 5
     assert cli("status", "--json").json == before

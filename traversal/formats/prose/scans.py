@@ -13,7 +13,7 @@ from traversal.documents import Document
 from traversal.formats import names, tables
 from traversal.formats.blocks import Place, PlainText
 from traversal.formats.chunking import Composer
-from traversal.formats.source import Source
+from traversal.formats.source import Source, Unreadable
 from traversal.text import words
 
 BY_OCR = "read by OCR"
@@ -50,7 +50,10 @@ def read_picture(source: Source) -> Iterator[Document]:
     """Reads a picture as one document. A TIFF file may have several pages."""
     from PIL import Image, ImageSequence
 
-    composer, picture = Composer(), Image.open(io.BytesIO(source.data))
+    try:
+        composer, picture = Composer(), Image.open(io.BytesIO(source.data))
+    except OSError as error:
+        raise Unreadable("it is damaged or not what its extension says") from error
     pages = ImageSequence.Iterator(picture) if picture.format == "TIFF" else [picture]
     for number, page in enumerate(pages, 1):
         write_page(composer, page, number if picture.format == "TIFF" else None)
