@@ -17,7 +17,7 @@ _MOST_STATEMENTS = 6
 """Each is only a line or two, so more are shown than of documents."""
 _WHOLE_MESSAGE_WORDS = 45
 _ALSO_SHOWN, _SHOWN_ALONE = 0.6, 0.9
-"""Merits of a fact: beside other excerpts, and where the walk found none."""
+"""Merits of a fact. The higher is for where the walk has found documents, and no episode."""
 _WORTH_SHOWING, _MAY_LEAD = 0.7 * history.ON_THE_SUBJECT, 0.8 * history.ON_THE_SUBJECT
 _DOUBTS = 2
 
@@ -80,7 +80,9 @@ def shown(run: Run, agent: Agent, excerpts: list[QuotedClaim]) -> tuple[list[Quo
     found = corpus.passages(by_id)
     is_from_episodes = bool(found) and found[0].moment is not None
     if not agent.parent and is_about_a_speaker(corpus, query):
-        facts = StandingFacts.of(corpus).answering(query.text, _ALSO_SHOWN if is_from_episodes else _SHOWN_ALONE)
+        facts = StandingFacts.of(corpus).answering(
+            query.text, _SHOWN_ALONE if found and not is_from_episodes else _ALSO_SHOWN
+        )
         if facts and not utterances.is_about_talk(query.text):
             found = [one for one in found if one.speaker != "assistant"]
         found = _by_turns(found, corpus.passages(fact.passage for fact, _ in facts))
