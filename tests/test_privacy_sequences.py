@@ -232,7 +232,8 @@ class World:
 def play(seed, tmp_path, serve):
     with contextlib.ExitStack() as stack:
         world = World(seed, tmp_path, serve, stack)
-        for _ in range(40):
+        # A sequence in which nothing has been sent yet has shown nothing, so it goes on.
+        while len(world.steps) < (40 if world.sent else 120):
             act, tenant = world.dice.choices(list(ACTS), ACTS.values())[0], world.dice.choice(TENANTS)
             world.steps.append(f"{tenant} {act}")
             getattr(world, act)(tenant)

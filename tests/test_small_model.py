@@ -81,7 +81,8 @@ def test_a_real_models_tool_call_is_carried_out(example, ollama):
     grammar = {"type": "object", "properties": call, "required": list(call)}
     sampling = {"seed": 1, "temperature": 0, "num_thread": cores(), "format": grammar}
     options = {"model": "ollama_chat/tiny", "api_base": ollama, "model_kwargs": sampling, "navigator": "tools"}
-    result = example.ask("Who poisoned Queen Ysolde?", budget=Budget(calls=2, seconds=280), **options)
+    # Two turns, and the call that is held back for the judge.
+    result = example.ask("Who poisoned Queen Ysolde?", budget=Budget(calls=3, seconds=280), **options)
     [found] = [event for event in example.trace().events if event.kind == "found"]
     assert found.total == example.find(found.pattern).total
     assert (result.status, result.usage.calls) == ("unsure", 2)
